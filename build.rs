@@ -1,0 +1,77 @@
+//! Compiles `proto/` into prost types, and into the field tables that text and JSON are read with.
+
+use std::{env, error::Error, fmt::Write, fs, path::PathBuf};
+
+use prost_types::field_descriptor_proto::{Label, Type};
+use prost_types::{DescriptorProto, EnumDescriptorProto};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo:rerun-if-changed=proto");
+    let files = protox::compile(["saved_model.proto", "checkpoint.proto", "registry.proto"], ["proto"])?;
+
+    let mut tables = String::new();
+    for file in &files.file {
+        for enumeration in &file.enum_type {
+            write_enum(&mut tables, "", enumeration)?;
+        }
+        for message in &file.message_type {
+            write_message(&mut tables, "", message)?;
+        }
+    }
+    fs::write(PathBuf::from(env::var("OUT_DIR")?).join("tables.rs"), tables)?;
+
+    prost_build::Config::new()
+        .btree_map(["."])
+        // Unboxed, these would make every attr several hundred bytes large.
+        .boxed(".tensorflow.AttrValue.value.list")
+        .boxed(".tensorflow.AttrValue.value.tensor")
+        .compile_fds(files)?;
+    Ok(())
+}
+
+/// `.tensorflow.OpDef.ArgDef` becomes `OP_DEF_ARG_DEF`.
+fn static_name(path: &str) -> String {
+    let mut name = String::new();
+    for letter in path.trim_start_matches(".tensorflow").chars().filter(|&c| c != '.') {
+        if letter.is_uppercase() && !name.is_empty() {
+            name.push('_');
+        }
+        name.push(letter.to_ascii_uppercase());
+    }
+    name
+}
+
+fn write_enum(out: &mut String, parent: &str, enumeration: &EnumDescriptorProto) -> std::fmt::Result {
+    let name = enumeration.name();
+    let values: Vec<_> = enumeration.value.iter().map(|value| (value.name(), value.number())).collect();
+    let id = static_name(&format!("{parent}.{name}"));
+    writeln!(out, "pub static {id}: EnumType = EnumType {{ name: {name:?}, values: &{values:?} }};")
+}
+
+fn write_message(out: &mut String, parent: &str, message: &DescriptorProto) -> std::fmt::Result {
+    let name = message.name();
+    let path = format!("{parent}.{name}");
+    let is_map_entry = message.options.as_ref().is_some_and(|options| options.map_entry());
+    writeln!(out, "pub static {}: MessageType = MessageType {{", static_name(&path))?;
+    writeln!(out, "name: {name:?}, is_map_entry: {is_map_entry}, fields: &[")?;
+    for field in &message.field {
+        let kind = match field.r#type() {
+            Type::Message => format!("Message(&{})", static_name(field.type_name())),
+            Type::Enum => format!("Enum(&{})", static_name(field.type_name())),
+            scalar => format!("{scalar:?}"),
+        };
+        writeln!(
+            out,
+            "FieldType {{ name: {:?}, number: {}, kind: FieldKind::{kind}, repeated: {}, oneof: {:?} }},",
+            field.name(),
+            field.number(),
+            field.label() == Label::Repeated,
+            field.oneof_index,
+        )?;
+    }
+    writeln!(out, "] }};")?;
+    for enumeration in &message.enum_type {
+        write_enum(out, &path, enumeration)?;
+    }
+    message.nested_type.iter().try_for_each(|nested| write_message(out, &path, nested))
+}
