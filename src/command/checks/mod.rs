@@ -1,0 +1,5 @@
+//! Commands that judge a model.
+
+use super::Entry;
+
+pub(super) static ENTRIES: &[Entry] = &[];

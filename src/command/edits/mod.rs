@@ -1,0 +1,5 @@
+//! Commands that edit, export and compare models.
+
+use super::Entry;
+
+pub(super) static ENTRIES: &[Entry] = &[];

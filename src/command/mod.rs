@@ -1,0 +1,30 @@
+//! The commands that the shell, the REPL and the explorer share. Each is declared once, in its own
+//! file, as a struct of arguments that runs on a [`Workspace`] and returns a typed report. None prints.
+
+mod error;
+mod table;
+mod workspace;
+
+pub mod checks;
+pub mod diagram;
+pub mod edits;
+pub mod inspect;
+pub mod run;
+pub mod session;
+pub mod tensors;
+
+pub use error::CommandError;
+pub use table::{Entry, Invocation, Place, entries, find_entry, groups};
+pub use workspace::{InputShape, Workspace};
+
+use crate::report::Report;
+
+/// A command with its arguments. Its doc comments are its help, and an argument's value name
+/// (`NODE`, `SCOPE`, `OP`, `FILE` and so on) decides how it is completed.
+pub trait Command: clap::Args + Send + 'static {
+    /// What it returns.
+    type Report: Report;
+
+    /// Runs it on the open model.
+    fn run(self, workspace: &mut Workspace) -> Result<Self::Report, CommandError>;
+}

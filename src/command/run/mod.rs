@@ -1,0 +1,5 @@
+//! Commands that run a graph.
+
+use super::Entry;
+
+pub(super) static ENTRIES: &[Entry] = &[];

@@ -1,0 +1,215 @@
+//! The state that commands run on: the open model, and the place in it.
+
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use clap::{Arg, ArgAction, ArgMatches};
+
+use super::CommandError;
+use crate::format::{self, Model, OpenOptions};
+use crate::graph::{Graph, Node, Port};
+use crate::infer::Inference;
+use crate::task::Task;
+use crate::tensor::{Shape, TensorHandle};
+
+/// `NAME=1,224,224,3`: a shape that the user gives a tensor.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct InputShape {
+    /// The tensor, or its alias in a signature.
+    pub name: String,
+    /// Its shape.
+    pub shape: Shape,
+}
+
+impl FromStr for InputShape {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, dims) = text.rsplit_once('=').ok_or("write it as NAME=1,224,224,3")?;
+        let dim = |dim: &str| match dim {
+            "?" | "-1" | "None" => Ok(None),
+            _ => dim
+                .parse()
+                .ok()
+                .filter(|&size: &i64| size >= 0)
+                .map(Some)
+                .ok_or(format!("'{dim}' is not a size or `?`")),
+        };
+        let dims = dims.trim_matches(['[', ']', '(', ')']).split_terminator([',', 'x']);
+        Ok(Self { name: name.into(), shape: dims.map(str::trim).map(dim).collect::<Result<_, _>>()? })
+    }
+}
+
+impl InputShape {
+    /// The `--input-shape` option.
+    pub fn arg() -> Arg {
+        let arg =
+            Arg::new("input-shape").long("input-shape").value_name("NAME=DIMS").action(ArgAction::Append);
+        arg.value_parser(Self::from_str).help("Fix an input's unknown dims, as in image=1,224,224,3")
+    }
+
+    /// The values given for [`Self::arg`].
+    pub fn all_in(matches: &ArgMatches) -> Vec<Self> {
+        matches.try_get_many("input-shape").ok().flatten().into_iter().flatten().cloned().collect()
+    }
+}
+
+#[derive(Debug, Clone)]
+struct Opened {
+    model: Arc<Model>,
+    shapes: Arc<Inference>,
+}
+
+/// What commands run on. It is cheap to clone, so that one can run in the background.
+#[derive(Debug, Clone, Default)]
+pub struct Workspace {
+    /// How models are opened.
+    pub options: OpenOptions,
+    /// Whether this is the REPL or the explorer, where edits and results stay for later commands.
+    pub is_session: bool,
+    /// The results of `eval` with their names; `$1` is the first.
+    pub results: Vec<(String, TensorHandle)>,
+    /// The model as it was before each edit, with the edit's name; the latest is last.
+    pub undo: Vec<(String, Arc<Model>)>,
+    /// The model as it is on disk. Any other open model has unsaved edits.
+    pub saved: Option<Arc<Model>>,
+    /// What the screen can show, for commands that lay their result out.
+    pub look: crate::report::Look,
+    opened: Option<Opened>,
+    input_shapes: Vec<InputShape>,
+}
+
+impl From<Model> for Workspace {
+    fn from(model: Model) -> Self {
+        let mut workspace = Self::default();
+        workspace.start_on(model);
+        workspace
+    }
+}
+
+impl Workspace {
+    /// Opens a model in place of the current one.
+    pub fn open(&mut self, path: &Path) -> Result<(), CommandError> {
+        self.start_on(format::open(path, &self.options)?);
+        Ok(())
+    }
+
+    /// Makes `model` the open one, with no edits behind it.
+    pub fn start_on(&mut self, model: Model) {
+        let model = Arc::new(model);
+        self.undo.clear();
+        self.saved = Some(model.clone());
+        self.replace_model(model);
+    }
+
+    /// Whether the open model differs from what is on disk.
+    pub fn has_unsaved_edits(&self) -> bool {
+        self.model().is_ok_and(|model| !self.saved.as_ref().is_some_and(|saved| Arc::ptr_eq(saved, model)))
+    }
+
+    /// Makes `model` the open one. Given shapes carry over where their names still exist.
+    pub fn replace_model(&mut self, model: Arc<Model>) {
+        let given = self
+            .input_shapes
+            .iter()
+            .filter_map(|given| Some((input_port(&model, &given.name).ok()?, given.shape.clone())));
+        self.opened =
+            Some(Opened { shapes: Arc::new(Inference::new(model.clone(), given.collect())), model });
+    }
+
+    /// The open model.
+    pub fn model(&self) -> Result<&Arc<Model>, CommandError> {
+        Ok(&self.opened.as_ref().ok_or(CommandError::NoModel)?.model)
+    }
+
+    /// The open model's graph.
+    pub fn graph(&self) -> Result<&Graph, CommandError> {
+        Ok(&self.model()?.graph)
+    }
+
+    /// The open model's shapes.
+    pub fn shapes(&self) -> Result<&Arc<Inference>, CommandError> {
+        Ok(&self.opened.as_ref().ok_or(CommandError::NoModel)?.shapes)
+    }
+
+    /// Where commands report progress and look for cancellation.
+    pub fn task(&self) -> &Task {
+        &self.options.task
+    }
+
+    /// Fixes the shapes of inputs from now on.
+    pub fn add_input_shapes(&mut self, shapes: &[InputShape]) -> Result<(), CommandError> {
+        for InputShape { name, shape } in shapes {
+            let model = self.model()?.clone();
+            let stated = Inference::new(model.clone(), Vec::new()).shape(input_port(&model, name)?);
+            let shape = stated.merge(shape).ok_or_else(|| {
+                CommandError::Usage(format!("'{name}' has shape {stated}, which {shape} does not fit"))
+            })?;
+            self.input_shapes.insert(0, InputShape { name: name.clone(), shape });
+            self.replace_model(model);
+        }
+        Ok(())
+    }
+
+    /// Runs `work` with the shapes of some inputs fixed just for it.
+    pub(super) fn with_input_shapes<T>(
+        &mut self,
+        shapes: &[InputShape],
+        work: impl FnOnce(&mut Self) -> Result<T, CommandError>,
+    ) -> Result<T, CommandError> {
+        if shapes.is_empty() {
+            return work(self);
+        }
+        let before = self.input_shapes.clone();
+        let outcome = self.add_input_shapes(shapes).and_then(|()| work(self));
+        self.input_shapes = before;
+        self.replace_model(self.model()?.clone());
+        outcome
+    }
+
+    /// The node with this name; a tensor's name gives its node.
+    pub fn node(&self, name: &str) -> Result<Node<'_>, CommandError> {
+        Ok(self.node_and_slot(name)?.0)
+    }
+
+    /// The node with this name, and the slot if one is given.
+    pub fn node_and_slot(&self, name: &str) -> Result<(Node<'_>, Option<usize>), CommandError> {
+        find_tensor(self.graph()?, name)
+    }
+
+    /// The tensor with this name; a node's name gives its first output.
+    pub fn port(&self, name: &str) -> Result<Port, CommandError> {
+        let (node, slot) = self.node_and_slot(name)?;
+        Ok(Port::new(node.id(), slot.unwrap_or(0)))
+    }
+}
+
+fn find_tensor<'g>(graph: &'g Graph, name: &str) -> Result<(Node<'g>, Option<usize>), CommandError> {
+    let near = || graph.suggest(name).into_iter().map(Node::full_name).collect();
+    let (node, slot) = graph.find_tensor(name).ok_or_else(|| CommandError::Unknown {
+        what: "node",
+        name: name.into(),
+        near: near(),
+    })?;
+    match slot.zip(node.output_count()) {
+        Some((slot, count)) if slot >= count => Err(CommandError::Usage(format!(
+            "there is no '{name}': '{}' has {}",
+            node.name(),
+            crate::report::counted(count, "output")
+        ))),
+        _ => Ok((node, slot)),
+    }
+}
+
+/// A tensor by its name, or by its alias among the inputs of a signature.
+fn input_port(model: &Model, name: &str) -> Result<Port, CommandError> {
+    let mut signatures: Vec<_> = model.meta.iter().flat_map(|meta| meta.signatures()).collect();
+    signatures.sort_by_key(|(key, _)| *key != "serving_default");
+    let aliased = signatures
+        .iter()
+        .flat_map(|(_, def)| format::signature_tensors(&def.inputs))
+        .find(|input| input.alias == name);
+    let (node, slot) = find_tensor(&model.graph, aliased.as_ref().map_or(name, |input| &input.tensor))?;
+    Ok(Port::new(node.id(), slot.unwrap_or(0)))
+}

@@ -1,0 +1,1 @@
+//! Edits that make a new model from an old one.

@@ -1,0 +1,1 @@
+//! Runs part of a graph on the CPU.

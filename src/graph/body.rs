@@ -1,0 +1,215 @@
+//! The top level of a graph, and the functions of its library.
+
+use std::ops::Range;
+use std::sync::{LazyLock, OnceLock};
+
+use prost::Message;
+
+use super::link::LinkedBody;
+use super::scan::ScannedFunction;
+use super::slots::named_slots;
+use super::{Graph, Node, NodeId, Port};
+use crate::names::BodyInput;
+use crate::proto::{FunctionDef, OpDef, wire};
+
+/// Identifies the top level, or a function, within one graph.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BodyId(pub(super) u32);
+
+impl BodyId {
+    /// The top level.
+    pub const TOP: Self = Self(0);
+
+    /// Its position in [`Graph::bodies`].
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// One value that a function returns.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Return {
+    /// The name of the output arg.
+    pub name: String,
+    /// What the function gives for it, as written.
+    pub text: Option<String>,
+    /// Where that comes from.
+    pub port: Port,
+}
+
+/// What is decoded of a function when first asked for.
+#[derive(Default)]
+pub(super) struct Lazy {
+    signature: OnceLock<OpDef>,
+    header: OnceLock<FunctionDef>,
+    returns: OnceLock<Vec<Return>>,
+}
+
+/// A set of nodes with their own names and edges: the top level, or a function.
+#[derive(Clone, Copy)]
+pub struct Body<'g> {
+    graph: &'g Graph,
+    id: BodyId,
+}
+
+impl Graph {
+    /// The body with this id.
+    pub fn body(&self, id: BodyId) -> Body<'_> {
+        Body { graph: self, id }
+    }
+
+    /// The top level.
+    pub fn top(&self) -> Body<'_> {
+        self.body(BodyId::TOP)
+    }
+
+    /// The top level, then each function.
+    pub fn bodies(&self) -> impl ExactSizeIterator<Item = Body<'_>> + Clone {
+        (0..self.linked.bodies.len() as u32).map(|id| self.body(BodyId(id)))
+    }
+
+    /// Each function, in file order.
+    pub fn functions(&self) -> impl ExactSizeIterator<Item = Body<'_>> + Clone {
+        self.bodies().skip(1)
+    }
+
+    /// The first function of this name.
+    pub fn function(&self, name: &str) -> Option<Body<'_>> {
+        self.function_ids.get(name).map(|&id| self.body(id))
+    }
+
+    pub(super) fn body_of(&self, node: NodeId) -> Body<'_> {
+        self.body(BodyId(self.linked.bodies.partition_point(|body| body.ids.end <= node.0) as u32))
+    }
+}
+
+impl<'g> Body<'g> {
+    fn linked(self) -> &'g LinkedBody {
+        &self.graph.linked.bodies[self.id.index()]
+    }
+
+    fn function(self) -> Option<&'g ScannedFunction> {
+        self.graph.scanned.functions.get(self.id.index().checked_sub(1)?)
+    }
+
+    /// Its id.
+    pub fn id(self) -> BodyId {
+        self.id
+    }
+
+    /// Its graph.
+    pub fn graph(self) -> &'g Graph {
+        self.graph
+    }
+
+    /// The function's name; `None` for the top level.
+    pub fn name(self) -> Option<&'g str> {
+        self.function().map(|function| &*function.name)
+    }
+
+    /// The indexes of its nodes, followed by those of its arguments.
+    pub fn ids(self) -> Range<usize> {
+        self.linked().ids.start as usize..self.linked().ids.end as usize
+    }
+
+    /// Its nodes in file order, without the arguments.
+    pub fn nodes(self) -> impl ExactSizeIterator<Item = Node<'g>> + DoubleEndedIterator + Clone {
+        let LinkedBody { ids, arg_count, .. } = self.linked();
+        self.graph.nodes_in(ids.start..ids.end - arg_count)
+    }
+
+    /// Its arguments in order.
+    pub fn arguments(self) -> impl ExactSizeIterator<Item = Node<'g>> + DoubleEndedIterator + Clone {
+        let LinkedBody { ids, arg_count, .. } = self.linked();
+        self.graph.nodes_in(ids.end - arg_count..ids.end)
+    }
+
+    /// The position of an argument among the function's.
+    pub fn argument_position(self, node: NodeId) -> Option<usize> {
+        let LinkedBody { ids, arg_count, .. } = self.linked();
+        node.0
+            .checked_sub(ids.end - arg_count)
+            .filter(|position| position < arg_count)
+            .map(|position| position as usize)
+    }
+
+    /// The first node of this name, or else the argument.
+    #[inline]
+    pub fn find(self, name: &str) -> Option<Node<'g>> {
+        self.graph.linked.find(self.linked(), name, false).map(|id| self.graph.node(id))
+    }
+
+    /// Where its FunctionDef lies in [`Graph::bytes`]; all of them for the top level.
+    pub fn byte_range(self) -> Range<u64> {
+        self.function().map_or(0..self.graph.bytes.len(), |function| function.bytes.clone())
+    }
+
+    /// The function's signature; empty for the top level.
+    pub fn signature(self) -> &'g OpDef {
+        static NONE: LazyLock<OpDef> = LazyLock::new(OpDef::default);
+        let decode =
+            |header| OpDef::decode(wire::last_body(header, 1).unwrap_or_default()).unwrap_or_default();
+        self.function()
+            .map_or(&NONE, |function| function.lazy.signature.get_or_init(|| decode(&function.header)))
+    }
+
+    /// The FunctionDef without its nodes; empty for the top level.
+    pub fn header(self) -> &'g FunctionDef {
+        static NONE: LazyLock<FunctionDef> = LazyLock::new(FunctionDef::default);
+        let decode = |header: &[u8]| FunctionDef::decode(header).unwrap_or_default();
+        self.function()
+            .map_or(&NONE, |function| function.lazy.header.get_or_init(|| decode(&function.header)))
+    }
+
+    /// The entries of one of the FunctionDef's maps of strings, without decoding the rest of it.
+    fn string_map(self, number: u32) -> impl Iterator<Item = (&'g str, &'g str)> {
+        let entries = wire::fields(self.function().map_or(&[][..], |function| &function.header)).flatten();
+        let part = |entry, number| {
+            str::from_utf8(wire::last_body(entry, number).unwrap_or_default()).unwrap_or_default()
+        };
+        entries
+            .filter(move |field| field.delimited() == number)
+            .map(move |field| (part(field.body, 1), part(field.body, 2)))
+    }
+
+    /// What the function returns, in the order of its signature.
+    pub fn returns(self) -> &'g [Return] {
+        let resolve = || {
+            let written: foldhash::HashMap<_, _> = self.string_map(4).collect();
+            let each = self
+                .signature()
+                .output_arg
+                .iter()
+                .map(|arg| (&arg.name, written.get(arg.name.as_str()).copied()));
+            each.map(|(name, text)| Return {
+                name: name.clone(),
+                text: text.map(Into::into),
+                port: text.map_or(Port::DANGLING, |text| self.port(text)),
+            })
+            .collect()
+        };
+        self.function().map_or(&[], |function| function.lazy.returns.get_or_init(resolve))
+    }
+
+    /// The nodes that must run whenever the function does, for their side effects.
+    pub fn control_returns(self) -> impl Iterator<Item = Node<'g>> {
+        self.string_map(6).filter_map(move |(_, node)| self.find(node))
+    }
+
+    fn port(self, text: &str) -> Port {
+        let input = BodyInput::parse(text);
+        let source =
+            self.graph.linked.find(self.linked(), input.name(), matches!(input, BodyInput::Arg { .. }));
+        let slots = source
+            .zip(text.strip_prefix(input.name()))
+            .and_then(|(id, suffix)| named_slots(self.graph.node(id), suffix));
+        Port::raw(source, slots.and_then(|slots| i32::try_from(slots.start).ok()).unwrap_or(Port::UNKNOWN))
+    }
+
+    /// Each call in it: the calling node and the function called.
+    pub fn calls(self) -> Vec<(NodeId, BodyId)> {
+        self.nodes()
+            .flat_map(|node| node.kind().callees().into_iter().map(move |callee| (node.id(), callee)))
+            .collect()
+    }
+}

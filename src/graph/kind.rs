@@ -1,0 +1,279 @@
+//! What nodes share: an op, and with it a device and attrs.
+
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashMap;
+use prost::Message;
+
+use super::interner::Interner;
+use super::{BodyId, Graph, NodeId};
+use crate::proto::attr_value::Value;
+use crate::proto::{NodeDef, OpDef, wire};
+use crate::schema::{Attrs, Release, Signature, summarize_attr, summarize_tensor};
+use crate::tensor::{TensorError, TensorHandle};
+
+/// Identifies an op among those that one graph uses.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct OpId(u32);
+
+impl OpId {
+    /// Its position in [`Graph::ops`].
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Where an op's definition comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// The newest TensorFlow release.
+    BuiltIn,
+    /// A function of the graph's library, called by name.
+    Function(BodyId),
+    /// The user.
+    Supplied,
+    /// The last release that had it.
+    Removed(Release),
+    /// The model's own list of ops.
+    Declared,
+    /// Nowhere.
+    Unknown,
+}
+
+/// An op that a graph uses.
+#[derive(Debug)]
+pub struct Op {
+    /// Its name.
+    pub name: Box<str>,
+    /// Where its definition comes from.
+    pub origin: Origin,
+    /// Its definition.
+    pub def: Option<Arc<OpDef>>,
+}
+
+/// Identifies a [`Kind`] within one graph.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct KindId(pub(super) u32);
+
+impl KindId {
+    /// Its position in [`Graph::kinds`].
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+pub(super) struct KindData {
+    op: OpId,
+    decoded: OnceLock<Box<Decoded>>,
+}
+
+struct Decoded {
+    def: NodeDef,
+    is_damaged: bool,
+    signature: Option<Signature>,
+}
+
+/// An op with a device and attrs, shared by all the nodes that have just those. Plain colocation
+/// lists are not part of it: see [`super::Node::peers`].
+#[derive(Clone, Copy)]
+pub struct Kind<'g> {
+    graph: &'g Graph,
+    id: KindId,
+}
+
+impl Graph {
+    /// The kind with this id.
+    #[inline]
+    pub fn kind(&self, id: KindId) -> Kind<'_> {
+        Kind { graph: self, id }
+    }
+
+    /// Every kind.
+    pub fn kinds(&self) -> impl ExactSizeIterator<Item = Kind<'_>> {
+        (0..self.kinds.len() as u32).map(|id| self.kind(KindId(id)))
+    }
+
+    /// Every op that is used.
+    pub fn ops(&self) -> &[Op] {
+        &self.ops
+    }
+
+    /// Gives a node's tensor attr values that are kept outside the GraphDef.
+    pub fn attach(&mut self, node: NodeId, attr: &str, tensor: Result<TensorHandle, TensorError>) {
+        let shared = self.scanned.node_kinds[node.index()];
+        let bytes = self.scanned.kinds.get(shared.0).to_vec();
+        let own = KindId(self.scanned.kinds.push_unshared(&bytes));
+        self.kinds.push(KindData { op: self.kinds[shared.index()].op, decoded: OnceLock::new() });
+        self.scanned.node_kinds[node.index()] = own;
+        self.scanned.stored.insert(own, vec![(attr.into(), tensor)]);
+    }
+
+    pub(super) fn define_ops(&mut self) {
+        let mut names = Interner::default();
+        let op_of =
+            |id| OpId(names.intern(wire::last_body(self.scanned.kinds.get(id), 2).unwrap_or_default()));
+        self.kinds = (0..self.scanned.kinds.len() as u32)
+            .map(op_of)
+            .map(|op| KindData { op, decoded: OnceLock::new() })
+            .collect();
+
+        let by_name = |defs: &[Arc<OpDef>]| -> HashMap<_, _> {
+            defs.iter().map(|def| (def.name.clone(), def.clone())).collect()
+        };
+        let (supplied, declared) = (by_name(&self.definitions.supplied), by_name(&self.definitions.declared));
+        let define = |name: &str| {
+            (Release::newest().op(name).map(|def| (Origin::BuiltIn, def.clone())))
+                .or_else(|| {
+                    self.function(name)
+                        .map(|body| (Origin::Function(body.id()), Arc::new(body.signature().clone())))
+                })
+                .or_else(|| Some((Origin::Supplied, supplied.get(name)?.clone())))
+                .or_else(|| {
+                    Release::all()
+                        .rev()
+                        .find_map(|release| Some((Origin::Removed(release), release.op(name)?.clone())))
+                })
+                .or_else(|| Some((Origin::Declared, declared.get(name)?.clone())))
+        };
+        let op = |id| {
+            let name: Box<str> = String::from_utf8_lossy(names.get(id)).into();
+            let (origin, def) = define(&name).unzip();
+            Op { name, origin: origin.unwrap_or(Origin::Unknown), def }
+        };
+        self.ops = (0..names.len() as u32).map(op).collect();
+    }
+}
+
+impl<'g> Kind<'g> {
+    /// Its id.
+    pub fn id(self) -> KindId {
+        self.id
+    }
+
+    /// The id of its op.
+    #[inline]
+    pub fn op_id(self) -> OpId {
+        self.graph.kinds[self.id.index()].op
+    }
+
+    /// The name of its op.
+    #[inline]
+    pub fn op(self) -> &'g str {
+        &self.graph.ops[self.op_id().index()].name
+    }
+
+    /// Where its op is defined.
+    pub fn origin(self) -> Origin {
+        self.graph.ops[self.op_id().index()].origin
+    }
+
+    /// The definition of its op.
+    pub fn op_def(self) -> Option<&'g OpDef> {
+        self.graph.ops[self.op_id().index()].def.as_deref()
+    }
+
+    /// Its op, device and attrs as a serialized NodeDef. Equal bytes mean equal kinds, even across
+    /// graphs, but for the values of [`Self::stored_tensors`].
+    pub fn bytes(self) -> &'g [u8] {
+        self.graph.scanned.kinds.get(self.id.0)
+    }
+
+    /// The device that it asks for; empty if none.
+    pub fn device(self) -> &'g str {
+        match wire::last_body(self.bytes(), 4) {
+            Some(device) => str::from_utf8(device).unwrap_or("\u{fffd}"),
+            None => "",
+        }
+    }
+
+    #[inline]
+    fn decoded(self) -> &'g Decoded {
+        self.graph.kinds[self.id.index()].decoded.get_or_init(|| {
+            let mut def = NodeDef::default();
+            // One damaged attr should not hide the others.
+            let damaged =
+                wire::fields(self.bytes()).flatten().filter(|field| def.merge(field.raw).is_err()).count();
+            let signature =
+                self.op_def().and_then(|op| Signature::resolve(op, Attrs::new(&def, Some(op))).ok());
+            Box::new(Decoded { def, is_damaged: damaged > 0, signature })
+        })
+    }
+
+    /// Its op, device and attrs. A tensor attr may hold only a dtype and shape here: read values
+    /// through [`Self::tensor`].
+    pub fn def(self) -> &'g NodeDef {
+        &self.decoded().def
+    }
+
+    /// Whether some of its bytes do not decode.
+    pub fn is_damaged(self) -> bool {
+        self.decoded().is_damaged
+    }
+
+    /// Its attrs, with the op's defaults behind them.
+    pub fn attrs(self) -> Attrs<'g> {
+        Attrs::new(self.def(), self.op_def())
+    }
+
+    /// Its inputs and outputs, unless its op is unknown or its attrs do not settle them.
+    #[inline]
+    pub fn signature(self) -> Option<&'g Signature> {
+        self.decoded().signature.as_ref()
+    }
+
+    /// The names of the tensor attrs whose values are on disk. Only one node has such a kind.
+    pub fn stored_tensors(self) -> impl Iterator<Item = &'g str> {
+        self.graph.scanned.stored.get(&self.id).into_iter().flatten().map(|stored| stored.0.as_str())
+    }
+
+    /// A tensor attr, such as a Const's `value`; `None` if there is no such attr.
+    pub fn tensor(self, attr: &str) -> Option<Result<TensorHandle, TensorError>> {
+        let stored = self
+            .graph
+            .scanned
+            .stored
+            .get(&self.id)
+            .and_then(|all| all.iter().rfind(|stored| stored.0 == attr));
+        let handle = match stored {
+            Some((_, handle)) => handle.clone(),
+            None => match self.attrs().get(attr)?.value.as_ref()? {
+                Value::Tensor(proto) => TensorHandle::from_proto(proto),
+                _ => return None,
+            },
+        };
+        Some(handle.map(|handle| handle.on_device(self.device())))
+    }
+
+    /// One attr in TensorFlow's short form.
+    pub fn attr_summary(self, attr: &str) -> Option<String> {
+        match self.tensor(attr) {
+            Some(Ok(tensor)) => Some(summarize_tensor(&tensor)),
+            Some(Err(error)) => Some(format!("<Invalid TensorProto: {error}>")),
+            None => self.attrs().get(attr).map(summarize_attr),
+        }
+    }
+
+    /// The names of the functions that it calls, by op name or through attrs.
+    pub fn called_names(self) -> Vec<&'g str> {
+        let takes_functions = |op: &OpDef| op.attr.iter().any(|attr| attr.r#type.contains("func"));
+        let mut names = Vec::new();
+        if matches!(self.origin(), Origin::Function(_)) {
+            names.push(self.op());
+        } else if self.op_def().is_some_and(|op| !takes_functions(op)) {
+            return names;
+        }
+        names.extend(
+            self.def()
+                .attr
+                .iter()
+                .filter(|attr| !attr.0.starts_with('_'))
+                .flat_map(|attr| attr.1.function_names()),
+        );
+        names
+    }
+
+    /// The functions that it calls and that exist.
+    pub fn callees(self) -> Vec<BodyId> {
+        self.called_names().into_iter().filter_map(|name| Some(self.graph.function(name)?.id())).collect()
+    }
+}

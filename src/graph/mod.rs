@@ -1,0 +1,193 @@
+//! A GraphDef, indexed: flat arrays of ids and byte ranges, with attrs decoded on demand.
+//!
+//! Nodes that share an op, a device and attrs share a [`Kind`], so whatever follows from those is
+//! worked out once. Top-level nodes and the nodes of every function live in one id space. A broken
+//! graph indexes like any other: nothing here judges it, and nothing recurses over its depth.
+
+mod body;
+mod consumers;
+mod interner;
+mod kind;
+mod link;
+mod lookup;
+mod node;
+mod order;
+mod scan;
+mod scopes;
+mod slots;
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+pub use body::{Body, BodyId, Return};
+pub use consumers::Use;
+use foldhash::HashMap;
+pub use kind::{Kind, KindId, Op, OpId, Origin};
+pub use lookup::nearest;
+pub use node::{Node, NodeId, Port};
+pub use order::Order;
+pub use scopes::{Entry, ScopeId, Scopes};
+
+use crate::proto::text::{self, NodeLines, TextError};
+use crate::proto::wire::WireError;
+use crate::proto::{GradientDef, OpDef, VersionDef, descriptor};
+use crate::source::Span;
+
+/// Why a graph could not be indexed.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum IndexError {
+    /// Its bytes are unreadable or damaged.
+    #[error(transparent)]
+    Wire(#[from] WireError),
+    /// Its text is wrong.
+    #[error(transparent)]
+    Text(#[from] TextError),
+    /// Offsets are 32 bits wide. Protobuf itself stops at half of that.
+    #[error("the graph has {0} bytes; the limit is 4 GiB")]
+    TooLarge(u64),
+}
+
+/// Op definitions beyond TensorFlow's own.
+#[derive(Debug, Clone, Default)]
+pub struct Definitions {
+    /// Those that the user vouches will be registered when the model loads.
+    pub supplied: Vec<Arc<OpDef>>,
+    /// Those that the model describes. They explain its nodes, but do not make them loadable.
+    pub declared: Vec<Arc<OpDef>>,
+}
+
+/// An indexed graph with its function library.
+///
+/// ```
+/// use tfscope::graph::Graph;
+/// let graph = Graph::from_text("
+///     node { name: 'x' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } } }
+///     node { name: 'y' op: 'Neg' input: 'x' attr { key: 'T' value { type: DT_FLOAT } } }")?;
+/// let x = graph.find("x").unwrap();
+/// assert_eq!(graph.node(x.consumers()[0].node).summary(), "{{node y}} = Neg[T=DT_FLOAT](x)");
+/// # Ok::<(), tfscope::graph::IndexError>(())
+/// ```
+pub struct Graph {
+    bytes: Span,
+    scanned: scan::Scanned,
+    linked: link::Linked,
+    ops: Vec<Op>,
+    kinds: Vec<kind::KindData>,
+    function_ids: HashMap<Box<str>, BodyId>,
+    definitions: Definitions,
+    lines: NodeLines,
+    consumers: OnceLock<consumers::Consumers>,
+    scopes: OnceLock<scopes::Tree>,
+}
+
+impl Graph {
+    /// Indexes a serialized GraphDef. If it is cut short, the intact nodes are kept: see [`Self::cut`].
+    pub fn index(bytes: Span, definitions: Definitions) -> Result<Self, IndexError> {
+        if bytes.len() >= u32::MAX.into() {
+            return Err(IndexError::TooLarge(bytes.len()));
+        }
+        let (scanned, linked) = link::scan_and_link(&bytes)?;
+        let mut function_ids = HashMap::default();
+        for (index, function) in scanned.functions.iter().enumerate() {
+            function_ids.entry(function.name.clone()).or_insert(BodyId(index as u32 + 1));
+        }
+        let mut graph = Self { bytes, scanned, linked, function_ids, definitions, ..Self::default() };
+        graph.define_ops();
+        graph.number_body_slots();
+        Ok(graph)
+    }
+
+    /// Indexes a GraphDef in the text format.
+    pub fn from_text(text: &str) -> Result<Self, IndexError> {
+        let mut parsed = text::to_binary(text.as_bytes(), &descriptor::GRAPH_DEF)?;
+        Ok(Self::index(parsed.bytes.into(), Definitions::default())?.with_lines(parsed.graphs.remove(0)))
+    }
+
+    /// Notes where each node stands in the text that the graph came from.
+    pub fn with_lines(self, lines: NodeLines) -> Self {
+        Self { lines, ..self }
+    }
+
+    /// The serialized GraphDef.
+    pub fn bytes(&self) -> &Span {
+        &self.bytes
+    }
+
+    /// The number of nodes in all bodies, function arguments included.
+    pub fn len(&self) -> usize {
+        self.scanned.node_kinds.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Every node: the top level in file order, then each function's.
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = Node<'_>> + DoubleEndedIterator + Clone {
+        self.nodes_in(0..self.len() as u32)
+    }
+
+    fn nodes_in(
+        &self,
+        ids: Range<u32>,
+    ) -> impl ExactSizeIterator<Item = Node<'_>> + DoubleEndedIterator + Clone {
+        ids.map(|id| self.node(NodeId(id)))
+    }
+
+    /// The versions that it was written by and for.
+    pub fn versions(&self) -> &VersionDef {
+        &self.scanned.versions
+    }
+
+    /// The library's pairs of function and gradient.
+    pub fn gradients(&self) -> &[GradientDef] {
+        &self.scanned.gradients
+    }
+
+    /// The serialized GraphDebugInfo, if the graph carries one.
+    pub fn debug_info(&self) -> Option<Span> {
+        self.scanned.debug_info.clone().map(|range| self.bytes.slice(range))
+    }
+
+    /// The offset of the first incomplete field, if the bytes are cut short.
+    pub fn cut(&self) -> Option<u64> {
+        self.scanned.cut
+    }
+
+    /// The nodes whose name an earlier node of their body already has.
+    pub fn duplicates(&self) -> &[NodeId] {
+        &self.linked.duplicates
+    }
+
+    /// The op definitions that it was indexed with.
+    pub fn definitions(&self) -> &Definitions {
+        &self.definitions
+    }
+}
+
+impl Default for Graph {
+    fn default() -> Self {
+        Self {
+            bytes: Span::default(),
+            scanned: scan::Scanned::default(),
+            linked: link::Linked::empty(),
+            ops: Vec::new(),
+            kinds: Vec::new(),
+            function_ids: HashMap::default(),
+            definitions: Definitions::default(),
+            lines: NodeLines::default(),
+            consumers: OnceLock::new(),
+            scopes: OnceLock::new(),
+        }
+    }
+}
+
+impl std::fmt::Debug for Graph {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "Graph({} nodes, {} functions)", self.top().nodes().len(), self.functions().len())
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,276 @@
+//! One node of an indexed graph, and the ends of its edges.
+
+use std::ops::Range;
+
+use super::slots::CONTINUED;
+use super::{Body, Graph, Kind};
+use crate::proto::NodeDef;
+use crate::proto::attr_value::ListValue;
+use crate::schema::{Attrs, summarize_attr, summarize_node_with};
+use crate::tensor::{DType, TensorError, TensorHandle};
+
+/// Identifies a node within one graph.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct NodeId(pub(super) u32);
+
+impl NodeId {
+    /// The id at this position in [`Graph::nodes`].
+    #[inline]
+    pub fn new(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    /// Its position in [`Graph::nodes`].
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Where an edge starts: one output of a node, or the node itself for a control edge.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Port {
+    node: u32,
+    slot: i32,
+}
+
+impl Port {
+    const NO_NODE: u32 = u32::MAX;
+    pub(super) const CONTROL: i32 = -1;
+    pub(super) const UNKNOWN: i32 = -2;
+    pub(super) const DANGLING: Self = Self { node: Self::NO_NODE, slot: Self::UNKNOWN };
+
+    /// One output of a node.
+    pub fn new(node: NodeId, slot: usize) -> Self {
+        Self::raw(Some(node), i32::try_from(slot).unwrap_or(Self::UNKNOWN))
+    }
+
+    pub(super) fn raw(node: Option<NodeId>, slot: i32) -> Self {
+        Self { node: node.map_or(Self::NO_NODE, |id| id.0), slot }
+    }
+
+    pub(super) fn control(node: Option<NodeId>) -> Self {
+        Self::raw(node, Self::CONTROL)
+    }
+
+    /// The node, unless the input names none that exists.
+    #[inline]
+    pub fn source(self) -> Option<NodeId> {
+        (self.node != Self::NO_NODE).then_some(NodeId(self.node))
+    }
+
+    /// The output's number. `None` for a control edge, and for an input in a function body whose
+    /// output name could not be matched.
+    #[inline]
+    pub fn slot(self) -> Option<usize> {
+        usize::try_from(self.slot).ok()
+    }
+
+    /// Whether it carries only ordering.
+    #[inline]
+    pub fn is_control(self) -> bool {
+        self.slot == Self::CONTROL
+    }
+}
+
+/// A node of a graph, or an argument of a function, which appears as an `_Arg` node.
+#[derive(Clone, Copy)]
+pub struct Node<'g> {
+    graph: &'g Graph,
+    id: NodeId,
+}
+
+impl Graph {
+    /// The node with this id.
+    #[inline]
+    pub fn node(&self, id: NodeId) -> Node<'_> {
+        Node { graph: self, id }
+    }
+
+    /// The dtype that a port carries, if known.
+    #[inline]
+    pub fn dtype(&self, port: Port) -> Option<DType> {
+        self.node(port.source()?).output_dtype(port.slot()?)
+    }
+}
+
+impl<'g> Node<'g> {
+    /// Its id.
+    #[inline]
+    pub fn id(self) -> NodeId {
+        self.id
+    }
+
+    /// Its graph.
+    pub fn graph(self) -> &'g Graph {
+        self.graph
+    }
+
+    /// Its name within its body.
+    #[inline]
+    pub fn name(self) -> &'g str {
+        self.graph.linked.name(self.id.0)
+    }
+
+    /// The name that finds it: `node`, or `node@function`.
+    pub fn full_name(self) -> String {
+        match self.body().name() {
+            Some(function) => format!("{}@{function}", self.name()),
+            None => self.name().into(),
+        }
+    }
+
+    /// The top level or the function that it is in.
+    pub fn body(self) -> Body<'g> {
+        self.graph.body_of(self.id)
+    }
+
+    /// Its op, device and attrs.
+    #[inline]
+    pub fn kind(self) -> Kind<'g> {
+        self.graph.kind(self.graph.scanned.node_kinds[self.id.index()])
+    }
+
+    /// The name of its op.
+    #[inline]
+    pub fn op(self) -> &'g str {
+        self.kind().op()
+    }
+
+    /// Its attrs, with the op's defaults behind them.
+    pub fn attrs(self) -> Attrs<'g> {
+        self.kind().attrs()
+    }
+
+    /// The value of a Const.
+    pub fn constant(self) -> Option<Result<TensorHandle, TensorError>> {
+        if matches!(self.op(), "Const" | "HostConst") { self.kind().tensor("value") } else { None }
+    }
+
+    /// Where its NodeDef lies in [`Graph::bytes`]; empty for a function's argument.
+    pub fn byte_range(self) -> Range<u64> {
+        let range = &self.graph.scanned.node_bytes[self.id.index()];
+        range.start.into()..range.end.into()
+    }
+
+    /// Whether it stands for an argument of its function.
+    #[inline]
+    pub fn is_argument(self) -> bool {
+        self.graph.scanned.node_bytes[self.id.index()].end == 0
+    }
+
+    /// The line on which it starts, if the graph came from text.
+    pub fn line(self) -> Option<u32> {
+        let (body, lines) = (self.body(), &self.graph.lines);
+        let lines =
+            body.id().index().checked_sub(1).map_or(Some(&lines.top), |index| lines.functions.get(index))?;
+        lines.get(self.id.index() - body.ids().start).copied()
+    }
+
+    #[inline]
+    pub(super) fn input_range(self) -> Range<usize> {
+        let bounds = &self.graph.linked.input_bounds[self.id.index()..][..2];
+        bounds[0] as usize..bounds[1] as usize
+    }
+
+    /// Its data and control inputs, in the order written.
+    #[inline]
+    pub fn inputs(self) -> &'g [Port] {
+        &self.graph.linked.inputs[self.input_range()]
+    }
+
+    /// Its data inputs.
+    #[inline]
+    pub fn data_inputs(self) -> impl Iterator<Item = Port> + Clone + 'g {
+        self.inputs().iter().copied().filter(|port| !port.is_control())
+    }
+
+    /// The nodes that feed it by data or control, with repeats.
+    #[inline]
+    pub fn sources(self) -> impl Iterator<Item = NodeId> + 'g {
+        self.inputs().iter().filter_map(|port| port.source())
+    }
+
+    /// The node that feeds one data input.
+    pub fn input_node(self, index: usize) -> Option<Node<'g>> {
+        let port = self.inputs().get(index).filter(|port| !port.is_control())?;
+        Some(self.graph.node(port.source()?))
+    }
+
+    /// The text of an entry of [`Self::inputs`], as the file spells it.
+    pub fn input_text(self, index: usize) -> String {
+        let (linked, range) = (&self.graph.linked, self.input_range());
+        let Some(&port) = self.inputs().get(index) else { return String::new() };
+        let spelling =
+            linked.spellings[range.start..=range.start + index].iter().rfind(|&&id| id != CONTINUED);
+        let suffix = spelling.map_or("", |&id| linked.spelling(id));
+        match port.source().map(|id| linked.name(id.0)) {
+            Some(name) if port.is_control() => format!("^{name}"),
+            Some(name) => format!("{name}{suffix}"),
+            None => suffix.into(),
+        }
+    }
+
+    /// The nodes that its `_class` attr colocates it with: each name, and the node if it exists.
+    pub fn peers(self) -> impl Iterator<Item = (&'g str, Option<NodeId>)> {
+        let all = &self.graph.linked.peers;
+        let own = all[all.partition_point(|peer| peer.node < self.id)..]
+            .iter()
+            .take_while(move |peer| peer.node == self.id);
+        own.map(move |peer| self.graph.peer_name(peer))
+    }
+
+    /// How many outputs it has, if known.
+    #[inline]
+    pub fn output_count(self) -> Option<usize> {
+        Some(self.kind().signature()?.outputs.len())
+    }
+
+    /// The dtype of one output, if known.
+    #[inline]
+    pub fn output_dtype(self, slot: usize) -> Option<DType> {
+        self.kind().signature()?.outputs.dtype(slot)
+    }
+
+    /// The node as a message, with tensor attrs as in [`Kind::def`].
+    pub fn to_def(self) -> NodeDef {
+        let spellings = &self.graph.linked.spellings[self.input_range()];
+        let written = (0..spellings.len()).filter(|&index| spellings[index] != CONTINUED);
+        let mut def = NodeDef {
+            name: self.name().into(),
+            input: written.map(|index| self.input_text(index)).collect(),
+            ..self.kind().def().clone()
+        };
+        let peers: Vec<_> = self.peers().map(|(name, _)| format!("loc:@{name}").into_bytes()).collect();
+        if !peers.is_empty() {
+            def.set_attr("_class", ListValue { s: peers, ..ListValue::default() });
+        }
+        def
+    }
+
+    /// `{{node n}} = Op[T=DT_FLOAT](a, b:1)`
+    pub fn summary(self) -> String {
+        summarize_node_with(&self.to_def(), |name, value| {
+            self.kind().attr_summary(name).unwrap_or_else(|| summarize_attr(value))
+        })
+    }
+}
+
+impl Graph {
+    fn peer_name(&self, peer: &super::link::Peer) -> (&str, Option<NodeId>) {
+        let target = peer.target.source();
+        (target.map_or_else(|| self.linked.spelling(peer.spelling), |id| self.linked.name(id.0)), target)
+    }
+
+    /// Each node that is colocated with one that does not exist, and that one's name.
+    pub fn missing_peers(&self) -> impl Iterator<Item = (NodeId, &str)> {
+        let missing = self.linked.peers.iter().filter(|peer| peer.target.source().is_none());
+        missing.map(|peer| (peer.node, self.peer_name(peer).0))
+    }
+}
+
+impl std::fmt::Debug for Node<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} ({})", self.full_name(), self.op())
+    }
+}

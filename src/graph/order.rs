@@ -1,0 +1,133 @@
+//! Walks over edges: dependency order, and what a set of nodes needs.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::{Body, Graph, Node, NodeId};
+
+/// A body's nodes in the order in which TensorFlow's importer visits them.
+#[derive(Debug, Clone, Default)]
+pub struct Order {
+    /// Each after its inputs, loop back edges aside; among the ready ones, the first in the file.
+    pub sorted: Vec<NodeId>,
+    /// Those in a cycle or downstream of one.
+    pub stuck: Vec<NodeId>,
+}
+
+impl Node<'_> {
+    /// Whether it is the Merge of a `Switch` and `Merge` loop or conditional.
+    pub fn is_merge(self) -> bool {
+        matches!(self.op(), "Merge" | "RefMerge" | "_XlaMerge")
+    }
+
+    /// Whether it carries a value back to the top of a loop.
+    pub fn is_next_iteration(self) -> bool {
+        matches!(self.op(), "NextIteration" | "RefNextIteration")
+    }
+
+    /// Whether it is a Merge at the top of a loop, the one place where a cycle is legal.
+    pub fn is_loop_merge(self) -> bool {
+        self.is_merge()
+            && self
+                .data_inputs()
+                .filter_map(|port| port.source())
+                .any(|id| self.graph().node(id).is_next_iteration())
+    }
+}
+
+impl Body<'_> {
+    /// Sorts its nodes and arguments. Inputs that dangle are not waited for.
+    pub fn order(self) -> Order {
+        let (graph, ids) = (self.graph(), self.ids());
+        let nodes = ids.clone().map(|index| graph.node(NodeId::new(index)));
+        // Most files are already sorted, and need no edges indexed backwards.
+        if nodes.clone().all(|node| node.sources().all(|source| source < node.id())) {
+            return Order { sorted: nodes.map(Node::id).collect(), stuck: Vec::new() };
+        }
+        let waits_for = |node: Node| match node.is_loop_merge() {
+            true => {
+                let resolved = || node.inputs().iter().filter(|port| port.source().is_some());
+                let dangles = node.data_inputs().any(|port| port.source().is_none());
+                resolved().filter(|port| port.is_control()).count() + usize::from(!dangles)
+            }
+            false => node.sources().count(),
+        };
+        let mut waiting: Vec<i32> = nodes.clone().map(|node| waits_for(node) as i32).collect();
+        let mut sorted = Vec::with_capacity(ids.len());
+        // Nodes ahead of the cursor are found by it; only those behind it need the heap.
+        let mut behind = BinaryHeap::new();
+        for cursor in nodes.clone() {
+            if waiting[cursor.id().index() - ids.start] <= 0 {
+                behind.push(Reverse(cursor.id()));
+            }
+            while let Some(Reverse(id)) = behind.pop() {
+                sorted.push(id);
+                let node = graph.node(id);
+                let is_back_edge = node.is_next_iteration();
+                for edge in node.consumers() {
+                    if is_back_edge
+                        && graph.node(edge.node).is_loop_merge()
+                        && !graph.port_of(*edge).is_control()
+                    {
+                        continue;
+                    }
+                    let count = &mut waiting[edge.node.index() - ids.start];
+                    *count -= 1;
+                    if *count == 0 && edge.node <= cursor.id() {
+                        behind.push(Reverse(edge.node));
+                    }
+                }
+            }
+        }
+        Order {
+            sorted,
+            stuck: nodes.map(Node::id).filter(|id| waiting[id.index() - ids.start] > 0).collect(),
+        }
+    }
+}
+
+impl Graph {
+    /// Marks, by node index, the `roots` and all that feeds them by data or control. The inputs of
+    /// a node for which `stop` holds are not followed.
+    pub fn needed_by(
+        &self,
+        roots: impl IntoIterator<Item = NodeId>,
+        stop: impl Fn(Node) -> bool,
+    ) -> Vec<bool> {
+        self.mark(roots, |node, pending| {
+            if !stop(node) {
+                pending.extend(node.sources());
+            }
+        })
+    }
+
+    /// As [`Self::needed_by`], and also every node of each function that those call.
+    pub fn reached_from(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<bool> {
+        let mut entered = vec![false; self.bodies().len()];
+        self.mark(roots, |node, pending| {
+            pending.extend(node.sources());
+            if entered.len() > 1 {
+                for callee in node.kind().callees() {
+                    if !std::mem::replace(&mut entered[callee.index()], true) {
+                        pending.extend(self.body(callee).ids().map(NodeId::new));
+                    }
+                }
+            }
+        })
+    }
+
+    fn mark(
+        &self,
+        roots: impl IntoIterator<Item = NodeId>,
+        mut follow: impl FnMut(Node, &mut Vec<NodeId>),
+    ) -> Vec<bool> {
+        let mut marked = vec![false; self.len()];
+        let mut pending: Vec<_> = roots.into_iter().collect();
+        while let Some(id) = pending.pop() {
+            if !std::mem::replace(&mut marked[id.index()], true) {
+                follow(self.node(id), &mut pending);
+            }
+        }
+        marked
+    }
+}

@@ -1,0 +1,24 @@
+//! Opens, indexes, checks and runs TensorFlow models without TensorFlow.
+
+pub mod cli;
+pub mod command;
+pub mod console;
+pub mod diff;
+pub mod edit;
+pub mod eval;
+pub mod format;
+pub mod graph;
+pub mod infer;
+pub mod layout;
+pub mod names;
+pub mod ops;
+pub mod output;
+pub mod proto;
+pub mod report;
+pub mod schema;
+pub mod source;
+pub mod task;
+pub mod tensor;
+#[cfg(test)]
+mod testing;
+pub mod tui;

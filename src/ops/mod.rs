@@ -1,0 +1,1 @@
+//! Each op's shape rule and kernel.

@@ -1,0 +1,12 @@
+//! TensorFlow's protobuf messages, and the ways to read them without decoding everything.
+
+mod attr;
+pub mod descriptor;
+pub mod text;
+pub mod wire;
+
+#[allow(missing_docs, clippy::large_enum_variant, clippy::enum_variant_names)]
+mod generated {
+    include!(concat!(env!("OUT_DIR"), "/tensorflow.rs"));
+}
+pub use generated::*;

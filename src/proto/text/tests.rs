@@ -1,0 +1,91 @@
+use super::*;
+use crate::proto::descriptor::{ATTR_VALUE, GRAPH_DEF, NODE_DEF};
+use crate::proto::{AttrValue, NodeDef, attr_value::Value};
+
+fn value(text: &str) -> Option<Value> {
+    parse::<AttrValue>(text, &ATTR_VALUE).ok()?.value
+}
+
+#[test]
+fn scalars_in_every_spelling() {
+    for (text, want) in [("i: 0x1F", 31), ("i: 017", 15), ("i: - 5", -5), ("i: 0;", 0)] {
+        assert_eq!(value(text), Some(Value::I(want)), "{text}");
+    }
+    for (text, want) in [
+        ("f: 1.", 1.0),
+        ("f: .5", 0.5),
+        ("f: 1e-3", 1e-3),
+        ("f: 1f", 1.0),
+        ("f: -Infinity", f32::NEG_INFINITY),
+        ("f: 1e99", f32::INFINITY),
+    ] {
+        assert_eq!(value(text), Some(Value::F(want)), "{text}");
+    }
+    assert_eq!(value("b: t"), Some(Value::B(true)));
+    assert_eq!(value("type: 77"), Some(Value::Type(77)));
+    assert_eq!(
+        value(r#"s: 'a' "\777\X41\?\ud83d\ude00""#),
+        Some(Value::S([b"a\xffA?", "😀".as_bytes()].concat()))
+    );
+}
+
+#[test]
+fn what_tensorflow_rejects() {
+    let scalars = [
+        "i: +5",
+        "i: 08",
+        "i: 1.0",
+        "i: 1L",
+        "i: 9223372036854775808",
+        "f: 0x1",
+        "f: 010",
+        "f: inff",
+        "b: TRUE",
+        "b: 2",
+    ];
+    let others = [
+        "type: dt_float",
+        "s: '\\q'",
+        "s: 'a\nb'",
+        "i 1",
+        "i: 1 f: 2",
+        "i: [1]",
+        "list { i: [1,] }",
+        "list { >",
+        "3: 1",
+        "// no",
+        "s: '\\",
+    ];
+    for text in scalars.into_iter().chain(others) {
+        assert!(to_binary(text.as_bytes(), &ATTR_VALUE).is_err(), "{text}");
+    }
+    assert!(
+        to_binary("func { attr { value { ".repeat(40).as_bytes(), &ATTR_VALUE)
+            .unwrap_err()
+            .reason
+            .contains("100 levels")
+    );
+}
+
+#[test]
+fn lists_repeats_and_maps_mix() {
+    let text = "name: '' name: 'n' input: ['a','b'] input: 'c' # note\n attr: [{key: 'k' value <i: 1>}, {value {list {i: 1 i: [2, 3] f: 1 i: 4}} key: 'k'}]";
+    let node: NodeDef = parse(text, &NODE_DEF).unwrap();
+    assert_eq!((node.name.as_str(), node.input.len()), ("n", 3));
+    assert_eq!(node.attr["k"].list().unwrap().i, [1, 2, 3, 4]);
+}
+
+#[test]
+fn errors_show_the_line() {
+    let error = to_binary("node {\n  name: 'é' op \"Relu\"\n}".as_bytes(), &GRAPH_DEF).unwrap_err();
+    let want =
+        "2:16: expected `:` after `op`, found a string\n 2 |   name: 'é' op \"Relu\"\n   |                ^";
+    assert_eq!(error.to_string(), want);
+}
+
+#[test]
+fn node_lines_are_kept() {
+    let parsed =
+        to_binary(b"node {}\n\nlibrary { function {\n node_def {} } }\nnode {}", &GRAPH_DEF).unwrap();
+    assert_eq!(parsed.graphs, [NodeLines { top: vec![1, 5], functions: vec![vec![4]] }]);
+}

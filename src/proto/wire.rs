@@ -1,0 +1,234 @@
+//! Walks protobuf's binary form field by field, in a slice or in a [`Span`] too large to hold.
+
+use std::ops::Range;
+
+pub use prost::encoding::WireType;
+use prost::encoding::{encode_key, encode_varint};
+
+use crate::source::{ReadError, Span, Window};
+
+/// Why a message could not be walked.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum WireError {
+    /// The bytes could not be read.
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    /// The bytes are not protobuf.
+    #[error("malformed protobuf at byte {0}")]
+    Malformed(u64),
+    /// The field that starts at this offset runs past the end.
+    #[error("truncated in the field that starts at byte {0}")]
+    Cut(u64),
+}
+
+/// Bytes in a slice that are not protobuf.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Malformed;
+
+/// Reads a varint: its value and its length in bytes.
+#[inline]
+pub fn varint(bytes: &[u8]) -> Option<(u64, usize)> {
+    let mut value = 0;
+    for (index, &byte) in bytes.iter().take(10).enumerate() {
+        value |= u64::from(byte & 0x7f) << (7 * index);
+        if byte < 0x80 {
+            return Some((value, index + 1));
+        }
+    }
+    None
+}
+
+/// A field's number and type, the length of its key and any length prefix, and that of its body.
+#[inline]
+fn header(bytes: &[u8]) -> Option<(u32, WireType, usize, u64)> {
+    // Nearly every field of a graph has a one-byte key and a one-byte length.
+    if let [key @ 8..0x80, len @ ..0x80, ..] = *bytes
+        && key & 7 == 2
+    {
+        return Some((u32::from(key >> 3), WireType::LengthDelimited, 2, len.into()));
+    }
+    let (key, head) = varint(bytes)?;
+    let number = u32::try_from(key).ok().map(|key| key >> 3).filter(|&number| number != 0)?;
+    let rest = &bytes[head..];
+    match key & 7 {
+        0 => Some((number, WireType::Varint, head, varint(rest)?.1 as u64)),
+        1 => Some((number, WireType::SixtyFourBit, head, 8)),
+        2 => varint(rest).map(|(len, prefix)| (number, WireType::LengthDelimited, head + prefix, len)),
+        5 => Some((number, WireType::ThirtyTwoBit, head, 4)),
+        _ => None,
+    }
+}
+
+/// One field of a message in memory.
+#[derive(Debug, Clone, Copy)]
+pub struct Field<'a> {
+    /// Its number.
+    pub number: u32,
+    /// How it is encoded.
+    pub wire_type: WireType,
+    /// Its value, after the key and any length.
+    pub body: &'a [u8],
+    /// All of it, key included.
+    pub raw: &'a [u8],
+}
+
+impl Field<'_> {
+    /// The field's number if it holds a string, bytes or a message, else 0, which no field has.
+    #[inline]
+    pub fn delimited(&self) -> u32 {
+        if self.wire_type == WireType::LengthDelimited { self.number } else { 0 }
+    }
+
+    /// Its value, if it is a varint.
+    pub fn varint(&self) -> Option<u64> {
+        varint(self.body).filter(|_| self.wire_type == WireType::Varint).map(|(value, _)| value)
+    }
+}
+
+/// The fields of a message in memory. The first error is the last item.
+#[inline]
+pub fn fields(mut bytes: &[u8]) -> impl Iterator<Item = Result<Field<'_>, Malformed>> {
+    std::iter::from_fn(move || {
+        if bytes.is_empty() {
+            return None;
+        }
+        let all = std::mem::take(&mut bytes);
+        let field = header(all).and_then(|(number, wire_type, head, len)| {
+            let (raw, rest) = all.split_at_checked(usize::try_from(len).ok()?.checked_add(head)?)?;
+            bytes = rest;
+            Some(Field { number, wire_type, body: &raw[head..], raw })
+        });
+        Some(field.ok_or(Malformed))
+    })
+}
+
+/// The body of the last string, bytes or message field with this number.
+pub fn last_body(bytes: &[u8], number: u32) -> Option<&[u8]> {
+    fields(bytes).flatten().filter(|field| field.delimited() == number).last().map(|field| field.body)
+}
+
+/// Where one field lies in a [`Span`].
+#[derive(Debug, Clone)]
+pub struct Located {
+    /// Its number.
+    pub number: u32,
+    /// How it is encoded.
+    pub wire_type: WireType,
+    /// The offset of its key.
+    pub start: u64,
+    /// Its value, after the key and any length.
+    pub body: Range<u64>,
+    /// Whether it runs past the end of its message; `body` then stops there.
+    pub is_cut: bool,
+}
+
+impl Located {
+    /// As [`Field::delimited`].
+    #[inline]
+    pub fn delimited(&self) -> u32 {
+        if self.wire_type == WireType::LengthDelimited { self.number } else { 0 }
+    }
+
+    /// All of it, key included.
+    pub fn raw(&self) -> Range<u64> {
+        self.start..self.body.end
+    }
+}
+
+/// Takes the next field off `rest`, without reading its body. A body that runs past the end is
+/// returned with [`Located::is_cut`] set, for callers that keep what is intact.
+#[inline]
+pub fn next_or_cut(window: &mut Window, rest: &mut Range<u64>) -> Result<Option<Located>, WireError> {
+    const LONGEST_HEADER: u64 = 20;
+    let start = rest.start;
+    if start >= rest.end {
+        return Ok(None);
+    }
+    let offset = window.span().offset() + start;
+    let bytes = window.bytes(start..rest.end.min(start + LONGEST_HEADER))?;
+    let Some((number, wire_type, head, len)) = header(bytes) else {
+        // The header was cut if one more byte would complete it.
+        let is_cut = header(&[bytes, &[1, 1]].concat()).is_some();
+        return Err(if is_cut { WireError::Cut(offset) } else { WireError::Malformed(offset) });
+    };
+    let body = start + head as u64;
+    let end = body.saturating_add(len);
+    rest.start = end.min(rest.end);
+    Ok(Some(Located { number, wire_type, start, body: body..rest.start, is_cut: end > rest.end }))
+}
+
+/// Takes the next whole field off `rest`, without reading its body.
+#[inline]
+pub fn next(window: &mut Window, rest: &mut Range<u64>) -> Result<Option<Located>, WireError> {
+    match next_or_cut(window, rest)? {
+        Some(field) if field.is_cut => Err(WireError::Cut(window.span().offset() + field.start)),
+        field => Ok(field),
+    }
+}
+
+/// Reads and decodes a whole span.
+pub fn decode<M: prost::Message + Default>(span: &Span) -> Result<M, WireError> {
+    M::decode(Window::new(span).bytes(0..span.len())?).map_err(|_| WireError::Malformed(span.offset()))
+}
+
+/// Appends the key and length of a string, bytes or message field.
+pub fn put_header(out: &mut Vec<u8>, number: u32, len: u64) {
+    encode_key(number, WireType::LengthDelimited, out);
+    encode_varint(len, out);
+}
+
+/// Appends a string, bytes or message field.
+pub fn put_bytes(out: &mut Vec<u8>, number: u32, body: &[u8]) {
+    put_header(out, number, body.len() as u64);
+    out.extend_from_slice(body);
+}
+
+/// Starts a field whose length is not yet known. Pass the result to [`close`].
+#[inline]
+pub fn open(out: &mut Vec<u8>, number: u32) -> usize {
+    encode_key(number, WireType::LengthDelimited, out);
+    out.push(0);
+    out.len()
+}
+
+/// Ends a field started by [`open`].
+#[inline]
+pub fn close(out: &mut Vec<u8>, body_start: usize) {
+    let len = out.len() - body_start;
+    if len < 0x80 {
+        out[body_start - 1] = len as u8;
+        return;
+    }
+    let extra = prost::length_delimiter_len(len) - 1;
+    out.resize(out.len() + extra, 0);
+    out.copy_within(body_start..body_start + len, body_start + extra);
+    encode_varint(len as u64, &mut &mut out[body_start - 1..]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lengths_are_patched_in_at_any_size() {
+        for len in [0, 127, 128, 20_000] {
+            let (body, mut patched, mut direct) = (vec![7; len], vec![], vec![]);
+            let start = open(&mut patched, 300);
+            patched.extend(&body);
+            close(&mut patched, start);
+            put_bytes(&mut direct, 300, &body);
+            assert_eq!(patched, direct);
+            assert_eq!(last_body(&direct, 300), Some(&body[..]));
+        }
+    }
+
+    #[test]
+    fn a_cut_is_told_from_garbage() {
+        let first =
+            |bytes: &[u8]| next(&mut Window::new(&bytes.to_vec().into()), &mut (0..bytes.len() as u64));
+        assert!(matches!(first(b"\x0a\x05ab"), Err(WireError::Cut(0))));
+        assert!(matches!(first(b"\x0a\x85"), Err(WireError::Cut(0))));
+        assert!(matches!(first(b"\x0f\x01"), Err(WireError::Malformed(0))));
+        assert!(fields(b"\x0a\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01").next().unwrap().is_err());
+    }
+}

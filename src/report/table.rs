@@ -1,0 +1,77 @@
+//! Rows of text in aligned columns.
+
+use std::fmt::Display;
+
+use unicode_width::UnicodeWidthStr;
+
+use super::{Text, Tone, printable};
+
+/// One long name should not push every row's next column off the screen.
+const WIDEST_COLUMN: usize = 72;
+
+/// One cell of a [`Table`].
+#[derive(Debug, Clone, Default)]
+pub struct Cell {
+    tone: Tone,
+    text: String,
+    is_right: bool,
+}
+
+impl Cell {
+    /// Text, aligned left.
+    pub fn new(tone: Tone, text: impl Display) -> Self {
+        Self { tone, text: text.to_string(), is_right: false }
+    }
+
+    /// A number, aligned right.
+    pub fn right(tone: Tone, text: impl Display) -> Self {
+        Self { is_right: true, ..Self::new(tone, text) }
+    }
+
+    fn width(&self) -> usize {
+        printable(&self.text).width()
+    }
+}
+
+/// Rows of cells. A column that is empty in every row takes no room.
+#[derive(Debug, Clone, Default)]
+pub struct Table(Vec<Vec<Cell>>);
+
+impl Table {
+    /// Adds a row.
+    pub fn row(&mut self, cells: impl Into<Vec<Cell>>) {
+        self.0.push(cells.into());
+    }
+
+    /// Writes the rows, indented.
+    pub fn write(&self, out: &mut Text, indent: usize) {
+        let mut widths = vec![0; self.0.iter().map(Vec::len).max().unwrap_or(0)];
+        for row in &self.0 {
+            widths
+                .iter_mut()
+                .zip(row)
+                .for_each(|(width, cell)| *width = cell.width().min(WIDEST_COLUMN).max(*width));
+        }
+        for row in &self.0 {
+            let mut start = indent;
+            for (cell, &width) in row.iter().zip(&widths).filter(|(_, width)| **width > 0) {
+                if !cell.text.is_empty() {
+                    let lead = if cell.is_right { width.saturating_sub(cell.width()) } else { 0 };
+                    let gap = if out.column() > indent { out.column() + 2 } else { 0 };
+                    out.pad_to(gap.max(start + lead)).put(cell.tone, &cell.text);
+                }
+                start += width + 2;
+            }
+            out.end();
+            if out.is_closed() {
+                return;
+            }
+        }
+    }
+}
+
+impl<R: Into<Vec<Cell>>> FromIterator<R> for Table {
+    fn from_iter<I: IntoIterator<Item = R>>(rows: I) -> Self {
+        Self(rows.into_iter().map(Into::into).collect())
+    }
+}

@@ -1,0 +1,50 @@
+//! Numbers as people read them.
+
+/// `1,017,192`
+pub fn thousands(count: impl TryInto<u64>) -> String {
+    let digits = count.try_into().unwrap_or(0).to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// `1 node`, `2,048 nodes`
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(0);
+    format!("{} {noun}{}", thousands(count), if count == 1 { "" } else { "s" })
+}
+
+/// `950`, `9.7K`, `25.6M`, `382K`
+pub fn short_count(count: u64) -> String {
+    scaled(count, ["", "K", "M", "G", "T", "P", "E"])
+}
+
+/// `950 B`, `102 MB`, in powers of 1,000.
+pub fn byte_size(bytes: u64) -> String {
+    scaled(bytes, [" B", " kB", " MB", " GB", " TB", " PB", " EB"])
+}
+
+fn scaled(count: u64, units: [&str; 7]) -> String {
+    let (mut value, mut unit) = (count as f64, 0);
+    while value >= 999.5 {
+        value /= 1000.0;
+        unit += 1;
+    }
+    format!("{value:.*}{}", usize::from(unit > 0 && value < 99.95), units[unit])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn three_figures_at_every_scale() {
+        assert_eq!(
+            [950, 9_700, 382_000, 999_600, u64::MAX].map(short_count),
+            ["950", "9.7K", "382K", "1.0M", "18.4E"]
+        );
+        assert_eq!(
+            [counted(1, "node"), counted(1_017_192, "node"), byte_size(102_711_313)],
+            ["1 node", "1,017,192 nodes", "103 MB"]
+        );
+    }
+}

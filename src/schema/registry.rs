@@ -1,0 +1,173 @@
+//! The ops of every TensorFlow release, embedded in the binary.
+//!
+//! At first use the registry is only split into its ops; a definition is decoded when asked for.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use prost::Message;
+
+use crate::proto::{OpDef, op_registry, wire};
+
+struct Registry {
+    releases: Vec<op_registry::Release>,
+    ops: Vec<History>,
+}
+
+struct History {
+    name: &'static [u8],
+    encoded: &'static [u8],
+    revisions: OnceLock<Box<[Revision]>>,
+}
+
+struct Revision {
+    since: Release,
+    encoded: &'static [u8],
+    def: OnceLock<Option<Arc<OpDef>>>,
+}
+
+static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
+    let mut registry = Registry { releases: Vec::new(), ops: Vec::with_capacity(2048) };
+    for field in wire::fields(include_bytes!("../../assets/ops.pb")).flatten() {
+        match field.number {
+            1 => registry.releases.extend(op_registry::Release::decode(field.body)),
+            _ => registry.ops.extend(wire::fields(field.body).flatten().next().map(|name| History {
+                name: name.body,
+                encoded: field.body,
+                revisions: OnceLock::new(),
+            })),
+        }
+    }
+    registry
+});
+
+impl History {
+    fn revisions(&self) -> &[Revision] {
+        let revision = |body| Revision {
+            since: Release(wire::fields(body).flatten().find_map(|field| field.varint()).unwrap_or(0) as u8),
+            encoded: wire::last_body(body, 2).unwrap_or_default(),
+            def: OnceLock::new(),
+        };
+        self.revisions.get_or_init(|| {
+            wire::fields(self.encoded).flatten().skip(1).map(|field| revision(field.body)).collect()
+        })
+    }
+}
+
+/// The name of every op that any release has, in order.
+pub fn op_names() -> impl Iterator<Item = &'static str> {
+    REGISTRY.ops.iter().filter_map(|op| str::from_utf8(op.name).ok())
+}
+
+/// A TensorFlow release, such as 1.15 or 2.22. Older ones sort first.
+///
+/// ```
+/// use tfscope::schema::Release;
+/// let old: Release = "1.15".parse()?;
+/// assert!(old.op("DisableCopyOnRead").is_none() && Release::newest().op("DisableCopyOnRead").is_some());
+/// # Ok::<(), tfscope::schema::UnknownRelease>(())
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Release(u8);
+
+impl Release {
+    /// Every release that is embedded, oldest first.
+    pub fn all() -> impl DoubleEndedIterator<Item = Self> + Clone {
+        (0..REGISTRY.releases.len() as u8).map(Self)
+    }
+
+    /// The oldest one.
+    pub fn oldest() -> Self {
+        Self(0)
+    }
+
+    /// The newest one.
+    pub fn newest() -> Self {
+        Self(REGISTRY.releases.len() as u8 - 1)
+    }
+
+    /// The full version of the wheel that its ops came from, such as `2.22.1`.
+    pub fn full_version(self) -> &'static str {
+        &REGISTRY.releases[usize::from(self.0)].version
+    }
+
+    /// Its major and minor numbers.
+    pub fn numbers(self) -> (u32, u32) {
+        numbers(self.full_version()).unwrap_or_default()
+    }
+
+    /// The GraphDef version that it writes and reads.
+    pub fn graph_def_version(self) -> i32 {
+        REGISTRY.releases[usize::from(self.0)].graph_def_version
+    }
+
+    /// Its definition of an op.
+    pub fn op(self, name: &str) -> Option<&'static Arc<OpDef>> {
+        let history = &REGISTRY.ops[REGISTRY.ops.binary_search_by(|op| op.name.cmp(name.as_bytes())).ok()?];
+        let revision = history.revisions().iter().rfind(|revision| revision.since <= self)?;
+        let decode = || OpDef::decode(revision.encoded).ok().filter(|op| !op.name.is_empty()).map(Arc::new);
+        revision.def.get_or_init(decode).as_ref()
+    }
+}
+
+fn numbers(version: &str) -> Option<(u32, u32)> {
+    let mut parts = version.trim_start_matches(['v', 'r']).split('.');
+    Some((parts.next()?.parse().ok()?, parts.next()?.parse().ok()?))
+}
+
+/// A version that names no embedded release.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("no TensorFlow release '{0}' is known; use 1.15, or 2.0 to {newest}", newest = Release::newest())]
+pub struct UnknownRelease(pub String);
+
+impl FromStr for Release {
+    type Err = UnknownRelease;
+
+    /// Any patch number is ignored: patches add no ops.
+    fn from_str(version: &str) -> Result<Self, UnknownRelease> {
+        Self::all()
+            .find(|release| Some(release.numbers()) == numbers(version))
+            .ok_or_else(|| UnknownRelease(version.into()))
+    }
+}
+
+impl fmt::Display for Release {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (major, minor) = self.numbers();
+        f.pad(&format!("{major}.{minor}"))
+    }
+}
+
+impl fmt::Debug for Release {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl serde::Serialize for Release {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_release_is_there() {
+        let newest = Release::newest();
+        assert_eq!((Release::all().count(), newest.graph_def_version()), (24, 2474));
+        assert_eq!(op_names().filter(|name| newest.op(name).is_some()).count(), 1909);
+        assert_eq!("2.22.0".parse(), Ok(newest));
+        assert!("2.99".parse::<Release>().unwrap_err().to_string().contains("2.0 to 2.22"));
+    }
+
+    #[test]
+    fn definitions_follow_the_release() {
+        let has_attr =
+            |release: Release| release.op("MatMul").unwrap().attr.iter().any(|attr| attr.name == "grad_a");
+        assert!(!has_attr(Release::oldest()) && has_attr(Release::newest()));
+    }
+}

@@ -1,0 +1,71 @@
+//! Progress and cancellation for long work. The worker updates a [`Task`]; a front end polls it.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// The work was stopped on request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("interrupted")]
+pub struct Cancelled;
+
+/// How far a stage of work has come.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Progress {
+    /// What is being done, such as "reading weights".
+    pub label: &'static str,
+    /// Units done.
+    pub done: u64,
+    /// Units in all; 0 if unknown.
+    pub total: u64,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    cancelled: AtomicBool,
+    done: AtomicU64,
+    stage: Mutex<Option<(&'static str, u64)>>,
+}
+
+/// A shared handle on a piece of work. The default one is watched by nobody.
+#[derive(Debug, Clone, Default)]
+pub struct Task(Arc<State>);
+
+impl Task {
+    fn set_stage(&self, stage: Option<(&'static str, u64)>) {
+        self.0.done.store(0, Relaxed);
+        *self.0.stage.lock().unwrap_or_else(PoisonError::into_inner) = stage;
+    }
+
+    /// Starts a stage of `total` units.
+    pub fn begin(&self, label: &'static str, total: u64) {
+        self.set_stage(Some((label, total)));
+    }
+
+    /// Counts units as done, and fails if the work should stop.
+    pub fn advance(&self, units: u64) -> Result<(), Cancelled> {
+        self.0.done.fetch_add(units, Relaxed);
+        if self.is_cancelled() { Err(Cancelled) } else { Ok(()) }
+    }
+
+    /// Asks the work to stop. Safe to call from a signal handler.
+    pub fn cancel(&self) {
+        self.0.cancelled.store(true, Relaxed);
+    }
+
+    /// Whether the work has been asked to stop.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.cancelled.load(Relaxed)
+    }
+
+    /// Makes it ready for the next piece of work.
+    pub fn reset(&self) {
+        self.set_stage(None);
+        self.0.cancelled.store(false, Relaxed);
+    }
+
+    /// The current stage, if one has begun.
+    pub fn progress(&self) -> Option<Progress> {
+        let (label, total) = (*self.0.stage.lock().unwrap_or_else(PoisonError::into_inner))?;
+        Some(Progress { label, done: self.0.done.load(Relaxed), total })
+    }
+}
