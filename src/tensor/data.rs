@@ -120,6 +120,31 @@ impl Data {
         }
     }
 
+    /// The elements of a fixed-width dtype that these little-endian bytes hold.
+    pub(crate) fn from_slice(dtype: DType, bytes: &[u8]) -> Result<Self, TensorError> {
+        let len = bytes.len() / dtype.width().ok_or(TensorError::Opaque(dtype))?;
+        Self::from_bytes(dtype, len, |out| {
+            out.copy_from_slice(&bytes[..out.len()]);
+            Ok(())
+        })
+    }
+
+    /// `len` zeros or empty strings.
+    pub(super) fn zeros(dtype: DType, len: u64) -> Result<Self, TensorError> {
+        let mut data = Self::empty(dtype)?;
+        data.repeat_last(len as usize).map(|()| data)
+    }
+
+    /// Overwrites `len` elements at `to` with those at `from` in `other`, which has the same type.
+    pub(super) fn copy_from(&mut self, to: usize, other: &Self, from: usize, len: usize) {
+        fn copy<T: Element>(target: &mut [T], other: &Data, from: usize) {
+            if let Some(source) = T::view(other).and_then(|values| values.get(from..from + target.len())) {
+                target.clone_from_slice(source);
+            }
+        }
+        with_data!(self, values => copy(&mut values[to..to + len], other, from));
+    }
+
     /// Keeps only the bits that a sub-byte integer type has.
     pub(super) fn narrowed(mut self, dtype: DType) -> Self {
         let spare = match dtype {

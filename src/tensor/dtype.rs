@@ -84,6 +84,11 @@ impl DType {
         self.row().map(|row| row.1).filter(|&width| width > 0)
     }
 
+    /// The bytes of an element that a change of byte order reverses together.
+    pub(crate) fn word_width(self) -> usize {
+        self.width().unwrap_or(1) / if self.is_complex_number() { 2 } else { 1 }
+    }
+
     /// Whether it is a real floating-point type of any width.
     pub fn is_float(self) -> bool {
         matches!(self.base(), Self::FLOAT | Self::DOUBLE | Self::HALF | Self::BFLOAT16) || self.is_minifloat()

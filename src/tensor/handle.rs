@@ -4,8 +4,9 @@ use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{DType, Data, Shape, Tensor, TensorError};
+use super::{DType, Data, Shape, Tensor, TensorError, checksum};
 use crate::source::Span;
+use crate::task::Task;
 
 /// The device of everything that this process holds or reads.
 const HOST: &str = "/job:localhost/replica:0/task:0/device:CPU:0";
@@ -19,6 +20,37 @@ pub trait Storage: Debug + Send + Sync {
     /// the end. Lets a tiny proto that declares a huge tensor be summed up without expanding it.
     fn stored_elements(&self) -> Result<Option<u64>, TensorError> {
         Ok(None)
+    }
+
+    /// Handles that together hold the same elements in some order, if those are better to go through.
+    fn parts(&self) -> Vec<TensorHandle> {
+        Vec::new()
+    }
+
+    /// The elements' little-endian bytes, if they are stored just so.
+    fn raw(&self) -> Option<Span> {
+        None
+    }
+
+    /// The masked CRC-32C that the elements' little-endian bytes must have.
+    fn checksum(&self) -> Option<u32> {
+        None
+    }
+
+    /// Checks any checksum that is not a [`Self::checksum`].
+    fn verify(&self, _task: &Task) -> Result<(), TensorError> {
+        Ok(())
+    }
+}
+
+/// A tensor whose dtype and shape are known, but whose values cannot be had.
+impl Storage for TensorError {
+    fn read(&self, _: Range<u64>) -> Result<Data, TensorError> {
+        Err(self.clone())
+    }
+
+    fn verify(&self, _: &Task) -> Result<(), TensorError> {
+        Err(self.clone())
     }
 }
 
@@ -37,6 +69,17 @@ pub struct RawStorage {
     pub bytes: Span,
 }
 
+impl RawStorage {
+    /// Fails unless `bytes` are just enough for so many elements.
+    pub(crate) fn exactly(dtype: DType, elements: u64, bytes: Span) -> Result<Self, TensorError> {
+        let needed = u128::from(elements) * dtype.width().ok_or(TensorError::Opaque(dtype))? as u128;
+        if needed != bytes.len().into() {
+            return Err(TensorError::PayloadSize { found: bytes.len(), needed });
+        }
+        Ok(Self { dtype, bytes })
+    }
+}
+
 impl Storage for RawStorage {
     fn read(&self, elements: Range<u64>) -> Result<Data, TensorError> {
         let width = self.dtype.width().ok_or(TensorError::Opaque(self.dtype))? as u64;
@@ -44,6 +87,10 @@ impl Storage for RawStorage {
         Data::from_bytes(self.dtype, len, |bytes| {
             Ok(self.bytes.read_at(elements.start.saturating_mul(width), bytes)?)
         })
+    }
+
+    fn raw(&self) -> Option<Span> {
+        Some(self.bytes.clone())
     }
 }
 
@@ -78,6 +125,15 @@ impl TensorHandle {
         let dims = shape.sizes().filter(|dims| dims.len() <= MOST_DIMS && shape.elements().is_some());
         let dims = dims.ok_or_else(|| TensorError::BadShape(shape.clone()))?;
         Ok(Self { dtype, dims, device: None, storage: Arc::new(storage) })
+    }
+
+    /// A tensor of the same dtype and device with other elements.
+    pub(super) fn restored(&self, dims: Vec<usize>, storage: impl Storage + 'static) -> Self {
+        Self { dtype: self.dtype, dims, device: self.device.clone(), storage: Arc::new(storage) }
+    }
+
+    pub(super) fn storage(&self) -> &dyn Storage {
+        &*self.storage
     }
 
     /// The same tensor, placed on a device; an empty name means the host.
@@ -122,7 +178,10 @@ impl TensorHandle {
 
     /// As [`Storage::stored_elements`], but all of them if none repeat.
     pub fn stored_elements(&self) -> Result<u64, TensorError> {
-        Ok(self.storage.stored_elements()?.unwrap_or(u64::MAX).min(self.elements()))
+        match self.elements() {
+            0 => Ok(0),
+            all => Ok(self.storage.stored_elements()?.map_or(all, |stored| stored.min(all))),
+        }
     }
 
     /// Reads a range of elements in row-major order, clamped to those there are.
@@ -131,8 +190,29 @@ impl TensorHandle {
         if elements.start >= end { Data::empty(self.dtype) } else { self.storage.read(elements.start..end) }
     }
 
-    /// Reads the whole tensor.
+    /// Reads the whole tensor, and verifies its checksum.
     pub fn to_tensor(&self) -> Result<Tensor, TensorError> {
-        Tensor::from_data(self.dtype, self.dims.clone(), self.read(0..u64::MAX)?)
+        let data = self.read(0..u64::MAX)?;
+        match self.storage.checksum().zip(data.as_bytes()) {
+            Some((stored, bytes)) => checksum::compare(stored, crc32c::crc32c(bytes))?,
+            None => self.verify(&Task::default())?,
+        }
+        Tensor::from_data(self.dtype, self.dims.clone(), data)
+    }
+
+    /// The bytes for a proto's `tensor_content`, with the checksum verified. They stay on disk if
+    /// they are stored in that form.
+    pub fn content(&self, task: &Task) -> Result<Span, TensorError> {
+        if let Some(bytes) = self.storage.raw() {
+            return self.verify(task).map(|()| bytes);
+        }
+        let tensor = self.to_tensor()?;
+        let Data::Str(strings) = tensor.data() else {
+            return Ok(tensor.data().as_bytes().unwrap_or_default().to_vec().into());
+        };
+        let mut bytes = Vec::new();
+        strings.iter().for_each(|string| prost::encoding::encode_varint(string.len() as u64, &mut bytes));
+        bytes.extend(strings.iter().flatten());
+        Ok(bytes.into())
     }
 }

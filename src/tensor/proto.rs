@@ -3,10 +3,12 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use half::{bf16, f16};
 use prost::Message;
 
-use super::{DType, Data, RawStorage, Shape, Storage, Tensor, TensorError, TensorHandle};
+use super::listed::Listed;
+use super::{
+    DType, Data, RawStorage, Shape, Storage, StringLayout, Strings, Tensor, TensorError, TensorHandle,
+};
 use crate::proto::attr_value::Value;
 use crate::proto::wire::{self, WireError};
 use crate::proto::{AttrValue, TensorProto};
@@ -19,22 +21,15 @@ struct ProtoStorage {
     dtype: DType,
     elements: u64,
     proto: Span,
-    payload: OnceLock<Result<Payload, TensorError>>,
-}
-
-#[derive(Debug)]
-enum Payload {
-    Content(RawStorage),
-    /// At least one value; the last repeats.
-    Listed(Data),
+    payload: OnceLock<Result<Box<dyn Storage>, TensorError>>,
 }
 
 impl ProtoStorage {
-    fn payload(&self) -> Result<&Payload, TensorError> {
-        self.payload.get_or_init(|| self.locate()).as_ref().map_err(Clone::clone)
+    fn payload(&self) -> Result<&dyn Storage, TensorError> {
+        self.payload.get_or_init(|| self.locate()).as_deref().map_err(Clone::clone)
     }
 
-    fn locate(&self) -> Result<Payload, TensorError> {
+    fn locate(&self) -> Result<Box<dyn Storage>, TensorError> {
         let (mut window, mut rest, mut content) = (Window::new(&self.proto), 0..self.proto.len(), 0..0);
         while let Some(field) = wire::next(&mut window, &mut rest)? {
             if field.delimited() == CONTENT {
@@ -43,81 +38,28 @@ impl ProtoStorage {
         }
         let bytes = self.proto.slice(content);
         if bytes.is_empty() {
-            let mut values = listed_values(self.dtype, wire::decode(&self.proto)?)?;
-            values.repeat_last(values.len().max(1))?;
-            return Ok(Payload::Listed(values));
+            return Ok(Box::new(Listed::index(self.dtype, &self.proto)?));
         }
         if self.dtype == DType::STRING {
-            return split_strings(&bytes.to_vec()?, self.elements).map(Payload::Listed);
+            let strings = Strings::new(bytes, self.elements, StringLayout::Content);
+            return strings.size().map(|_| Box::new(strings) as _);
         }
-        let width = self.dtype.width().ok_or(TensorError::Opaque(self.dtype))?;
-        let needed = u128::from(self.elements) * width as u128;
-        if needed != bytes.len().into() {
-            return Err(TensorError::PayloadSize { found: bytes.len(), needed });
-        }
-        Ok(Payload::Content(RawStorage { dtype: self.dtype, bytes }))
+        Ok(Box::new(RawStorage::exactly(self.dtype, self.elements, bytes)?))
     }
 }
 
 impl Storage for ProtoStorage {
     fn read(&self, elements: Range<u64>) -> Result<Data, TensorError> {
-        match self.payload()? {
-            Payload::Content(raw) => raw.read(elements),
-            Payload::Listed(values) => {
-                let mut part =
-                    values.slice((elements.start as usize).min(values.len() - 1)..elements.end as usize);
-                part.repeat_last((elements.end - elements.start) as usize)?;
-                Ok(part)
-            }
-        }
+        self.payload()?.read(elements)
     }
 
     fn stored_elements(&self) -> Result<Option<u64>, TensorError> {
-        Ok(match self.payload()? {
-            Payload::Content(_) => None,
-            Payload::Listed(values) => Some(values.len() as u64),
-        })
+        self.payload()?.stored_elements()
     }
-}
 
-/// The values in the one field that `dtype` uses.
-fn listed_values(dtype: DType, proto: TensorProto) -> Result<Data, TensorError> {
-    let ints = proto.int_val.iter();
-    let halves = proto.half_val.iter().map(|&bits| bits as u16);
-    let data = match Data::empty(dtype)? {
-        Data::U8(_) if dtype.is_minifloat() => Data::U8(proto.float8_val),
-        Data::U8(_) => Data::U8(ints.map(|&value| value as u8).collect()),
-        Data::I8(_) => Data::I8(ints.map(|&value| value as i8).collect()),
-        Data::U16(_) => Data::U16(ints.map(|&value| value as u16).collect()),
-        Data::I16(_) => Data::I16(ints.map(|&value| value as i16).collect()),
-        Data::I32(_) => Data::I32(proto.int_val),
-        Data::U32(_) => Data::U32(proto.uint32_val),
-        Data::I64(_) => Data::I64(proto.int64_val),
-        Data::U64(_) => Data::U64(proto.uint64_val),
-        Data::Bool(_) => Data::Bool(proto.bool_val),
-        Data::F16(_) => Data::F16(halves.map(f16::from_bits).collect()),
-        Data::BF16(_) => Data::BF16(halves.map(bf16::from_bits).collect()),
-        Data::F32(_) => Data::F32(proto.float_val),
-        Data::F64(_) => Data::F64(proto.double_val),
-        Data::C64(_) => Data::C64(proto.scomplex_val.as_chunks().0.to_vec()),
-        Data::C128(_) => Data::C128(proto.dcomplex_val.as_chunks().0.to_vec()),
-        Data::Str(_) => Data::Str(proto.string_val),
-    };
-    Ok(data.narrowed(dtype))
-}
-
-/// Reads `count` varint lengths, then the strings, with nothing left over.
-fn split_strings(mut bytes: &[u8], count: u64) -> Result<Data, TensorError> {
-    let wrong = || TensorError::Invalid(format!("the payload's bytes do not make {count} strings"));
-    let mut lengths = Vec::new();
-    for _ in 0..count {
-        let (len, prefix) = wire::varint(bytes).ok_or_else(wrong)?;
-        lengths.push(len as usize);
-        bytes = &bytes[prefix..];
+    fn raw(&self) -> Option<Span> {
+        self.payload().ok()?.raw()
     }
-    let strings: Option<_> =
-        lengths.into_iter().map(|len| bytes.split_off(..len).map(<[u8]>::to_vec)).collect();
-    strings.filter(|_| bytes.is_empty()).map(Data::Str).ok_or_else(wrong)
 }
 
 impl TensorHandle {
@@ -152,8 +94,13 @@ impl TensorHandle {
         // Here an unknown rank means a scalar, as an absent shape does.
         let dims = header.tensor_shape.iter().flat_map(|shape| &shape.dim);
         let shape: Shape = dims.map(|dim| Some(dim.size).filter(|&size| size >= 0)).collect();
+        Self::with_payload(dtype, &shape, proto)
+    }
+
+    /// A handle with the values of the serialized `proto`, whatever dtype and shape that states.
+    pub(crate) fn with_payload(dtype: DType, shape: &Shape, proto: Span) -> Result<Self, TensorError> {
         let elements = shape.elements().unwrap_or(0);
-        Self::stored(dtype, &shape, ProtoStorage { dtype, elements, proto, payload: OnceLock::new() })
+        Self::stored(dtype, shape, ProtoStorage { dtype, elements, proto, payload: OnceLock::new() })
     }
 }
 
@@ -177,6 +124,8 @@ impl From<&Tensor> for AttrValue {
 
 #[cfg(test)]
 mod tests {
+    use half::f16;
+
     use super::*;
     use crate::proto::{descriptor::TENSOR_PROTO, text};
 
@@ -192,6 +141,41 @@ mod tests {
         assert_eq!(read("INT64", 2, "int_val: 5").unwrap(), Data::I64(vec![0, 0]));
         assert_eq!(read("HALF", 1, "half_val: 15360").unwrap(), Data::F16(vec![f16::ONE]));
         assert_eq!(read("COMPLEX64", 2, "scomplex_val: [1, 2, 3]").unwrap(), Data::C64(vec![[1.0, 2.0]; 2]));
+    }
+
+    #[test]
+    fn long_lists_are_read_across_segments() {
+        let count = 70_000;
+        let header = |dtype: DType| TensorProto {
+            dtype: dtype.0,
+            tensor_shape: Some((&Shape::known(&[count + 5])).into()),
+            ..TensorProto::default()
+        };
+        let numbers = || (0..count as i64).map(|n| n * n - 9);
+        for (proto, want) in [
+            (
+                TensorProto { int64_val: numbers().collect(), ..header(DType::INT64) },
+                Data::I64(numbers().collect()),
+            ),
+            (
+                TensorProto {
+                    dcomplex_val: numbers().flat_map(|n| [n as f64, 1.0]).collect(),
+                    ..header(DType::COMPLEX128)
+                },
+                Data::C128(numbers().map(|n| [n as f64, 1.0]).collect()),
+            ),
+            (
+                TensorProto {
+                    string_val: numbers().map(|n| n.to_string().into()).collect(),
+                    ..header(DType::STRING)
+                },
+                Data::Str(numbers().map(|n| n.to_string().into()).collect()),
+            ),
+        ] {
+            let mut want = want.slice(30_001..count);
+            want.repeat_last(want.len() + 5).unwrap();
+            assert_eq!(TensorHandle::from_proto(&proto).unwrap().read(30_001..u64::MAX).unwrap(), want);
+        }
     }
 
     #[test]
