@@ -21,6 +21,7 @@ PROBE = """
 import json, sys
 import tensorflow as tf
 from tensorflow.core.framework.op_def_pb2 import OpList
+from tensorflow.core.framework.types_pb2 import DataType
 from tensorflow.python.framework.c_api_util import c_api
 ops = {}
 for op in OpList.FromString(c_api.TF_GetBuffer(c_api.TF_GetAllOpList())).op:
@@ -28,13 +29,15 @@ for op in OpList.FromString(c_api.TF_GetBuffer(c_api.TF_GetAllOpList())).op:
     for part in [op, *op.input_arg, *op.output_arg, *op.attr]:
         part.ClearField("description")
     ops[op.name] = op.SerializeToString(deterministic=True).hex()
+last_dtype = max(number for number in DataType.values() if number < 100)
 with open(sys.argv[1], "w") as out:
-    json.dump({"graph_def_version": tf.version.GRAPH_DEF_VERSION, "ops": ops}, out)
+    json.dump({"graph_def_version": tf.version.GRAPH_DEF_VERSION, "last_dtype": last_dtype, "ops": ops}, out)
 """
 
 
 class Release(TypedDict):
     graph_def_version: int
+    last_dtype: int
     ops: dict[str, str]
 
 
@@ -64,8 +67,8 @@ def field(number: int, value: int | bytes) -> bytes:
 
 def encode(releases: dict[str, Release]) -> bytes:
     parts = [
-        field(1, field(1, version.encode()) + field(2, release["graph_def_version"]))
-        for version, release in releases.items()
+        field(1, field(1, name.encode()) + field(2, facts["graph_def_version"]) + field(3, facts["last_dtype"]))
+        for name, facts in releases.items()
     ]
     for name in sorted({name for release in releases.values() for name in release["ops"]}):
         history, previous = field(1, name.encode()), ""

@@ -1,0 +1,163 @@
+//! What the rules share: the target's view of each kind, and the problems found so far.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::{CheckOptions, Reach};
+use crate::diagnostic::{Diagnostic, Finding, Severity};
+use crate::format::Model;
+use crate::graph::{Graph, Kind, Node, NodeId, Origin};
+use crate::proto::OpDef;
+use crate::schema::{Attrs, NodeFault, Release, Signature, attr_faults};
+
+pub(super) struct Context<'m> {
+    pub model: &'m Model,
+    pub graph: &'m Graph,
+    pub options: &'m CheckOptions,
+    pub release: Release,
+    pub reach: Reach,
+    /// By op id: the definition that the release would load it with.
+    ops: Vec<Option<&'m OpDef>>,
+    /// By kind id: its inputs and outputs, unless its attrs are at fault.
+    signatures: Vec<Option<Cow<'m, Signature>>>,
+    /// By kind id: whether it is used at the top level, and whether in a function.
+    used: Vec<[bool; 2]>,
+    /// By kind index, for those that have any.
+    pub attr_faults: HashMap<usize, Vec<NodeFault>>,
+    /// By node index.
+    has_error: Vec<bool>,
+    problems: Vec<Diagnostic>,
+}
+
+/// The definition that `release` would load an op with.
+pub(super) fn definition(op: &crate::graph::Op, release: Release) -> Option<&OpDef> {
+    let own = op.def.as_deref().filter(|_| matches!(op.origin, Origin::Function(_) | Origin::Supplied));
+    release.op(&op.name).map(|def| &**def).or(own)
+}
+
+impl<'m> Context<'m> {
+    pub fn new(model: &'m Model, options: &'m CheckOptions) -> Self {
+        let (graph, release) = (&model.graph, options.target.unwrap_or_else(Release::newest));
+        let supplied =
+            |name: &str| graph.definitions().supplied.iter().find(|def| def.name == name).map(|def| &**def);
+        let ops: Vec<_> =
+            graph.ops().iter().map(|op| definition(op, release).or_else(|| supplied(&op.name))).collect();
+        let mut used = vec![[false; 2]; graph.kinds().len()];
+        for body in graph.bodies() {
+            body.nodes()
+                .for_each(|node| used[node.kind().id().index()][usize::from(body.name().is_some())] = true);
+        }
+        let mut faults_by_kind = HashMap::default();
+        let signature = |kind: Kind<'m>| {
+            let op = ops[kind.op_id().index()]?;
+            let attrs = Attrs::new(kind.def(), Some(op));
+            let mut faults =
+                if used[kind.id().index()] == [false; 2] { Vec::new() } else { attr_faults(attrs, op) };
+            let is_sound = faults.iter().all(|fault| matches!(fault, NodeFault::UnknownAttr(_)));
+            let signature =
+                match kind.signature().filter(|_| kind.op_def().is_some_and(|own| std::ptr::eq(own, op))) {
+                    Some(signature) => Ok(Cow::Borrowed(signature)),
+                    None => Signature::resolve(op, attrs).map(Cow::Owned),
+                };
+            if let Err(error) = &signature
+                && is_sound
+                && used[kind.id().index()][0]
+            {
+                faults.push(NodeFault::Signature(error.clone()));
+            }
+            if !faults.is_empty() {
+                faults_by_kind.insert(kind.id().index(), faults);
+            }
+            signature.ok().filter(|_| is_sound)
+        };
+        let signatures = graph.kinds().map(signature).collect();
+        Self {
+            model,
+            graph,
+            options,
+            release,
+            reach: Reach::new(model),
+            ops,
+            signatures,
+            used,
+            attr_faults: faults_by_kind,
+            has_error: vec![false; graph.len()],
+            problems: Vec::new(),
+        }
+    }
+
+    pub fn op(&self, kind: Kind) -> Option<&'m OpDef> {
+        self.ops[kind.op_id().index()]
+    }
+
+    #[inline]
+    pub fn signature(&self, node: Node) -> Option<&Signature> {
+        self.signatures[node.kind().id().index()].as_deref()
+    }
+
+    pub fn has_error(&self, node: NodeId) -> bool {
+        self.has_error[node.index()]
+    }
+
+    /// A shell command on this model, for a finding's help.
+    pub fn command(&self, name: &str, arguments: &str) -> String {
+        let path = self.model.path.to_string_lossy();
+        let path =
+            if path.is_empty() { "MODEL".into() } else { shlex::try_quote(&path).unwrap_or("MODEL".into()) };
+        format!("`{}`", format!("tfscope {name} {path} {arguments}").trim_end())
+    }
+
+    /// A shell command that writes a mended copy of this model.
+    pub fn edit_command(&self, name: &str, arguments: &str) -> String {
+        let output =
+            if self.model.format == crate::format::Format::SavedModel { "fixed" } else { "fixed.pb" };
+        self.command(name, &format!("{arguments} -o {output}"))
+    }
+
+    /// Reports a problem of the whole model.
+    pub fn report_model(&mut self, finding: Finding) {
+        self.problems.push(Diagnostic { severity: finding.severity, node: None, finding: finding.into() });
+    }
+
+    /// Reports a problem at a node. In a function that nothing calls, it is only a warning.
+    pub fn report(&mut self, node: NodeId, finding: impl Into<Arc<Finding>>) {
+        let finding: Arc<Finding> = finding.into();
+        self.has_error[node.index()] |= finding.severity == Severity::Error;
+        let is_reached = self.reach.is_reached(self.graph.node(node).body().id());
+        let severity = if is_reached { finding.severity } else { Severity::Warning };
+        self.problems.push(Diagnostic { severity, node: Some(node), finding });
+    }
+
+    /// Judges each kind once, and reports the findings at each of its nodes. `judge` is also told
+    /// whether the nodes in question are in a function.
+    pub fn report_kinds<F: IntoIterator<Item = Finding>>(
+        &mut self,
+        mut judge: impl FnMut(&Self, Kind<'m>, bool) -> F,
+    ) {
+        let mut found = HashMap::<_, Vec<Arc<Finding>>>::default();
+        for (kind, used) in self.graph.kinds().zip(&self.used) {
+            for in_function in [false, true].into_iter().filter(|&in_function| used[usize::from(in_function)])
+            {
+                for finding in judge(self, kind, in_function) {
+                    found.entry((kind.id(), in_function)).or_default().push(finding.into());
+                }
+            }
+        }
+        if found.is_empty() {
+            return;
+        }
+        for body in self.graph.bodies() {
+            for node in body.nodes() {
+                for finding in found.get(&(node.kind().id(), body.name().is_some())).into_iter().flatten() {
+                    self.report(node.id(), finding.clone());
+                }
+            }
+        }
+    }
+
+    pub fn into_problems(self) -> Vec<Diagnostic> {
+        self.problems
+    }
+}

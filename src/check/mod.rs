@@ -1,0 +1,72 @@
+//! Finds every reason why a model would not load or serve, in one pass.
+
+mod compat;
+mod context;
+mod cycles;
+mod reach;
+mod rules;
+
+pub use compat::{Compatibility, Need, NeedKind, compatibility};
+use context::Context;
+pub use reach::{Reach, Root, Usage};
+pub use rules::{Rule, rules};
+
+use crate::diagnostic::Diagnostic;
+use crate::format::Model;
+use crate::infer::Inference;
+use crate::schema::Release;
+use crate::task::{Cancelled, Task};
+
+/// What to check a model against.
+#[derive(Debug, Clone, Default)]
+pub struct CheckOptions {
+    /// The release whose verdict is wanted. By default ops are the newest release's, and an attr
+    /// that the op lacks is an error.
+    pub target: Option<Release>,
+    /// Whether to leave the values of weights unread.
+    pub no_data: bool,
+    /// Where progress goes.
+    pub task: Task,
+}
+
+/// Runs every rule. Errors come first, then the rules' order, then the nodes'.
+///
+/// ```
+/// use std::sync::Arc;
+/// use tfscope::{check, format::Model, graph::Graph, infer::Inference};
+/// let model = Arc::new(Model::from(Graph::from_text("node { name: 'a' op: 'NoOp' input: '^b' }")?));
+/// let problems = check::run(&model, &Inference::new(model.clone(), Vec::new()), &Default::default())?;
+/// assert_eq!(problems[0].message(&model.graph), "Node 'a': Unknown input node '^b'");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn run(model: &Model, shapes: &Inference, options: &CheckOptions) -> Result<Vec<Diagnostic>, Cancelled> {
+    const WORTH_A_THREAD: usize = 4000;
+    let structure = || {
+        let mut context = Context::new(model, options);
+        rules::check_structure(&mut context).map(|()| context)
+    };
+    options.task.begin("checking", 0);
+    let (context, conflicts) = match model.graph.len() >= WORTH_A_THREAD {
+        true => rayon::join(structure, || shapes.conflicts()),
+        false => (structure(), shapes.conflicts()),
+    };
+    let mut context = context?;
+    rules::check_shapes_and_data(&mut context, shapes, conflicts)?;
+    let mut problems = context.into_problems();
+    problems.sort_by_key(|problem| problem.severity);
+    Ok(problems)
+}
+
+#[cfg(test)]
+fn codes(source: &str, target: Option<&str>) -> Vec<String> {
+    let model = std::sync::Arc::new(Model::from(crate::testing::graph(source)));
+    let options =
+        CheckOptions { target: target.map(|target| target.parse().unwrap()), ..CheckOptions::default() };
+    let problems = run(&model, &Inference::new(model.clone(), Vec::new()), &options).unwrap();
+    problems
+        .iter()
+        .map(|problem| {
+            format!("{} {}: {}", problem.severity, problem.finding.code, problem.headline(&model.graph))
+        })
+        .collect()
+}

@@ -1,0 +1,157 @@
+//! A node's attrs against its op.
+
+use super::{Context, Rule, did_you_mean};
+use crate::check::compat::unknown_dtypes;
+use crate::diagnostic::{Finding, Fix, NODE};
+use crate::format::Format;
+use crate::graph::{Kind, nearest};
+use crate::proto::OpDef;
+use crate::schema::{Attrs, NodeFault, Release, attr_faults};
+
+pub(super) const RULES: &[&Rule] = &[&UNKNOWN_ATTR, &BAD_ATTR, &MISSING_ATTR];
+
+const UNKNOWN_ATTR: Rule = Rule::error(
+    "unknown-attr",
+    "A node has an attr that its op lacks",
+    "The graph was written by a newer release than reads it. Up to 2.4 this stops the load. From 2.5 the attr is \
+     skipped, so with such a `--target` it is a warning, and is not reported at all if it only restates the newer \
+     default. `strip --defaults` removes the attrs that do.",
+);
+
+const BAD_ATTR: Rule = Rule::error(
+    "bad-attr",
+    "An attr's value is not allowed",
+    "The value is of the wrong kind, is below the op's minimum, or is not among those that the op allows. Often a newer \
+     release lets the op take more dtypes. `op NAME` shows what each attr accepts.",
+);
+
+const MISSING_ATTR: Rule = Rule::error(
+    "missing-attr",
+    "A required attr is absent",
+    "The op has no default for this attr. Either a hand edit or a converter dropped it, or a newer release gave it a \
+     default and left it out when saving. `op NAME` shows each attr and its default.",
+);
+
+pub(super) fn check(cx: &mut Context) {
+    cx.report_kinds(|cx, kind, in_function| {
+        let Some(op) = cx.op(kind) else { return Vec::new() };
+        let faults = cx.attr_faults.get(&kind.id().index()).into_iter().flatten();
+        let mut findings: Vec<_> =
+            faults.filter_map(|fault| explain(cx, kind, op, fault, in_function)).collect();
+        if cx.release != Release::newest() {
+            findings.extend(unknown_dtypes(kind, cx.release).take(1).map(|(attr, dtype)| {
+                let finding = BAD_ATTR.finding(format!(
+                    "AttrValue has invalid DataType enum: {}\n\t for attr '{attr}'",
+                    dtype.0
+                ));
+                let since =
+                    Release::all().find(|release| release.has_dtype(dtype)).unwrap_or_else(Release::newest);
+                finding.about(dtype.to_string()).cause(format!("TensorFlow {since} adds the dtype {dtype}"))
+            }));
+        }
+        // TensorFlow.js has its own kernels, which go by the attrs of the converter's release.
+        let is_for_tfjs = cx.model.format == Format::Tfjs && cx.options.target.is_none();
+        findings.retain(|_| !is_for_tfjs);
+        findings
+    });
+}
+
+fn explain(cx: &Context, kind: Kind, op: &OpDef, fault: &NodeFault, in_function: bool) -> Option<Finding> {
+    let message = fault.message(NODE, op);
+    let name = &op.name;
+    let accepts = |release: &Release| {
+        let is_sound = |def| {
+            attr_faults(Attrs::new(kind.def(), Some(def)), def)
+                .iter()
+                .all(|fault| matches!(fault, NodeFault::UnknownAttr(_)))
+        };
+        *release > cx.release && release.op(name).is_some_and(|def| is_sound(def))
+    };
+    // Instantiating a function looks only at the attrs that settle inputs and outputs.
+    let is_unseen =
+        in_function && crate::schema::Signature::resolve(op, Attrs::new(kind.def(), Some(op))).is_ok();
+    let finding = match fault {
+        NodeFault::UnknownAttr(attr) => return unknown_attr(cx, kind, op, attr, message, in_function),
+        NodeFault::MissingAttrs(attrs) if in_function && !is_unseen => MISSING_ATTR
+            .finding(format!("type attr not found: {}", attrs.join(", ")))
+            .about(format!("{name}.{}", attrs.join(","))),
+        NodeFault::MissingAttrs(attrs) => {
+            MISSING_ATTR.finding(message).about(format!("{name}.{}", attrs.join(",")))
+        }
+        NodeFault::BadAttr(fault) => BAD_ATTR.finding(message).about(format!("{name}.{}", fault.attr())),
+        _ => BAD_ATTR.finding(message).about(name),
+    };
+    Some(match Release::all().find(accepts) {
+        Some(release) => finding
+            .warning_if(is_unseen)
+            .cause(format!("TensorFlow {release} is the first to accept this"))
+            .help(format!("use {release} or later")),
+        None => {
+            finding.warning_if(is_unseen).help(format!("`tfscope op {name}` shows what its attrs accept"))
+        }
+    })
+}
+
+fn unknown_attr(
+    cx: &Context,
+    kind: Kind,
+    op: &OpDef,
+    attr: &str,
+    message: String,
+    in_function: bool,
+) -> Option<Finding> {
+    let is_default = kind.attrs().restates_default(attr);
+    let is_skipped = cx.options.target.map_or(in_function, Release::ignores_unknown_attrs);
+    if is_skipped && is_default {
+        return None;
+    }
+    let finding = UNKNOWN_ATTR.finding(message).about(format!("{}.{attr}", op.name)).warning_if(is_skipped);
+    Some(match Release::adding_attr(&op.name, attr).filter(|&added| added > cx.release) {
+        Some(added) if is_default => finding
+            .cause(format!("TensorFlow {added} adds this attr; here it only restates its default"))
+            .help(cx.edit_command("strip", "--defaults"))
+            .fix(Fix::DropAttr(attr.into())),
+        Some(added) => finding
+            .cause(format!("TensorFlow {added} adds this attr, and this value is not its default"))
+            .help(format!("use {added} or later")),
+        None => {
+            let near = did_you_mean(&nearest(
+                attr,
+                op.attr.iter().map(|def| (def.name.as_str(), def.name.as_str())),
+            ));
+            let cause = "no later release gives the op this attr: a newer or patched TensorFlow, or another tool, wrote it";
+            finding.cause(cause).help(near.unwrap_or_else(|| {
+                "TensorFlow 2.5 and later skip it; --target gives one release's verdict".into()
+            }))
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::check::codes;
+
+    #[test]
+    fn an_unknown_attr_depends_on_the_target() {
+        let graph = "a = NoOp() later=1 _note=2";
+        let severities = [None, Some("2.4"), Some("2.5")]
+            .map(|target| codes(graph, target)[0].split(' ').next().unwrap().to_owned());
+        assert_eq!(severities, ["error", "error", "warning"]);
+        assert_eq!(
+            codes(graph, None),
+            ["error unknown-attr: NodeDef mentions attr 'later' not in Op<name=NoOp>"]
+        );
+    }
+
+    #[test]
+    fn a_bad_attr_is_not_blamed_on_edges() {
+        let problems = codes(
+            "a = Placeholder() dtype=float\n b = Sqrt(a) T=int32\n c = Neg(b) T=float\n d = Neg(a)",
+            None,
+        );
+        assert!(problems[0].starts_with(
+            "error bad-attr: Value for attr 'T' of int32 is not in the list of allowed values: "
+        ));
+        assert_eq!(problems[1..], ["error missing-attr: NodeDef missing attr 'T' from Op<name=Neg>"]);
+    }
+}

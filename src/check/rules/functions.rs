@@ -1,0 +1,241 @@
+//! The function library, and the calls into it.
+
+use super::{Context, Rule, did_you_mean};
+use crate::check::cycles::{cycle_text, find_cycles};
+use crate::diagnostic::Finding;
+use crate::graph::{Body, BodyId, Kind, NodeId, Origin, nearest};
+use crate::proto::op_def::ArgDef;
+use crate::proto::{FunctionDef, wire};
+use crate::tensor::DType;
+
+pub(super) const RULES: &[&Rule] = &[&MISSING, &DUPLICATE, &RECURSIVE, &CALL_MISMATCH, &BAD_RETURN];
+
+const MISSING: Rule = Rule::error(
+    "missing-function",
+    "A node calls a function that the library lacks",
+    "The graph imports, and fails once a session is created or the node runs. Scripts that copy `graph.node` into a new \
+     GraphDef but forget `graph.library` cause this. `extract` keeps the functions that its nodes call.",
+);
+
+const DUPLICATE: Rule = Rule::error(
+    "duplicate-function",
+    "Two different functions, or gradients, have one name",
+    "Identical copies are allowed, but these differ, or the name is an op's. It happens when the libraries of two \
+     exports are merged. Rename one function and its callers.",
+);
+
+const RECURSIVE: Rule = Rule::error(
+    "recursive-function",
+    "A function calls itself",
+    "Shape inference follows direct calls without end, which crashes the import. Recursion that passes through an If \
+     or a While can end, and is only a warning. Write it as a loop.",
+);
+
+const CALL_MISMATCH: Rule = Rule::error(
+    "call-mismatch",
+    "A call does not fit its function",
+    "The dtypes that the node passes or expects differ from the function's signature. The graph imports, and fails when \
+     the call runs. Usually one side was edited or converted without the other.",
+);
+
+const BAD_RETURN: Rule = Rule::error(
+    "bad-return",
+    "A function does not return what it declares",
+    "An output of the function has no entry in `ret`, or the entry names a tensor that does not exist or has another \
+     dtype. A node of the body was removed or changed without `ret` being updated.",
+);
+
+pub(super) fn check(cx: &mut Context) {
+    let mut suggestions_left = 100;
+    cx.report_kinds(|cx, kind, _| {
+        let names = kind
+            .called_names()
+            .into_iter()
+            .filter(|name| cx.graph.function(name).is_none() && cx.release.op(name).is_none());
+        let mut findings: Vec<_> = names
+            .filter(|_| cx.model.cut.is_none())
+            .map(|name| missing(cx, name, &mut suggestions_left))
+            .collect();
+        findings.extend(mismatch(cx, kind));
+        findings
+    });
+    for body in cx.graph.functions() {
+        for finding in duplicate(cx, body).into_iter().chain(bad_returns(cx, body)) {
+            cx.report_model(finding);
+        }
+    }
+    let mut gradients = foldhash::HashMap::default();
+    for pair in cx.graph.gradients() {
+        let (function, new, old) = (
+            &pair.function_name,
+            &pair.gradient_func,
+            *gradients.entry(&pair.function_name).or_insert(&pair.gradient_func),
+        );
+        if new != old {
+            let message = format!(
+                "Cannot assign gradient function '{new}' to '{function}' because it already has gradient function '{old}'"
+            );
+            cx.report_model(DUPLICATE.finding(message).about(function));
+        }
+    }
+    recursion(cx);
+}
+
+fn missing(cx: &Context, name: &str, suggestions_left: &mut usize) -> Finding {
+    *suggestions_left = suggestions_left.saturating_sub(1);
+    let known = cx.graph.functions().take_while(|_| *suggestions_left > 0).filter_map(Body::name);
+    let near = did_you_mean(&nearest(name, known.map(|name| (name, name))));
+    let finding =
+        MISSING.finding(format!("Failed to find function \"{name}\" in function library")).about(name);
+    finding.help(near.unwrap_or_else(|| "copy `library` from the graph that this node came from".into()))
+}
+
+fn duplicate(cx: &Context, body: Body) -> Option<Finding> {
+    let name = body.name()?;
+    let decode = |body: Body| wire::decode::<FunctionDef>(&cx.graph.bytes().slice(body.byte_range())).ok();
+    let rival = match cx.graph.function(name)? {
+        _ if cx.release.op(name).is_some() => "an op",
+        first if first.id() != body.id() && decode(first) != decode(body) => "a different function",
+        _ => return None,
+    };
+    Some(
+        DUPLICATE
+            .finding(format!(
+                "Cannot add function '{name}' because {rival} with the same name already exists."
+            ))
+            .about(name),
+    )
+}
+
+fn bad_returns(cx: &Context, body: Body) -> Vec<Finding> {
+    let function = body.name().unwrap_or_default();
+    let judge = |(value, arg): (&crate::graph::Return, &ArgDef)| {
+        let (name, wanted) = (&value.name, DType(arg.r#type));
+        let Some(text) = &value.text else { return Some(format!("Return {name} missing.")) };
+        let given = match value.port.source() {
+            Some(source) => value.port.slot().and_then(|slot| {
+                cx.signature(cx.graph.node(source)).map(|signature| signature.outputs.dtype(slot))
+            }),
+            None => Some(None),
+        };
+        let is_source_known =
+            value.port.source().is_none_or(|source| cx.signature(cx.graph.node(source)).is_some());
+        match given.flatten() {
+            None => (is_source_known && arg.type_list_attr.is_empty())
+                .then(|| format!("Return {name} -> {text} is not found.")),
+            Some(given) => (wanted.is_valid() && given.base() != wanted)
+                .then(|| format!("Invalid ret types {name} : {wanted} vs. {given}")),
+        }
+    };
+    let finding = |message| {
+        BAD_RETURN
+            .finding(format!("{message}\n\tIn function {function}"))
+            .about(function)
+            .warning_if(!cx.reach.is_reached(body.id()))
+    };
+    body.returns().iter().zip(&body.signature().output_arg).filter_map(judge).map(finding).collect()
+}
+
+fn mismatch(cx: &Context, kind: Kind) -> Option<Finding> {
+    let (functions, passed, expected): (&[&str], _, _) = match kind.op() {
+        "PartitionedCall" | "StatefulPartitionedCall" => (&["f"], "Tin", "Tout"),
+        "If" | "StatelessIf" => (&["then_branch", "else_branch"], "Tin", "Tout"),
+        "While" | "StatelessWhile" => (&["body"], "T", "T"),
+        _ => return None,
+    };
+    let attrs = kind.attrs();
+    let differs = |side: &str, attr: &str, args: &[ArgDef], function: &str| {
+        let dtypes = attrs
+            .dtypes(attr)
+            .ok()
+            .filter(|_| args.iter().all(|arg| arg.r#type != 0 && arg.number_attr.is_empty()))?;
+        let message =
+            match dtypes.iter().zip(args).position(|(dtype, arg)| dtype.base() != DType(arg.r#type).base()) {
+                _ if dtypes.len() != args.len() => format!(
+                    "Function {function} has {} {side}s, but the call has {}",
+                    args.len(),
+                    dtypes.len()
+                ),
+                Some(at) => format!(
+                    "Function {function} has {side} {at} of type {}, but the call has {}",
+                    DType(args[at].r#type),
+                    dtypes[at]
+                ),
+                None => return None,
+            };
+        Some(CALL_MISMATCH.finding(message).about(function))
+    };
+    functions.iter().find_map(|attr| {
+        let signature = cx.graph.function(&attrs.func(attr).ok()?.name)?.signature();
+        differs("input", passed, &signature.input_arg, &signature.name)
+            .or_else(|| differs("output", expected, &signature.output_arg, &signature.name))
+    })
+}
+
+fn recursion(cx: &mut Context) {
+    let graph = cx.graph;
+    let bodies: Vec<BodyId> = graph.bodies().map(Body::id).collect();
+    let is_direct = |call: NodeId| {
+        let kind = graph.node(call).kind();
+        let is_call = matches!(kind.origin(), Origin::Function(_)) || kind.op().ends_with("PartitionedCall");
+        is_call && kind.attrs().bool("_disable_call_shape_inference") != Ok(true)
+    };
+    for cycle in find_cycles(bodies.len(), 1..bodies.len(), |index| {
+        cx.reach.calls(bodies[index]).iter().map(|call| call.1.index())
+    }) {
+        let steps = cycle.iter().zip(cycle.iter().cycle().skip(1));
+        let calls: Vec<_> = steps
+            .filter_map(|(&from, &to)| cx.reach.calls(bodies[from]).iter().find(|call| call.1 == bodies[to]))
+            .map(|call| call.0)
+            .collect();
+        let name = |&index: &usize| graph.body(bodies[index]).name().unwrap_or_default();
+        let finding =
+            RECURSIVE.finding(format!("Function {} is recursive", name(&cycle[0]))).about(name(&cycle[0]));
+        cx.report(
+            calls[0],
+            finding
+                .cause(cycle_text(cycle.iter().map(name)))
+                .warning_if(!calls.iter().all(|&call| is_direct(call))),
+        );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::check::codes;
+
+    #[test]
+    fn calls_and_returns_must_fit() {
+        let problems = codes(
+            "a = PartitionedCall() Tin=() Tout=() f=@gone
+             x = Placeholder() dtype=int32
+             b = PartitionedCall(x) Tin=(int32) Tout=(int32,float,float) f=@f
+             def f(x: float) -> (y: int32 = x, z: float = lost:y:0, w: float) {
+             }",
+            None,
+        );
+        assert_eq!(
+            problems,
+            [
+                "error missing-function: Failed to find function \"gone\" in function library",
+                "error call-mismatch: Function f has input 0 of type float, but the call has int32",
+                "error bad-return: Invalid ret types y : int32 vs. float In function f",
+                "error bad-return: Return z -> lost:y:0 is not found. In function f",
+                "error bad-return: Return w missing. In function f",
+            ]
+        );
+    }
+
+    #[test]
+    fn recursion_and_rival_definitions() {
+        assert_eq!(
+            codes("a = f()\n def f() -> () {\n b = g()\n }\n def g() -> () {\n c = f()\n }", None),
+            ["error recursive-function: Function f is recursive"]
+        );
+        assert!(codes("def f() -> () {\n }\n def f() -> () {\n }", None).is_empty());
+        assert!(
+            codes("def f() -> () {\n }\n def f(x: float) -> () {\n }", None)[0]
+                .contains("a different function with the same name")
+        );
+    }
+}

@@ -1,0 +1,109 @@
+//! The rules. Each file holds a few related ones, with their explanations and tests.
+
+mod attrs;
+mod colocation;
+mod cycles;
+mod devices;
+mod edges;
+mod effects;
+mod file;
+mod functions;
+mod names;
+mod ops;
+mod providers;
+mod shapes;
+mod signatures;
+
+use super::Context;
+use crate::diagnostic::{Finding, Severity};
+use crate::infer::{Conflict, Inference};
+use crate::task::Cancelled;
+
+/// One thing that `check` looks for.
+#[derive(Debug, serde::Serialize)]
+pub struct Rule {
+    /// Its stable code.
+    pub code: &'static str,
+    /// How much it usually matters.
+    pub severity: Severity,
+    /// What it finds, in a few words.
+    pub title: &'static str,
+    /// Why it matters, how it comes about and how to mend it.
+    pub explanation: &'static str,
+}
+
+impl Rule {
+    const fn error(code: &'static str, title: &'static str, explanation: &'static str) -> Self {
+        Self { code, severity: Severity::Error, title, explanation }
+    }
+
+    const fn warning(code: &'static str, title: &'static str, explanation: &'static str) -> Self {
+        Self { code, severity: Severity::Warning, title, explanation }
+    }
+
+    fn finding(&self, message: impl Into<String>) -> Finding {
+        Finding {
+            code: self.code,
+            severity: self.severity,
+            message: message.into(),
+            subject: String::new(),
+            cause: None,
+            help: None,
+            fix: None,
+        }
+    }
+}
+
+/// Every rule.
+pub fn rules() -> impl Iterator<Item = &'static Rule> {
+    let by_file = [
+        file::RULES,
+        names::RULES,
+        ops::RULES,
+        attrs::RULES,
+        edges::RULES,
+        colocation::RULES,
+        cycles::RULES,
+        functions::RULES,
+        signatures::RULES,
+        devices::RULES,
+        effects::RULES,
+        shapes::RULES,
+    ];
+    by_file.into_iter().flatten().copied()
+}
+
+pub(super) fn check_structure(context: &mut Context) -> Result<(), Cancelled> {
+    let steps = [
+        file::check,
+        names::check,
+        ops::check,
+        attrs::check,
+        edges::check,
+        colocation::check,
+        cycles::check,
+        functions::check,
+        devices::check,
+        effects::check,
+    ];
+    steps.into_iter().try_for_each(|step| {
+        step(context);
+        context.options.task.advance(0)
+    })
+}
+
+pub(super) fn check_shapes_and_data(
+    context: &mut Context,
+    shapes: &Inference,
+    conflicts: Vec<Conflict>,
+) -> Result<(), Cancelled> {
+    shapes::check(context, conflicts);
+    signatures::check(context);
+    let _ = shapes;
+    context.options.task.advance(0)
+}
+
+/// `did you mean 'a' or 'b'?`
+fn did_you_mean(near: &[&str]) -> Option<String> {
+    (!near.is_empty()).then(|| format!("did you mean '{}'?", near.join("' or '")))
+}

@@ -1,0 +1,111 @@
+//! A problem in a model, with its cause and its fix, as plain data.
+
+use std::sync::Arc;
+
+use crate::graph::{Graph, NodeId};
+
+/// How much a problem matters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// Loading or serving would fail.
+    Error,
+    /// Someone should look.
+    Warning,
+}
+
+impl std::fmt::Display for Severity {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.pad(if *self == Self::Error { "error" } else { "warning" })
+    }
+}
+
+/// A change to one node that mends a problem and cannot change what the graph computes.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Fix {
+    /// Remove this attr.
+    DropAttr(String),
+    /// Remove `loc:@NAME` from the `_class` attr.
+    DropPeer(String),
+    /// Move the control inputs after the data inputs.
+    ControlsLast,
+    /// Remove the device.
+    ClearDevice,
+    /// Remove the node, which is an exact copy of an earlier one.
+    DropDuplicate,
+}
+
+/// Stands for the node's name in a [`Finding`]'s message, so that a million nodes can share one.
+pub(crate) const NODE: &str = "\u{fdd0}";
+
+/// What is said about a problem. All the nodes that have the same one share it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Finding {
+    /// The code of its rule, such as `dangling-input`.
+    pub code: &'static str,
+    /// The root cause, such as the missing node's name. Findings with one code and subject are alike.
+    pub subject: String,
+    /// What probably led to it.
+    pub cause: Option<String>,
+    /// What to do about it.
+    pub help: Option<String>,
+    /// A safe mend.
+    pub fix: Option<Fix>,
+    pub(crate) severity: Severity,
+    pub(crate) message: String,
+}
+
+impl Finding {
+    pub(crate) fn about(self, subject: impl Into<String>) -> Self {
+        Self { subject: subject.into(), ..self }
+    }
+
+    pub(crate) fn cause(self, cause: impl Into<String>) -> Self {
+        Self { cause: Some(cause.into()), ..self }
+    }
+
+    pub(crate) fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    pub(crate) fn fix(self, fix: Fix) -> Self {
+        Self { fix: Some(fix), ..self }
+    }
+
+    pub(crate) fn warning_if(self, is_harmless: bool) -> Self {
+        Self { severity: if is_harmless { Severity::Warning } else { self.severity }, ..self }
+    }
+}
+
+/// One problem in one place.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Diagnostic {
+    /// How much it matters here.
+    pub severity: Severity,
+    /// The node, unless it concerns the whole model.
+    pub node: Option<NodeId>,
+    /// What is said about it.
+    pub finding: Arc<Finding>,
+}
+
+impl Diagnostic {
+    /// The message, which opens with TensorFlow's own words where it has any.
+    pub fn message(&self, graph: &Graph) -> String {
+        self.finding.message.replace(NODE, self.node.map_or("", |id| graph.node(id).name()))
+    }
+
+    /// The message on one line, without the op's whole definition.
+    pub fn headline(&self, graph: &Graph) -> String {
+        let mut text = self.message(graph).replace("\n\t; ", "; ").replace("\n\t ", " ").replace("\n\t", " ");
+        if let Some(start) = text.find("Op<name=") {
+            let name = text[start + "Op<name=".len()..].split(';').next().unwrap_or_default();
+            let before = text[..start].split("; NodeDef: ").next().unwrap_or_default();
+            text = if before.ends_with(" in ") || before.ends_with(" from ") {
+                format!("{before}Op<name={name}>")
+            } else {
+                before.trim_end_matches("; ").into()
+            };
+        }
+        text
+    }
+}
