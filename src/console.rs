@@ -1,24 +1,36 @@
 //! Standard output and standard error, as the shell and the REPL use them.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
+use std::time::Duration;
 
 use anstream::{AutoStream, ColorChoice};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::report::{AnyReport, Look, Stream, Text, Tone};
+use crate::format::Model;
+use crate::report::{AnyReport, Look, Stream, Text, Tone, write_report};
 use crate::source::ReadError;
+use crate::task::{Progress, Task};
 
-/// Writes reports to standard output and failures to standard error.
-#[derive(Debug, Clone, Copy)]
-pub struct Console {
+/// Work that ends sooner shows no progress.
+const PATIENCE: Duration = Duration::from_millis(500);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+
+/// Writes reports to standard output, and failures and progress to standard error.
+#[derive(Debug)]
+pub(crate) struct Console {
     ascii: bool,
+    /// Whether a progress line is on the screen. It is held while anything else is written.
+    shows_progress: Mutex<bool>,
+    task: Task,
 }
 
 impl Console {
     /// With `ascii`, nothing else is drawn with.
-    pub fn new(ascii: bool) -> Self {
-        Self { ascii }
+    pub fn new(ascii: bool, task: Task) -> Self {
+        Self { ascii, shows_progress: Mutex::new(false), task }
     }
 
     /// What standard output can show now.
@@ -28,15 +40,82 @@ impl Console {
         Look { width: width.unwrap_or(Look::default().width), ascii: self.ascii }
     }
 
+    /// Whether standard output takes colour.
+    pub fn has_colour(&self) -> bool {
+        AutoStream::choice(&io::stdout()) != ColorChoice::Never
+    }
+
+    /// Makes Ctrl-C cancel the task, so that no half-written file is left. With `second_kills`, the
+    /// process ends if the task is already cancelled.
+    pub fn catch_interrupts(&self, second_kills: bool) {
+        let flag = self.task.cancel_flag();
+        // Without a handler, a signal just ends the process as it always would.
+        for &signal in if second_kills { &[SIGINT, SIGTERM][..] } else { &[SIGINT] } {
+            if second_kills {
+                let _ = signal_hook::flag::register_conditional_default(signal, flag.clone());
+            }
+            let _ = signal_hook::flag::register(signal, flag.clone());
+        }
+    }
+
+    /// Runs `work`, and shows the task's progress on a terminal if it takes long.
+    pub fn watching<T>(&self, work: impl FnOnce() -> T) -> T {
+        if !io::stderr().is_terminal() {
+            return work();
+        }
+        let (running, ended) = mpsc::channel::<()>();
+        let outcome = std::thread::scope(|scope| {
+            let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
+                let mut wait = PATIENCE;
+                while ended.recv_timeout(std::mem::replace(&mut wait, PROGRESS_INTERVAL))
+                    == Err(mpsc::RecvTimeoutError::Timeout)
+                {
+                    self.draw_progress();
+                }
+            });
+            let _running = running;
+            work()
+        });
+        drop(self.pause_progress());
+        outcome
+    }
+
+    fn draw_progress(&self) {
+        let (Ok(mut is_shown), Some(Progress { label, done, total })) =
+            (self.shows_progress.try_lock(), self.task.progress())
+        else {
+            return;
+        };
+        let share = (u128::from(done) * 100)
+            .checked_div(total.into())
+            .map_or("...".into(), |percent| format!(" {}%", percent.min(100)));
+        *is_shown = write!(io::stderr(), "\r{label}{share}\x1b[K").is_ok();
+    }
+
+    /// Clears the progress line, and keeps it away while the result is held.
+    pub fn pause_progress(&self) -> MutexGuard<'_, bool> {
+        let mut is_shown = self.shows_progress.lock().unwrap_or_else(PoisonError::into_inner);
+        self.task.end();
+        if std::mem::take(&mut *is_shown) {
+            let _ = write!(io::stderr(), "\r\x1b[K");
+        }
+        is_shown
+    }
+
     /// Prints a report. A reader that has gone away is not an error.
     pub fn show(&self, report: &dyn AnyReport, json: bool) -> Result<(), ReadError> {
-        let colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
-        match write_report(&mut io::stdout().lock(), report, json, colour, self.look()) {
+        let _quiet = self.pause_progress();
+        match write_report(&mut self.stdout(), report, json, self.has_colour(), self.look()) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 Err(ReadError::io(Path::new("standard output"), error))
             }
             _ => Ok(()),
         }
+    }
+
+    /// Standard output, which stops taking text once the user interrupts.
+    pub fn stdout(&self) -> impl Write + '_ {
+        Interruptible(&self.task)
     }
 
     /// Prints why something could not be done.
@@ -49,7 +128,18 @@ impl Console {
         self.say(Tone::Warning, "warning: ", message);
     }
 
+    /// Prints what was amiss in opening a model.
+    pub fn warn_about(&self, model: &Model) {
+        if let Some(offset) = model.cut {
+            self.warn(&format_args!(
+                "{} is truncated at byte {offset}; only what comes before that is shown",
+                model.file.display()
+            ));
+        }
+    }
+
     fn say(&self, tone: Tone, label: &str, message: &dyn Display) {
+        let _quiet = self.pause_progress();
         let mut stream = Stream::new(io::stderr(), AutoStream::choice(&io::stderr()) != ColorChoice::Never);
         let mut out = Text::new(&mut stream, self.look());
         out.put(tone, label);
@@ -58,18 +148,14 @@ impl Console {
     }
 }
 
-/// Writes a report as JSON or as text.
-pub fn write_report(
-    out: &mut dyn io::Write,
-    report: &dyn AnyReport,
-    json: bool,
-    colour: bool,
-    look: Look,
-) -> io::Result<()> {
-    if json {
-        return report.write_json(out);
+struct Interruptible<'a>(&'a Task);
+
+impl Write for Interruptible<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.is_cancelled() { Err(io::ErrorKind::BrokenPipe.into()) } else { io::stdout().write(bytes) }
     }
-    let mut stream = Stream::new(out, colour);
-    report.write_text(&mut Text::new(&mut stream, look));
-    stream.finish()
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
+    }
 }

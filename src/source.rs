@@ -47,6 +47,7 @@ enum Source {
         file: File,
         path: PathBuf,
         stamp: (u64, Option<SystemTime>),
+        may_grow: bool,
     },
     Memory(Vec<u8>),
     /// Each piece with the offset at which it ends.
@@ -80,9 +81,18 @@ impl Default for Span {
 impl Span {
     /// The whole of a file.
     pub fn open(path: &Path) -> Result<Self, ReadError> {
+        Self::of_file(path, false)
+    }
+
+    /// A file as far as it goes now, for a log that may still be added to.
+    pub fn open_growing(path: &Path) -> Result<Self, ReadError> {
+        Self::of_file(path, true)
+    }
+
+    fn of_file(path: &Path, may_grow: bool) -> Result<Self, ReadError> {
         let file = File::open(path).map_err(|cause| ReadError::io(path, cause))?;
         let stamp = stamp(&file.metadata().map_err(|cause| ReadError::io(path, cause))?);
-        let source = Arc::new(Source::File { file, path: path.to_owned(), stamp });
+        let source = Arc::new(Source::File { file, path: path.to_owned(), stamp, may_grow });
         Ok(Self { source, start: 0, len: stamp.0 })
     }
 
@@ -139,10 +149,13 @@ impl Span {
         let mut at = self.start + offset;
         match &*self.source {
             Source::Memory(bytes) => buffer.copy_from_slice(&bytes[at as usize..][..buffer.len()]),
-            Source::File { file, path, stamp: opened } => {
+            Source::File { file, path, stamp: opened, may_grow } => {
                 let read = std::os::unix::fs::FileExt::read_exact_at(file, buffer, at);
                 // Checked after the read, so that a write during it is caught too.
-                if file.metadata().is_ok_and(|now| stamp(&now) != *opened) {
+                if file
+                    .metadata()
+                    .is_ok_and(|now| if *may_grow { now.len() < opened.0 } else { stamp(&now) != *opened })
+                {
                     return Err(ReadError::Changed(path.clone()));
                 }
                 read.map_err(|cause| ReadError::io(path, cause))?;

@@ -21,7 +21,7 @@ pub struct Progress {
 
 #[derive(Debug, Default)]
 struct State {
-    cancelled: AtomicBool,
+    cancelled: Arc<AtomicBool>,
     done: AtomicU64,
     stage: Mutex<Option<(&'static str, u64)>>,
 }
@@ -47,7 +47,17 @@ impl Task {
         if self.is_cancelled() { Err(Cancelled) } else { Ok(()) }
     }
 
-    /// Asks the work to stop. Safe to call from a signal handler.
+    /// Ends the stage.
+    pub fn end(&self) {
+        self.set_stage(None);
+    }
+
+    /// The flag that [`Self::cancel`] sets, for a signal handler to set.
+    pub fn cancel_flag(&self) -> Arc<AtomicBool> {
+        self.0.cancelled.clone()
+    }
+
+    /// Asks the work to stop.
     pub fn cancel(&self) {
         self.0.cancelled.store(true, Relaxed);
     }

@@ -6,10 +6,10 @@
 //! function and `}` closes it. Any line that starts with `!` is passed through as text format.
 
 use crate::command::{Invocation, Workspace};
-use crate::console::write_report;
+
 use crate::format::Model;
 use crate::graph::Graph;
-use crate::report::Look;
+use crate::report::{Look, write_report};
 use crate::tensor::DType;
 
 /// The graph that `source` describes.
@@ -20,24 +20,28 @@ pub fn graph(source: &str) -> Graph {
 /// The text format of the graph that `source` describes, line for line.
 pub fn text(source: &str) -> String {
     let mut in_function = false;
-    let line = |line: &str| match line.trim() {
-        "" => String::new(),
-        "}" => {
-            in_function = false;
-            "} }".into()
-        }
-        line if line.starts_with('!') => line[1..].into(),
-        line if line.starts_with("def ") => {
-            in_function = true;
-            function(&line[4..])
-        }
-        line => format!("{} {{ {} }}", if in_function { "node_def" } else { "node" }, node(line)),
-    };
-    let text = source.lines().map(line).collect::<Vec<_>>().join("\n");
-    // The library field may be given only once, so functions must be adjacent.
-    let joined =
-        regex::Regex::new(r"\} \}(\s+)library \{ function").unwrap().replace_all(&text, "}${1}function");
-    joined.into_owned()
+    let mut lines: Vec<String> = Vec::new();
+    for line in source.lines().map(str::trim) {
+        let text = match line {
+            "" => String::new(),
+            "}" => "} }".into(),
+            _ if line.starts_with('!') => line[1..].into(),
+            // The library field may be given only once, so functions must be adjacent.
+            _ if line.starts_with("def ") => {
+                match lines.iter_mut().rfind(|line| !line.is_empty()).filter(|last| *last == "} }") {
+                    Some(last) => {
+                        last.truncate(1);
+                        function(&line[4..])
+                    }
+                    None => format!("library {{ {}", function(&line[4..])),
+                }
+            }
+            _ => format!("{} {{ {} }}", if in_function { "node_def" } else { "node" }, node(line)),
+        };
+        in_function = line.starts_with("def ") || (in_function && line != "}");
+        lines.push(text);
+    }
+    lines.join("\n")
 }
 
 fn items(list: &str) -> impl Iterator<Item = &str> {
@@ -61,7 +65,7 @@ fn function(line: &str) -> String {
             returns += &format!(" ret {{ key: '{name}' value: '{value}' }}");
         }
     }
-    format!("library {{ function {{ signature {{ {signature} }}{returns}")
+    format!("function {{ signature {{ {signature} }}{returns}")
 }
 
 fn node(line: &str) -> String {

@@ -4,6 +4,7 @@ use crate::format::OpenError;
 use crate::source::ReadError;
 use crate::task::Cancelled;
 use crate::tensor::TensorError;
+use crate::traceable::Frame;
 
 /// Why a command could not run. In the shell, each of these is exit status 2.
 #[derive(Debug, thiserror::Error)]
@@ -44,6 +45,14 @@ pub enum CommandError {
         /// The cause.
         error: TensorError,
     },
+    /// A line of a script failed.
+    #[error("{error}{}", chain(frames))]
+    InScript {
+        /// How it failed.
+        error: Box<CommandError>,
+        /// The lines that were running, outermost first.
+        frames: Vec<Frame>,
+    },
     /// The work was stopped on request.
     #[error(transparent)]
     Cancelled(#[from] Cancelled),
@@ -68,4 +77,11 @@ fn suggestion(near: &[String]) -> String {
         [only] => format!("; did you mean '{only}'?"),
         [most @ .., last] => format!("; did you mean '{}' or '{last}'?", most.join("', '")),
     }
+}
+
+fn chain(frames: &[Frame]) -> String {
+    let lines = frames.iter().rev().filter(|frame| frame.file != "prompt" && frame.file != "-c").enumerate();
+    lines
+        .map(|(depth, frame)| format!("\n  {} {frame}", if depth == 0 { "at" } else { "sourced from" }))
+        .collect()
 }

@@ -1,7 +1,9 @@
 //! The commands that the shell, the REPL and the explorer share. Each is declared once, in its own
 //! file, as a struct of arguments that runs on a [`Workspace`] and returns a typed report. None prints.
 
+mod complete;
 mod error;
+mod location;
 mod table;
 mod workspace;
 
@@ -13,7 +15,9 @@ pub mod run;
 pub mod session;
 pub mod tensors;
 
+pub use complete::{Completion, complete};
 pub use error::CommandError;
+pub use location::Location;
 pub use table::{Entry, Invocation, Place, entries, find_entry, groups};
 pub use workspace::{InputShape, Workspace};
 

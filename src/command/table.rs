@@ -92,7 +92,8 @@ impl Entry {
 pub struct Invocation {
     /// Whether the report is wanted as JSON.
     pub json: bool,
-    input_shapes: Vec<InputShape>,
+    /// Shapes to fix just for it.
+    pub input_shapes: Vec<InputShape>,
     run: Runner,
 }
 

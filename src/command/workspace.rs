@@ -1,17 +1,20 @@
 //! The state that commands run on: the open model, and the place in it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
 use clap::{Arg, ArgAction, ArgMatches};
 
-use super::CommandError;
+use super::session::Request;
+use super::{CommandError, Location};
 use crate::format::{self, Model, OpenOptions};
-use crate::graph::{Graph, Node, Port};
+use crate::graph::{Graph, Node, Port, ScopeId, nearest};
 use crate::infer::Inference;
+use crate::source::ReadError;
 use crate::task::Task;
 use crate::tensor::{Shape, TensorHandle};
+use crate::traceable::{Frame, TraceableStack};
 
 /// `NAME=1,224,224,3`: a shape that the user gives a tensor.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -76,6 +79,19 @@ pub struct Workspace {
     pub saved: Option<Arc<Model>>,
     /// What the screen can show, for commands that lay their result out.
     pub look: crate::report::Look,
+    /// The current scope, to which typed names are relative.
+    pub location: Location,
+    /// The full name of the node that was last shown.
+    pub current_node: Option<String>,
+    /// The line that is running.
+    pub position: Option<Frame>,
+    pub(super) previous_location: Location,
+    pub(super) dirs: TraceableStack<Location>,
+    /// The script files that are running, each traced to the line that sourced it.
+    pub(super) scripts: TraceableStack<PathBuf>,
+    /// How many of the outermost of those no line sourced.
+    pub(super) hidden_frames: usize,
+    pub(super) request: Option<Request>,
     opened: Option<Opened>,
     input_shapes: Vec<InputShape>,
 }
@@ -91,8 +107,38 @@ impl From<Model> for Workspace {
 impl Workspace {
     /// Opens a model in place of the current one.
     pub fn open(&mut self, path: &Path) -> Result<(), CommandError> {
-        self.start_on(format::open(path, &self.options)?);
+        self.start_on(self.load(path)?);
         Ok(())
+    }
+
+    /// Reads a model, or a built-in sample such as `:sample`, without making it the open one.
+    pub fn load(&self, path: &Path) -> Result<Model, CommandError> {
+        self.task().begin("opening", 0);
+        Ok(match crate::samples::sample(path) {
+            Some(bytes) => format::open_bytes(path, bytes, &self.options)?,
+            None => format::open(path, &self.options)?,
+        })
+    }
+
+    /// Adds the op definitions in a file to those that models are opened with.
+    pub fn add_ops(&mut self, file: &Path) -> Result<(), CommandError> {
+        let bytes = std::fs::read(file).map_err(|cause| ReadError::io(file, cause))?;
+        let ops = crate::schema::parse_op_file(&bytes)
+            .map_err(|error| CommandError::Usage(format!("{}:{error}", file.display())))?;
+        self.options.ops.extend(ops.into_iter().map(Arc::new));
+        Ok(())
+    }
+
+    /// Forgets what made sense only in the open model.
+    pub(super) fn leave_model(&mut self) {
+        (self.location, self.previous_location, self.dirs, self.current_node) = Default::default();
+        self.input_shapes.clear();
+    }
+
+    /// The lines that are running, outermost first.
+    pub fn frames(&self) -> Vec<Frame> {
+        let sourcing = self.scripts.entries().rev().skip(self.hidden_frames).map(|script| &script.origin);
+        sourcing.chain(&self.position).cloned().collect()
     }
 
     /// Makes `model` the open one, with no edits behind it.
@@ -175,7 +221,43 @@ impl Workspace {
 
     /// The node with this name, and the slot if one is given.
     pub fn node_and_slot(&self, name: &str) -> Result<(Node<'_>, Option<usize>), CommandError> {
-        find_tensor(self.graph()?, name)
+        let (graph, relative) = (self.graph()?, self.location.join(name).name());
+        // A full name means what it says unless the current scope holds a node of that name.
+        let is_relative = graph.find_tensor(&relative).is_some()
+            && (self.location != Location::default() || graph.find_tensor(name).is_none());
+        find_tensor(graph, if is_relative { &relative } else { name })
+    }
+
+    /// The scope with this name. A function's name, or that of a node which calls one, gives its top.
+    pub fn scope(&self, name: &str) -> Result<ScopeId, CommandError> {
+        let (graph, place) = (self.graph()?, self.location.join(name));
+        let (scopes, absolute) = (graph.scopes(), Location::default().join(name));
+        let callee = || {
+            let callees = graph.find(&place.name()).or_else(|| graph.find(name))?.kind().callees();
+            // A loop's body says more than its condition.
+            callees.into_iter().max_by_key(|&body| graph.body(body).nodes().len())
+        };
+        let function =
+            || graph.function(name).map(|body| body.id()).or_else(callee).map(|body| scopes.root(body));
+        place.scope(graph).or_else(|| absolute.scope(graph)).or_else(function).ok_or_else(|| {
+            match &place.function {
+                Some(function) if graph.function(function).is_none() => CommandError::unknown(
+                    "function",
+                    function,
+                    graph.functions().filter_map(|body| body.name()),
+                ),
+                _ => {
+                    let all = scopes
+                        .all()
+                        .map(|scope| (scopes.prefix(scope).trim_end_matches('/'), scope))
+                        .filter(|scope| !scope.0.is_empty());
+                    let near = nearest(&absolute.path, all)
+                        .into_iter()
+                        .map(|scope| Location::of(graph, scope).name());
+                    CommandError::Unknown { what: "scope", name: name.into(), near: near.collect() }
+                }
+            }
+        })
     }
 
     /// The tensor with this name; a node's name gives its first output.

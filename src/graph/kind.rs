@@ -150,6 +150,11 @@ impl<'g> Kind<'g> {
         self.id
     }
 
+    /// Its graph.
+    pub fn graph(self) -> &'g Graph {
+        self.graph
+    }
+
     /// The id of its op.
     #[inline]
     pub fn op_id(self) -> OpId {

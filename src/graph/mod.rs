@@ -12,6 +12,7 @@ mod link;
 mod lookup;
 mod node;
 mod order;
+mod roles;
 mod scan;
 mod scopes;
 mod slots;
@@ -26,6 +27,7 @@ pub use kind::{Kind, KindId, Op, OpId, Origin};
 pub use lookup::nearest;
 pub use node::{Node, NodeId, Port};
 pub use order::Order;
+pub use roles::{Role, Roles};
 pub use scopes::{Entry, ScopeId, Scopes};
 
 use crate::proto::text::{self, NodeLines, TextError};

@@ -117,6 +117,11 @@ impl<'g> Scopes<'g> {
         ScopeId(body.0)
     }
 
+    /// Every scope.
+    pub fn all(self) -> impl Iterator<Item = ScopeId> {
+        (0..self.tree.scopes.len() as u32).map(ScopeId)
+    }
+
     /// The body that a scope is in.
     pub fn body(self, scope: ScopeId) -> BodyId {
         match self.tree.scopes[scope.index()] {

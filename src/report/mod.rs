@@ -48,6 +48,22 @@ impl<R: Report> AnyReport for R {
     }
 }
 
+/// Writes a report as JSON or as text.
+pub fn write_report(
+    out: &mut dyn Write,
+    report: &dyn AnyReport,
+    json: bool,
+    colour: bool,
+    look: Look,
+) -> io::Result<()> {
+    if json {
+        return report.write_json(out);
+    }
+    let mut stream = Stream::new(out, colour);
+    report.write_text(&mut Text::new(&mut stream, look));
+    stream.finish()
+}
+
 /// Compact JSON that also escapes the control characters that JSON allows but terminals obey.
 struct InertJson;
 

@@ -43,6 +43,15 @@ impl Table {
         self.0.push(cells.into());
     }
 
+    /// Writes any number of rows, indented, aligning and holding only some at a time.
+    pub fn stream<R: Into<Vec<Cell>>>(out: &mut Text, indent: usize, rows: impl IntoIterator<Item = R>) {
+        const ROWS_AT_ONCE: usize = 2000;
+        let mut rows = rows.into_iter().peekable();
+        while rows.peek().is_some() && !out.is_closed() {
+            rows.by_ref().take(ROWS_AT_ONCE).collect::<Self>().write(out, indent);
+        }
+    }
+
     /// Writes the rows, indented.
     pub fn write(&self, out: &mut Text, indent: usize) {
         let mut widths = vec![0; self.0.iter().map(Vec::len).max().unwrap_or(0)];

@@ -89,6 +89,13 @@ impl<W: Write> Stream<W> {
         Self { out: io::BufWriter::with_capacity(64 << 10, out), colour, outcome: Ok(()) }
     }
 
+    /// Passes on what has been written so far.
+    pub fn flush(&mut self) {
+        if self.outcome.is_ok() {
+            self.outcome = self.out.flush();
+        }
+    }
+
     /// Flushes, and gives the first error in writing.
     pub fn finish(mut self) -> io::Result<()> {
         self.outcome.and_then(|()| self.out.flush())

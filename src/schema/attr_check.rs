@@ -22,6 +22,20 @@ pub enum AttrFault {
     NotAllowed { attr: String, value: String, allowed: String },
 }
 
+impl AttrFault {
+    /// The attr at fault.
+    pub fn attr(&self) -> &str {
+        match self {
+            Self::Kind { attr, .. }
+            | Self::NoValue { attr, .. }
+            | Self::DType { attr, .. }
+            | Self::BelowMinimum { attr, .. }
+            | Self::TooShort { attr, .. }
+            | Self::NotAllowed { attr, .. } => attr,
+        }
+    }
+}
+
 fn lengths(list: &ListValue) -> [(&'static str, usize); 8] {
     [
         ("list(string)", list.s.len()),

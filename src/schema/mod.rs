@@ -4,6 +4,7 @@
 mod attr_check;
 mod attrs;
 mod node_builder;
+mod op_file;
 mod registry;
 mod rename;
 mod signature;
@@ -14,6 +15,7 @@ mod validate;
 pub use attr_check::{AttrFault, check_attr};
 pub use attrs::{AttrError, Attrs, same_value};
 pub use node_builder::{BuildError, NodeBuilder, NodeInput};
+pub use op_file::parse_op_file;
 pub use registry::{Release, UnknownRelease, op_names};
 pub use rename::{add_prefix_and_suffix, enters_frame};
 pub use signature::{Ports, Signature, SignatureError};

@@ -9,6 +9,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use prost::Message;
 
 use crate::proto::{OpDef, op_registry, wire};
+use crate::tensor::DType;
 
 struct Registry {
     releases: Vec<op_registry::Release>,
@@ -102,6 +103,22 @@ impl Release {
         REGISTRY.releases[usize::from(self.0)].graph_def_version
     }
 
+    /// Whether it knows a dtype.
+    pub fn has_dtype(self, dtype: DType) -> bool {
+        dtype.base().0 <= REGISTRY.releases[usize::from(self.0)].last_dtype
+    }
+
+    /// Whether it skips an attr that the op lacks, where older releases refuse the node.
+    pub fn ignores_unknown_attrs(self) -> bool {
+        self.numbers() >= (2, 5)
+    }
+
+    /// The first release in which an op has an attr.
+    pub fn adding_attr(op: &str, attr: &str) -> Option<Self> {
+        Self::all()
+            .find(|release| release.op(op).is_some_and(|def| def.attr.iter().any(|def| def.name == attr)))
+    }
+
     /// Its definition of an op.
     pub fn op(self, name: &str) -> Option<&'static Arc<OpDef>> {
         let history = &REGISTRY.ops[REGISTRY.ops.binary_search_by(|op| op.name.cmp(name.as_bytes())).ok()?];
@@ -159,7 +176,7 @@ mod tests {
     fn every_release_is_there() {
         let newest = Release::newest();
         assert_eq!((Release::all().count(), newest.graph_def_version()), (24, 2474));
-        assert_eq!(op_names().filter(|name| newest.op(name).is_some()).count(), 1909);
+        assert_eq!(op_names().filter(|name| newest.op(name).is_some()).count(), 1911);
         assert_eq!("2.22.0".parse(), Ok(newest));
         assert!("2.99".parse::<Release>().unwrap_err().to_string().contains("2.0 to 2.22"));
     }

@@ -87,6 +87,11 @@ impl Ports {
         self.runs.get(self.runs.partition_point(|run| run.0 as usize <= index)).map(|run| run.1)
     }
 
+    /// Whether `test` holds for the dtype of any.
+    pub fn has(&self, test: impl Fn(DType) -> bool) -> bool {
+        !self.is_empty() && self.runs.iter().any(|run| test(run.1))
+    }
+
     /// The dtype of each.
     pub fn dtypes(&self) -> impl Iterator<Item = DType> + '_ {
         (0..self.len()).filter_map(|index| self.dtype(index))

@@ -1,8 +1,79 @@
 //! Commands that show a model's structure.
 
+pub mod cost;
+pub mod edges;
+pub mod find;
+pub mod functions;
+pub mod ls;
+pub mod node;
+pub mod op;
+pub mod path;
 pub mod signatures;
+pub mod summary;
 
 use super::{Entry, Place};
+use crate::graph::{Graph, Node, Port};
+use crate::infer::Inference;
+use crate::tensor::{DType, Shape};
 
-pub(super) static ENTRIES: &[Entry] =
-    &[Entry::new::<signatures::Signatures>("signatures", &[], Place::OnModel)];
+pub(super) static ENTRIES: &[Entry] = &[
+    Entry::new::<summary::Summary>("summary", &[], Place::OnModel),
+    Entry::new::<signatures::Signatures>("signatures", &[], Place::OnModel),
+    Entry::new::<functions::Functions>("functions", &[], Place::OnModel),
+    Entry::new::<ls::Ls>("ls", &[], Place::OnModel),
+    Entry::new::<find::Find>("find", &[], Place::OnModel),
+    Entry::new::<node::ShowNode>("node", &["ni", "node_info"], Place::OnModel),
+    Entry::new::<edges::Inputs>("inputs", &["li", "list_inputs"], Place::OnModel),
+    Entry::new::<edges::Outputs>("outputs", &["lo", "list_outputs"], Place::OnModel),
+    Entry::new::<path::FindPath>("path", &[], Place::OnModel),
+    Entry::new::<op::ShowOp>("op", &[], Place::ModelOptional),
+];
+
+/// What is known of a tensor. It displays as `float [?,10]`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize)]
+pub struct TensorType {
+    /// Its dtype, if known.
+    pub dtype: Option<DType>,
+    /// Its shape.
+    pub shape: Shape,
+}
+
+impl TensorType {
+    /// What a port carries.
+    pub fn of(graph: &Graph, shapes: &Inference, port: Port) -> Self {
+        if port.source().is_none() || port.slot().is_none() {
+            Self::default()
+        } else {
+            Self { dtype: graph.dtype(port), shape: shapes.shape(port) }
+        }
+    }
+
+    /// A node's first output in words, with the number of any others.
+    fn describe_outputs(node: Node, shapes: &Inference) -> String {
+        let first = || Self::of(node.graph(), shapes, Port::new(node.id(), 0));
+        match node.output_count() {
+            Some(0) => String::new(),
+            Some(1) | None => first().to_string(),
+            Some(count) => format!("{} +{}", first(), count - 1),
+        }
+    }
+}
+
+impl std::fmt::Display for TensorType {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self.dtype {
+            Some(dtype) => write!(f, "{dtype} {}", self.shape),
+            None if self.shape.rank().is_some() => write!(f, "? {}", self.shape),
+            None => f.write_str("?"),
+        }
+    }
+}
+
+/// Serializes the items that a closure yields, without holding them all.
+pub(crate) struct Each<F>(pub F);
+
+impl<F: Fn() -> I, I: Iterator<Item: serde::Serialize>> serde::Serialize for Each<F> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0())
+    }
+}

@@ -1,5 +1,27 @@
-//! Commands that only the REPL and the explorer have.
+//! Commands that only the REPL and the explorer have, and the running of whole lines and scripts.
 
-use super::Entry;
+mod control;
+mod help;
+mod line;
+mod navigate;
+mod script;
 
-pub(super) static ENTRIES: &[Entry] = &[];
+pub use control::Request;
+pub use help::CommandList;
+pub(crate) use line::expand_home;
+pub use script::{Outcome, Show, run_file, run_line, run_script};
+
+use super::{Entry, Place};
+
+pub(super) static ENTRIES: &[Entry] = &[
+    Entry::new::<control::Open>("open", &[], Place::Session),
+    Entry::new::<navigate::Cd>("cd", &[], Place::Session),
+    Entry::new::<navigate::Pwd>("pwd", &[], Place::Session),
+    Entry::new::<navigate::Pushd>("pushd", &[], Place::Session),
+    Entry::new::<navigate::Popd>("popd", &[], Place::Session),
+    Entry::new::<navigate::Dirs>("dirs", &[], Place::Session),
+    Entry::new::<control::Source>("source", &[], Place::Session),
+    Entry::new::<control::Browse>("browse", &[], Place::Session),
+    Entry::new::<help::Help>("help", &["?"], Place::Session),
+    Entry::new::<control::Quit>("quit", &["exit", "q"], Place::Session),
+];

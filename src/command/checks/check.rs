@@ -1,0 +1,303 @@
+//! `check`: every problem at once.
+
+use std::sync::{Arc, OnceLock};
+
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+use super::explain::find_rule;
+use crate::check::{self, CheckOptions, Reach};
+use crate::command::{Command, CommandError, Workspace};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::format::Model;
+use crate::graph::Node;
+use crate::report::{Report, Text, Tone, counted, thousands};
+use crate::schema::Release;
+
+/// More entries of one code than this are summed up in a line.
+const ENTRIES_PER_CODE: usize = 5;
+
+/// Find every reason why the model would not load or serve
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct Check {
+    /// Give this TensorFlow release's verdict, such as 1.15 or 2.12
+    #[arg(long, value_name = "RELEASE")]
+    pub target: Option<Release>,
+    /// Do not read the weights
+    #[arg(long)]
+    pub no_data: bool,
+    /// Fail on all warnings, or on those with this code
+    #[arg(long, value_name = "warnings|CODE", value_delimiter = ',')]
+    pub deny: Vec<String>,
+    /// Leave out the problems with this code
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    pub allow: Vec<String>,
+    /// List every problem, without folding those that are alike
+    #[arg(long)]
+    pub all: bool,
+}
+
+/// The problems of a model.
+#[derive(Debug)]
+pub struct Verdict {
+    /// Whether the model passes.
+    pub ok: bool,
+    /// The release that was asked about.
+    pub target: Option<Release>,
+    /// Errors, then warnings.
+    pub problems: Vec<Diagnostic>,
+    model: Arc<Model>,
+    reach: OnceLock<Reach>,
+    unfolded: bool,
+}
+
+impl Command for Check {
+    type Report = Verdict;
+
+    fn run(self, workspace: &mut Workspace) -> Result<Verdict, CommandError> {
+        self.allow
+            .iter()
+            .chain(self.deny.iter().filter(|code| *code != "warnings"))
+            .try_for_each(|code| find_rule(code).map(drop))?;
+        let model = workspace.model()?.clone();
+        let options =
+            CheckOptions { target: self.target, no_data: self.no_data, task: workspace.task().clone() };
+        let mut problems = check::run(&model, workspace.shapes()?, &options)?;
+        problems.retain(|problem| !self.allow.iter().any(|code| code == problem.finding.code));
+        let fails = |problem: &Diagnostic| {
+            problem.severity == Severity::Error
+                || self.deny.iter().any(|code| code == "warnings" || code == problem.finding.code)
+        };
+        Ok(Verdict {
+            ok: !problems.iter().any(fails),
+            target: self.target,
+            problems,
+            model,
+            reach: OnceLock::new(),
+            unfolded: self.all,
+        })
+    }
+}
+
+/// Sorts problems into groups with one severity, code and subject, in the order of first appearance.
+pub fn fold(problems: &[Diagnostic]) -> Vec<Vec<&Diagnostic>> {
+    let (mut groups, mut places) = (Vec::<Vec<_>>::new(), foldhash::HashMap::default());
+    for problem in problems {
+        let place = *places
+            .entry((problem.severity, problem.finding.code, &problem.finding.subject))
+            .or_insert(groups.len());
+        match groups.get_mut(place) {
+            Some(group) => group.push(problem),
+            None => groups.push(vec![problem]),
+        }
+    }
+    groups
+}
+
+impl Verdict {
+    fn node(&self, problem: &Diagnostic) -> Option<Node<'_>> {
+        problem.node.map(|id| self.model.graph.node(id))
+    }
+
+    /// The signature and the functions through which a node is reached.
+    fn call_path(&self, node: Node) -> Vec<String> {
+        if self.model.meta.is_none() && node.body().name().is_none() {
+            return Vec::new();
+        }
+        let (root, calls) = self.reach.get_or_init(|| Reach::new(&self.model)).path(node);
+        let bodies = calls
+            .iter()
+            .map(|&call| self.model.graph.node(call))
+            .chain([node])
+            .filter_map(|node| node.body().name());
+        root.map(|root| root.label.as_str()).into_iter().chain(bodies).map(Into::into).collect()
+    }
+
+    fn write_entry(&self, out: &mut Text, group: &[&Diagnostic]) {
+        let (first, graph) = (group[0], &self.model.graph);
+        out.put(tone(first.severity), format_args!("{}[{}]", first.severity, first.finding.code))
+            .put(Tone::Strong, ": ");
+        out.line(Tone::Strong, first.headline(graph));
+        let label = |out: &mut Text, label: &str| {
+            out.put(Tone::Dim, format_args!("{label:>8}: "));
+        };
+        if let Some(node) = self.node(first) {
+            label(out, "node");
+            out.plain(node.full_name()).put(Tone::Op, format_args!("  {}", node.op()));
+            if let Some(line) = node.line() {
+                out.plain(format_args!("  {}:{line}", self.model.file.display()));
+            }
+            out.end();
+            let path = self.call_path(node);
+            if self.reach.get().is_some_and(|reach| !reach.is_reached(node.body().id())) {
+                label(out, "via");
+                out.line(Tone::Plain, "nothing calls this function");
+            } else if !path.is_empty() {
+                label(out, "via");
+                out.wrapped(Tone::Plain, &path.join(out.glyph(" › ", " > "))).end();
+            }
+        }
+        if let Some(cause) = &first.finding.cause {
+            label(out, "cause");
+            out.wrapped(Tone::Plain, cause).end();
+        }
+        if let Some(help) = &first.finding.help {
+            label(out, "help");
+            // A command stays on one line, so that it can be copied.
+            if help.starts_with('`') { out.put(Tone::Good, help) } else { out.wrapped(Tone::Good, help) }
+                .end();
+        }
+        if group.len() > 1 {
+            label(out, "also");
+            let names = group[1..].iter().filter_map(|problem| Some(self.node(problem)?.full_name()));
+            out.plain(format_args!("{} more like this", thousands(group.len() - 1)));
+            write_examples(out, names);
+        }
+        out.end();
+    }
+}
+
+/// Ends the line with as many of the names as fit on it.
+fn write_examples(out: &mut Text, names: impl Iterator<Item = String>) {
+    for (index, name) in names.filter(|name| !name.is_empty()).enumerate() {
+        if index > 0 && out.column() + name.len() + 7 > out.look.width {
+            out.put(Tone::Dim, ", ...");
+            break;
+        }
+        out.put(Tone::Dim, if index == 0 { ": " } else { ", " }).put(Tone::Dim, name);
+    }
+    out.end();
+}
+
+fn tone(severity: Severity) -> Tone {
+    if severity == Severity::Error { Tone::Error } else { Tone::Warning }
+}
+
+impl Report for Verdict {
+    fn text(&self, out: &mut Text) {
+        let key = |group: &Vec<&Diagnostic>| (group[0].severity, group[0].finding.code);
+        let mut groups = if self.unfolded {
+            self.problems.iter().map(|problem| vec![problem]).collect()
+        } else {
+            fold(&self.problems)
+        };
+        let codes: Vec<_> = check::rules().map(|rule| rule.code).collect();
+        groups.sort_by_cached_key(|group| {
+            (group[0].severity, codes.iter().position(|&code| code == group[0].finding.code))
+        });
+        for same_code in groups.chunk_by(|a, b| key(a) == key(b)) {
+            let shown = if self.unfolded || same_code.len() <= ENTRIES_PER_CODE {
+                same_code.len()
+            } else {
+                ENTRIES_PER_CODE - 2
+            };
+            for group in &same_code[..shown] {
+                if out.is_closed() {
+                    return;
+                }
+                self.write_entry(out, group);
+            }
+            if let rest @ [first, ..] = &same_code[shown..] {
+                let ((severity, code), count) = (key(first), rest.iter().map(Vec::len).sum::<usize>());
+                out.put(tone(severity), format_args!("{severity}[{code}]"))
+                    .put(Tone::Strong, format_args!(": {} more (--all lists them)", thousands(count)));
+                write_examples(out, rest.iter().map(|group| group[0].finding.subject.clone()));
+                out.end();
+            }
+        }
+
+        let errors = self.problems.iter().filter(|problem| problem.severity == Severity::Error).count();
+        let counts =
+            format!("{}, {}", counted(errors, "error"), counted(self.problems.len() - errors, "warning"));
+        let under = self.target.map_or(String::new(), |target| format!(" under TensorFlow {target}"));
+        match (self.ok, self.problems.first()) {
+            (_, None) => out.put(Tone::Good, format_args!("{} No problems{under}", out.glyph("✓", "ok:"))),
+            (true, _) => out.put(Tone::Warning, format_args!("{} {counts}{under}", out.glyph("✓", "ok:"))),
+            (false, _) => out.put(Tone::Error, format_args!("{} {counts}{under}", out.glyph("✗", "failed:"))),
+        };
+        if let Some(first) = groups.first() {
+            out.put(Tone::Dim, format_args!("  (`tfscope explain {}` says more)", key(first).1));
+        }
+        out.end();
+    }
+
+    fn has_findings(&self) -> bool {
+        !self.ok
+    }
+}
+
+struct Problems<'a>(&'a Verdict);
+
+#[derive(serde::Serialize)]
+struct Problem<'a> {
+    severity: Severity,
+    code: &'a str,
+    node: Option<&'a str>,
+    function: Option<&'a str>,
+    message: String,
+    cause: Option<&'a str>,
+    help: Option<&'a str>,
+    line: Option<u32>,
+    call_path: Vec<String>,
+    fixable: bool,
+}
+
+impl Serialize for Problems<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.problems.iter().map(|problem| {
+            let (node, finding) = (self.0.node(problem), &problem.finding);
+            Problem {
+                severity: problem.severity,
+                code: finding.code,
+                node: node.map(Node::name),
+                function: node.and_then(|node| node.body().name()),
+                message: problem.message(&self.0.model.graph),
+                cause: finding.cause.as_deref(),
+                help: finding.help.as_deref(),
+                line: node.and_then(Node::line),
+                call_path: node.map(|node| self.0.call_path(node)).unwrap_or_default(),
+                fixable: finding.fix.is_some(),
+            }
+        }))
+    }
+}
+
+impl Serialize for Verdict {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("ok", &self.ok)?;
+        map.serialize_entry("target", &self.target)?;
+        map.serialize_entry("problems", &Problems(self))?;
+        map.end()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{run, workspace};
+
+    #[test]
+    fn alike_problems_fold_in_text_but_not_in_json() {
+        let mut workspace =
+            workspace(&(0..1000).map(|index| format!("n{index} = Mine()\n")).collect::<String>());
+        let text = run(&mut workspace, "check");
+        assert!(text.lines().count() < 10 && text.contains("999 more like this: n1, n2"), "{text}");
+        let json: serde_json::Value = serde_json::from_str(&run(&mut workspace, "check --json")).unwrap();
+        assert_eq!(
+            (json["problems"].as_array().unwrap().len(), &json["problems"][7]["line"]),
+            (1000, &8.into())
+        );
+    }
+
+    #[test]
+    fn deny_and_allow_decide_the_verdict() {
+        let mut workspace = workspace("a = NoOp() device='/gpu:0'");
+        let mut passes =
+            |flags| run(&mut workspace, &format!("check --json {flags}")).contains("\"ok\":true");
+        assert_eq!(
+            ["", "--deny warnings", "--deny pinned-device", "--deny warnings --allow pinned-device"]
+                .map(&mut passes),
+            [true, false, false, true]
+        );
+        assert!(run(&mut workspace, "check --allow pined-device").contains("did you mean 'pinned-device'"));
+    }
+}

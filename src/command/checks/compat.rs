@@ -1,0 +1,127 @@
+//! `compat`: the oldest release that loads the model, and why.
+
+use std::sync::Arc;
+
+use crate::check::{Compatibility, Need, NeedKind, Usage, compatibility};
+use crate::command::{Command, CommandError, Workspace};
+use crate::format::Model;
+use crate::report::{Cell, Report, Table, Text, Tone, counted};
+use crate::schema::Release;
+
+/// Find the oldest TensorFlow release that loads the model, and what sets that floor
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct Compat {}
+
+/// Which releases load a model.
+#[derive(Debug, serde::Serialize)]
+pub struct Floor {
+    /// The releases, and what decides them.
+    #[serde(flatten)]
+    pub found: Compatibility,
+    #[serde(skip)]
+    model: Arc<Model>,
+}
+
+impl Command for Compat {
+    type Report = Floor;
+
+    fn run(self, workspace: &mut Workspace) -> Result<Floor, CommandError> {
+        let model = workspace.model()?.clone();
+        if model.graph.is_empty() {
+            return Err(CommandError::Usage(format!("{} has no graph to judge", model.path.display())));
+        }
+        Ok(Floor { found: compatibility(&model), model })
+    }
+}
+
+impl Floor {
+    fn row(&self, need: &Need) -> [Cell; 6] {
+        let releases = match (need.since, need.until) {
+            (None, _) => "none".into(),
+            (Some(since), None) => format!("{since}+"),
+            (Some(since), Some(until)) => format!("{since} to {until}"),
+        };
+        let kind = match need.kind {
+            NeedKind::Op => "op",
+            NeedKind::Attr => "attr",
+            NeedKind::DType => "dtype",
+            NeedKind::Value => "value",
+            NeedKind::Version => "version",
+        };
+        let usage = match need.usage {
+            Usage::Serving
+                if self.model.meta.as_ref().is_some_and(|meta| meta.signatures().next().is_some()) =>
+            {
+                "on the serving path"
+            }
+            Usage::Serving => "",
+            Usage::Initialising => "in the initialiser",
+            Usage::SaveRestore => "only in save and restore code",
+            Usage::Other => "outside the signatures",
+            Usage::Unreached => "only in functions that no node calls",
+        };
+        let note = match need.added {
+            _ if need.strippable => "only a default".into(),
+            Some(added) if Some(added) > need.since => format!("has no effect before {added}"),
+            _ => String::new(),
+        };
+        let nodes = if need.nodes == 0 { String::new() } else { counted(need.nodes, "node") };
+        [
+            Cell::new(Tone::Strong, releases),
+            Cell::new(Tone::Dim, kind),
+            Cell::new(Tone::Op, &need.name),
+            Cell::right(Tone::Plain, nodes),
+            Cell::new(Tone::Plain, usage),
+            Cell::new(Tone::Dim, note),
+        ]
+    }
+}
+
+impl Report for Floor {
+    fn text(&self, out: &mut Text) {
+        let found = &self.found;
+        match found.oldest.zip(found.newest) {
+            None => out.put(Tone::Error, "No TensorFlow release loads this model; `check` says why"),
+            Some((oldest, newest)) if newest != Release::newest() => {
+                out.put(Tone::Strong, format_args!("Needs TensorFlow {oldest} to {newest}"))
+            }
+            Some((oldest, _)) if oldest == Release::oldest() => out.put(
+                Tone::Good,
+                format_args!("Suits every TensorFlow release from {oldest} to {}", Release::newest()),
+            ),
+            Some((oldest, _)) => out.put(Tone::Strong, format_args!("Needs TensorFlow {oldest} or later")),
+        };
+        out.line(
+            Tone::Warning,
+            if found.custom_ops.is_empty() { "" } else { ", with custom ops registered" },
+        );
+        if !found.needs.is_empty() {
+            out.end();
+            Table::stream(out, 2, found.needs.iter().map(|need| self.row(need)));
+        }
+        let is_lower = |floor: &Release| found.oldest.is_none_or(|oldest| *floor < oldest);
+        let notes = [
+            found
+                .oldest_stripped
+                .filter(is_lower)
+                .map(|floor| format!("`strip --defaults` lowers the floor to {floor}.")),
+            found
+                .oldest_serving
+                .filter(is_lower)
+                .map(|floor| format!("The serving path alone, as `freeze` writes it, needs only {floor}.")),
+            (!found.custom_ops.is_empty()).then(|| {
+                format!("No release has {}; `check` says where to get them.", found.custom_ops.join(", "))
+            }),
+        ];
+        for (index, note) in notes.iter().flatten().enumerate() {
+            if index == 0 {
+                out.end();
+            }
+            out.wrapped(Tone::Plain, note).end();
+        }
+    }
+
+    fn has_findings(&self) -> bool {
+        self.found.oldest.is_none()
+    }
+}

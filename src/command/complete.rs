@@ -1,0 +1,250 @@
+//! Completion of a session's command line, driven by the command table.
+
+use std::path::Path;
+
+use clap::Arg;
+
+use super::{Workspace, entries, find_entry};
+use crate::graph::{Entry, Graph};
+use crate::schema::{Release, op_names};
+
+/// Nobody reads more candidates than this.
+const MOST: usize = 200;
+
+/// What the word at the end of a line could become.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Completion {
+    /// The offset at which the word starts.
+    pub start: usize,
+    /// Whole replacements for it, sorted. One that ends in `/` can be completed further.
+    pub candidates: Vec<String>,
+}
+
+impl Completion {
+    /// The longest start that all the candidates share.
+    pub fn common_prefix(&self) -> &str {
+        self.candidates.iter().map(String::as_str).reduce(shared_start).unwrap_or_default()
+    }
+}
+
+fn shared_start<'a>(a: &'a str, b: &str) -> &'a str {
+    &a[..a.floor_char_boundary(a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count())]
+}
+
+/// Collects the candidates that start with a word.
+struct Matches<'a> {
+    word: &'a str,
+    found: Vec<String>,
+    shared: usize,
+}
+
+impl Matches<'_> {
+    /// Offers `lead + middle + tail`, where the word starts with `lead`.
+    fn offer(&mut self, lead: &str, middle: &str, tail: &str) {
+        let typed = &self.word[lead.len()..];
+        let fits = middle.starts_with(typed)
+            || typed.strip_prefix(middle).is_some_and(|rest| tail.starts_with(rest));
+        if !fits {
+            return;
+        }
+        // Past the limit, keep only those without which the rest would seem to share more than they do.
+        let shared = self
+            .found
+            .first()
+            .map_or(usize::MAX, |first| shared_start(first.get(lead.len()..).unwrap_or(""), middle).len());
+        if self.found.len() < MOST || shared < self.shared {
+            self.shared = self.shared.min(shared);
+            self.found.push([lead, middle, tail].concat());
+        }
+    }
+
+    fn all<S: AsRef<str>>(&mut self, names: impl IntoIterator<Item = S>) {
+        names.into_iter().for_each(|name| self.offer("", name.as_ref(), ""));
+    }
+}
+
+/// Completes the last word of `line`, which is the text before the cursor.
+pub fn complete(workspace: &Workspace, line: &str) -> Completion {
+    let command = line.rsplit(';').next().unwrap_or_default();
+    let before = command.trim_end_matches(|c: char| !c.is_whitespace());
+    let words: Vec<_> = before.split_whitespace().collect();
+    let mut word = &command[before.len()..];
+    let parser = words.first().and_then(|name| find_entry(name)).map(|entry| entry.parser([]));
+    let arg = parser.as_ref().and_then(|parser| expected_arg(parser, &words[1..]));
+    let value_name =
+        arg.and_then(Arg::get_value_names).and_then(<[_]>::first).map_or("", |name| name.as_str());
+    if arg.is_some_and(|arg| arg.get_value_delimiter().is_some()) {
+        word = word.rsplit(',').next().unwrap_or(word);
+    }
+
+    let mut matches = Matches { word, found: Vec::new(), shared: usize::MAX };
+    let graph = workspace.graph().ok();
+    match (&parser, value_name) {
+        _ if words.is_empty() => matches.all(entries().map(|entry| entry.name)),
+        _ if words.last().is_some_and(|word| word.starts_with('>')) => files(&mut matches),
+        (Some(parser), _) if word.starts_with('-') => {
+            matches.all(
+                parser
+                    .get_arguments()
+                    .filter(|arg| !arg.is_hide_set())
+                    .filter_map(Arg::get_long)
+                    .map(|long| format!("--{long}")),
+            );
+        }
+        (_, "COMMAND") => matches.all(entries().map(|entry| entry.name)),
+        (_, "FILE" | "MODEL" | "PATH" | "OTHER") => files(&mut matches),
+        (_, "OP") => {
+            matches.all(graph.iter().flat_map(|graph| graph.ops()).map(|op| &op.name));
+            if matches.found.is_empty() || (words[0] == "op" && !word.is_empty()) {
+                matches.all(op_names());
+            }
+        }
+        (_, "RELEASE") => matches.all(Release::all().map(|release| release.to_string())),
+        (_, "CODE" | "warnings|CODE") => {
+            matches.all(crate::check::rules().map(|rule| rule.code).chain(value_name.strip_suffix("|CODE")))
+        }
+        (_, "SIGNATURE") => matches.all(
+            workspace
+                .model()
+                .iter()
+                .flat_map(|model| &model.meta)
+                .flat_map(|meta| meta.signatures())
+                .map(|(key, _)| key),
+        ),
+        (_, "NODE" | "TENSOR" | "SCOPE" | "PATTERN") => {
+            graph.into_iter().for_each(|graph| names(workspace, graph, value_name == "SCOPE", &mut matches));
+            if value_name == "TENSOR" && words[0] != "eval" {
+                matches.all(
+                    workspace
+                        .model()
+                        .iter()
+                        .flat_map(|model| model.variables())
+                        .map(|variable| &variable.name),
+                );
+            }
+        }
+        _ => matches.all(arg.map(Arg::get_possible_values).iter().flatten().map(|value| value.get_name())),
+    }
+    let mut candidates = matches.found;
+    candidates.sort();
+    candidates.dedup();
+    Completion { start: line.len() - word.len(), candidates }
+}
+
+/// The argument that the next word would be a value of.
+fn expected_arg<'p>(parser: &'p clap::Command, words: &[&str]) -> Option<&'p Arg> {
+    let is_spelled = |arg: &Arg, word: &str| match word.strip_prefix("--") {
+        Some(long) => arg.get_long() == Some(long),
+        None => word.len() == 2 && word.chars().nth(1) == arg.get_short(),
+    };
+    let (mut option, mut position) = (None, 0);
+    for word in words {
+        match option.take() {
+            Some(_) => {}
+            None if word.starts_with('-') => {
+                option = parser
+                    .get_arguments()
+                    .find(|arg| is_spelled(arg, word) && arg.get_action().takes_values())
+            }
+            None => position += 1,
+        }
+    }
+    let repeats = |arg: &&Arg| matches!(arg.get_action(), clap::ArgAction::Append);
+    option
+        .or_else(|| parser.get_positionals().nth(position))
+        .or_else(|| parser.get_positionals().last().filter(repeats))
+}
+
+/// One level of the name tree, or the functions after an `@`.
+fn names(workspace: &Workspace, graph: &Graph, only_scopes: bool, matches: &mut Matches) {
+    let word = matches.word;
+    if let Some((name, _)) = word.rsplit_once('@') {
+        let holding =
+            graph.functions().filter(|body| only_scopes || name.is_empty() || body.find(name).is_some());
+        return holding
+            .filter_map(|body| body.name())
+            .for_each(|function| matches.offer(&word[..=name.len()], function, ""));
+    }
+    let folder = &word[..word.rfind('/').map_or(0, |slash| slash + 1)];
+    let (scopes, here) = (graph.scopes(), workspace.location.join(folder).scope(graph));
+    for scope in [here, super::Location::default().join(folder).scope(graph)].into_iter().flatten() {
+        for &entry in scopes.children(scope) {
+            match entry {
+                Entry::Scope(_) => matches.offer(folder, scopes.label(entry), "/"),
+                Entry::Node(_) if only_scopes => {}
+                Entry::Node(_) => matches.offer(folder, scopes.label(entry), ""),
+            }
+        }
+        if !matches.found.is_empty() {
+            return;
+        }
+    }
+    // Nothing at the top level fits, so the name may be inside a function.
+    for node in graph
+        .functions()
+        .filter(|_| !only_scopes && !word.is_empty())
+        .flat_map(|body| body.nodes())
+        .filter(|node| node.name().starts_with(word))
+    {
+        matches.offer("", &node.full_name(), "");
+    }
+}
+
+fn files(matches: &mut Matches) {
+    let word = matches.word;
+    let folder = &word[..word.rfind('/').map_or(0, |slash| slash + 1)];
+    let path = super::session::expand_home(folder);
+    for entry in
+        Path::new(if folder.is_empty() { "." } else { &path }).read_dir().into_iter().flatten().flatten()
+    {
+        let name = entry.file_name();
+        if let Some(name) =
+            name.to_str().filter(|name| !name.starts_with('.') || word[folder.len()..].starts_with('.'))
+        {
+            matches.offer(folder, name, if entry.path().is_dir() { "/" } else { "" });
+        }
+    }
+    if word.starts_with(':') {
+        matches.all(crate::samples::SAMPLES.map(|sample| sample.0));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{run, workspace};
+
+    #[test]
+    fn each_kind_of_word_completes() {
+        let mut workspace = workspace(
+            "net/a = Neg()\n net/sub/b = Neg()\n next = NoOp()\n def f() -> () {\n inner = NoOp()\n }",
+        );
+        for (line, want) in [
+            ("summary; sig", "signatures"),
+            ("node ne", "net/ next"),
+            ("path next net/", "net/a net/sub/"),
+            ("cd net/", "net/sub/"),
+            ("node inn", "inner@f"),
+            ("check --ta", "--target"),
+            ("check --target 1", "1.15"),
+            ("find --op NoOp,N", "Neg NoOp"),
+            ("source Cargo.t", "Cargo.toml"),
+        ] {
+            assert_eq!(complete(&workspace, line).candidates.join(" "), want, "{line}");
+        }
+        run(&mut workspace, "cd net/sub");
+        assert_eq!(
+            complete(&workspace, "node ../"),
+            Completion { start: 5, candidates: vec!["../a".into(), "../sub/".into()] }
+        );
+    }
+
+    #[test]
+    fn a_capped_list_keeps_the_true_common_prefix() {
+        let workspace =
+            workspace(&(0..2000).rev().map(|index| format!("n{index:04} = NoOp()\n")).collect::<String>());
+        let completion = complete(&workspace, "node n");
+        assert!(completion.candidates.len() < MOST + 10);
+        assert_eq!(completion.common_prefix(), "n");
+    }
+}

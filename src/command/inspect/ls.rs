@@ -1,0 +1,206 @@
+//! `ls`: one level of the name tree.
+
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+
+use super::TensorType;
+use super::cost::{Cost, Costs};
+use crate::command::{Command, CommandError, Workspace};
+use crate::format::Model;
+use crate::graph::{Entry, NodeId, Scopes};
+use crate::infer::Inference;
+use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted, short_count};
+
+/// List one level of the name tree, with node counts and sizes
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct Ls {
+    /// A scope, `@function`, or a node that calls one [default: the current scope]
+    #[arg(value_name = "SCOPE")]
+    pub scope: Option<String>,
+    /// Put the largest first
+    #[arg(short = 'S', long)]
+    pub by_size: bool,
+    /// Count multiply-accumulates
+    #[arg(long)]
+    pub cost: bool,
+}
+
+/// An amount for each node, and its sum in each scope.
+#[derive(Debug, Default)]
+struct Amounts {
+    nodes: foldhash::HashMap<NodeId, u64>,
+    scopes: Vec<u64>,
+}
+
+impl Amounts {
+    fn new(scopes: Scopes, amounts: impl Iterator<Item = (NodeId, u64)>) -> Self {
+        let nodes: foldhash::HashMap<_, _> = amounts.filter(|amount| amount.1 > 0).collect();
+        Self { scopes: scopes.totals(nodes.iter().map(|(&node, &amount)| (node, amount))), nodes }
+    }
+
+    fn of(&self, entry: Entry) -> u64 {
+        match entry {
+            Entry::Scope(scope) => self.scopes[scope.index()],
+            Entry::Node(node) => self.nodes.get(&node).copied().unwrap_or(0),
+        }
+    }
+}
+
+/// The scopes and nodes directly inside a scope.
+#[derive(Debug)]
+pub struct Listing {
+    /// In file order, unless sorted by size.
+    pub entries: Vec<Entry>,
+    parameters: Amounts,
+    bytes: Amounts,
+    /// Those counted, and the nodes left uncounted.
+    macs: Option<[Amounts; 2]>,
+    is_top: bool,
+    model: Arc<Model>,
+    shapes: Arc<Inference>,
+}
+
+impl Command for Ls {
+    type Report = Listing;
+
+    fn run(self, workspace: &mut Workspace) -> Result<Listing, CommandError> {
+        let (model, shapes, name) =
+            (workspace.model()?, workspace.shapes()?, self.scope.as_deref().unwrap_or("."));
+        let (graph, scopes) = (&model.graph, model.graph.scopes());
+        let (scope, mut entries) = match workspace.scope(name) {
+            Ok(scope) => (scope, scopes.children(scope).to_vec()),
+            Err(error) => workspace
+                .node(name)
+                .map(|node| (scopes.of(node.id()), vec![Entry::Node(node.id())]))
+                .map_err(|_| error)?,
+        };
+        let body = graph.body(scopes.body(scope));
+        let weights: Vec<(NodeId, u64, u64)> = Vec::new();
+        let macs = self.cost.then(|| {
+            let mut costs = Costs::new(model, shapes);
+            let inside = body.nodes().filter(|node| node.name().starts_with(scopes.prefix(scope)));
+            let all: Vec<_> = inside
+                .map(|node| (node.id(), costs.of(node)))
+                .filter(|cost| cost.1 != Cost::default())
+                .collect();
+            [
+                Amounts::new(scopes, all.iter().map(|(node, cost)| (*node, cost.macs))),
+                Amounts::new(scopes, all.iter().map(|(node, cost)| (*node, cost.uncounted))),
+            ]
+        });
+        let bytes = Amounts::new(scopes, weights.iter().map(|weight| (weight.0, weight.2)));
+        if self.by_size {
+            let nodes = |entry| if let Entry::Scope(scope) = entry { scopes.node_count(scope) } else { 1 };
+            entries.sort_by_cached_key(|&entry| {
+                std::cmp::Reverse((
+                    macs.as_ref().map(|macs| macs[0].of(entry)),
+                    bytes.of(entry),
+                    nodes(entry),
+                ))
+            });
+        }
+        Ok(Listing {
+            entries,
+            parameters: Amounts::new(scopes, weights.iter().map(|weight| (weight.0, weight.1))),
+            bytes,
+            macs,
+            is_top: scope == scopes.root(graph.top().id()),
+            model: model.clone(),
+            shapes: shapes.clone(),
+        })
+    }
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    name: &'a str,
+    /// `None` for a scope.
+    op: Option<&'a str>,
+    nodes: u64,
+    parameters: u64,
+    bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cost: Option<Cost>,
+}
+
+impl Listing {
+    fn row(&self, entry: Entry) -> Row<'_> {
+        let scopes = self.model.graph.scopes();
+        let (op, nodes) = match entry {
+            Entry::Scope(scope) => (None, scopes.node_count(scope)),
+            Entry::Node(node) => (Some(self.model.graph.node(node).op()), 1),
+        };
+        let cost = self
+            .macs
+            .as_ref()
+            .map(|[macs, uncounted]| Cost { macs: macs.of(entry), uncounted: uncounted.of(entry) });
+        Row {
+            name: scopes.label(entry),
+            op,
+            nodes,
+            parameters: self.parameters.of(entry),
+            bytes: self.bytes.of(entry),
+            cost,
+        }
+    }
+
+    fn cells(&self, entry: Entry) -> [Cell; 6] {
+        let row = self.row(entry);
+        let unless_zero = |amount: u64, text: &dyn Fn(u64) -> String| {
+            Cell::right(Tone::Plain, if amount == 0 { String::new() } else { text(amount) })
+        };
+        let (name, what, tensor) = match entry {
+            Entry::Scope(_) => (
+                Cell::new(Tone::Scope, format_args!("{}/", row.name)),
+                Cell::new(Tone::Dim, counted(row.nodes, "node")),
+                String::new(),
+            ),
+            Entry::Node(node) => (
+                Cell::new(Tone::Plain, row.name),
+                Cell::new(Tone::Op, row.op.unwrap_or_default()),
+                TensorType::describe_outputs(self.model.graph.node(node), &self.shapes),
+            ),
+        };
+        let macs = match row.cost.unwrap_or_default() {
+            Cost { macs: 0, uncounted: 0 } => String::new(),
+            Cost { macs: 0, .. } => "? MACs".into(),
+            Cost { macs, uncounted } => {
+                format!("{}{} MACs", short_count(macs), if uncounted > 0 { "+?" } else { "" })
+            }
+        };
+        let parameters = unless_zero(row.parameters, &|count| format!("{} params", short_count(count)));
+        [
+            name,
+            what,
+            parameters,
+            unless_zero(row.bytes, &byte_size),
+            Cell::right(Tone::Plain, macs),
+            Cell::new(Tone::Type, tensor),
+        ]
+    }
+}
+
+impl Serialize for Listing {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.entries.iter().map(|&entry| self.row(entry)))
+    }
+}
+
+impl Report for Listing {
+    fn text(&self, out: &mut Text) {
+        Table::stream(out, 0, self.entries.iter().map(|&entry| self.cells(entry)));
+        let functions = self.model.graph.functions().len();
+        if self.model.graph.is_empty() {
+            out.line(Tone::Dim, "There are no nodes.");
+        } else if self.is_top && functions > 0 {
+            out.line(
+                Tone::Dim,
+                format_args!(
+                    "and {}: `functions` lists them, and `ls @NAME` looks inside one",
+                    counted(functions, "function")
+                ),
+            );
+        }
+    }
+}

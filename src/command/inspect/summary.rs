@@ -1,0 +1,387 @@
+//! `summary`: the model on one screen.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+
+use super::TensorType;
+use super::signatures::SignatureList;
+use crate::command::{Command, CommandError, Workspace};
+use crate::format::{Format, Model};
+use crate::graph::{Graph, NodeId, Port, Role};
+use crate::infer::Inference;
+use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted, short_count, thousands};
+use crate::schema::Release;
+
+/// The most inputs, or outputs, that are listed unless all are asked for.
+const MOST_LISTED: usize = 6;
+/// Of a model with more signatures than this, the rest are only named.
+const MOST_SIGNATURES: usize = 2;
+
+/// Show what goes in, what comes out and what is inside
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct Summary {
+    /// List every input, output, signature and op
+    #[arg(short, long)]
+    pub all: bool,
+    /// Count the multiply-accumulates that the outputs need
+    #[arg(long)]
+    pub cost: bool,
+}
+
+/// An input or an output. Its shape is worked out only if it is looked at.
+#[derive(Debug, Clone)]
+pub struct End {
+    /// Its node.
+    pub node: NodeId,
+    /// What the node is for.
+    pub role: Role,
+    model: Arc<Model>,
+    shapes: Arc<Inference>,
+}
+
+impl End {
+    /// The dtype and shape of its first output.
+    pub fn tensor(&self) -> TensorType {
+        TensorType::of(&self.model.graph, &self.shapes, Port::new(self.node, 0))
+    }
+
+    fn row(&self) -> [Cell; 3] {
+        let node = self.model.graph.node(self.node);
+        // Exporters end a graph with Identity nodes; what they pass on says more.
+        let shown =
+            std::iter::successors(Some(node), |node| node.input_node(0).filter(|_| node.op() == "Identity"))
+                .take(8)
+                .last()
+                .unwrap_or(node);
+        let note = match shown.op() {
+            "Placeholder" => "",
+            "PlaceholderWithDefault" => "optional",
+            op => op,
+        };
+        [
+            Cell::new(Tone::Plain, node.name()),
+            Cell::new(Tone::Type, TensorType::describe_outputs(node, &self.shapes)),
+            Cell::new(Tone::Op, note),
+        ]
+    }
+}
+
+impl Serialize for End {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (node, TensorType { dtype, shape }) = (self.model.graph.node(self.node), self.tensor());
+        serde_json::json!({"name": node.name(), "op": node.op(), "dtype": dtype, "shape": shape, "role": self.role}).serialize(serializer)
+    }
+}
+
+/// Nodes that are there for something other than the model's results.
+#[derive(Debug, Clone, Serialize)]
+pub struct Machinery {
+    /// What they are for.
+    pub role: Role,
+    /// How many there are.
+    pub nodes: usize,
+    /// The first few that nothing else uses, such as `train`.
+    pub ends: Vec<String>,
+}
+
+/// A model at a glance. Counts cover the top level unless they say otherwise.
+#[derive(Debug, Clone, Serialize)]
+pub struct Overview {
+    /// The path that was opened.
+    pub path: String,
+    /// What it is.
+    pub format: Format,
+    /// The GraphDef version of its writer.
+    pub producer: i32,
+    /// The TensorFlow version of its writer, if it can be told.
+    pub tensorflow: Option<String>,
+    /// The tags of the open meta graph.
+    pub tags: Vec<String>,
+    /// How many nodes.
+    pub nodes: usize,
+    /// How many functions.
+    pub functions: usize,
+    /// How many nodes those have.
+    pub function_nodes: usize,
+    /// How many weights.
+    pub parameters: u64,
+    /// The bytes that they take.
+    pub parameter_bytes: u64,
+    /// The multiply-accumulates that the outputs need, if asked for.
+    pub cost: Option<super::cost::Cost>,
+    /// Its signatures.
+    pub signatures: SignatureList,
+    /// Every placeholder, and what reads from an input pipeline.
+    pub inputs: Vec<End>,
+    /// Its likely results.
+    pub outputs: Vec<End>,
+    /// What is set apart from those.
+    pub machinery: Vec<Machinery>,
+    /// The nodes of each op.
+    pub ops: BTreeMap<String, usize>,
+    /// The nodes of each op inside functions.
+    pub function_ops: BTreeMap<String, usize>,
+    /// The nodes on each device, functions included.
+    pub devices: BTreeMap<String, usize>,
+    #[serde(skip)]
+    lists_all: bool,
+    #[serde(skip)]
+    model: Arc<Model>,
+}
+
+/// By kind index, how many nodes have it at the top level and in functions.
+fn count_kinds(graph: &Graph) -> Vec<[usize; 2]> {
+    let mut counts = vec![[0; 2]; graph.kinds().len()];
+    for body in graph.bodies() {
+        let place = usize::from(body.name().is_some());
+        body.nodes().for_each(|node| counts[node.kind().id().index()][place] += 1);
+    }
+    counts
+}
+
+fn tally<'a>(amounts: impl Iterator<Item = (&'a str, usize)>) -> BTreeMap<String, usize> {
+    let mut totals = foldhash::HashMap::<&str, usize>::default();
+    amounts
+        .filter(|amount| amount.1 > 0)
+        .for_each(|(name, amount)| *totals.entry(name).or_default() += amount);
+    totals.into_iter().map(|(name, total)| (name.into(), total)).collect()
+}
+
+impl Command for Summary {
+    type Report = Overview;
+
+    fn run(self, workspace: &mut Workspace) -> Result<Overview, CommandError> {
+        let (model, shapes) = (workspace.model()?, workspace.shapes()?);
+        let (graph, signatures) = (&model.graph, SignatureList::of(model));
+        let (roles, counts) = (graph.roles(), count_kinds(graph));
+        let end = |&node: &NodeId| End {
+            node,
+            role: roles.roles[node.index()],
+            model: model.clone(),
+            shapes: shapes.clone(),
+        };
+        let served = |signature: &super::signatures::Signature| {
+            signature
+                .outputs
+                .iter()
+                .filter_map(|output| Some(graph.find_tensor(&output.tensor)?.0.id()))
+                .filter(|id| id.index() < roles.roles.len())
+                .collect::<Vec<_>>()
+        };
+        let mut seen = foldhash::HashSet::default();
+        let outputs = if signatures.0.is_empty() {
+            roles.outputs.clone()
+        } else {
+            signatures.0.iter().flat_map(served).filter(|&id| seen.insert(id)).collect()
+        };
+        let machinery = |role| Machinery {
+            role,
+            nodes: roles.roles.iter().filter(|&&own| own == role).count(),
+            ends: roles
+                .other_ends
+                .iter()
+                .filter(|id| roles.roles[id.index()] == role)
+                .map(|&id| graph.node(id))
+                .filter(|node| {
+                    role != Role::Training
+                        || node.output_count() == Some(0)
+                        || node.op().starts_with("Assign")
+                })
+                .take(3)
+                .map(|node| node.name().into())
+                .collect(),
+        };
+        let by_kind = |name: fn(crate::graph::Kind) -> &str, count: fn(&[usize; 2]) -> usize| {
+            tally(graph.kinds().zip(&counts).map(|(kind, counts)| (name(kind), count(counts))))
+        };
+        let mut devices = by_kind(|kind| kind.device(), |counts| counts[0] + counts[1]);
+        devices.remove("");
+        let producer = graph.versions().producer;
+        let stated = model
+            .meta
+            .as_ref()
+            .map(|meta| meta.info.tensorflow_version.clone())
+            .filter(|version| !version.is_empty());
+        let (parameters, parameter_bytes) = (0, 0);
+        let first_results = signatures.0.first().map_or(outputs.clone(), served);
+        Ok(Overview {
+            path: model.path.display().to_string(),
+            format: model.format,
+            producer,
+            tensorflow: stated.or_else(|| {
+                Release::all()
+                    .find(|release| release.graph_def_version() == producer)
+                    .map(|release| release.to_string())
+            }),
+            tags: model.meta.as_ref().map(|meta| meta.info.tags.clone()).unwrap_or_default(),
+            nodes: graph.top().nodes().len(),
+            functions: graph.functions().len(),
+            function_nodes: graph.functions().map(|body| body.nodes().len()).sum(),
+            parameters,
+            parameter_bytes,
+            cost: self.cost.then(|| super::cost::Costs::new(model, shapes).needed_by(&first_results)),
+            inputs: roles.inputs.iter().map(end).collect(),
+            outputs: outputs.iter().map(end).collect(),
+            machinery: [Role::Training, Role::Saver, Role::Initialiser, Role::Summary]
+                .map(machinery)
+                .into_iter()
+                .filter(|found| found.nodes > 0)
+                .collect(),
+            ops: by_kind(|kind| kind.op(), |counts| counts[0]),
+            function_ops: by_kind(|kind| kind.op(), |counts| counts[1]),
+            devices,
+            signatures,
+            lists_all: self.all,
+            model: model.clone(),
+        })
+    }
+}
+
+impl Overview {
+    fn write_heading(&self, out: &mut Text) {
+        let dot = out.glyph(" · ", " | ");
+        let mut facts = vec![self.format.to_string()];
+        match &self.tensorflow {
+            Some(version) => facts.push(format!("TensorFlow {version}")),
+            None if self.producer > 0 => facts.push(format!("GraphDef version {}", self.producer)),
+            None => {}
+        }
+        facts.extend((!self.tags.is_empty()).then(|| format!("tags {}", self.tags.join(","))));
+        out.put(Tone::Strong, &self.path).plain("  ").line(Tone::Plain, facts.join(dot));
+
+        let mut sizes =
+            Vec::from_iter((self.format != Format::Checkpoint).then(|| counted(self.nodes, "node")));
+        sizes.extend((self.functions > 0).then(|| {
+            format!("{} with {}", counted(self.functions, "function"), counted(self.function_nodes, "node"))
+        }));
+        sizes.extend(
+            (!self.model.variables().is_empty())
+                .then(|| format!("{} in the checkpoint", counted(self.model.variables().len(), "tensor"))),
+        );
+        sizes.extend((self.parameters > 0).then(|| {
+            format!("{} parameters ({})", short_count(self.parameters), byte_size(self.parameter_bytes))
+        }));
+        out.wrapped(Tone::Plain, &sizes.join(dot)).end();
+        if let Some(cost) = &self.cost {
+            out.line(Tone::Plain, cost.describe());
+        }
+        let others: Vec<_> = self
+            .model
+            .tag_sets
+            .iter()
+            .filter(|tags| **tags != self.tags)
+            .map(|tags| format!("--tags '{}'", tags.join(",")))
+            .collect();
+        if !others.is_empty() {
+            out.line(Tone::Dim, format_args!("Other meta graphs: {}", others.join(", ")));
+        }
+    }
+
+    fn write_ends(&self, out: &mut Text, title: &str, ends: &[&End]) {
+        let most = if self.lists_all || ends.len() == MOST_LISTED + 1 { usize::MAX } else { MOST_LISTED };
+        out.line(Tone::Strong, title);
+        Table::stream(out, 2, ends.iter().take(most).map(|end| end.row()));
+        match ends.len() {
+            0 => out.line(Tone::Dim, "  none"),
+            count if count > most => {
+                out.line(Tone::Dim, format_args!("  and {} more (--all lists them)", thousands(count - most)))
+            }
+            _ => {}
+        }
+    }
+
+    fn write_signatures(&self, out: &mut Text) {
+        let shown = if self.lists_all { usize::MAX } else { MOST_SIGNATURES };
+        let most = if self.lists_all {
+            usize::MAX
+        } else if self.signatures.0.len() > 1 {
+            MOST_LISTED / 2
+        } else {
+            MOST_LISTED
+        };
+        self.signatures.0.iter().take(shown).for_each(|signature| signature.write(out, most));
+        let rest: Vec<_> =
+            self.signatures.0.iter().skip(shown).map(|signature| signature.key.as_str()).collect();
+        if !rest.is_empty() {
+            out.put(Tone::Strong, "Also ").wrapped(Tone::Scope, &rest.join(", ")).end();
+        }
+    }
+
+    /// A heading and counts, largest first, on at most `lines` lines.
+    fn write_counts(
+        &self,
+        out: &mut Text,
+        title: &str,
+        tone: Tone,
+        counts: BTreeMap<String, usize>,
+        mut lines: usize,
+    ) {
+        const MARGIN: usize = 11;
+        let mut counts: Vec<_> = counts.into_iter().collect();
+        counts.sort_by_key(|count| std::cmp::Reverse(count.1));
+        out.put(Tone::Strong, title).pad_to(MARGIN);
+        for (index, (name, count)) in counts.iter().enumerate() {
+            let (count, is_last_line) = (thousands(*count), lines == 1 && !self.lists_all);
+            let room =
+                out.look.width.saturating_sub(if is_last_line && index + 1 < counts.len() { 14 } else { 1 });
+            if index > 0 && out.column() + name.len() + count.len() + 3 > room {
+                if is_last_line {
+                    out.put(Tone::Dim, format_args!(" and {} more", counts.len() - index));
+                    break;
+                }
+                lines = lines.saturating_sub(1);
+                out.line(Tone::Plain, ",");
+                out.pad_to(MARGIN);
+            } else if index > 0 {
+                out.plain(", ");
+            }
+            out.put(tone, name).plain(format_args!(" {count}"));
+        }
+        out.end();
+    }
+}
+
+impl Report for Overview {
+    fn text(&self, out: &mut Text) {
+        self.write_heading(out);
+        if self.nodes + self.function_nodes == 0 {
+            return;
+        }
+        out.end();
+        if self.signatures.0.is_empty() {
+            self.write_ends(
+                out,
+                "Inputs",
+                &self
+                    .inputs
+                    .iter()
+                    .filter(|end| end.role == Role::Model || self.lists_all)
+                    .collect::<Vec<_>>(),
+            );
+            self.write_ends(out, "Outputs", &self.outputs.iter().collect::<Vec<_>>());
+        } else {
+            self.write_signatures(out);
+        }
+        out.end();
+        if !self.machinery.is_empty() && self.function_nodes < self.nodes {
+            let describe = |found: &Machinery| {
+                let example = found
+                    .ends
+                    .iter()
+                    .min_by_key(|name| name.len())
+                    .map_or(String::new(), |name| format!(" ({name})"));
+                format!("{} {}{example}", thousands(found.nodes), format!("{:?}", found.role).to_lowercase())
+            };
+            out.put(Tone::Strong, "Set apart  ")
+                .wrapped(Tone::Plain, &self.machinery.iter().map(describe).collect::<Vec<_>>().join(", "))
+                .end();
+        }
+        let ops = tally(self.ops.iter().chain(&self.function_ops).map(|(op, &count)| (op.as_str(), count)));
+        self.write_counts(out, "Ops", Tone::Op, ops, 2);
+        if !self.devices.is_empty() {
+            self.write_counts(out, "Devices", Tone::Plain, self.devices.clone(), 1);
+        }
+    }
+}

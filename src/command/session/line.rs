@@ -1,0 +1,97 @@
+//! The syntax of a session's line: commands between `;`, a `#` comment, and `> FILE`.
+
+use std::path::PathBuf;
+
+use crate::command::CommandError;
+
+/// What to do if the file of a redirection exists.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Existing {
+    /// `>`
+    Refuse,
+    /// `>!`
+    Replace,
+    /// `>>`
+    Append,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Statement {
+    pub words: Vec<String>,
+    pub redirect: Option<(PathBuf, Existing)>,
+}
+
+/// Replaces a leading `~/`, as a shell would have.
+pub(crate) fn expand_home(word: &str) -> String {
+    match word.strip_prefix("~/").zip(std::env::home_dir()) {
+        Some((rest, home)) => format!("{}/{rest}", home.display()),
+        None => word.into(),
+    }
+}
+
+pub(super) fn parse(line: &str) -> Result<Vec<Statement>, CommandError> {
+    let mut statements = Vec::new();
+    let (mut start, mut redirect, mut end) = (0, None, line.len());
+    let (mut quote, mut is_escaped, mut starts_word) = (None, false, true);
+    for (at, c) in line.char_indices() {
+        match c {
+            _ if is_escaped => is_escaped = false,
+            '\\' if quote != Some('\'') => is_escaped = true,
+            _ if quote.is_some() => quote = quote.filter(|&open| open != c),
+            '\'' | '"' => quote = Some(c),
+            // Inside a word, `>` is part of a name such as `Addons>Gelu`.
+            '>' if starts_word => redirect = redirect.or(Some(at)),
+            '#' if starts_word => {
+                end = at;
+                break;
+            }
+            ';' => {
+                statements.extend(statement(line, start, redirect.take(), at)?);
+                start = at + 1;
+            }
+            _ => {}
+        }
+        starts_word = c.is_whitespace() || c == ';';
+    }
+    statements.extend(statement(line, start, redirect, end)?);
+    Ok(statements)
+}
+
+fn statement(
+    line: &str,
+    start: usize,
+    redirect: Option<usize>,
+    end: usize,
+) -> Result<Option<Statement>, CommandError> {
+    let split = |text| match shlex::split(text) {
+        Some(words) => Ok(words.iter().map(|word| expand_home(word)).collect::<Vec<_>>()),
+        None => Err(CommandError::Usage("a quote is not closed".into())),
+    };
+    let words = split(&line[start..redirect.unwrap_or(end)])?;
+    let Some(target) = redirect.map(|at| &line[at + 1..end]) else {
+        return Ok((!words.is_empty()).then_some(Statement { words, redirect: None }));
+    };
+    let (existing, target) = match target.split_at_checked(1) {
+        Some(("!", rest)) => (Existing::Replace, rest),
+        Some((">", rest)) => (Existing::Append, rest),
+        _ => (Existing::Refuse, target),
+    };
+    match &split(target)?[..] {
+        [file] if !words.is_empty() => Ok(Some(Statement { words, redirect: Some((file.into(), existing)) })),
+        _ => Err(CommandError::Usage("write a redirection as COMMAND > FILE".into())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quotes_and_words_hide_the_operators() {
+        let statements = parse("find 'a;b' --op A>B;; node \"> x\" >! 'my file' # ls; ls").unwrap();
+        let words: Vec<_> = statements.iter().map(|statement| statement.words.join("|")).collect();
+        assert_eq!(words, ["find|a;b|--op|A>B", "node|> x"]);
+        assert_eq!(statements[1].redirect, Some(("my file".into(), Existing::Replace)));
+        assert!(parse("ls >").is_err() && parse("ls 'a").is_err() && parse("> file").is_err());
+    }
+}

@@ -1,0 +1,211 @@
+//! Runs lines and scripts, keeping track of which line of which file is running.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::Request;
+use super::line::{self, Existing};
+use crate::command::{CommandError, Invocation, Workspace};
+use crate::output::{self, WriteError};
+use crate::report::{AnyReport, write_report};
+use crate::source::{ReadError, Span};
+use crate::traceable::Frame;
+
+/// Scripts that source one another deeper than this are refused.
+const DEEPEST: usize = 64;
+
+/// What a front end does with the results of a line.
+pub trait Show {
+    /// Shows a report.
+    fn report(&mut self, report: Box<dyn AnyReport>, json: bool) -> Result<(), CommandError>;
+
+    /// Carries out a [`Request::Browse`] or a [`Request::Quit`], and says whether to stop.
+    fn request(&mut self, workspace: &mut Workspace, request: Request) -> Result<bool, CommandError>;
+}
+
+/// How a line or a script ended.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Outcome {
+    /// Whether any command had findings.
+    pub has_findings: bool,
+    /// Whether the session is to end.
+    pub quit: bool,
+}
+
+impl Outcome {
+    fn add(&mut self, later: Self) -> bool {
+        *self = Self { has_findings: self.has_findings || later.has_findings, quit: later.quit };
+        self.quit
+    }
+}
+
+/// Runs the commands of one line, and stops at the first that fails.
+pub fn run_line(workspace: &mut Workspace, line: &str, show: &mut dyn Show) -> Result<Outcome, CommandError> {
+    let mut outcome = Outcome::default();
+    for statement in line::parse(line)? {
+        workspace.task().advance(0)?;
+        let invocation = Invocation::parse(&statement.words)?;
+        if let Some((file, Existing::Refuse)) = &statement.redirect
+            && output::check_free(file, false).is_err()
+        {
+            return Err(CommandError::Usage(format!(
+                "{} already exists; use >! to replace it, or >> to add to it",
+                file.display()
+            )));
+        }
+        let json = invocation.json;
+        let report = invocation.run(workspace)?;
+        let has_findings = report.findings();
+        match &statement.redirect {
+            Some((file, existing)) => redirect(workspace, &*report, json, file, *existing)?,
+            None => show.report(report, json)?,
+        }
+        let next = match workspace.request.take() {
+            Some(Request::Source(file)) => run_file(workspace, &file, show)?,
+            Some(request) => Outcome { has_findings, quit: show.request(workspace, request)? },
+            None => Outcome { has_findings, quit: false },
+        };
+        if outcome.add(next) {
+            break;
+        }
+    }
+    Ok(outcome)
+}
+
+fn redirect(
+    workspace: &Workspace,
+    report: &dyn AnyReport,
+    json: bool,
+    file: &Path,
+    existing: Existing,
+) -> Result<(), WriteError> {
+    output::write_file(file, existing != Existing::Refuse, workspace.task(), |out| {
+        if existing == Existing::Append && file.exists() {
+            std::io::copy(&mut std::fs::File::open(file)?, out)?;
+        }
+        write_report(out, report, json, false, workspace.look)?;
+        out.flush()
+    })
+}
+
+/// Runs a script file. Inside another script, a relative path starts from that one's folder.
+pub fn run_file(
+    workspace: &mut Workspace,
+    file: &Path,
+    show: &mut dyn Show,
+) -> Result<Outcome, CommandError> {
+    let folder = workspace
+        .position
+        .as_ref()
+        .filter(|_| workspace.scripts.peek().next().is_some())
+        .and_then(|frame| Path::new(&frame.file).parent());
+    let file = folder.map_or_else(|| PathBuf::from(file), |folder| folder.join(file));
+    let identity = file.canonicalize().map_err(|cause| ReadError::io(&file, cause))?;
+    if workspace.scripts.peek().any(|running| *running == identity) {
+        return Err(CommandError::Usage(format!(
+            "{} is already running; a script cannot source itself",
+            file.display()
+        )));
+    }
+    if workspace.scripts.entries().len() >= DEEPEST {
+        return Err(CommandError::Usage(format!("scripts are nested more than {DEEPEST} deep")));
+    }
+    let bytes = if file.is_file() {
+        Span::open(&file)?.to_vec()?
+    } else {
+        std::fs::read(&file).map_err(|cause| ReadError::io(&file, cause))?
+    };
+    let frames = workspace.frames();
+    workspace.scripts.push_from(identity, &frames, 0);
+    // With no line running, the entry's origin is Rust source, which means nothing to a user.
+    workspace.hidden_frames += usize::from(frames.is_empty());
+    let outcome =
+        run_script(workspace, &file.to_string_lossy(), encoding_rs::UTF_8.decode(&bytes).0.lines(), show);
+    workspace.hidden_frames -= usize::from(frames.is_empty());
+    workspace.scripts.pop();
+    outcome
+}
+
+/// Runs lines as the script called `name`. An error gives the chain of lines that led to it.
+pub fn run_script(
+    workspace: &mut Workspace,
+    name: &str,
+    lines: impl Iterator<Item = impl AsRef<str>>,
+    show: &mut dyn Show,
+) -> Result<Outcome, CommandError> {
+    let outer = workspace.position.take();
+    let run = || {
+        let mut outcome = Outcome::default();
+        for (text, line) in lines.zip(1..) {
+            workspace.position = Some(Frame { file: name.into(), line });
+            let next = run_line(workspace, text.as_ref(), show).map_err(|error| match error {
+                CommandError::InScript { .. } => error,
+                _ => CommandError::InScript { error: Box::new(error), frames: workspace.frames() },
+            });
+            if outcome.add(next?) {
+                break;
+            }
+        }
+        Ok(outcome)
+    };
+    let outcome = { run }();
+    workspace.position = outer;
+    outcome
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::workspace;
+
+    impl Show for Vec<u8> {
+        fn report(&mut self, report: Box<dyn AnyReport>, json: bool) -> Result<(), CommandError> {
+            write_report(self, &*report, json, false, Default::default()).map_err(CommandError::failed)
+        }
+
+        fn request(&mut self, _: &mut Workspace, _: Request) -> Result<bool, CommandError> {
+            Ok(true)
+        }
+    }
+
+    fn run_outer(outer: &str, inner: &str) -> (String, Result<Outcome, String>) {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("outer"), outer).unwrap();
+        std::fs::write(folder.path().join("inner"), inner).unwrap();
+        let mut shown = Vec::new();
+        let outcome = run_file(&mut workspace("a/n = NoOp()"), &folder.path().join("outer"), &mut shown);
+        let short = |text: &str| text.replace(&format!("{}/", folder.path().display()), "");
+        (short(str::from_utf8(&shown).unwrap()), outcome.map_err(|error| short(&error.to_string())))
+    }
+
+    #[test]
+    fn a_failure_stops_and_gives_the_chain() {
+        let (shown, outcome) = run_outer("\u{feff}pwd\r\nsource inner\r\npwd", "# note\n\npopd");
+        assert_eq!(
+            (shown.as_str(), outcome.unwrap_err().as_str()),
+            ("/\n", "there is no pushd to go back from\n  at inner:3\n  sourced from outer:2")
+        );
+    }
+
+    #[test]
+    fn a_script_cannot_source_itself() {
+        assert!(
+            run_outer("source inner", "source ./outer")
+                .1
+                .unwrap_err()
+                .contains("cannot source itself\n  at inner:1\n  sourced from outer:1")
+        );
+    }
+
+    #[test]
+    fn pushed_scopes_know_their_line() {
+        let (shown, outcome) =
+            run_outer("\nsource inner\ndirs; find nothing > /dev/null/x", "pushd a\npushd / --offset 1");
+        assert_eq!(shown, "/   current\n/a  pushed at outer:2\n/   pushed at inner:1\n");
+        assert!(outcome.unwrap_err().starts_with("cannot write /dev/null/x"));
+        assert_eq!(
+            run_outer("find nothing; quit; popd\npopd", "").1,
+            Ok(Outcome { has_findings: true, quit: true })
+        );
+    }
+}

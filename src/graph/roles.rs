@@ -1,0 +1,199 @@
+//! Which top-level nodes are the model itself, and which are machinery around it.
+
+use std::cmp::Reverse;
+
+use super::{Graph, Node, NodeId};
+
+/// What a top-level node is for. Graphs do not record this; it follows from ops, names and edges.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// Computing the model's results.
+    Model,
+    /// Giving variables and tables their first values.
+    Initialiser,
+    /// Logging and debugging.
+    Summary,
+    /// Gradients and updates.
+    Training,
+    /// Saving and restoring.
+    Saver,
+}
+
+/// The roles of a graph's top-level nodes, and its ends.
+#[derive(Debug, Clone, Default)]
+pub struct Roles {
+    /// By node index.
+    pub roles: Vec<Role>,
+    /// Every placeholder and argument, then any node that reads from an input pipeline.
+    pub inputs: Vec<NodeId>,
+    /// The likely results, the deepest first.
+    pub outputs: Vec<NodeId>,
+    /// The nodes that nothing uses and that are not the model's own, such as `train` and `init`.
+    pub other_ends: Vec<NodeId>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Sort {
+    Fed,
+    Pipeline,
+    /// Left unused by control flow and by shape checks.
+    Plumbing,
+    /// Writes to a variable.
+    Update,
+    /// Holds a value, and so is a result only if nothing else is.
+    Value,
+    /// Has no outputs, and takes its role from what it waits for.
+    Group,
+    Other(Role),
+}
+
+fn sort_of(op: &str) -> Sort {
+    let starts = |starts: &[&str]| starts.iter().any(|start| op.starts_with(start));
+    match op {
+        "Placeholder" | "PlaceholderV2" | "PlaceholderWithDefault" | "_Arg" | "_Recv" => Sort::Fed,
+        "NoOp" | "Assert" | "ControlTrigger" => Sort::Group,
+        "Exit" | "Switch" | "RefSwitch" | "Shape" | "Rank" | "Size" | "Enter" | "NextIteration" => {
+            Sort::Plumbing
+        }
+        "Const" | "Variable" | "VariableV2" | "VarHandleOp" | "ReadVariableOp" => Sort::Value,
+        "VarIsInitializedOp" | "IsVariableInitialized" | "MakeIterator" => Sort::Other(Role::Initialiser),
+        "Save" | "SaveV2" | "SaveSlices" | "MergeV2Checkpoints" | "ShardedFilename" | "ShardedFilespec" => {
+            Sort::Other(Role::Saver)
+        }
+        _ if starts(&["IteratorGetNext", "QueueDequeue", "InfeedDequeue", "MultiDeviceIteratorGetNext"]) => {
+            Sort::Pipeline
+        }
+        _ if starts(&["Restore"]) => Sort::Other(Role::Saver),
+        _ if starts(&["InitializeTable", "LookupTableImport"]) => Sort::Other(Role::Initialiser),
+        _ if starts(&["Apply", "ResourceApply", "SparseApply", "ResourceSparseApply"]) => {
+            Sort::Other(Role::Training)
+        }
+        _ if starts(&["Assign"]) => Sort::Update,
+        _ if op.contains("Summary") || starts(&["Debug"]) => Sort::Other(Role::Summary),
+        _ => Sort::Other(Role::Model),
+    }
+}
+
+/// The role that TensorFlow's own naming gives away, in the first scopes of a name.
+fn named_role(name: &str) -> Role {
+    let numbered = |part: &[u8], stem: &[u8]| {
+        part.strip_prefix(stem).is_some_and(|rest| matches!(rest, [] | [b'_', b'0'..=b'9', ..]))
+    };
+    for part in name.as_bytes().split(|&byte| byte == b'/').take(3) {
+        match part.first() {
+            Some(b'g') if numbered(part, b"gradients") || part == b"gradient_tape" => return Role::Training,
+            Some(b's') if numbered(part, b"save") || part == b"saver_filename" => return Role::Saver,
+            Some(b'r') if numbered(part, b"report_uninitialized_variables") => return Role::Initialiser,
+            _ => {}
+        }
+    }
+    Role::Model
+}
+
+impl Graph {
+    /// Sorts the top-level nodes by role, and finds the inputs and the outputs.
+    pub fn roles(&self) -> Roles {
+        let sorts: Vec<_> = self.ops().iter().map(|op| sort_of(&op.name)).collect();
+        let sort = |node: Node| sorts[node.kind().op_id().index()];
+        let count = self.top().ids().len();
+        let mut roles = vec![Role::Model; count];
+        // The longest way from an input; 0 for a node that depends on none.
+        let mut depths = vec![0u32; count];
+        let order = self.top().order();
+        for node in order.sorted.iter().chain(&order.stuck).map(|&id| self.node(id)) {
+            let (mut inherited, mut depth) = (Role::Model, 0);
+            for source in node
+                .inputs()
+                .iter()
+                .filter(|port| !port.is_control() || sort(node) == Sort::Group)
+                .filter_map(|port| port.source())
+            {
+                // An initialised value is as good as any other.
+                if roles[source.index()] != Role::Initialiser || sort(node) == Sort::Group {
+                    inherited = inherited.max(roles[source.index()]);
+                }
+                depth = depth.max(depths[source.index()]);
+            }
+            let is_input = matches!(sort(node), Sort::Fed | Sort::Pipeline);
+            depths[node.id().index()] = depth + u32::from(depth > 0 || is_input);
+            roles[node.id().index()] = match sort(node) {
+                Sort::Other(role) if role > inherited => role,
+                _ if inherited != Role::Model => inherited,
+                Sort::Update if depth == 0 && matches!(node.op(), "Assign" | "AssignVariableOp") => {
+                    named_role(node.name()).max(Role::Initialiser)
+                }
+                _ => named_role(node.name()),
+            };
+        }
+
+        let (mut is_used, mut feeds_model) = (vec![false; count], vec![false; count]);
+        for node in self.top().nodes() {
+            for (port, source) in node.inputs().iter().filter_map(|port| Some((port, port.source()?.index())))
+            {
+                is_used[source] = true;
+                feeds_model[source] |= !port.is_control() && roles[node.id().index()] == Role::Model;
+            }
+        }
+        let mut found = Roles::default();
+        let mut candidates = Vec::new();
+        for node in self.top().nodes() {
+            let index = node.id().index();
+            if matches!(sort(node), Sort::Fed | Sort::Pipeline) {
+                found.inputs.push(node.id());
+            } else if roles[index] != Role::Model {
+                found.other_ends.extend((!is_used[index]).then_some(node.id()));
+            } else if !feeds_model[index] && sort(node) != Sort::Group {
+                candidates.push((
+                    unlikeliness(node, sort(node), depths[index], is_used[index]),
+                    Reverse(depths[index]),
+                    node.id(),
+                ));
+            }
+        }
+        let best = candidates.iter().map(|candidate| candidate.0).min();
+        candidates.retain(|candidate| Some(candidate.0) == best);
+        candidates.sort_unstable();
+        found.outputs = candidates.into_iter().map(|candidate| candidate.2).collect();
+        found.inputs.sort_by_key(|&id| sort(self.node(id)) == Sort::Pipeline);
+        Roles { roles, ..found }
+    }
+}
+
+/// How poor a guess at a result a node is that feeds nothing else in the model. Only the best are kept.
+fn unlikeliness(node: Node, sort: Sort, depth: u32, is_used: bool) -> u8 {
+    let is_loss = || node.name().rsplit('/').take(2).any(|part| part.to_ascii_lowercase().contains("loss"));
+    let is_pivot = || node.input_node(0).is_some_and(|source| source.op() == "Switch");
+    match sort {
+        Sort::Value => 6,
+        Sort::Plumbing if node.op() != "Exit" => 5,
+        _ if node.op() == "Identity" && is_pivot() => 5,
+        _ if depth == 0 => 3 + u8::from(is_used),
+        Sort::Plumbing | Sort::Update => 2,
+        _ => u8::from(is_used && !is_loss()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::graph;
+
+    #[test]
+    fn machinery_is_set_apart_from_the_results() {
+        let graph = graph(
+            "x = Placeholder()\n w = VariableV2()\n zero = Const()\n w/Assign = Assign(w, zero)\n init = NoOp(^w/Assign)
+             logits = Mul(x, w)\n scores = Softmax(logits)\n loss = Mean(logits)\n unused = Shape(x)
+             gradients/Shape = Shape(loss)\n step = ApplyAdam(w, gradients/Shape)\n train = NoOp(^step)
+             save/Const = Const()\n save/RestoreV2 = RestoreV2(save/Const)\n put = Assign(w, save/RestoreV2)",
+        );
+        let roles = graph.roles();
+        let names = |ids: &[super::NodeId]| ids.iter().map(|&id| graph.node(id).name()).collect::<Vec<_>>();
+        assert_eq!((names(&roles.inputs), names(&roles.outputs)), (vec!["x"], vec!["scores", "loss"]));
+        let ends: Vec<_> =
+            roles.other_ends.iter().map(|id| format!("{:?}", roles.roles[id.index()])).collect();
+        assert_eq!(
+            (names(&roles.other_ends), ends),
+            (vec!["init", "train", "put"], ["Initialiser", "Training", "Saver"].map(String::from).to_vec())
+        );
+    }
+}
