@@ -67,7 +67,9 @@ def field(number: int, value: int | bytes) -> bytes:
 
 def encode(releases: dict[str, Release]) -> bytes:
     parts = [
-        field(1, field(1, name.encode()) + field(2, facts["graph_def_version"]) + field(3, facts["last_dtype"]))
+        field(
+            1, field(1, name.encode()) + field(2, facts["graph_def_version"]) + field(3, facts["last_dtype"])
+        )
         for name, facts in releases.items()
     ]
     for name in sorted({name for release in releases.values() for name in release["ops"]}):

@@ -50,7 +50,9 @@ def broken() -> v1.GraphDef:
     with tf.Graph().as_default() as graph:
         x = v1.placeholder(tf.float32, [None, 4], "features")
         with v1.name_scope("hidden"):
-            x = tf.nn.bias_add(tf.matmul(x, weights("kernel", 4, 3)), tf.constant([0, np.nan, 0], name="bias"))
+            x = tf.nn.bias_add(
+                tf.matmul(x, weights("kernel", 4, 3)), tf.constant([0, np.nan, 0], name="bias")
+            )
             x = tf.nn.relu(x, name="activation")
         with v1.name_scope("head"):
             x = tf.nn.bias_add(tf.matmul(x, weights("kernel", 3, 2)), weights("bias", 2))

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{Graph, Node, NodeId};
+use crate::tensor::DType;
 
 /// What a top-level node is for. Graphs do not record this; it follows from ops, names and edges.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -27,7 +28,7 @@ pub struct Roles {
     pub roles: Vec<Role>,
     /// Every placeholder and argument, then any node that reads from an input pipeline.
     pub inputs: Vec<NodeId>,
-    /// The likely results, the deepest first.
+    /// The likely results, those in the outermost scopes first.
     pub outputs: Vec<NodeId>,
     /// The nodes that nothing uses and that are not the model's own, such as `train` and `init`.
     pub other_ends: Vec<NodeId>,
@@ -37,8 +38,12 @@ pub struct Roles {
 enum Sort {
     Fed,
     Pipeline,
-    /// Left unused by control flow and by shape checks.
+    /// Left unused by control flow.
     Plumbing,
+    /// Depends on its input's shape, not on its values.
+    Measure,
+    Enter,
+    Exit,
     /// Writes to a variable.
     Update,
     /// Holds a value, and so is a result only if nothing else is.
@@ -46,6 +51,14 @@ enum Sort {
     /// Has no outputs, and takes its role from what it waits for.
     Group,
     Other(Role),
+}
+
+#[derive(Clone, Copy, Default)]
+struct Place {
+    /// The longest way from an input; 0 if the node's value depends on none.
+    depth: u32,
+    /// How many loops the node is in.
+    loops: u32,
 }
 
 fn sort_of(op: &str) -> Sort {
@@ -98,11 +111,10 @@ impl Graph {
         let sort = |node: Node| sorts[node.kind().op_id().index()];
         let count = self.top().ids().len();
         let mut roles = vec![Role::Model; count];
-        // The longest way from an input; 0 for a node that depends on none.
-        let mut depths = vec![0u32; count];
+        let mut places = vec![Place::default(); count];
         let order = self.top().order();
         for node in order.sorted.iter().chain(&order.stuck).map(|&id| self.node(id)) {
-            let (mut inherited, mut depth) = (Role::Model, 0);
+            let (mut inherited, mut depth, mut loops) = (Role::Model, 0, 0);
             for source in node
                 .inputs()
                 .iter()
@@ -113,10 +125,16 @@ impl Graph {
                 if roles[source.index()] != Role::Initialiser || sort(node) == Sort::Group {
                     inherited = inherited.max(roles[source.index()]);
                 }
-                depth = depth.max(depths[source.index()]);
+                depth = depth.max(places[source.index()].depth);
+                loops = loops.max(places[source.index()].loops);
             }
             let is_input = matches!(sort(node), Sort::Fed | Sort::Pipeline);
-            depths[node.id().index()] = depth + u32::from(depth > 0 || is_input);
+            places[node.id().index()] = match sort(node) {
+                Sort::Measure => Place { depth: 0, loops },
+                Sort::Enter => Place { depth, loops: loops + 1 },
+                Sort::Exit => Place { depth, loops: loops.saturating_sub(1) },
+                _ => Place { depth: depth + u32::from(depth > 0 || is_input), loops },
+            };
             roles[node.id().index()] = match sort(node) {
                 Sort::Other(role) if role > inherited => role,
                 _ if inherited != Role::Model => inherited,
@@ -144,32 +162,34 @@ impl Graph {
             } else if roles[index] != Role::Model {
                 found.other_ends.extend((!is_used[index]).then_some(node.id()));
             } else if !feeds_model[index] && sort(node) != Sort::Group {
-                candidates.push((
-                    unlikeliness(node, sort(node), depths[index], is_used[index]),
-                    Reverse(depths[index]),
-                    node.id(),
-                ));
+                candidates.push((unlikeliness(node, sort(node), places[index], is_used[index]), node));
             }
         }
         let best = candidates.iter().map(|candidate| candidate.0).min();
         candidates.retain(|candidate| Some(candidate.0) == best);
-        candidates.sort_unstable();
-        found.outputs = candidates.into_iter().map(|candidate| candidate.2).collect();
-        found.inputs.sort_by_key(|&id| sort(self.node(id)) == Sort::Pipeline);
+        found.outputs = candidates.into_iter().map(|candidate| candidate.1.id()).collect();
+        // People name the results that they mean to fetch, and do so outside the library's scopes.
+        found.outputs.sort_by_cached_key(|&id| {
+            (self.node(id).name().matches('/').count(), Reverse(places[id.index()].depth))
+        });
+        let is_handle = |node: Node| node.output_dtype(0) == Some(DType::RESOURCE);
+        found.inputs.sort_by_key(|&id| (is_handle(self.node(id)), sort(self.node(id)) == Sort::Pipeline));
         Roles { roles, ..found }
     }
 }
 
 /// How poor a guess at a result a node is that feeds nothing else in the model. Only the best are kept.
-fn unlikeliness(node: Node, sort: Sort, depth: u32, is_used: bool) -> u8 {
+fn unlikeliness(node: Node, sort: Sort, place: Place, is_used: bool) -> u8 {
     let is_loss = || node.name().rsplit('/').take(2).any(|part| part.to_ascii_lowercase().contains("loss"));
     let is_pivot = || node.input_node(0).is_some_and(|source| source.op() == "Switch");
     match sort {
         Sort::Value => 6,
-        Sort::Plumbing if node.op() != "Exit" => 5,
+        Sort::Plumbing | Sort::Enter => 5,
+        _ if place.loops > 0 => 5,
         _ if node.op() == "Identity" && is_pivot() => 5,
-        _ if depth == 0 => 3 + u8::from(is_used),
-        Sort::Plumbing | Sort::Update => 2,
+        _ if place.depth == 0 => 3 + u8::from(is_used),
+        Sort::Exit | Sort::Update => 2,
+        _ if matches!(node.output_dtype(0), Some(DType::VARIANT | DType::RESOURCE)) => 2,
         _ => u8::from(is_used && !is_loss()),
     }
 }

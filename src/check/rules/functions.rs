@@ -35,7 +35,8 @@ const CALL_MISMATCH: Rule = Rule::error(
     "call-mismatch",
     "A call does not fit its function",
     "The dtypes that the node passes or expects differ from the function's signature. The graph imports, and fails when \
-     the call runs. Usually one side was edited or converted without the other.",
+     the call runs. Usually one side was edited or converted without the other. Inside a function, which is \
+     judged only as instantiation would, it is a warning.",
 );
 
 const BAD_RETURN: Rule = Rule::error(
@@ -47,7 +48,7 @@ const BAD_RETURN: Rule = Rule::error(
 
 pub(super) fn check(cx: &mut Context) {
     let mut suggestions_left = 100;
-    cx.report_kinds(|cx, kind, _| {
+    cx.report_kinds(|cx, kind, in_function| {
         let names = kind
             .called_names()
             .into_iter()
@@ -56,7 +57,7 @@ pub(super) fn check(cx: &mut Context) {
             .filter(|_| cx.model.cut.is_none())
             .map(|name| missing(cx, name, &mut suggestions_left))
             .collect();
-        findings.extend(mismatch(cx, kind));
+        findings.extend(mismatch(cx, kind).map(|finding| finding.warning_if(in_function)));
         findings
     });
     for body in cx.graph.functions() {

@@ -184,11 +184,7 @@ impl Command for Summary {
                 .iter()
                 .filter(|id| roles.roles[id.index()] == role)
                 .map(|&id| graph.node(id))
-                .filter(|node| {
-                    role != Role::Training
-                        || node.output_count() == Some(0)
-                        || node.op().starts_with("Assign")
-                })
+                .filter(|node| node.op() == "NoOp" || node.op().ends_with("Summary"))
                 .take(3)
                 .map(|node| node.name().into())
                 .collect(),
@@ -204,17 +200,15 @@ impl Command for Summary {
             .as_ref()
             .map(|meta| meta.info.tensorflow_version.clone())
             .filter(|version| !version.is_empty());
+        let writers = Release::all().filter(|release| release.graph_def_version() == producer);
+        let writers: Vec<_> = writers.map(|release| release.to_string()).collect();
         let (parameters, parameter_bytes) = (0, 0);
         let first_results = signatures.0.first().map_or(outputs.clone(), served);
         Ok(Overview {
             path: model.path.display().to_string(),
             format: model.format,
             producer,
-            tensorflow: stated.or_else(|| {
-                Release::all()
-                    .find(|release| release.graph_def_version() == producer)
-                    .map(|release| release.to_string())
-            }),
+            tensorflow: stated.or_else(|| (!writers.is_empty()).then(|| writers.join(" or "))),
             tags: model.meta.as_ref().map(|meta| meta.info.tags.clone()).unwrap_or_default(),
             nodes: graph.top().nodes().len(),
             functions: graph.functions().len(),
