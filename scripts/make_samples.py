@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.core.framework.graph_pb2 import GraphDef
 
 v1 = tf.compat.v1
 FOLDER = Path(__file__).parent.parent / "assets/samples"
@@ -25,7 +26,7 @@ def conv(x: tf.Tensor, name: str, size: int, channels: int, stride: int = 1) -> 
         return tf.nn.bias_add(tf.nn.conv2d(x, kernel, stride, "SAME"), weights("bias", channels))
 
 
-def classifier() -> v1.GraphDef:
+def classifier() -> GraphDef:
     """A stem, a residual block, a block of parallel branches and a dense head."""
     with tf.Graph().as_default() as graph:
         x = v1.placeholder(tf.float32, [None, 32, 32, 3], "image")
@@ -45,7 +46,7 @@ def classifier() -> v1.GraphDef:
     return graph.as_graph_def()
 
 
-def broken() -> v1.GraphDef:
+def broken() -> GraphDef:
     """A two-layer network after the kinds of edit that break real graphs."""
     with tf.Graph().as_default() as graph:
         x = v1.placeholder(tf.float32, [None, 4], "features")

@@ -58,8 +58,8 @@ pub struct Need {
 pub struct Compatibility {
     /// The oldest that does, leaving aside ops that no release has; `None` if none does.
     pub oldest: Option<Release>,
-    /// The newest that does.
-    pub newest: Option<Release>,
+    /// Every release that does. There may be gaps: 2.0 was branched before 1.15.
+    pub releases: Vec<Release>,
     /// The oldest that would after `strip --defaults`.
     pub oldest_stripped: Option<Release>,
     /// The oldest that would load the serving path alone.
@@ -216,7 +216,7 @@ pub fn compatibility(model: &Model) -> Compatibility {
     let all = accepting(&|_| true);
     Compatibility {
         oldest: all.first().copied(),
-        newest: all.last().copied(),
+        releases: all,
         oldest_stripped: accepting(&|need| !need.strippable).first().copied(),
         oldest_serving: accepting(&|need| need.usage <= Usage::Initialising).first().copied(),
         custom_ops: graph

@@ -1,6 +1,6 @@
 //! Byte strings stored once each, back to back, under small ids.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher as _};
 
 use hashbrown::HashTable;
 
@@ -34,8 +34,10 @@ pub(super) struct Hasher(foldhash::fast::RandomState);
 
 impl Hasher {
     #[inline]
-    pub fn hash(&self, key: impl std::hash::Hash) -> u32 {
-        (self.0.hash_one(key) >> 16) as u32
+    pub fn hash(&self, key: &[u8]) -> u32 {
+        let mut hasher = self.0.build_hasher();
+        hasher.write(key);
+        (hasher.finish() >> 16) as u32
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::mpsc;
 
 use super::interner::{Hasher, IdTable, Interner};
-use super::scan::{Batch, Scanned, Token, scan};
+use super::scan::{Batch, BatchNode, Scanned, scan};
 use super::{NodeId, Port};
 use crate::names::{BodyInput, Input};
 use crate::proto::wire::WireError;
@@ -90,6 +90,12 @@ impl Linked {
         self.names.get(bounds[0] as usize..bounds[1] as usize).unwrap_or_default()
     }
 
+    #[inline]
+    fn name_bytes(&self, id: u32) -> &[u8] {
+        let bounds = &self.name_bounds[id as usize..][..2];
+        self.names.as_bytes().get(bounds[0] as usize..bounds[1] as usize).unwrap_or_default()
+    }
+
     pub fn spelling(&self, id: u32) -> &str {
         str::from_utf8(self.spelled.get(id)).unwrap_or_default()
     }
@@ -99,7 +105,10 @@ impl Linked {
     pub fn find(&self, body: &LinkedBody, name: &str, prefer_arg: bool) -> Option<NodeId> {
         let hash = self.hasher.hash(name.as_bytes());
         let tables = if prefer_arg { [&body.args, &body.nodes] } else { [&body.nodes, &body.args] };
-        tables.into_iter().find_map(|table| table.find(hash, |id| self.name(id) == name)).map(NodeId)
+        tables
+            .into_iter()
+            .find_map(|table| table.find(hash, |id| self.name_bytes(id) == name.as_bytes()))
+            .map(NodeId)
     }
 }
 
@@ -115,6 +124,7 @@ struct Linker {
     body: LinkedBody,
     pending: Vec<Pending>,
     pending_text: String,
+    hashes: Vec<u32>,
 }
 
 impl Linker {
@@ -133,71 +143,86 @@ impl Linker {
             duplicates: Vec::new(),
             hasher: Hasher::default(),
         };
-        Self { out, body: LinkedBody::default(), pending: Vec::new(), pending_text: String::new() }
+        Self {
+            out,
+            body: LinkedBody::default(),
+            pending: Vec::new(),
+            pending_text: String::new(),
+            hashes: Vec::new(),
+        }
     }
 
     fn take(&mut self, batch: &mut Batch) {
-        // Validating the batch at once is several times faster than name by name.
-        let valid = str::from_utf8(&batch.text).unwrap_or_default();
-        let mut start = 0;
-        for &(token, len) in &batch.tokens {
-            let range = start..start + len as usize;
-            start = range.end;
-            match valid.get(range.clone()) {
-                Some(text) => self.token(token, text),
-                None => self.token(token, &String::from_utf8_lossy(&batch.text[range])),
+        self.out.names.push_str(str::from_utf8(&batch.names).unwrap_or_default());
+        let mut mentioned = str::from_utf8(&batch.mentioned).unwrap_or_default();
+        let (mut next_node, mut next_mention) = (0, 0);
+        let runs = batch.body_ends.iter().map(|&end| (end, true)).chain([(batch.nodes.len(), false)]);
+        for (end, ends_body) in runs {
+            let nodes = &batch.nodes[std::mem::replace(&mut next_node, end)..end];
+            let first = self.body.ids.end;
+            self.add_names(nodes);
+            for (node, id) in nodes.iter().zip(first..) {
+                for mention in &batch.mentions
+                    [std::mem::replace(&mut next_mention, node.mentions_end as usize)..next_mention]
+                {
+                    let text;
+                    (text, mentioned) = mentioned.split_at(mention.len as usize);
+                    if mention.is_peer {
+                        self.add_peer(NodeId(id), text)
+                    } else {
+                        self.add_input(text, ends_body)
+                    }
+                }
+                self.out.input_bounds.push(self.out.inputs.len() as u32);
+            }
+            if ends_body {
+                self.end_body();
             }
         }
-        batch.text.clear();
-        batch.tokens.clear();
+        batch.clear();
+    }
+
+    /// Hashing is kept apart from inserting, so that the table's cache misses overlap.
+    fn add_names(&mut self, nodes: &[BatchNode]) {
+        let (out, first) = (&mut self.out, self.body.ids.end);
+        self.hashes.clear();
+        for (node, id) in nodes.iter().zip(first..) {
+            out.name_bounds.push(out.name_bounds[id as usize].wrapping_add(node.name_len));
+            self.hashes.push(out.hasher.hash(out.name_bytes(id)));
+        }
+        for ((node, &hash), id) in nodes.iter().zip(&self.hashes).zip(first..) {
+            let table = if node.is_arg { &mut self.body.args } else { &mut self.body.nodes };
+            if table.find_or_insert(hash, id, |other| out.name_bytes(other) == out.name_bytes(id)) != id {
+                out.duplicates.push(NodeId(id));
+            }
+            self.body.arg_count += u32::from(node.is_arg);
+        }
+        self.body.ids.end += nodes.len() as u32;
     }
 
     #[inline]
-    fn token(&mut self, token: Token, text: &str) {
-        match token {
-            Token::Input => {
-                let found = self.input(text, false);
-                if found.is_none() {
-                    self.defer(false, self.out.inputs.len(), text);
-                }
-                let (port, spelling) = found.unwrap_or((Port::DANGLING, PLAIN));
-                self.out.inputs.push(port);
-                self.out.spellings.push(spelling);
-            }
-            Token::Peer => {
-                let found = self.out.find(&self.body, text, false);
-                if found.is_none() {
-                    self.defer(true, self.out.peers.len(), text);
-                }
-                self.out.peers.push(Peer {
-                    node: NodeId(self.body.ids.end),
-                    target: Port::control(found),
-                    spelling: PLAIN,
-                });
-            }
-            Token::NodeName => self.name(text, false),
-            Token::ArgName => self.name(text, true),
-            Token::EndOfBody => self.end_body(),
+    fn add_input(&mut self, text: &str, is_complete: bool) {
+        let found = self.input(text, is_complete);
+        if found.is_none() {
+            self.defer(false, self.out.inputs.len(), text);
         }
+        let (port, spelling) = found.unwrap_or((Port::DANGLING, PLAIN));
+        self.out.inputs.push(port);
+        self.out.spellings.push(spelling);
+    }
+
+    #[inline]
+    fn add_peer(&mut self, node: NodeId, name: &str) {
+        let found = self.out.find(&self.body, name, false);
+        if found.is_none() {
+            self.defer(true, self.out.peers.len(), name);
+        }
+        self.out.peers.push(Peer { node, target: Port::control(found), spelling: PLAIN });
     }
 
     fn defer(&mut self, is_peer: bool, index: usize, text: &str) {
         self.pending.push(Pending { is_peer, index: index as u32, len: text.len() as u32 });
         self.pending_text.push_str(text);
-    }
-
-    #[inline]
-    fn name(&mut self, name: &str, is_arg: bool) {
-        let (out, id) = (&mut self.out, self.body.ids.end);
-        out.names.push_str(name);
-        out.name_bounds.push(out.names.len() as u32);
-        out.input_bounds.push(out.inputs.len() as u32);
-        self.body.ids.end += 1;
-        self.body.arg_count += u32::from(is_arg);
-        let table = if is_arg { &mut self.body.args } else { &mut self.body.nodes };
-        if table.find_or_insert(out.hasher.hash(name.as_bytes()), id, |other| out.name(other) == name) != id {
-            out.duplicates.push(NodeId(id));
-        }
     }
 
     /// Resolves an input. Until the body is complete, one that is not found gives `None`.
@@ -211,7 +236,7 @@ impl Linker {
             },
             false => match text.strip_prefix('^') {
                 Some(name) => (name, Port::CONTROL, false),
-                None if !is_complete && !text.contains(':') => return None,
+
                 None => {
                     let input = BodyInput::parse(text);
                     (input.name(), Port::UNKNOWN, matches!(input, BodyInput::Arg { .. }))

@@ -66,9 +66,10 @@ fn sort_of(op: &str) -> Sort {
     match op {
         "Placeholder" | "PlaceholderV2" | "PlaceholderWithDefault" | "_Arg" | "_Recv" => Sort::Fed,
         "NoOp" | "Assert" | "ControlTrigger" => Sort::Group,
-        "Exit" | "Switch" | "RefSwitch" | "Shape" | "Rank" | "Size" | "Enter" | "NextIteration" => {
-            Sort::Plumbing
-        }
+        "Switch" | "RefSwitch" | "NextIteration" => Sort::Plumbing,
+        "Shape" | "ShapeN" | "Rank" | "Size" => Sort::Measure,
+        "Enter" | "RefEnter" => Sort::Enter,
+        "Exit" | "RefExit" => Sort::Exit,
         "Const" | "Variable" | "VariableV2" | "VarHandleOp" | "ReadVariableOp" => Sort::Value,
         "VarIsInitializedOp" | "IsVariableInitialized" | "MakeIterator" => Sort::Other(Role::Initialiser),
         "Save" | "SaveV2" | "SaveSlices" | "MergeV2Checkpoints" | "ShardedFilename" | "ShardedFilespec" => {

@@ -19,30 +19,68 @@ const LARGE_NODE: u64 = 1024;
 /// Small enough to still be in cache when the linker reads it.
 const BATCH_BYTES: usize = 128 << 10;
 
-/// What a piece of text in a [`Batch`] is. A node's inputs and peers come before its name.
+/// An input, or a node to be colocated with.
 #[derive(Clone, Copy)]
-pub(super) enum Token {
-    Input,
-    /// A node to be colocated with.
-    Peer,
-    NodeName,
-    ArgName,
-    EndOfBody,
+pub(super) struct Mention {
+    pub len: u32,
+    pub is_peer: bool,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct BatchNode {
+    pub name_len: u32,
+    /// Where its mentions end in the batch's.
+    pub mentions_end: u32,
+    pub is_arg: bool,
+}
+
+/// The names in a run of nodes, each kind back to back.
 #[derive(Default)]
 pub(super) struct Batch {
-    pub text: Vec<u8>,
-    /// Each token with the length of its text.
-    pub tokens: Vec<(Token, u32)>,
+    pub nodes: Vec<BatchNode>,
+    pub names: Vec<u8>,
+    pub mentions: Vec<Mention>,
+    pub mentioned: Vec<u8>,
+    /// After how many of the nodes each body that ends here does.
+    pub body_ends: Vec<usize>,
 }
 
 impl Batch {
     #[inline]
-    fn push(&mut self, token: Token, text: &[u8]) {
-        self.text.extend_from_slice(text);
-        self.tokens.push((token, text.len() as u32));
+    fn mention(&mut self, text: &[u8], is_peer: bool) {
+        let len = push_text(&mut self.mentioned, text);
+        self.mentions.push(Mention { len, is_peer });
     }
+
+    #[inline]
+    fn end_node(&mut self, name: &[u8], is_arg: bool) {
+        let name_len = push_text(&mut self.names, name);
+        self.nodes.push(BatchNode { name_len, mentions_end: self.mentions.len() as u32, is_arg });
+    }
+
+    fn end_body(&mut self) {
+        self.body_ends.push(self.nodes.len());
+    }
+
+    pub fn clear(&mut self) {
+        self.nodes.clear();
+        self.names.clear();
+        self.mentions.clear();
+        self.mentioned.clear();
+        self.body_ends.clear();
+    }
+}
+
+/// Appends text as valid UTF-8, and gives its length.
+#[inline]
+fn push_text(out: &mut Vec<u8>, text: &[u8]) -> u32 {
+    let before = out.len();
+    if text.is_ascii() {
+        out.extend_from_slice(text);
+    } else {
+        out.extend_from_slice(String::from_utf8_lossy(text).as_bytes());
+    }
+    (out.len() - before) as u32
 }
 
 /// A tensor attr whose values are not in its kind's bytes.
@@ -79,7 +117,7 @@ pub(super) fn scan(bytes: &Span, link: &mut dyn FnMut(&mut Batch)) -> Result<Sca
     let mut libraries = Vec::new();
     let outcome = scanner.top_level(window, &mut libraries);
     scanner.note_cut(outcome)?;
-    scanner.batch.push(Token::EndOfBody, b"");
+    scanner.batch.end_body();
     for library in libraries {
         let outcome = scanner.library(window, library);
         scanner.note_cut(outcome)?;
@@ -157,7 +195,7 @@ impl Scanner<'_> {
                 _ => {}
             }
         }
-        self.batch.push(Token::EndOfBody, b"");
+        self.batch.end_body();
         self.out.functions.push(ScannedFunction {
             name: String::from_utf8_lossy(name).into(),
             bytes,
@@ -178,7 +216,7 @@ impl Scanner<'_> {
             }
         }
         let kind = self.out.arg_kind(DType(dtype));
-        self.batch.push(Token::ArgName, name);
+        self.batch.end_node(name, true);
         self.out.node_kinds.push(kind);
         self.out.node_bytes.push(0..0);
     }
@@ -202,7 +240,7 @@ impl Scanner<'_> {
         }
         self.out.node_kinds.push(kind);
         self.out.node_bytes.push(bytes.start as u32..bytes.end as u32);
-        if self.batch.text.len() + self.batch.tokens.len() * 8 >= BATCH_BYTES {
+        if self.batch.names.len() + self.batch.mentioned.len() + self.batch.nodes.len() * 32 >= BATCH_BYTES {
             (self.link)(&mut self.batch);
         }
         Ok(())
@@ -219,7 +257,7 @@ impl Scanner<'_> {
             match field.delimited() {
                 1 => name = field.body,
                 2 | 4 => self.key.extend_from_slice(field.raw),
-                3 => self.batch.push(Token::Input, field.body),
+                3 => self.batch.mention(field.body, false),
                 5 => {
                     let (key, value) = map_entry(field.body)?;
                     if key != b"_class" || !self.peers(value) {
@@ -232,7 +270,7 @@ impl Scanner<'_> {
         // Writers put map entries in any order. The sort is stable, so a repeated key still wins last.
         attrs.sort_by(|a, b| a.0.len().cmp(&b.0.len()).then_with(|| a.0.iter().cmp(b.0)));
         attrs.iter().for_each(|attr| self.key.extend_from_slice(attr.1));
-        self.batch.push(Token::NodeName, name);
+        self.batch.end_node(name, false);
         Ok(())
     }
 
@@ -249,7 +287,7 @@ impl Scanner<'_> {
             && !list.body.is_empty()
             && peers().all(|peer| peer.is_some());
         if is_plain {
-            peers().flatten().for_each(|peer| self.batch.push(Token::Peer, peer));
+            peers().flatten().for_each(|peer| self.batch.mention(peer, true));
         }
         is_plain
     }

@@ -67,6 +67,10 @@ fn segment<'g>(graph: &'g Graph, scopes: &[Scope], id: u32) -> &'g str {
     }
 }
 
+fn child_hash(hasher: &Hasher, parent: ScopeId, label: &str) -> u32 {
+    hasher.hash(label.as_bytes()) ^ hasher.hash(&parent.0.to_le_bytes())
+}
+
 impl Tree {
     fn index(graph: &Graph) -> Self {
         let roots =
@@ -89,7 +93,7 @@ impl Tree {
                     let is_key = |id: u32| {
                         scopes[id as usize].parent == current && segment(graph, &scopes, id) == part
                     };
-                    let id = ScopeId(table.find_or_insert(hasher.hash((current, part)), next, is_key));
+                    let id = ScopeId(table.find_or_insert(child_hash(&hasher, current, part), next, is_key));
                     start += len + 1;
                     if id.0 == next {
                         scopes.push(Scope { parent: current, first: node.id(), prefix: start as u32 });
@@ -168,7 +172,7 @@ impl<'g> Scopes<'g> {
         path.split_terminator('/').try_fold(from, |parent, part| {
             let is_key =
                 |id: u32| scopes[id as usize].parent == parent && segment(self.graph, scopes, id) == part;
-            table.find(hasher.hash((parent, part)), is_key).map(ScopeId)
+            table.find(child_hash(hasher, parent, part), is_key).map(ScopeId)
         })
     }
 

@@ -51,7 +51,7 @@ impl Graph {
         let first_input = self.linked.input_bounds[first_node] as usize;
         let (mut bounds, mut inputs, mut spellings) = (Vec::new(), Vec::new(), Vec::new());
         let mut known = HashMap::default();
-        for node in self.nodes().skip(first_node) {
+        for node in self.nodes_in(first_node as u32..self.len() as u32) {
             for index in node.input_range() {
                 let (port, spelling) = (self.linked.inputs[index], self.linked.spellings[index]);
                 let slots =

@@ -80,7 +80,7 @@ impl Floor {
 impl Report for Floor {
     fn text(&self, out: &mut Text) {
         let found = &self.found;
-        match found.oldest.zip(found.newest) {
+        match found.oldest.zip(found.releases.last().copied()) {
             None => out.put(Tone::Error, "No TensorFlow release loads this model; `check` says why"),
             Some((oldest, newest)) if newest != Release::newest() => {
                 out.put(Tone::Strong, format_args!("Needs TensorFlow {oldest} to {newest}"))
@@ -91,6 +91,15 @@ impl Report for Floor {
             ),
             Some((oldest, _)) => out.put(Tone::Strong, format_args!("Needs TensorFlow {oldest} or later")),
         };
+        let is_gap = |release: &Release| {
+            Some(*release) > found.oldest
+                && Some(release) < found.releases.last()
+                && !found.releases.contains(release)
+        };
+        let gaps: Vec<_> = Release::all().filter(is_gap).map(|release| release.to_string()).collect();
+        if !gaps.is_empty() {
+            out.put(Tone::Warning, format_args!(", but not {}", gaps.join(" or ")));
+        }
         out.line(
             Tone::Warning,
             if found.custom_ops.is_empty() { "" } else { ", with custom ops registered" },
