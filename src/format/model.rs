@@ -1,11 +1,14 @@
 //! An opened model: its graph, and what came with it.
 
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
-use super::Meta;
-use crate::graph::{Graph, NodeId};
+use foldhash::HashMap;
+
+use super::{Checkpoint, Dump, Meta, Restore, Saved, TraceError, Variable, Warning, pairing, protobuf, tfjs};
+use crate::graph::{Graph, IndexError};
+use crate::proto::GraphDebugInfo;
 use crate::source::Span;
-use crate::tensor::TensorHandle;
 
 /// The kind of file that a model came from.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
@@ -59,15 +62,15 @@ pub enum Container {
     SavedModel(Span, usize),
 }
 
-/// One entry of a checkpoint.
-#[derive(Debug, Clone)]
-pub struct Variable {
-    /// Its key in the checkpoint.
-    pub key: String,
-    /// The name that people know it by.
-    pub name: String,
-    /// Its value.
-    pub tensor: TensorHandle,
+/// What a [`Model`] works out when first asked, and what it keeps for that.
+#[derive(Debug, Default)]
+pub(crate) struct Lazy {
+    pub(super) restores: OnceLock<Vec<Restore>>,
+    pub(super) pairing: OnceLock<pairing::Pairing>,
+    pub(super) debug_info: OnceLock<Result<Option<GraphDebugInfo>, TraceError>>,
+    /// How the model that this one was made from paired its variables, by node name.
+    pub(super) inherited: Option<HashMap<String, pairing::Link>>,
+    pub(super) weights: Option<Arc<tfjs::Weights>>,
 }
 
 /// An opened model.
@@ -93,20 +96,72 @@ pub struct Model {
     pub cut: Option<u64>,
     /// Whether the runtime made this graph, so that it may use internal names.
     pub from_runtime: bool,
-    /// The checkpoint's entries, sorted by key.
-    pub variables: Vec<Variable>,
+    /// What each of the file's several graphs is, if it can hold several; `--graph` counts from 1.
+    pub graphs: Vec<String>,
+    /// The position of the open one among those.
+    pub graph_index: usize,
+    /// Whether the file has a SavedModel's name but holds a bare GraphDef, which no loader takes.
+    pub is_misnamed_graph: bool,
+    /// What was noticed while opening.
+    pub warnings: Vec<Warning>,
+    /// Its checkpoint.
+    pub saved: Saved,
+    /// The tensors that tfdbg dumped, in time order.
+    pub dumps: Arc<[Dump]>,
+    /// The file of debug info that came with it.
+    pub debug_file: Option<PathBuf>,
+    pub(crate) lazy: Lazy,
 }
 
 impl Model {
-    /// The checkpoint's entries, sorted by key.
-    pub fn variables(&self) -> &[Variable] {
-        &self.variables
+    /// The same model with these variables as its checkpoint.
+    pub fn with_variables(self, variables: Vec<Variable>) -> Self {
+        let saved = Saved::Found(Checkpoint::new(PathBuf::new(), variables, Vec::new()).into());
+        Self { saved, lazy: Lazy { weights: self.lazy.weights, ..Lazy::default() }, ..self }
     }
 
-    /// The saved value of a top-level variable node.
-    pub fn variable_value(&self, node: NodeId) -> Option<TensorHandle> {
-        let name = self.graph.node(node).name();
-        self.variables.iter().find(|variable| variable.key == name).map(|variable| variable.tensor.clone())
+    /// This model around a new message of the same kind as its [`Self::container`]. It keeps its
+    /// path, format, definitions, checkpoint, assets, dumps and debug info.
+    pub fn with_container(&self, bytes: Span) -> Result<Self, IndexError> {
+        let ops = &self.graph.definitions().supplied;
+        let read = match self.container {
+            Container::GraphDef => Self { meta: self.meta.clone(), ..self.index(bytes)? },
+            Container::MetaGraph(_) => protobuf::meta_graph(&bytes, ops)?,
+            Container::SavedModel(_, chosen) => protobuf::saved_model_at(bytes, chosen, ops)?,
+        };
+        Ok(self.pass_on(Self {
+            format: self.format,
+            graphs: self.graphs.clone(),
+            graph_index: self.graph_index,
+            ..read
+        }))
+    }
+
+    /// As [`Self::with_container`], but for a bare GraphDef: any meta graph is left behind.
+    pub fn with_graph_def(&self, bytes: Span) -> Result<Self, IndexError> {
+        Ok(self.pass_on(self.index(bytes)?))
+    }
+
+    fn index(&self, graph_def: Span) -> Result<Self, IndexError> {
+        let mut graph = Graph::index(graph_def, self.graph.definitions().clone())?;
+        self.lazy.weights.iter().for_each(|weights| weights.attach(&mut graph));
+        Ok(graph.into())
+    }
+
+    fn pass_on(&self, heir: Self) -> Self {
+        let has_variables = heir.variable_nodes().next().is_some();
+        let is_saved = has_variables || heir.meta.is_some();
+        let inherited = (has_variables && heir.restore_op().is_none()).then(|| self.links_by_name());
+        Self {
+            path: self.path.clone(),
+            file: self.file.clone(),
+            from_runtime: self.from_runtime,
+            saved: if is_saved { self.saved.clone() } else { Saved::NotExpected },
+            dumps: self.dumps.clone(),
+            debug_file: self.debug_file.clone(),
+            lazy: Lazy { inherited, weights: self.lazy.weights.clone(), ..Lazy::default() },
+            ..heir
+        }
     }
 }
 

@@ -5,26 +5,26 @@ use std::sync::Arc;
 
 use prost::Message;
 
-use super::{Container, Format, Meta, Model, OpenError, OpenOptions, sniff};
+use super::{Container, Format, Meta, Model, OpenError, OpenOptions, look_alike};
 use crate::graph::{Definitions, Graph, IndexError};
 use crate::proto::descriptor::{GRAPH_DEF, META_GRAPH_DEF, MessageType};
 use crate::proto::wire::{self, WireError};
-use crate::proto::{MetaGraphDef, text};
+use crate::proto::{MetaGraphDef, OpDef, text};
 use crate::source::{Span, Window};
 
-pub(super) fn open(file: &Path, bytes: Span, options: &OpenOptions) -> Result<Model, OpenError> {
-    let not_a_model =
-        || OpenError::NotAModel { path: file.into(), what: "this is not a TensorFlow model".into() };
-    if !sniff::is_text(&bytes.slice(0..1024).to_vec()?) {
-        return open_binary(file, sniff::binary_message(&bytes).ok_or_else(not_a_model)?, bytes, options);
-    }
-    let mut source = bytes.to_vec()?;
-    if let Some((encoding, _)) = encoding_rs::Encoding::for_bom(&source) {
-        source = encoding.decode(&source).0.into_owned().into_bytes();
-    }
-    let message = sniff::text_message(&source).ok_or_else(not_a_model)?;
-    let parsed = text::to_binary(&source, message)
-        .map_err(|error| OpenError::Text { path: file.into(), error: error.into() })?;
+pub(super) fn open_text(
+    file: &Path,
+    message: &'static MessageType,
+    source: &[u8],
+    options: &OpenOptions,
+) -> Result<Model, OpenError> {
+    let parsed = text::to_binary(source, message).map_err(|error| {
+        // MediaPipe's graphs start with `node` too.
+        match look_alike::mediapipe(&source[..source.len().min(8 << 10)]) {
+            Some(what) => OpenError::not_a_model(file, what),
+            None => OpenError::Text { path: file.into(), error: error.into() },
+        }
+    })?;
     let model = open_binary(file, message, parsed.bytes.into(), options)?;
     let chosen = if let Container::SavedModel(_, chosen) = model.container { chosen } else { 0 };
     Ok(Model {
@@ -35,7 +35,7 @@ pub(super) fn open(file: &Path, bytes: Span, options: &OpenOptions) -> Result<Mo
     })
 }
 
-fn open_binary(
+pub(super) fn open_binary(
     file: &Path,
     message: &MessageType,
     bytes: Span,
@@ -47,26 +47,13 @@ fn open_binary(
             .map_err(damaged)?
             .into()
     } else if message.is(&META_GRAPH_DEF) {
-        Model {
-            format: Format::MetaGraph,
-            container: Container::MetaGraph(bytes.clone()),
-            ..meta_graph(&bytes, options).map_err(damaged)?
-        }
+        meta_graph(&bytes, &options.ops).map_err(damaged)?
     } else {
-        let (metas, cut) = parts(&bytes).map_err(|error| damaged(error.into()))?;
-        let metas: Vec<_> = metas.into_iter().filter(|part| part.number == 2).map(|part| part.body).collect();
         let tag_sets =
-            metas.iter().map(tags).collect::<Result<Vec<_>, _>>().map_err(|error| damaged(error.into()))?;
-        let chosen = choose(&tag_sets, options)
+            meta_graphs(&bytes).and_then(|(metas, _)| metas.iter().map(tags).collect::<Result<Vec<_>, _>>());
+        let chosen = choose(&tag_sets.map_err(|error| damaged(error.into()))?, options)
             .map_err(|reason| OpenError::NoSuchGraph { path: file.into(), reason })?;
-        let model = meta_graph(&metas[chosen], options).map_err(damaged)?;
-        Model {
-            format: Format::SavedModel,
-            container: Container::SavedModel(bytes, chosen),
-            tag_sets,
-            cut: model.cut.or(cut),
-            ..model
-        }
+        saved_model_at(bytes, chosen, &options.ops).map_err(damaged)?
     };
     Ok(Model { path: file.into(), file: file.into(), ..model })
 }
@@ -121,7 +108,25 @@ fn choose(tag_sets: &[Vec<String>], options: &OpenOptions) -> Result<usize, Stri
     }
 }
 
-fn meta_graph(bytes: &Span, options: &OpenOptions) -> Result<Model, IndexError> {
+/// The meta graph at a position in a SavedModel, and the tags of them all.
+pub(super) fn saved_model_at(bytes: Span, chosen: usize, ops: &[Arc<OpDef>]) -> Result<Model, IndexError> {
+    let (metas, cut) = meta_graphs(&bytes)?;
+    let model = meta_graph(metas.get(chosen).ok_or(WireError::Malformed(0))?, ops)?;
+    Ok(Model {
+        format: Format::SavedModel,
+        container: Container::SavedModel(bytes, chosen),
+        tag_sets: metas.iter().map(tags).collect::<Result<_, _>>()?,
+        cut: model.cut.or(cut),
+        ..model
+    })
+}
+
+fn meta_graphs(saved_model: &Span) -> Result<(Vec<Span>, Option<u64>), WireError> {
+    let (parts, cut) = parts(saved_model)?;
+    Ok((parts.into_iter().filter(|part| part.number == 2).map(|part| part.body).collect(), cut))
+}
+
+pub(super) fn meta_graph(bytes: &Span, ops: &[Arc<OpDef>]) -> Result<Model, IndexError> {
     let (parts, cut) = parts(bytes)?;
     let (mut def, mut graphs, mut object_graph) = (MetaGraphDef::default(), Vec::new(), None);
     for part in parts {
@@ -136,7 +141,7 @@ fn meta_graph(bytes: &Span, options: &OpenOptions) -> Result<Model, IndexError> 
     }
     let mut info = def.meta_info_def.unwrap_or_default();
     let declared = info.stripped_op_list.take().into_iter().flat_map(|list| list.op).map(Arc::new).collect();
-    let graph = Graph::index(Span::concat(graphs), Definitions { supplied: options.ops.clone(), declared })?;
+    let graph = Graph::index(Span::concat(graphs), Definitions { supplied: ops.into(), declared })?;
     let meta = Meta {
         info,
         saver: def.saver_def,
@@ -145,5 +150,11 @@ fn meta_graph(bytes: &Span, options: &OpenOptions) -> Result<Model, IndexError> 
         asset_file_defs: def.asset_file_def,
         object_graph,
     };
-    Ok(Model { cut: graph.cut().or(cut), meta: Some(meta), ..graph.into() })
+    Ok(Model {
+        format: Format::MetaGraph,
+        container: Container::MetaGraph(bytes.clone()),
+        cut: graph.cut().or(cut),
+        meta: Some(meta),
+        ..graph.into()
+    })
 }

@@ -1,30 +1,83 @@
-//! Tells GraphDefs, MetaGraphDefs and SavedModels apart, from their first few fields.
+//! Tells what a file holds from its start.
 
 use std::ops::Range;
 
-use crate::proto::descriptor::{GRAPH_DEF, META_GRAPH_DEF, MessageType, SAVED_MODEL};
+use super::{checkpoint, dump, events, look_alike};
+use crate::proto::descriptor::{CHECKPOINT_STATE, GRAPH_DEF, META_GRAPH_DEF, MessageType, SAVED_MODEL};
 use crate::proto::wire::{self, Located, WireType};
-use crate::source::{Span, Window};
+use crate::source::{ReadError, Span, Window};
+
+pub(super) const GZIP: &[u8] = b"\x1f\x8b\x08";
+
+/// What a file holds.
+pub(super) enum Content {
+    Binary(&'static MessageType),
+    Text(&'static MessageType),
+    Json,
+    Records,
+    Table,
+    /// The GraphDef in one bare Event, as tfdbg dumps it.
+    Event(Span),
+}
+
+/// What these bytes are, if they are any kind of model.
+pub(super) fn content(bytes: &Span) -> Result<Option<Content>, ReadError> {
+    let head = bytes.slice(0..1024).to_vec()?;
+    Ok(if events::is_records(&head) {
+        Some(Content::Records)
+    } else if look_alike::is_lfs_pointer(bytes) {
+        None
+    } else if is_text(&head) {
+        text_content(&decode(bytes.slice(0..64 << 10).to_vec()?))
+    } else if checkpoint::is_table(bytes) {
+        Some(Content::Table)
+    } else {
+        dump::graph_in(bytes).map(Content::Event).or_else(|| binary_message(bytes).map(Content::Binary))
+    })
+}
+
+/// Whether a longer stream that starts with these bytes could be a model.
+pub(super) fn may_be_model(start: &Span) -> bool {
+    // A table is marked only at its end, but starts with an empty key and a value.
+    let is_unmarked = |head: Vec<u8>| head == GZIP || matches!(head[..], [0, 0, 1..=255]);
+    start.slice(0..3).to_vec().is_ok_and(is_unmarked) || matches!(content(start), Ok(Some(_)))
+}
 
 /// Whether the start of a file is text rather than binary.
 pub(super) fn is_text(head: &[u8]) -> bool {
     encoding_rs::Encoding::for_bom(head).is_some() || !head.iter().any(|byte| matches!(byte, 0..9 | 14..32))
 }
 
+/// Text as UTF-8 with no byte-order mark. Without a mark, its bytes are kept as they are.
+pub(super) fn decode(text: Vec<u8>) -> Vec<u8> {
+    match encoding_rs::Encoding::for_bom(&text) {
+        Some((encoding, _)) => encoding.decode(&text).0.into_owned().into_bytes(),
+        None => text,
+    }
+}
+
+/// The name of the first field in text, with the rest of its line.
+pub(super) fn first_line(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    let mut lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    let line = lines.find(|line| !line.is_empty() && line[0] != b'#')?;
+    let len = line.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
+    Some((&line[..len], line[len..].trim_ascii()))
+}
+
 /// The message that text holds, going by its first field.
-pub(super) fn text_message(text: &[u8]) -> Option<&'static MessageType> {
-    let line = text
-        .split(|&byte| byte == b'\n')
-        .map(<[u8]>::trim_ascii)
-        .find(|line| !line.is_empty() && line[0] != b'#')?;
-    let word = line.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').next()?;
-    [&GRAPH_DEF, &META_GRAPH_DEF, &SAVED_MODEL]
+fn text_content(text: &[u8]) -> Option<Content> {
+    let (word, rest) = first_line(text)?;
+    if word.is_empty() && rest.starts_with(b"{") {
+        return Some(Content::Json);
+    }
+    [&GRAPH_DEF, &META_GRAPH_DEF, &SAVED_MODEL, &CHECKPOINT_STATE]
         .into_iter()
         .find(|message| message.fields.iter().any(|field| field.name.as_bytes() == word))
+        .map(Content::Text)
 }
 
 /// The message that binary data holds. Nearly anything parses as any message, so this looks for nodes.
-pub(super) fn binary_message(bytes: &Span) -> Option<&'static MessageType> {
+fn binary_message(bytes: &Span) -> Option<&'static MessageType> {
     let window = &mut Window::new(bytes);
     let all = 0..bytes.len();
     if has_nodes(window, all.clone()) {
@@ -40,7 +93,7 @@ pub(super) fn binary_message(bytes: &Span) -> Option<&'static MessageType> {
     }
 }
 
-fn first_fields(window: &mut Window, mut rest: Range<u64>) -> Vec<Located> {
+pub(super) fn first_fields(window: &mut Window, mut rest: Range<u64>) -> Vec<Located> {
     std::iter::from_fn(|| wire::next_or_cut(window, &mut rest).ok()?).take(16).collect()
 }
 

@@ -2,6 +2,7 @@
 
 mod attr;
 pub mod descriptor;
+pub mod json;
 pub mod text;
 pub mod wire;
 

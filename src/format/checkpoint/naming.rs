@@ -1,0 +1,163 @@
+//! What a checkpoint's keys mean: their readable names, and which of them are weights.
+
+use foldhash::{HashMap, HashSet};
+
+use super::Variable;
+use crate::proto::wire;
+use crate::tensor::DType;
+
+pub(super) const OBJECT_GRAPH: &str = "_CHECKPOINTABLE_OBJECT_GRAPH";
+const VALUE_SUFFIX: &str = "/.ATTRIBUTES/VARIABLE_VALUE";
+/// TensorFlow 1 names an optimizer's slots after its variable and then itself.
+const SLOT_NAMES: &[&str] = &[
+    "Adadelta",
+    "Adagrad",
+    "AdagradDA",
+    "Adam",
+    "AdamW",
+    "AdaMax",
+    "ExponentialMovingAverage",
+    "Ftrl",
+    "LazyAdam",
+    "Momentum",
+    "Nadam",
+    "ProximalAdagrad",
+    "RMSProp",
+    "adam_m",
+    "adam_v",
+    "beta1_power",
+    "beta2_power",
+];
+/// Keras names them after itself and then the variable.
+const KERAS_OPTIMIZERS: &[&str] =
+    &["Adadelta", "Adagrad", "Adam", "AdamW", "Adamax", "Ftrl", "Nadam", "RMSprop", "SGD"];
+
+/// What a stored tensor is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// Parameters of the model.
+    Weight,
+    /// An optimizer's slots and settings.
+    Optimizer,
+    /// Anything else: counters, metrics, tables, shapes, the object graph.
+    Other,
+}
+
+impl Role {
+    /// The role of a variable with this key or node name, as far as that tells.
+    pub(in crate::format) fn of(name: &str, dtype: DType, rank: usize) -> Self {
+        fn unnumbered(part: &str) -> &str {
+            part.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('_')
+        }
+        let (scope, leaf) = name.rsplit_once('/').unwrap_or(("", name));
+        let is_optimizer = if name.ends_with(VALUE_SUFFIX) {
+            name.contains("/.OPTIMIZER_SLOT/") || name.starts_with("optimizer/") && !is_borrowed(name)
+        } else {
+            SLOT_NAMES.contains(&unnumbered(leaf))
+                || scope.split('/').any(|part| KERAS_OPTIMIZERS.contains(&unnumbered(part)))
+        };
+        let is_metric =
+            name.contains("keras_api/metrics/") || rank == 0 && matches!(unnumbered(leaf), "total" | "count");
+        match () {
+            () if is_optimizer => Self::Optimizer,
+            () if is_metric || !holds_weights(dtype) => Self::Other,
+            () => Self::Weight,
+        }
+    }
+}
+
+/// Whether weights are ever of this type. Wider integers are counters, seeds and indexes.
+pub(in crate::format) fn holds_weights(dtype: DType) -> bool {
+    let is_quantized =
+        matches!(dtype, DType::QINT8 | DType::QUINT8 | DType::QINT16 | DType::QUINT16 | DType::QINT32);
+    dtype.is_float()
+        || dtype.is_complex_number()
+        || is_quantized
+        || dtype.width() == Some(1) && dtype != DType::BOOL
+}
+
+/// Keras 3 optimizers list the model's own weights, which may then be saved under that path.
+fn is_borrowed(key: &str) -> bool {
+    key.contains("/_trainable_variables/")
+}
+
+/// Marks all that lies under an optimizer, whatever that was called. Its step counter gives it away.
+pub(super) fn mark_optimizers(variables: &mut [Variable]) {
+    let owner = |variable: &Variable| {
+        let (owner, leaf) = variable.key.strip_suffix(VALUE_SUFFIX)?.rsplit_once('/')?;
+        matches!(leaf, "iter" | "iterations" | "_iterations").then(|| owner.to_owned())
+    };
+    let owners: HashSet<_> = variables.iter().filter_map(owner).collect();
+    for variable in variables.iter_mut().filter(|variable| !owners.is_empty() && !is_borrowed(&variable.key))
+    {
+        if variable.key.match_indices('/').any(|(at, _)| owners.contains(&variable.key[..at])) {
+            variable.role = Role::Optimizer;
+        }
+    }
+}
+
+/// The path of Python attributes that a key stands for.
+pub(super) fn path_of(key: &str) -> String {
+    let Some((path, attribute)) = key.rsplit_once("/.ATTRIBUTES/") else { return key.into() };
+    let path = match path.contains('.') {
+        true => path
+            .replace("/.OPTIMIZER_SLOT", "")
+            .split("..")
+            .map(|part| part.replace(".S", "/"))
+            .collect::<Vec<_>>()
+            .join("."),
+        false => path.into(),
+    };
+    if attribute == "VARIABLE_VALUE" { path } else { format!("{path}/{attribute}") }
+}
+
+/// Gives variables the names that the serialized object graph has for them, where those tell them apart.
+pub(super) fn rename(variables: &mut [Variable], object_graph: &[u8]) {
+    let within =
+        |bytes, number| wire::fields(bytes).flatten().filter(move |field| field.delimited() == number);
+    let text = |bytes, number| str::from_utf8(wire::last_body(bytes, number)?).ok();
+    let attributes = within(object_graph, 1).flat_map(|object| within(object.body, 2));
+    let names: HashMap<_, _> =
+        attributes.filter_map(|attribute| text(attribute.body, 3).zip(text(attribute.body, 2))).collect();
+    let mut uses = HashMap::<String, usize>::default();
+    for variable in &*variables {
+        *uses.entry(variable.name.clone()).or_default() += 1;
+        if let Some(&name) = names.get(&*variable.key).filter(|&&name| name != variable.name) {
+            *uses.entry(name.into()).or_default() += 1;
+        }
+    }
+    for variable in variables.iter_mut().filter(|variable| variable.key.ends_with(VALUE_SUFFIX)) {
+        match names.get(&*variable.key) {
+            Some(&name) if !matches!(name, "" | "Variable") && uses[name] == 1 => variable.name = name.into(),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn weights_are_told_from_training_state() {
+        for (key, want) in [
+            ("dense/kernel", Role::Weight),
+            ("dense/kernel/Adam_1", Role::Optimizer),
+            ("training/Adam/dense/kernel/m", Role::Optimizer),
+            ("beta1_power", Role::Optimizer),
+            ("layer-0/kernel/.OPTIMIZER_SLOT/opt/m/.ATTRIBUTES/VARIABLE_VALUE", Role::Optimizer),
+            ("optimizer/_trainable_variables/0/.ATTRIBUTES/VARIABLE_VALUE", Role::Weight),
+            ("keras_api/metrics/0/total/.ATTRIBUTES/VARIABLE_VALUE", Role::Other),
+        ] {
+            assert_eq!(Role::of(key, DType::FLOAT, 1), want, "{key}");
+        }
+        assert_eq!(Role::of("global_step", DType::INT64, 0), Role::Other);
+    }
+
+    #[test]
+    fn keys_lose_their_escapes() {
+        assert_eq!(path_of("a..Sb.Sc/w/.ATTRIBUTES/VARIABLE_VALUE"), "a.Sb/c/w");
+        assert_eq!(path_of("a.b"), "a.b");
+    }
+}

@@ -1,0 +1,192 @@
+//! Folders that tfdbg wrote: each device's graph, and one file for each tensor that was computed.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use super::folder::{self, name};
+use super::{Format, Model, OpenError, OpenOptions, Store, StoredTensor, fields, input, protobuf};
+use crate::proto::descriptor::GRAPH_DEF;
+use crate::source::Span;
+use crate::tensor::{Data, Storage, TensorError, TensorHandle};
+
+const PREFIX: &str = "_tfdbg_";
+const DEVICE_PREFIX: &str = "_tfdbg_device_";
+const GRAPH_PREFIX: &str = "_tfdbg_graph_";
+/// The debug op that passes the tensor itself on.
+const IDENTITY: &str = "DebugIdentity";
+
+/// The file of one dumped tensor.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Dump {
+    /// When it was written, in microseconds since 1970.
+    pub time: u64,
+    /// The node that was watched.
+    pub node: String,
+    /// The output that was watched.
+    pub slot: u32,
+    /// The debug op whose result this is.
+    pub debug_op: String,
+    /// The device that the node ran on.
+    pub device: String,
+    /// The file.
+    pub path: PathBuf,
+}
+
+impl Dump {
+    /// Reads `NODE_SLOT_OP_TIME`, from the right since the node's name may have underscores.
+    fn parse(path: &Path, home: &Path) -> Option<Self> {
+        let mut parts = path.strip_prefix(home).ok()?.to_str()?.rsplitn(4, '_');
+        // A second file for the same microsecond gets a suffix.
+        let time = parts.next()?.split('-').next()?.parse().ok()?;
+        let debug_op = parts.next()?.into();
+        let (slot, node) = (parts.next()?.parse().ok()?, parts.next()?.into());
+        Some(Self { time, node, slot, debug_op, device: device_of(home), path: path.into() })
+    }
+
+    /// `node:slot`, and then the debug op unless the tensor itself was dumped.
+    pub fn name(&self) -> String {
+        let Self { node, slot, debug_op, .. } = self;
+        if debug_op == IDENTITY { format!("{node}:{slot}") } else { format!("{node}:{slot}:{debug_op}") }
+    }
+
+    /// Its value.
+    pub fn tensor(&self) -> Result<TensorHandle, TensorError> {
+        // A dump may have more files than a process may keep open, so only large ones are held.
+        const LARGE: u64 = 16 << 20;
+        let (tensor, size) = read_tensor(&self.path)?;
+        let (dtype, shape) = (tensor.dtype(), tensor.shape());
+        let reopened = || TensorHandle::stored(dtype, &shape, Reopened { path: self.path.clone(), size });
+        Ok(if size < LARGE { reopened()? } else { tensor }.on_device(&self.device))
+    }
+}
+
+/// The tensor in a dumped Event, and the size of its proto.
+fn read_tensor(path: &Path) -> Result<(TensorHandle, u64), TensorError> {
+    let proto = fields::at(&input::open_regular(path)?, &[5, 1, 8])?;
+    let proto =
+        proto.ok_or_else(|| TensorError::Absent(format!("{}: the file holds no tensor", path.display())))?;
+    let tensor = TensorHandle::from_serialized(proto.clone())?;
+    // Values are always dumped, so a tensor without them must not be read as zeros.
+    let header = TensorHandle::serialized_header(&mut crate::source::Window::new(&proto), 0..proto.len())?;
+    if header.len() as u64 == proto.len() && tensor.elements() > 0 {
+        let error = TensorError::Absent("it was not initialized when it was dumped".into());
+        return Ok((TensorHandle::stored(tensor.dtype(), &tensor.shape(), error)?, proto.len()));
+    }
+    Ok((tensor, proto.len()))
+}
+
+#[derive(Debug)]
+struct Reopened {
+    path: PathBuf,
+    size: u64,
+}
+
+impl Reopened {
+    fn tensor(&self) -> Result<TensorHandle, TensorError> {
+        let (tensor, size) = read_tensor(&self.path)?;
+        if size == self.size {
+            Ok(tensor)
+        } else {
+            Err(crate::source::ReadError::Changed(self.path.clone()).into())
+        }
+    }
+}
+
+impl Storage for Reopened {
+    fn read(&self, elements: Range<u64>) -> Result<Data, TensorError> {
+        let data = self.tensor()?.read(elements.clone())?;
+        let is_whole = data.len() as u64 == elements.end - elements.start;
+        if is_whole { Ok(data) } else { Err(crate::source::ReadError::Changed(self.path.clone()).into()) }
+    }
+
+    fn parts(&self) -> Vec<TensorHandle> {
+        self.tensor().into_iter().collect()
+    }
+}
+
+/// `_tfdbg_device_,job_a,device_CPU_0` is the folder of `/job:a/device:CPU:0`.
+fn device_of(home: &Path) -> String {
+    let part = |part: &str| match part.strip_prefix("device_").and_then(|rest| rest.rsplit_once('_')) {
+        Some((kind, id)) => format!("device:{kind}:{id}"),
+        None => part.replacen('_', ":", 1),
+    };
+    name(home)
+        .strip_prefix(DEVICE_PREFIX)
+        .unwrap_or_default()
+        .split(',')
+        .map(part)
+        .collect::<Vec<_>>()
+        .join("/")
+}
+
+/// Whether a folder with these entries is a dump, or one device's part of a dump.
+pub(super) fn is_dump(entries: &[PathBuf]) -> bool {
+    entries.iter().any(|entry| name(entry).starts_with(PREFIX))
+}
+
+/// The dump that a file is part of.
+pub(super) fn root_of(file: &Path) -> Option<&Path> {
+    let marked = file.ancestors().filter(|path| name(path).starts_with(PREFIX)).last()?;
+    Some(marked.parent().filter(|root| !root.as_os_str().is_empty()).unwrap_or(Path::new(".")))
+}
+
+/// The GraphDef in a file that is one bare Event.
+pub(super) fn graph_in(event: &Span) -> Option<Span> {
+    fields::at(event, &[4]).ok()?.filter(|_| event.slice(0..1).to_vec().is_ok_and(|key| key == [0x09]))
+}
+
+pub(super) fn open(root: &Path, options: &OpenOptions) -> Result<Model, OpenError> {
+    const DEEPEST_SCOPE: usize = 256;
+    let mut homes = folder::entries(root);
+    homes.retain(|home| name(home).starts_with(DEVICE_PREFIX));
+    if homes.is_empty() {
+        homes.push(root.into());
+    }
+    let (mut dumps, mut graphs) = (Vec::new(), Vec::new());
+    for home in &homes {
+        for file in folder::files_below(home, DEEPEST_SCOPE) {
+            options.task.advance(0)?;
+            if name(&file).starts_with(GRAPH_PREFIX) {
+                let time = name(&file).rsplit('_').next().and_then(|time| time.parse::<u64>().ok());
+                graphs.push((time, device_of(home), file));
+            } else if !name(&file).starts_with(PREFIX) {
+                dumps.extend(Dump::parse(&file, home));
+            }
+        }
+    }
+    dumps.sort_unstable();
+    graphs.sort_unstable();
+    let labels: Vec<_> =
+        graphs.iter().map(|graph| format!("partition graph {}", graph.1).trim_end().to_owned()).collect();
+    let mut model = Model { file: root.into(), ..Model::default() };
+    if let Some(newest) = graphs.len().checked_sub(1) {
+        let graph_index = options.choose_graph(root, &labels, newest)?;
+        let file = &graphs[graph_index].2;
+        let bytes = graph_in(&input::open_regular(file)?);
+        let bytes =
+            bytes.ok_or_else(|| OpenError::not_a_model(file, "this dumped graph is cut short or damaged"))?;
+        model = Model { graph_index, ..protobuf::open_binary(file, &GRAPH_DEF, bytes, options)? };
+    } else if dumps.is_empty() {
+        return Err(OpenError::not_a_model(root, "this tfdbg dump holds no graph and no tensors"));
+    }
+    Ok(Model { format: Format::TfdbgDump, from_runtime: true, graphs: labels, dumps: dumps.into(), ..model })
+}
+
+impl Model {
+    /// The dumped tensors, in time order.
+    pub fn dumped_tensors(&self) -> impl Iterator<Item = StoredTensor> {
+        self.dumps.iter().map(|dump| self.dumped_tensor(dump))
+    }
+
+    /// One of [`Self::dumps`] as a tensor.
+    pub fn dumped_tensor(&self, dump: &Dump) -> StoredTensor {
+        StoredTensor {
+            name: dump.name(),
+            store: Store::Dump,
+            node: self.graph.top().find(&dump.node).map(|node| node.id()),
+            time: self.dumps.first().map(|first| dump.time.saturating_sub(first.time)),
+            debug_op: if dump.debug_op == IDENTITY { String::new() } else { dump.debug_op.clone() },
+            tensor: dump.tensor(),
+        }
+    }
+}

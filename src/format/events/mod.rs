@@ -1,0 +1,256 @@
+//! TensorBoard event files. They are walked record by record, and only the chosen graph is read.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use super::{Format, Model, OpenError, OpenOptions, Warning, fields, folder, input, protobuf};
+use crate::proto::descriptor::{GRAPH_DEF, META_GRAPH_DEF};
+use crate::proto::wire::{self, WireError};
+use crate::report::counted;
+use crate::source::{ReadError, Span, Window};
+use crate::task::Task;
+use crate::tensor::checksum;
+
+/// A record's length and the checksum of that.
+const HEADER: u64 = 12;
+/// The checksum of its content.
+const FOOTER: u64 = 4;
+
+/// Where in an event a graph is, in rising order of how well it stands for the model.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Source {
+    Partition,
+    OptimizedFunction,
+    Function,
+    MetaGraph,
+    GraphDef,
+}
+
+impl Source {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Partition => "partition graph",
+            Self::OptimizedFunction => "optimized tf.function",
+            Self::Function => "tf.function trace",
+            Self::MetaGraph => "meta graph",
+            Self::GraphDef => "graph",
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Found {
+    file: PathBuf,
+    source: Source,
+    tag: String,
+    bytes: Span,
+    /// The content of its record, with the checksum after it.
+    record: Span,
+}
+
+#[derive(Default)]
+struct Scan {
+    graphs: Vec<Found>,
+    warnings: Vec<Warning>,
+    events: u64,
+}
+
+/// The length of the record that has this header, if it is intact.
+fn stated_length(header: &[u8]) -> Option<u64> {
+    let (len, rest) = header.split_first_chunk()?;
+    (checksum::masked(len) == u32::from_le_bytes(*rest.first_chunk()?)).then(|| u64::from_le_bytes(*len))
+}
+
+/// Whether a file starts with a record.
+pub(super) fn is_records(head: &[u8]) -> bool {
+    stated_length(head).is_some()
+}
+
+impl Scan {
+    fn file(&mut self, file: &Path, bytes: &Span, task: &Task) -> Result<(), OpenError> {
+        let (mut window, mut at, mut reported) = (Window::new(bytes), 0, 0);
+        while at < bytes.len() {
+            let len = stated_length(window.bytes(at..bytes.len().min(at + HEADER))?);
+            let end = len.map(|len| len.saturating_add(at + HEADER + FOOTER));
+            let Some(end) = end.filter(|&end| end <= bytes.len()) else {
+                let is_cut = end.is_some() || bytes.len() - at < HEADER;
+                self.warnings.push(Warning::Record { path: file.into(), offset: at, is_cut });
+                break;
+            };
+            match self.event(file, &mut window, at + HEADER..end - FOOTER) {
+                Err(WireError::Read(error)) => return Err(error.into()),
+                Err(_) => {
+                    self.warnings.push(Warning::Record { path: file.into(), offset: at, is_cut: false });
+                    break;
+                }
+                Ok(()) => (at, self.events) = (end, self.events + 1),
+            }
+            if at - reported > 1 << 20 {
+                task.advance(at - std::mem::replace(&mut reported, at))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, file: &Path, window: &mut Window, event: Range<u64>) -> Result<(), WireError> {
+        let (all, mut rest) = (window.span(), event.clone());
+        while let Some(field) = wire::next(window, &mut rest)? {
+            let graphs = match field.delimited() {
+                4 => vec![(Source::GraphDef, String::new(), all.slice(field.body))],
+                9 => vec![(Source::MetaGraph, String::new(), all.slice(field.body))],
+                8 => {
+                    let tagged = all.slice(field.body);
+                    run_graphs(
+                        &fields::at(&tagged, &[2])?.unwrap_or_default(),
+                        &fields::text(&tagged, &[1])?,
+                    )?
+                }
+                5 => summary_graphs(window, field.body)?,
+                _ => continue,
+            };
+            for (source, tag, bytes) in graphs.into_iter().filter(|graph| !graph.2.is_empty()) {
+                let record = all.slice(event.start..event.end + FOOTER);
+                self.graphs.push(Found { file: file.into(), source, tag, bytes, record });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The graphs in a Summary, which `tf.summary.trace_export` writes as a string tensor.
+fn summary_graphs(
+    window: &mut Window,
+    mut summary: Range<u64>,
+) -> Result<Vec<(Source, String, Span)>, WireError> {
+    const PLUGINS: [&[u8]; 3] =
+        [b"graph_run_metadata_graph", b"graph_run_metadata", b"graph_tagged_run_metadata"];
+    let mut graphs = Vec::new();
+    while let Some(value) = wire::next(window, &mut summary)? {
+        let (mut rest, mut is_graph) = (value.body.clone(), false);
+        while let Some(field) = if value.delimited() == 1 { wire::next(window, &mut rest)? } else { None } {
+            if field.delimited() == 9 && field.body.end - field.body.start < 1024 {
+                let plugin =
+                    wire::last_body(window.bytes(field.body)?, 1).and_then(|data| wire::last_body(data, 1));
+                is_graph = plugin.is_some_and(|plugin| PLUGINS.contains(&plugin));
+            }
+        }
+        if is_graph {
+            let value = window.span().slice(value.body);
+            graphs.extend(run_graphs(
+                &fields::at(&value, &[8, 8])?.unwrap_or_default(),
+                &fields::text(&value, &[1])?,
+            )?);
+        }
+    }
+    Ok(graphs)
+}
+
+/// The graphs in a RunMetadata.
+fn run_graphs(run: &Span, tag: &str) -> Result<Vec<(Source, String, Span)>, WireError> {
+    let mut graphs = Vec::new();
+    for (source, path) in [
+        (Source::Function, &[4, 2][..]),
+        (Source::OptimizedFunction, &[4, 3]),
+        (Source::Partition, &[4, 1]),
+        (Source::Partition, &[3]),
+    ] {
+        graphs.extend(fields::all(run, path)?.into_iter().map(|bytes| (source, tag.into(), bytes)));
+    }
+    Ok(graphs)
+}
+
+/// Opens a graph of one event file.
+pub(super) fn open(file: &Path, bytes: Span, options: &OpenOptions) -> Result<Model, OpenError> {
+    let first = bytes.slice(HEADER..HEADER + 64).to_vec()?;
+    if memchr::memmem::find(&first, b"debug.Event").is_some()
+        || folder::name(file).starts_with("tfdbg_events.")
+    {
+        return Err(OpenError::not_a_model(file, DEBUGGER_V2));
+    }
+    // An event starts with its time, its step or the file's version; an Example with its features.
+    if first.first() == Some(&0x0a) {
+        return Err(OpenError::not_a_model(
+            file,
+            "this is a TFRecord file of data, not an event file or a model",
+        ));
+    }
+    let mut scan = Scan::default();
+    options.task.begin("reading events", bytes.len());
+    scan.file(file, &bytes, &options.task)?;
+    choose(file, scan, options)
+}
+
+const DEBUGGER_V2: &str = "this was written by Debugger V2 (enable_dump_debug_info), which stores no GraphDef; view it in TensorBoard";
+
+/// Opens a graph of a folder's event files.
+pub(super) fn open_folder(home: &Path, files: &[PathBuf], options: &OpenOptions) -> Result<Model, OpenError> {
+    let mut files: Vec<_> = files.iter().filter(|file| folder::name(file).contains("tfevents")).collect();
+    if files.is_empty() {
+        return Err(OpenError::not_a_model(home, DEBUGGER_V2));
+    }
+    // Names start with the time at which the file was begun.
+    files.sort_by_key(|file| (folder::name(file), *file));
+    let mut scan = Scan::default();
+    options
+        .task
+        .begin("reading events", files.iter().flat_map(|file| file.metadata()).map(|file| file.len()).sum());
+    for file in files {
+        let opened = input::open(file, &options.task)
+            .and_then(|bytes| Ok(input::unpacked(file, bytes, &options.task)?.0));
+        match opened.and_then(|bytes| scan.file(file, &bytes, &options.task)) {
+            Err(error @ OpenError::Cancelled(_)) => return Err(error),
+            outcome => scan.warnings.extend(outcome.err().map(Warning::Skipped)),
+        }
+    }
+    choose(home, scan, options)
+}
+
+fn is_intact(record: &Span, task: &Task) -> Result<bool, ReadError> {
+    let (mut stored, len) = ([0; FOOTER as usize], record.len() - FOOTER);
+    record.read_at(len, &mut stored)?;
+    Ok(checksum::of_span(0, &record.slice(0..len), task)
+        .is_ok_and(|crc| checksum::mask(crc) == u32::from_le_bytes(stored)))
+}
+
+fn choose(path: &Path, scan: Scan, options: &OpenOptions) -> Result<Model, OpenError> {
+    let Scan { graphs, warnings, events } = scan;
+    let best = graphs.iter().enumerate().max_by_key(|(_, found)| found.source).map(|(position, _)| position);
+    let Some(best) = best else {
+        let cause = warnings.first().map_or(String::new(), |warning| format!(" ({warning})"));
+        let how = "TensorBoard(write_graph=True), tf.summary.trace_export and tf.summary.graph log one";
+        return Err(OpenError::not_a_model(
+            path,
+            format!("no graph is among its {}{cause}; {how}", counted(events, "event")),
+        ));
+    };
+    let label = |found: &Found| {
+        let tag = if found.tag.is_empty() { String::new() } else { format!(" '{}'", found.tag) };
+        let file = found.file.strip_prefix(path).ok().filter(|file| file.file_name().is_some());
+        format!(
+            "{}{tag}{}",
+            found.source.label(),
+            file.map_or(String::new(), |file| format!(" in {}", file.display()))
+        )
+    };
+    let labels: Vec<_> = graphs.iter().map(label).collect();
+    let chosen = options.choose_graph(path, &labels, best)?;
+    let Found { file, source, bytes, record, .. } = &graphs[chosen];
+    if !is_intact(record, &Task::default())? {
+        let offset = record.offset() - HEADER;
+        let reason = format!("corrupted record at {offset}: the graph's checksum does not match");
+        return Err(OpenError::NoSuchGraph { path: file.clone(), reason });
+    }
+    let message = if *source == Source::MetaGraph { &META_GRAPH_DEF } else { &GRAPH_DEF };
+    let model = protobuf::open_binary(file, message, bytes.clone(), options)?;
+    Ok(Model {
+        format: Format::Events,
+        from_runtime: *source < Source::MetaGraph,
+        graphs: labels,
+        graph_index: chosen,
+        warnings,
+        ..model
+    })
+}
+
+#[cfg(test)]
+mod tests;

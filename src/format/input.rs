@@ -1,0 +1,90 @@
+//! Turns files, pipes and gzip streams into bytes that can be read by position.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Write};
+use std::path::Path;
+
+use super::{OpenError, sniff};
+use crate::source::{ReadError, Span};
+use crate::task::Task;
+
+/// A longer stream goes on to an unnamed temporary file.
+const MOST_IN_MEMORY: u64 = 16 << 20;
+const LONGEST_STREAM: u64 = 4 << 30;
+
+/// Opens a file that a model names. A pipe or a device in its place would hang or never end.
+pub(super) fn open_regular(path: &Path) -> Result<Span, ReadError> {
+    match path.metadata() {
+        Ok(metadata) if !metadata.is_file() => {
+            Err(ReadError::io(path, io::Error::other("it is not a regular file")))
+        }
+        _ => Span::open(path),
+    }
+}
+
+/// Opens the file, pipe or device that the user names.
+pub(super) fn open(path: &Path, task: &Task) -> Result<Span, OpenError> {
+    if path.is_file() {
+        return Ok(Span::open(path)?);
+    }
+    task.begin("reading", 0);
+    let mut file = File::open(path).map_err(|cause| ReadError::io(path, cause))?;
+    Ok(spool(path, &mut file, task)?.0)
+}
+
+/// The content of a file, out of any gzip around it, and whether that gzip is cut short.
+pub(super) fn unpacked(path: &Path, packed: Span, task: &Task) -> Result<(Span, bool), OpenError> {
+    if packed.slice(0..3).to_vec()? != sniff::GZIP {
+        return Ok((packed, false));
+    }
+    task.begin("decompressing", 0);
+    let packed = BufReader::with_capacity(64 << 10, Sequential(packed));
+    spool(path, &mut flate2::bufread::MultiGzDecoder::new(packed), task)
+}
+
+struct Sequential(Span);
+
+impl Read for Sequential {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.0.len().min(buffer.len() as u64);
+        self.0.read_at(0, &mut buffer[..len as usize]).map_err(io::Error::other)?;
+        self.0 = self.0.slice(len..u64::MAX);
+        Ok(len as usize)
+    }
+}
+
+fn spool(path: &Path, stream: &mut dyn Read, task: &Task) -> Result<(Span, bool), OpenError> {
+    let failed = |cause| OpenError::from(ReadError::io(path, cause));
+    let mut is_cut = false;
+    let mut next = |buffer: &mut Vec<u8>, most: u64| {
+        buffer.clear();
+        match stream.take(most).read_to_end(buffer) {
+            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => is_cut = true,
+            outcome => drop(outcome.map_err(failed)?),
+        }
+        task.advance(buffer.len() as u64)?;
+        Ok::<_, OpenError>(!is_cut && buffer.len() as u64 == most)
+    };
+    let mut buffer = Vec::new();
+    let mut has_more = next(&mut buffer, MOST_IN_MEMORY)?;
+    let head = Span::from(buffer);
+    // What does not start like a model is not read to its end, which it may not have.
+    if !has_more || !sniff::may_be_model(&head) {
+        return Ok((head, is_cut));
+    }
+    let spilled = |cause| OpenError::from(ReadError::io(&std::env::temp_dir(), cause));
+    let mut file = tempfile::NamedTempFile::new().map_err(spilled)?;
+    let (mut len, mut buffer) = (head.len(), Vec::new());
+    while has_more {
+        has_more = next(&mut buffer, 1 << 20)?;
+        len += buffer.len() as u64;
+        if len > LONGEST_STREAM {
+            return Err(OpenError::not_a_model(
+                path,
+                "this stream is longer than 4 GiB; unpack it into a file first",
+            ));
+        }
+        file.write_all(&buffer).map_err(spilled)?;
+    }
+    Ok((Span::concat([head, Span::open(file.path())?]), is_cut))
+}

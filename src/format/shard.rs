@@ -1,0 +1,89 @@
+//! A file of raw weights beside a model. It is opened when first read.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::look_alike;
+use crate::source::{ReadError, Span};
+use crate::tensor::TensorError;
+
+/// What is wrong with a [`Shard`].
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum ShardFault {
+    /// There is no such file.
+    #[error("the file is missing")]
+    Missing,
+    /// The file only points at the real one.
+    #[error("{}", look_alike::LFS_POINTER)]
+    LfsPointer,
+    /// The file ends before its last tensor does.
+    #[error("the file is truncated: it has {found} bytes, and its tensors need {needed}")]
+    TooShort {
+        /// Its length.
+        found: u64,
+        /// Where its last tensor ends.
+        needed: u64,
+    },
+    /// The file cannot be opened, for this reason.
+    #[error("{0}")]
+    Unreadable(String),
+}
+
+/// A data file of a checkpoint or of a TensorFlow.js model.
+#[derive(Debug)]
+pub struct Shard {
+    path: PathBuf,
+    needed: AtomicU64,
+    bytes: OnceLock<Result<Span, ShardFault>>,
+}
+
+impl Shard {
+    pub(super) fn new(path: PathBuf) -> Self {
+        Self { path, needed: AtomicU64::new(0), bytes: OnceLock::new() }
+    }
+
+    /// Notes that a tensor ends at `end`.
+    pub(super) fn must_reach(&self, end: u64) {
+        self.needed.fetch_max(end, Relaxed);
+    }
+
+    /// The file.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn bytes(&self) -> Result<&Span, ShardFault> {
+        let open = || match super::input::open_regular(&self.path) {
+            Ok(bytes) if look_alike::is_lfs_pointer(&bytes) => Err(ShardFault::LfsPointer),
+            Ok(bytes) => Ok(bytes),
+            Err(ReadError::Io { cause, .. }) if cause.kind() == std::io::ErrorKind::NotFound => {
+                Err(ShardFault::Missing)
+            }
+            Err(ReadError::Io { cause, .. }) => Err(ShardFault::Unreadable(cause.to_string())),
+            Err(error) => Err(ShardFault::Unreadable(error.to_string())),
+        };
+        self.bytes.get_or_init(open).as_ref().map_err(Clone::clone)
+    }
+
+    fn reaching(&self, end: u64) -> Result<&Span, ShardFault> {
+        match self.bytes()? {
+            bytes if bytes.len() < end => {
+                Err(ShardFault::TooShort { found: bytes.len(), needed: self.needed.load(Relaxed) })
+            }
+            bytes => Ok(bytes),
+        }
+    }
+
+    /// What is wrong with it, short of its checksums.
+    pub fn fault(&self) -> Option<ShardFault> {
+        self.reaching(self.needed.load(Relaxed)).err()
+    }
+
+    /// Some of its bytes. Those before a cut can still be had.
+    pub(super) fn slice(&self, range: Range<u64>) -> Result<Span, TensorError> {
+        let absent = |fault| TensorError::Absent(format!("{}: {fault}", self.path.display()));
+        Ok(self.reaching(range.end).map_err(absent)?.slice(range))
+    }
+}

@@ -1,0 +1,196 @@
+//! The weights that a manifest lists, and the Consts that they belong to.
+
+use std::ops::Range;
+use std::path::Path;
+
+use foldhash::HashMap;
+use serde::Deserialize;
+
+use crate::format::shard::Shard;
+use crate::format::{ShardFault, folder};
+use crate::graph::{Graph, Node};
+use crate::proto::TensorProto;
+use crate::proto::attr_value::Value;
+use crate::source::Span;
+use crate::tensor::{
+    DType, Data, RawStorage, Shape, Storage, StringLayout, Strings, TensorError, TensorHandle,
+};
+
+#[derive(Deserialize)]
+pub(super) struct Group {
+    paths: Vec<String>,
+    weights: Vec<Listed>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Listed {
+    name: String,
+    shape: Vec<usize>,
+    dtype: String,
+    quantization: Option<Quantization>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Quantization {
+    dtype: String,
+    scale: Option<f64>,
+    min: Option<f64>,
+}
+
+impl Listed {
+    fn dtypes(&self) -> Result<(DType, DType), TensorError> {
+        let parse = |name: &str| {
+            DType::from_name(name).ok_or_else(|| TensorError::Invalid(format!("'{name}' is not a dtype")))
+        };
+        Ok((
+            parse(&self.dtype)?,
+            parse(self.quantization.as_ref().map_or(&self.dtype, |packed| &packed.dtype))?,
+        ))
+    }
+
+    /// Its stored elements at the start of `rest`, and their size in bytes.
+    fn stored(&self, rest: &Span) -> Result<(TensorHandle, u64), TensorError> {
+        let (dtype, shape) = (self.dtypes()?.1, Shape::known(&self.shape));
+        let elements = shape.elements().ok_or_else(|| TensorError::BadShape(shape.clone()))?;
+        if dtype == DType::STRING {
+            let strings = Strings::new(rest.clone(), elements, StringLayout::Prefixed);
+            let size = strings.size()?;
+            return Ok((TensorHandle::stored(dtype, &shape, strings)?, size));
+        }
+        let bytes = rest.slice(0..elements.saturating_mul(dtype.width().unwrap_or(0) as u64));
+        let size = bytes.len();
+        Ok((TensorHandle::stored(dtype, &shape, RawStorage::exactly(dtype, elements, bytes)?)?, size))
+    }
+}
+
+/// Stored numbers that are scaled or widened as they are read.
+#[derive(Debug)]
+struct Converted {
+    stored: TensorHandle,
+    dtype: DType,
+    scale: f64,
+    min: f64,
+}
+
+impl Storage for Converted {
+    fn read(&self, elements: Range<u64>) -> Result<Data, TensorError> {
+        let (stored, from) = (self.stored.read(elements)?, self.stored.dtype());
+        let values =
+            (0..stored.len()).map(|index| stored.number(from, index).unwrap_or(0.0) * self.scale + self.min);
+        Ok(match self.dtype {
+            DType::FLOAT => Data::F32(values.map(|value| value as f32).collect()),
+            DType::DOUBLE => Data::F64(values.collect()),
+            DType::HALF => Data::F16(values.map(half::f16::from_f64).collect()),
+            DType::INT32 => Data::I32(values.map(|value| value.round() as i32).collect()),
+            DType::INT64 => Data::I64(values.map(|value| value.round() as i64).collect()),
+            DType::UINT8 => Data::U8(values.map(|value| value.round() as u8).collect()),
+            dtype => return Err(TensorError::Invalid(format!("its {dtype} values are stored as {from}"))),
+        })
+    }
+}
+
+/// Each weight by name, with its elements as they are stored.
+#[derive(Debug)]
+pub(in crate::format) struct Weights(HashMap<String, (Listed, Result<TensorHandle, TensorError>)>);
+
+/// A group's files end to end, up to the first that is unusable, and what is wrong with each such file.
+fn join(home: &Path, paths: &[String]) -> (Span, Vec<String>) {
+    let (mut pieces, mut faults) = (Vec::new(), Vec::new());
+    for path in paths {
+        let outside = || ShardFault::Unreadable("the path leads out of the model's folder".into());
+        let shard = folder::inside(home, path).map(Shard::new).ok_or_else(outside);
+        match shard.and_then(|shard| shard.bytes().cloned()) {
+            Ok(bytes) if faults.is_empty() => pieces.push(bytes),
+            Ok(_) => {}
+            Err(fault) => faults.push(format!("{path}: {fault}")),
+        }
+    }
+    (Span::concat(pieces), faults)
+}
+
+impl Weights {
+    /// Finds where each weight lies. Also says what is wrong with each unusable file.
+    pub(super) fn locate(home: &Path, manifest: Vec<Group>) -> (Self, Vec<String>) {
+        let (mut all, mut all_faults) = (HashMap::default(), Vec::new());
+        for Group { paths, weights } in manifest {
+            let (bytes, mut faults) = join(home, &paths);
+            let (mut rest, mut placed) = (Some(bytes), Vec::new());
+            for weight in weights {
+                let stored = rest.as_ref().map(|rest| weight.stored(rest));
+                if let Some(Err(error)) = stored.as_ref().filter(|_| faults.is_empty()) {
+                    faults.push(format!("{}: at '{}', {error}", paths.join(", "), weight.name));
+                }
+                let stored = stored.and_then(Result::ok);
+                rest = rest.zip(stored.as_ref()).map(|(rest, stored)| rest.slice(stored.1..u64::MAX));
+                placed.push((weight, stored.map(|stored| stored.0)));
+            }
+            if let Some(rest) = rest.filter(|rest| !rest.is_empty() && faults.is_empty()) {
+                faults.push(format!(
+                    "{}: there are {} more bytes than the manifest lists",
+                    paths.join(", "),
+                    rest.len()
+                ));
+            }
+            // In whole files of the wrong total size, any weight may be out of place.
+            let is_unsure =
+                faults.first().is_some_and(|fault| fault.starts_with(&format!("{}: ", paths.join(", "))));
+            let absent = || TensorError::Absent(faults.first().cloned().unwrap_or_default());
+            for (weight, stored) in placed {
+                all.insert(weight.name.clone(), (weight, stored.filter(|_| !is_unsure).ok_or_else(absent)));
+            }
+            all_faults.extend(faults);
+        }
+        (Self(all), all_faults)
+    }
+
+    /// Gives each Const that has no values of its own those of the weight with its name.
+    pub fn attach(&self, graph: &mut Graph) {
+        let values: Vec<_> =
+            graph.nodes().filter_map(|node| Some((node.id(), self.value_of(node)?))).collect();
+        values.into_iter().for_each(|(node, value)| graph.attach(node, "value", value));
+    }
+
+    fn value_of(&self, node: Node) -> Option<Result<TensorHandle, TensorError>> {
+        let Value::Tensor(proto) =
+            node.attrs().get("value").filter(|_| node.op() == "Const")?.value.as_ref()?
+        else {
+            return None;
+        };
+        let bare = TensorProto {
+            dtype: proto.dtype,
+            tensor_shape: proto.tensor_shape.clone(),
+            ..TensorProto::default()
+        };
+        if **proto != bare || node.kind().stored_tensors().next().is_some() {
+            return None;
+        }
+        let in_function =
+            node.body().name().and_then(|function| self.0.get(&format!("{function}/{}", node.name())));
+        let Some((listed, stored)) = in_function.or_else(|| self.0.get(node.name())) else {
+            let stated = TensorHandle::from_proto(&bare).ok().filter(|stated| stated.elements() > 0)?;
+            let absent = TensorError::Absent("weightsManifest does not list it".into());
+            return Some(TensorHandle::stored(stated.dtype(), &stated.shape(), absent));
+        };
+        // The converter stores int64 as int32 and double as float, and leaves the graph as it was.
+        let dtype = Some(DType(proto.dtype)).filter(|dtype| dtype.is_valid());
+        let value = |dtype| {
+            let (shape, packed) = (Shape::known(&listed.shape), listed.quantization.as_ref());
+            let scaling = packed.and_then(|packed| packed.scale.zip(packed.min));
+            match stored.clone() {
+                Err(error) => TensorHandle::stored(dtype, &shape, error),
+                Ok(stored) if stored.dtype() == dtype && scaling.is_none() => Ok(stored),
+                Ok(stored) if scaling.is_none() && packed.is_some() && !stored.dtype().is_float() => {
+                    Err(TensorError::Invalid("its quantization has no scale and min".into()))
+                }
+                Ok(stored) if stored.dtype().width().is_none() || stored.dtype().is_complex_number() => {
+                    Err(TensorError::Invalid(format!("its {dtype} values are stored as {}", stored.dtype())))
+                }
+                Ok(stored) => {
+                    let (scale, min) = scaling.unwrap_or((1.0, -0.0));
+                    TensorHandle::stored(dtype, &shape, Converted { stored, dtype, scale, min })
+                }
+            }
+        };
+        Some(dtype.map_or_else(|| listed.dtypes().map(|dtypes| dtypes.0), Ok).and_then(value))
+    }
+}
