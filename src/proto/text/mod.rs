@@ -2,10 +2,12 @@
 
 mod lexer;
 mod parser;
+mod printer;
 
 use std::fmt;
 
 pub use parser::{NodeLines, Parsed, to_binary};
+pub use printer::{PrintError, print};
 
 use super::descriptor::MessageType;
 
