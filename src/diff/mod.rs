@@ -1,1 +1,149 @@
-//! What changed between two models.
+//! What differs between two models, whatever their formats. The order of nodes, attrs that restate
+//! their defaults, and the numbers that TensorFlow appends to function names are not differences.
+
+mod bodies;
+mod functions;
+mod identity;
+mod kinds;
+mod matching;
+mod outline;
+mod shapes;
+mod weights;
+
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+pub use weights::WeightChange;
+
+use crate::format::{Format, Model};
+use crate::task::{Cancelled, Task};
+
+/// One thing before and after. A side that lacks it has `None`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Delta {
+    /// The part of the subject, such as an attr's name or `input 0`; empty for the whole of it.
+    pub part: String,
+    /// What the first model has.
+    pub before: Option<String>,
+    /// What the second has.
+    pub after: Option<String>,
+}
+
+impl Delta {
+    /// `None` if both sides are the same.
+    fn between(part: impl Into<String>, before: Option<String>, after: Option<String>) -> Option<Arc<Self>> {
+        (before != after).then(|| Arc::new(Self { part: part.into(), before, after }))
+    }
+}
+
+/// A difference in a node, a signature or a function.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Change {
+    /// Its name in the second model, or in the first if it was removed.
+    pub name: String,
+    /// What differs, which many nodes may share.
+    #[serde(flatten, serialize_with = "unshared")]
+    pub delta: Arc<Delta>,
+}
+
+fn unshared<S: Serializer>(delta: &Arc<Delta>, serializer: S) -> Result<S::Ok, S::Error> {
+    Delta::serialize(delta, serializer)
+}
+
+fn note(changes: &mut Vec<Change>, name: impl Fn() -> String, deltas: impl IntoIterator<Item = Arc<Delta>>) {
+    changes.extend(deltas.into_iter().map(|delta| Change { name: name(), delta }));
+}
+
+/// A node that has another name but the same place in the graph.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Renamed {
+    /// Its name in the first model.
+    pub before: String,
+    /// Its name in the second.
+    pub after: String,
+}
+
+/// Every difference between two models.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Diff {
+    /// In GraphDef versions, tags and assets.
+    pub model: Vec<Change>,
+    /// In signatures.
+    pub signatures: Vec<Change>,
+    /// Functions that were added or removed, or whose own attrs or results changed.
+    pub functions: Vec<Change>,
+    /// Nodes that were added or removed, or have another op.
+    pub nodes: Vec<Change>,
+    /// Nodes that were renamed.
+    pub renamed: Vec<Renamed>,
+    /// In attrs, devices and colocation.
+    pub attrs: Vec<Change>,
+    /// In inputs.
+    pub edges: Vec<Change>,
+    /// In the inferred shapes of top-level tensors.
+    pub shapes: Vec<Change>,
+    /// In constants and variables, the largest change first.
+    pub weights: Vec<WeightChange>,
+    /// What could not be compared, and why.
+    pub not_compared: Vec<String>,
+}
+
+impl Diff {
+    /// Whether nothing differs.
+    pub fn is_empty(&self) -> bool {
+        let lists = [
+            &self.model,
+            &self.signatures,
+            &self.functions,
+            &self.nodes,
+            &self.attrs,
+            &self.edges,
+            &self.shapes,
+        ];
+        lists.iter().all(|list| list.is_empty()) && self.renamed.is_empty() && self.weights.is_empty()
+    }
+
+    /// Whether both models have something. If just one has, says that it was not compared.
+    fn both_have(&mut self, what: &str, models: [&Model; 2], has: impl Fn(&Model) -> bool) -> bool {
+        match models.map(has) {
+            [true, false] => self.not_compared.push(format!("{what}, which only the first model has")),
+            [false, true] => self.not_compared.push(format!("{what}, which only the second model has")),
+            [both, _] => return both,
+        }
+        false
+    }
+}
+
+/// Compares two models.
+///
+/// ```
+/// use std::sync::Arc;
+/// use tfscope::{diff, format::Model, graph::Graph};
+/// let model = |text| Graph::from_text(text).map(|graph| Arc::new(Model::from(graph)));
+/// let (old, new) = (model("node { name: 'a' op: 'NoOp' }")?, model("node { name: 'b' op: 'NoOp' }")?);
+/// assert_eq!(diff::compare(&old, &new, &Default::default())?.renamed[0].after, "b");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn compare(old: &Arc<Model>, new: &Arc<Model>, task: &Task) -> Result<Diff, Cancelled> {
+    let models = [&**old, &**new];
+    let mut comparer = bodies::Comparer::new(models, task);
+    let mut top = None;
+    if comparer.diff.both_have("the graph", models, |model| model.format != Format::Checkpoint) {
+        task.begin("comparing nodes", new.graph.len() as u64);
+        top = Some(comparer.bodies([old.graph.top(), new.graph.top()])?);
+        functions::compare(&mut comparer)?;
+    }
+    let bodies::Comparer { mut diff, mut tensors, reshaped, .. } = comparer;
+    outline::compare(models, top.as_ref(), &mut diff);
+    if let Some(top) = &top {
+        diff.shapes = shapes::compare([old, new], top, reshaped, task)?;
+    }
+    if diff.both_have("the saved variables", models, |model| !model.variables().is_empty()) {
+        weights::pair_variables(models, &mut tensors);
+    }
+    weights::compare(tensors, &mut diff, task)?;
+    Ok(diff)
+}
+
+#[cfg(test)]
+mod tests;

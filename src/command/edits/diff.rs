@@ -1,0 +1,224 @@
+//! `diff`: what changed between two models.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use crate::command::{Command, CommandError, Workspace};
+use crate::diff::{self, Change, Delta, Renamed, WeightChange};
+use crate::report::{Cell, Report, Table, Text, Tone, counted, thousands};
+use crate::schema::format_float;
+
+/// Compare with another model: signatures, nodes, attrs, edges, shapes and weights
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct Diff {
+    /// The newer model, in any format. In a session, leave it out to see the unsaved edits
+    #[arg(value_name = "FILE")]
+    pub other: Option<PathBuf>,
+    /// List every change, instead of the first few of each kind
+    #[arg(short, long)]
+    pub all: bool,
+}
+
+/// How two models differ.
+#[derive(Debug, Clone, Serialize)]
+pub struct Comparison {
+    /// Whether nothing does.
+    pub same: bool,
+    /// The differences.
+    #[serde(flatten)]
+    pub diff: diff::Diff,
+    #[serde(skip)]
+    all: bool,
+}
+
+impl Command for Diff {
+    type Report = Comparison;
+
+    fn run(self, workspace: &mut Workspace) -> Result<Comparison, CommandError> {
+        let open = workspace.model()?.clone();
+        let (old, new) = match (&self.other, &workspace.saved) {
+            (Some(path), _) => {
+                // `--graph` numbers the first model's graphs.
+                let mut opener = workspace.clone();
+                opener.options.graph = None;
+                (open, Arc::new(opener.load(path)?))
+            }
+            (None, Some(saved)) if workspace.is_session => (saved.clone(), open),
+            (None, _) => return Err(CommandError::Usage("`diff` needs a second model".into())),
+        };
+        let diff = diff::compare(&old, &new, workspace.task())?;
+        if !workspace.is_session {
+            // The process is about to end, and the system frees a large model faster.
+            std::mem::forget(new);
+        }
+        Ok(Comparison { same: diff.is_empty(), diff, all: self.all })
+    }
+}
+
+/// Without `--all`, how many rows a section has.
+const ROWS: usize = 20;
+/// Without `--all`, more changes than this that are alike share a row.
+const ALIKE: usize = 3;
+
+/// The items that share a key, in order of first appearance: each run's first item, and its length.
+/// A short run is given item by item.
+fn grouped<'a, T, K: std::hash::Hash + Eq>(items: &'a [T], key: impl Fn(&'a T) -> K) -> Vec<(&'a T, usize)> {
+    let mut counts = HashMap::<K, usize>::default();
+    items.iter().for_each(|item| *counts.entry(key(item)).or_default() += 1);
+    let rows = items.iter().filter_map(|item| match counts.get_mut(&key(item))? {
+        0 => None,
+        1..=ALIKE => Some((item, 1)),
+        count => Some((item, std::mem::take(count))),
+    });
+    rows.take(ROWS).collect()
+}
+
+/// What is cut from the front and the back of an old name, and what is put there.
+fn pattern(renamed: &Renamed) -> [&str; 4] {
+    let Renamed { before, after } = renamed;
+    if let Some(prefix) = after.strip_suffix(before.as_str()) {
+        return ["", "", prefix, ""];
+    }
+    if let Some((prefix, suffix)) = after.split_once(before.as_str()) {
+        return ["", "", prefix, suffix];
+    }
+    if let Some((prefix, suffix)) = before.split_once(after.as_str()) {
+        return [prefix, suffix, "", ""];
+    }
+    let shared =
+        before.rsplit('/').zip(after.rsplit('/')).take_while(|(a, b)| a == b).map(|part| part.0.len() + 1);
+    let shared = shared.sum::<usize>().saturating_sub(1);
+    [&before[..before.len() - shared], "", &after[..after.len() - shared], ""]
+}
+
+impl Comparison {
+    fn rows<'a, T, K: std::hash::Hash + Eq>(
+        &self,
+        items: &'a [T],
+        key: impl Fn(&'a T) -> K,
+    ) -> Vec<(&'a T, usize)> {
+        if self.all { items.iter().map(|item| (item, 1)).collect() } else { grouped(items, key) }
+    }
+
+    fn section(out: &mut Text, title: &str, total: usize, rows: impl Iterator<Item = (Vec<Cell>, usize)>) {
+        if total == 0 {
+            return;
+        }
+        out.put(Tone::Strong, title).line(Tone::Dim, format_args!("  {}", thousands(total)));
+        let mut left = total;
+        rows.inspect(|row| left -= row.1).map(|row| row.0).collect::<Table>().write(out, 2);
+        if left > 0 {
+            out.line(Tone::Dim, format_args!("  and {} more; --all lists them", thousands(left)));
+        }
+    }
+
+    fn changes(&self, out: &mut Text, title: &str, changes: &[Change]) {
+        let arrow = out.glyph("→", "->");
+        let row = |(change, count): (&Change, usize)| {
+            let Delta { part, before, after } = &*change.delta;
+            let more = if count > 1 { format!(" and {} more", thousands(count - 1)) } else { String::new() };
+            let (sign, value) = signed(before.as_deref(), after.as_deref(), arrow);
+            let name = Cell::new(Tone::Plain, format_args!("{}{more}", change.name));
+            (vec![sign, name, Cell::new(Tone::Dim, part), Cell::new(Tone::Type, value)], count)
+        };
+        Self::section(
+            out,
+            title,
+            changes.len(),
+            self.rows(changes, |change| &*change.delta).into_iter().map(row),
+        );
+    }
+
+    fn renames(&self, out: &mut Text) {
+        let arrow = out.glyph("→", "->");
+        let row = |(renamed, count): (&Renamed, usize)| {
+            let text = match pattern(renamed) {
+                [old_front, old_back, front, back] if count > 1 => {
+                    format!("{old_front}*{old_back} {arrow} {front}*{back}  ({})", counted(count, "node"))
+                }
+                _ => format!("{} {arrow} {}", renamed.before, renamed.after),
+            };
+            (vec![Cell::new(Tone::Warning, "~"), Cell::new(Tone::Plain, text)], count)
+        };
+        let renamed = &self.diff.renamed;
+        Self::section(out, "Renamed", renamed.len(), self.rows(renamed, pattern).into_iter().map(row));
+    }
+
+    fn weights(&self, out: &mut Text) {
+        let arrow = out.glyph("→", "->");
+        let row = |change: &WeightChange| {
+            let (sign, value) = signed(change.before.as_deref(), change.after.as_deref(), arrow);
+            let mut cells = vec![sign, Cell::new(Tone::Plain, &change.name), Cell::new(Tone::Type, value)];
+            if let Some(elements) = change.elements.filter(|_| change.before == change.after) {
+                let cell = |tone, text: Option<String>| Cell::new(tone, text.unwrap_or_default());
+                cells.extend([
+                    cell(Tone::Plain, change.max_change.map(|max| format!("max {}", format_float(max, 3)))),
+                    cell(
+                        Tone::Plain,
+                        change
+                            .relative_change
+                            .map(|ratio| format!("{}% of the norm", format_float(100.0 * ratio, 3))),
+                    ),
+                    cell(
+                        Tone::Dim,
+                        Some(format!("{} of {} differ", thousands(change.changed), thousands(elements))),
+                    ),
+                    cell(
+                        Tone::Error,
+                        (change.non_finite > 0)
+                            .then(|| format!("{} NaN or infinite", thousands(change.non_finite))),
+                    ),
+                ]);
+            }
+            (cells, 1)
+        };
+        let weights = &self.diff.weights;
+        Self::section(
+            out,
+            "Weights",
+            weights.len(),
+            weights.iter().take(if self.all { usize::MAX } else { ROWS }).map(row),
+        );
+    }
+}
+
+/// The sign of a change, and its values.
+fn signed(before: Option<&str>, after: Option<&str>, arrow: &str) -> (Cell, String) {
+    match (before, after) {
+        (Some(before), Some(after)) if before != after => {
+            (Cell::new(Tone::Warning, "~"), format!("{before} {arrow} {after}"))
+        }
+        (Some(same), Some(_)) => (Cell::new(Tone::Warning, "~"), same.into()),
+        (Some(before), None) => (Cell::new(Tone::Error, "-"), before.into()),
+        (None, after) => (Cell::new(Tone::Good, "+"), after.unwrap_or_default().into()),
+    }
+}
+
+impl Report for Comparison {
+    fn text(&self, out: &mut Text) {
+        let diff = &self.diff;
+        if self.same {
+            let caveat = if diff.not_compared.is_empty() { "" } else { " in what could be compared" };
+            out.line(Tone::Good, format_args!("No differences{caveat}."));
+        }
+        self.changes(out, "Model", &diff.model);
+        self.changes(out, "Signatures", &diff.signatures);
+        self.changes(out, "Functions", &diff.functions);
+        self.changes(out, "Nodes", &diff.nodes);
+        self.renames(out);
+        self.changes(out, "Attrs", &diff.attrs);
+        self.changes(out, "Edges", &diff.edges);
+        self.changes(out, "Shapes", &diff.shapes);
+        self.weights(out);
+        for what in &diff.not_compared {
+            out.put(Tone::Warning, "Not compared: ").wrapped(Tone::Plain, what).end();
+        }
+    }
+
+    fn has_findings(&self) -> bool {
+        !self.same
+    }
+}

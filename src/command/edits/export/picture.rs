@@ -1,0 +1,241 @@
+//! Chooses the boxes, frames and arrows that show part of a graph.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::graph::{Entry, Graph, Node, NodeId, Port, ScopeId};
+use crate::infer::Inference;
+use crate::report::counted;
+
+/// The most levels of scopes, or steps from a node, that can be asked for.
+pub const DEEPEST: usize = 64;
+/// About as many boxes as fit a page, and keep Mermaid under its limit of 500 edges.
+const READABLE: usize = 100;
+/// More neighbours outside a scope than this share one box on each side.
+const MOST_OUTSIDERS: usize = 16;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Op,
+    /// An input or a stored value.
+    Source,
+    /// A scope that is not opened.
+    Scope,
+    /// The node that was asked for.
+    Focus,
+    /// What lies beyond the part that is shown.
+    Outside,
+}
+
+pub struct Box {
+    pub lines: [String; 2],
+    pub role: Role,
+}
+
+pub struct Arrow {
+    pub from: usize,
+    pub to: usize,
+    /// Empty for a control edge.
+    pub label: String,
+}
+
+/// The boxes in order, with the frames of open scopes around them.
+pub enum Mark {
+    Box(usize),
+    Open(String),
+    Close,
+}
+
+#[derive(Default)]
+pub struct Picture {
+    pub boxes: Vec<Box>,
+    pub marks: Vec<Mark>,
+    pub arrows: Vec<Arrow>,
+}
+
+/// The box that shows each node, by node index.
+type Owners = Vec<Option<u32>>;
+
+fn role(node: Node) -> Role {
+    if node.data_inputs().next().is_none() && node.output_count() != Some(0) {
+        Role::Source
+    } else {
+        Role::Op
+    }
+}
+
+fn op_line(node: Node) -> String {
+    match node.kind().called_names().as_slice() {
+        [callee] if *callee != node.op() => format!("{} {callee}", node.op()),
+        _ => node.op().into(),
+    }
+}
+
+impl Picture {
+    fn add(&mut self, name: &str, detail: String, role: Role) -> Option<u32> {
+        self.marks.push(Mark::Box(self.boxes.len()));
+        self.boxes.push(Box { lines: [name.into(), detail], role });
+        Some(self.boxes.len() as u32 - 1)
+    }
+
+    /// What is in a scope, with `depth` levels shown.
+    pub fn of_scope(graph: &Graph, scope: ScopeId, depth: Option<usize>, shapes: &Inference) -> Self {
+        let (mut picture, mut owners) = (Self::default(), vec![None; graph.len()]);
+        picture.open(graph, scope, depth.unwrap_or_else(|| readable_depth(graph, scope)), &mut owners);
+        let body = graph.body(graph.scopes().body(scope));
+        let is_inside = |id: NodeId| owners[id.index()].is_some();
+        let (mut feeding, mut fed) = (Vec::new(), Vec::new());
+        for node in body.nodes() {
+            match is_inside(node.id()) {
+                true => feeding.extend(node.sources().filter(|&id| !is_inside(id))),
+                false => fed.extend(node.sources().any(is_inside).then(|| node.id())),
+            }
+        }
+        let inner = picture.boxes.len();
+        for mut outsiders in [feeding, fed] {
+            outsiders.sort_unstable();
+            outsiders.dedup();
+            outsiders.retain(|id| owners[id.index()].is_none());
+            picture.add_outsiders(graph, &outsiders, &mut owners);
+        }
+        picture.connect(body.nodes(), &owners, inner, shapes);
+        picture
+    }
+
+    fn add_outsiders(&mut self, graph: &Graph, outsiders: &[NodeId], owners: &mut Owners) {
+        let is_crowd = outsiders.len() > MOST_OUTSIDERS;
+        let shared = is_crowd
+            .then(|| self.add("elsewhere", counted(outsiders.len(), "node"), Role::Outside))
+            .flatten();
+        for node in outsiders.iter().map(|&id| graph.node(id)) {
+            owners[node.id().index()] =
+                shared.or_else(|| self.add(node.name(), op_line(node), Role::Outside));
+        }
+    }
+
+    fn open(&mut self, graph: &Graph, scope: ScopeId, depth: usize, owners: &mut Owners) {
+        let scopes = graph.scopes();
+        for &entry in scopes.children(scope) {
+            let label = scopes.label(entry);
+            match entry {
+                Entry::Node(id) => {
+                    owners[id.index()] = self.add(label, op_line(graph.node(id)), role(graph.node(id)))
+                }
+                Entry::Scope(inner) if depth > 1 => {
+                    self.marks.push(Mark::Open(label.into()));
+                    self.open(graph, inner, depth - 1, owners);
+                    self.marks.push(Mark::Close);
+                }
+                Entry::Scope(inner) => {
+                    let owner = self.add(
+                        &format!("{label}/"),
+                        counted(scopes.node_count(inner), "node"),
+                        Role::Scope,
+                    );
+                    let mut pending = vec![entry];
+                    while let Some(entry) = pending.pop() {
+                        match entry {
+                            Entry::Node(id) => owners[id.index()] = owner,
+                            Entry::Scope(scope) => pending.extend(scopes.children(scope)),
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// A node with what feeds it and what it feeds, up to `depth` edges away.
+    pub fn around(focus: Node, depth: Option<usize>, shapes: &Inference) -> Self {
+        const USUAL_DEPTH: usize = 2;
+        let graph = focus.graph();
+        let (mut picture, mut owners) = (Self::default(), vec![None; graph.len()]);
+        owners[focus.id().index()] = picture.add(focus.name(), op_line(focus), Role::Focus);
+        for is_upstream in [true, false] {
+            let mut ring = vec![focus.id()];
+            for _ in 0..depth.unwrap_or(USUAL_DEPTH) {
+                let mut next = Vec::new();
+                for node in ring.into_iter().map(|id| graph.node(id)) {
+                    match is_upstream {
+                        true => next.extend(node.sources()),
+                        false => next.extend(node.consumers().iter().map(|edge| edge.node)),
+                    }
+                }
+                let mut seen = HashSet::default();
+                next.retain(|&id| owners[id.index()].is_none() && seen.insert(id));
+                if depth.is_none() && next.len() > READABLE / 2 {
+                    picture.add_outsiders(graph, &next, &mut owners);
+                    break;
+                }
+                for node in next.iter().map(|&id| graph.node(id)) {
+                    owners[node.id().index()] = picture.add(node.name(), op_line(node), role(node));
+                }
+                ring = next;
+            }
+        }
+        picture.connect(focus.body().nodes(), &owners, usize::MAX, shapes);
+        picture
+    }
+
+    /// Draws one arrow for all the edges between two boxes, if one of them is among the first `inner`.
+    fn connect<'g>(
+        &mut self,
+        nodes: impl Iterator<Item = Node<'g>>,
+        owners: &Owners,
+        inner: usize,
+        shapes: &Inference,
+    ) {
+        let (mut order, mut carried, mut graph) = (Vec::new(), HashMap::<_, Vec<Port>>::default(), None);
+        for node in nodes {
+            let Some(to) = owners[node.id().index()].map(|owner| owner as usize) else { continue };
+            graph = Some(node.graph());
+            for &port in node.inputs() {
+                let Some(from) = port.source().and_then(|id| owners[id.index()]).map(|owner| owner as usize)
+                else {
+                    continue;
+                };
+                if (from != to || port.source() == Some(node.id())) && from.min(to) < inner {
+                    let ports = carried.entry((from, to)).or_insert_with(|| {
+                        order.push((from, to));
+                        Vec::new()
+                    });
+                    ports.extend(Some(port).filter(|port| !port.is_control()));
+                }
+            }
+        }
+        for (from, to) in order {
+            let mut ports = carried.remove(&(from, to)).unwrap_or_default();
+            ports.sort_unstable();
+            ports.dedup();
+            let label = match (ports.as_slice(), graph) {
+                ([], _) => String::new(),
+                (&[only], Some(graph)) => describe(graph, only, shapes),
+                (several, _) => counted(several.len(), "tensor"),
+            };
+            self.arrows.push(Arrow { from, to, label });
+        }
+    }
+}
+
+fn describe(graph: &Graph, port: Port, shapes: &Inference) -> String {
+    let slot = port.slot().filter(|&slot| slot > 0).map(|slot| format!(":{slot}"));
+    let shape =
+        Some(shapes.shape(port)).filter(|shape| shape.rank().is_some()).map(|shape| shape.to_string());
+    let dtype = graph.dtype(port).map_or("?".into(), |dtype| dtype.to_string());
+    slot.into_iter().chain([dtype]).chain(shape).collect::<Vec<_>>().join(" ")
+}
+
+/// The most levels of a scope that make no more than a readable number of boxes; at least one.
+fn readable_depth(graph: &Graph, scope: ScopeId) -> usize {
+    let (mut closed, mut nodes) = (vec![scope], 0);
+    for depth in 0..DEEPEST {
+        let entries =
+            std::mem::take(&mut closed).into_iter().flat_map(|scope| graph.scopes().children(scope));
+        entries.for_each(|entry| match *entry {
+            Entry::Node(_) => nodes += 1,
+            Entry::Scope(inner) => closed.push(inner),
+        });
+        if nodes + closed.len() > READABLE {
+            return depth.max(1);
+        }
+    }
+    DEEPEST
+}

@@ -1,0 +1,302 @@
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::RngSeed;
+
+use crate::command::Workspace;
+use crate::diagnostic::Fix;
+use crate::format::{Model, Variable};
+use crate::graph::{Graph, NodeId};
+use crate::proto::descriptor::SAVED_MODEL;
+use crate::proto::{text, wire};
+use crate::tensor::{Tensor, TensorHandle};
+use crate::testing::{self, run};
+
+fn session(source: &str) -> Workspace {
+    let mut workspace = testing::workspace(source);
+    workspace.is_session = true;
+    workspace
+}
+
+fn opened(path: &Path) -> Workspace {
+    let mut workspace = Workspace::default();
+    workspace.is_session = true;
+    workspace.open(path).unwrap();
+    workspace
+}
+
+fn bytes(workspace: &Workspace) -> Vec<u8> {
+    workspace.graph().unwrap().bytes().to_vec().unwrap()
+}
+
+/// Each node as `name = Op(inputs)`.
+fn outline(graph: &Graph) -> Vec<String> {
+    let nodes = graph.nodes().filter(|node| !node.is_argument());
+    nodes
+        .map(|node| format!("{} = {}({})", node.full_name(), node.op(), node.to_def().input.join(", ")))
+        .collect()
+}
+
+#[track_caller]
+fn edit(workspace: &mut Workspace, line: &str) -> Vec<String> {
+    let said = run(workspace, line);
+    assert!(!said.starts_with("error"), "{said}");
+    outline(workspace.graph().unwrap())
+}
+
+const SPLIT: &str = "x = Placeholder() dtype=float shape=[2,3]
+    parts = Unpack(x) T=float num=2
+    call = PartitionedCall(parts:1) Tin=(float) Tout=(float) f=@used
+    y = Add(parts, call) T=float _class=('loc:@x')
+    other = Neg(x) T=float
+    def used(a: float) -> (b: float = a) {
+    }
+    def unused(a: float) -> (b: float = a) {
+    }";
+
+#[test]
+fn extract_keeps_what_is_needed_and_cuts_single_outputs() {
+    let workspace = &mut session(SPLIT);
+    assert_eq!(edit(workspace, "extract --outputs y").len(), 4);
+    assert_eq!(
+        workspace.graph().unwrap().functions().filter_map(|body| body.name()).collect::<Vec<_>>(),
+        ["used"]
+    );
+    let cut = edit(workspace, "extract --outputs y --inputs parts:1");
+    assert_eq!(
+        cut[1..4],
+        ["parts_1 = Placeholder()", "parts = Unpack(x)", "call = PartitionedCall(parts_1)"]
+    );
+    let cut = edit(workspace, "extract --outputs y --inputs parts");
+    assert_eq!(cut[..2], ["parts_1 = Placeholder()", "parts = Placeholder()"]);
+    assert_eq!(workspace.node("y").unwrap().peers().count(), 0);
+    assert!(run(workspace, "extract --outputs call --inputs y").contains("do not depend on it"));
+}
+
+#[test]
+fn an_edit_that_adds_an_error_is_refused_but_an_old_error_is_no_bar() {
+    let workspace = &mut session("a = NoOp(^gone)\nb = NoOp()");
+    assert!(run(workspace, "rename --move a=b").contains("Node 'b' is not unique"));
+    assert!(run(workspace, "rename --prefix _").contains("would add 2 errors"));
+    assert!(!workspace.has_unsaved_edits());
+    assert_eq!(edit(workspace, "rename --prefix p/"), ["p/a = NoOp(^p/gone)", "p/b = NoOp()"]);
+    assert!(run(workspace, "undo").contains("as it is on disk"));
+    assert!(run(workspace, "undo").starts_with("error"));
+}
+
+#[test]
+fn strip_takes_only_what_is_asked() {
+    let workspace = &mut session(
+        "x = Placeholder() dtype=float device='/cpu:0' _output_shapes={list {shape {unknown_rank: true}}}
+        __copy_x_0 = Copy(x) T=float
+        __dbg_x:0_0_DebugIdentity = DebugIdentity(__copy_x_0) T=float
+        y = MatMul(__copy_x_0, x, ^__dbg_x:0_0_DebugIdentity) T=float transpose_a=false transpose_b=true _class=('loc:@gone','loc:@x')",
+    );
+    let summaries = |workspace: &Workspace| ["x", "y"].map(|name| workspace.node(name).unwrap().summary());
+    assert_eq!(edit(workspace, "strip --debug --defaults --colocation").len(), 2);
+    let [x, y] = summaries(workspace);
+    assert_eq!(y, r#"{{node y}} = MatMul[T=DT_FLOAT, _class=["loc:@x"], transpose_b=true](x, x)"#);
+    assert!(x.contains("/cpu:0") && x.contains("_output_shapes"));
+    edit(workspace, "strip --devices --shapes");
+    assert_eq!(summaries(workspace)[0], "{{node x}} = Placeholder[dtype=DT_FLOAT]()");
+}
+
+#[test]
+fn each_fix_is_applied() {
+    let source = "a = NoOp()\na = NoOp()\nb = Neg(^a, x) T=float odd=1 device='?' _class=('loc:@gone')";
+    let fixes =
+        [Fix::ControlsLast, Fix::DropAttr("odd".into()), Fix::ClearDevice, Fix::DropPeer("gone".into())];
+    let fixes: Vec<_> = fixes
+        .map(|fix| (NodeId::new(2), fix))
+        .into_iter()
+        .chain([(NodeId::new(1), Fix::DropDuplicate)])
+        .collect();
+    let mended =
+        crate::edit::mend(&Arc::new(testing::graph(source).into()), &fixes, &Default::default()).unwrap();
+    let summaries: Vec<_> = mended.model.graph.nodes().map(|node| node.summary()).collect();
+    assert_eq!(summaries, ["{{node a}} = NoOp[]()", "{{node b}} = Neg[T=DT_FLOAT](x, ^a)"]);
+}
+
+/// A graph with colocation, loop frames, tensors large enough to stay on disk, and unknown fields.
+fn random_graph(nodes: &[(u8, Index)]) -> Vec<u8> {
+    const UNKNOWN: &[u8] = b"\xc2\x3e\x06future";
+    let mut graph = UNKNOWN.to_vec();
+    for (index, (choice, earlier)) in nodes.iter().enumerate() {
+        let other = earlier.index(index.max(1));
+        let rest = match if index == 0 { 0 } else { *choice } {
+            0 => "Placeholder() dtype=float".into(),
+            1 => format!("Add(s/n{other}:0, s/n0, ^s/n{other}) T=float _class=('loc:@s/n{other}','other')"),
+            2 => format!("Enter(s/n{other}) T=float frame_name='s/frame'"),
+            _ => format!(
+                "Const(^s/n{other}) dtype=float value={{tensor {{dtype: DT_FLOAT tensor_shape {{dim {{size: 2500}}}} tensor_content: '{}'}}}}",
+                "a".repeat(10_000)
+            ),
+        };
+        let one = testing::graph(&format!("s/n{index} = {rest}")).bytes().to_vec().unwrap();
+        wire::put_bytes(&mut graph, 1, &[wire::last_body(&one, 1).unwrap(), UNKNOWN].concat());
+    }
+    graph
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn renaming_and_back_loses_no_byte(
+        nodes in vec((0..4u8, any::<Index>()), 1..8),
+        prefix in "[a-r][a-z/]{0,140}",
+        suffix in "[a-z0-9/]{0,3}",
+    ) {
+        let original = random_graph(&nodes);
+        let mut workspace = Workspace::from(Model::from(Graph::index(original.clone().into(), Default::default()).unwrap()));
+        workspace.is_session = true;
+        edit(&mut workspace, &format!("rename --prefix {prefix} --suffix '{suffix}'"));
+        let found = crate::diff::compare(&workspace.undo[0].1, workspace.model().unwrap(), &Default::default()).unwrap();
+        prop_assert!(found.edges.is_empty() && found.weights.is_empty());
+        prop_assert_eq!(workspace.graph().unwrap().nodes().next().unwrap().name(), format!("{prefix}s/n0{suffix}"));
+        edit(&mut workspace, &format!("rename --remove-prefix {prefix} --remove-suffix '{suffix}'"));
+        prop_assert_eq!(bytes(&workspace), original);
+    }
+}
+
+/// Writes a SavedModel of this graph, whose signature takes `x` as `in` and gives `y` as `out`.
+fn saved_model(folder: &Path, source: &str, rest: &str) {
+    let text = format!(
+        "saved_model_schema_version: 1 meta_graphs {{ meta_info_def {{ tags: 'serve' }} graph_def {{ {} }} {rest}
+        signature_def {{ key: 'serving_default' value {{
+            inputs {{ key: 'in' value {{ name: 'x:0' dtype: DT_FLOAT tensor_shape {{ unknown_rank: true }} }} }}
+            outputs {{ key: 'out' value {{ name: 'y:0' dtype: DT_FLOAT tensor_shape {{ unknown_rank: true }} }} }} }} }} }}",
+        testing::text(source)
+    );
+    fs::create_dir_all(folder.join("assets")).unwrap();
+    fs::write(folder.join("saved_model.pb"), text::to_binary(text.as_bytes(), &SAVED_MODEL).unwrap().bytes)
+        .unwrap();
+    fs::write(folder.join("assets/words"), "one\r\ntwo\n").unwrap();
+}
+
+#[test]
+fn a_saved_model_stays_one_and_replaces_nothing_unasked() {
+    let scratch = tempfile::tempdir().unwrap();
+    let [old, new, other] = ["old", "new", "other"].map(|name| scratch.path().join(name));
+    saved_model(&old, SPLIT, "collection_def { key: 'ops' value { node_list { value: 'other' } } }");
+    let workspace = &mut opened(&old);
+    edit(workspace, "rename --prefix p/");
+    let save = |workspace: &mut Workspace, path: &Path, flag| {
+        run(workspace, &format!("save {} {flag}", path.display()))
+    };
+    assert!(save(workspace, &new, "").contains("Wrote") && !workspace.has_unsaved_edits());
+    assert!(save(workspace, &new, "").contains("--force") && run(workspace, "save").contains("--force"));
+    assert!(save(workspace, &new, "--force").contains("Wrote"));
+    fs::create_dir_all(other.join("precious")).unwrap();
+    assert!(save(workspace, &other, "--force").contains("is in use"));
+    workspace.task().cancel();
+    assert!(save(workspace, &scratch.path().join("cancelled"), "").contains("interrupted"));
+    assert_eq!(scratch.path().read_dir().unwrap().count(), 3);
+
+    let reopened = &mut opened(&new);
+    assert!(run(reopened, "signatures").contains("p/y:0"));
+    assert_eq!(reopened.model().unwrap().meta.as_ref().unwrap().node_list("ops"), ["p/other"]);
+    assert_eq!(fs::read(new.join("assets/words")).unwrap(), b"one\r\ntwo\n");
+    edit(reopened, "extract --outputs p/y");
+    assert!(run(reopened, "save --force").contains("cannot replace the SavedModel"));
+}
+
+#[test]
+fn a_cut_file_is_not_edited() {
+    let (scratch, whole) = (tempfile::tempdir().unwrap(), bytes(&session(SPLIT)));
+    fs::write(scratch.path().join("cut.pb"), &whole[..whole.len() - 5]).unwrap();
+    assert!(run(&mut opened(&scratch.path().join("cut.pb")), "strip --devices").contains("cut short"));
+}
+
+#[test]
+fn a_vocabulary_is_frozen_in() {
+    let scratch = tempfile::tempdir().unwrap();
+    let source = "x = Placeholder() dtype=string
+        path = Placeholder() dtype=string
+        none = Placeholder() dtype=int64
+        table = HashTableV2() key_dtype=string value_dtype=int64
+        fill = InitializeTableFromTextFileV2(table, path) key_index=-2 value_index=-1
+        y = LookupTableFindV2(table, x, none) Tin=string Tout=int64";
+    let rest = "collection_def { key: 'table_initializer' value { node_list { value: 'fill' } } }
+        asset_file_def { tensor_info { name: 'path:0' } filename: 'words' }";
+    saved_model(scratch.path(), source, rest);
+    let workspace = &mut opened(scratch.path());
+    let frozen = edit(workspace, "freeze");
+    assert!(frozen.contains(&"y = LookupTableFindV2(table, in, none, ^fill)".into()), "{frozen:?}");
+    assert!(workspace.node("fill/keys").unwrap().summary().contains("values: one two>"));
+    assert!(workspace.node("fill/values").unwrap().summary().contains("values: 0 1>"));
+}
+
+#[test]
+fn variables_become_constants_in_calls_and_loops() {
+    let graph = testing::graph(
+        "x = Placeholder() dtype=float
+        w = VarHandleOp() dtype=float shape=[]
+        y = StatefulPartitionedCall(x, w) Tin=(float,resource) Tout=(float) f=@serve
+        step = AssignVariableOp(w, x) dtype=float
+        def serve(a: float, h: resource) -> (b: float = loop:output:0) {
+            loop = While(a, h) T=(float,resource) cond=@test body=@grow
+        }
+        def test(a: float, h: resource) -> (b: bool = less:z:0) {
+            read = ReadVariableOp(h) dtype=float
+            less = Less(a, read:value:0) T=float
+        }
+        def grow(a: float, h: resource) -> (b: float = sum:z:0, same: resource = h) {
+            sum = AddV2(a, a) T=float
+        }",
+    );
+    let value = TensorHandle::new(Tensor::new(9.0f32).unwrap());
+    let workspace = &mut Workspace::from(Model::from(graph).with_variables(vec![Variable::new("w", value)]));
+    workspace.is_session = true;
+    assert!(run(workspace, "freeze --outputs step").contains("(AssignVariableOp) changes the variable 'w'"));
+    let want = [
+        "x = Placeholder()",
+        "w = Const()",
+        "y/loop = While(x, w)",
+        "y = Identity(y/loop)",
+        "read@test_frozen = Identity(h)",
+        "less@test_frozen = Less(a, read:output:0)",
+        "sum@grow_frozen = AddV2(a, a)",
+    ];
+    assert_eq!(edit(workspace, "freeze --outputs y"), want);
+    assert!(workspace.node("w").unwrap().summary().contains("values: 9>"));
+    assert!(workspace.node("y/loop").unwrap().summary().contains("T=[DT_FLOAT, DT_FLOAT]"));
+}
+
+#[test]
+fn recursion_and_state_are_named() {
+    let recursive = "y = f()\ndef f() -> (r: float = again:r:0) {\nagain = f()\n}";
+    assert!(run(&mut session(recursive), "freeze --outputs y").contains("'f' calls itself"));
+    let stateful =
+        "q = FIFOQueueV2() component_types=(float)\nv = VariableV2() dtype=float shape=[]\ny = NoOp(^q, ^v)";
+    let said = run(&mut session(stateful), "freeze --outputs y");
+    assert!(
+        said.contains("'q' (FIFOQueueV2) keeps state") && said.contains("'v' has no saved value"),
+        "{said}"
+    );
+}
+
+#[test]
+fn export_escapes_names_and_shows_shapes() {
+    let workspace = &mut session(
+        "s/x = Placeholder() dtype=float shape=[2,?]\n!node { name: 'a\"]<b>\\n' op: 'Neg' input: 's/x' }",
+    );
+    let dot = run(workspace, "export --dot");
+    assert!(
+        dot.contains(r#"[label="a\"]<b>\\n\nNeg"]"#) && dot.contains("n0 -> n1 [label=\" float [2,?]\"]"),
+        "{dot}"
+    );
+    assert!(run(workspace, "export --mermaid s/x").contains("n1(\"a#34;]#60;b#62;#92;n<br/>Neg\")"));
+    assert!(run(workspace, "export -d 1").contains(r#"label="s/\n1 node""#));
+}
+
+#[test]
+fn diff_groups_what_is_alike() {
+    let workspace = &mut session(SPLIT);
+    edit(workspace, "rename --prefix p/");
+    assert_eq!(run(workspace, "diff"), "Renamed  5\n  ~  * → p/*  (5 nodes)\n");
+}

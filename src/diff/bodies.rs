@@ -1,0 +1,216 @@
+//! Compares two bodies, node by node.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::identity::{Likenesses, is_same_name, stem};
+use super::kinds::{self, KindDiff, attr_delta};
+use super::matching::Matching;
+use super::weights::TensorPair;
+use super::{Delta, Diff, Renamed, note};
+use crate::format::Model;
+use crate::graph::{Body, BodyId, KindId, Node, NodeId, Port};
+use crate::task::{Cancelled, Task};
+
+pub struct Comparer<'g> {
+    pub models: [&'g Model; 2],
+    pub diff: Diff,
+    pub likenesses: [Likenesses; 2],
+    /// Functions that are called in the same place, and so stand for each other.
+    pub callees: Vec<[BodyId; 2]>,
+    pub tensors: Vec<TensorPair>,
+    /// The new model's nodes whose outputs may have other shapes.
+    pub reshaped: Vec<NodeId>,
+    kinds: HashMap<[KindId; 2], KindDiff>,
+    task: &'g Task,
+}
+
+/// The source of an edge, in terms that are equal on both sides if it is the same one.
+#[derive(PartialEq, Eq, Hash)]
+enum Source {
+    /// By its id in the old model.
+    Paired(NodeId, Option<usize>),
+    Unpaired(usize, Port),
+    /// By its text, which resolves to nothing or to an output that cannot be numbered.
+    Written(String),
+}
+
+impl Matching<'_> {
+    fn source(&self, side: usize, port: Port, text: impl FnOnce() -> String) -> Source {
+        let Some(id) = port.source().filter(|_| port.is_control() || port.slot().is_some()) else {
+            return Source::Written(text());
+        };
+        match self.partner(side, id) {
+            Some(partner) => Source::Paired(if side == 0 { id } else { partner }, port.slot()),
+            None => Source::Unpaired(side, port),
+        }
+    }
+
+    /// Whether an old port and a new one are the same.
+    pub fn is_same_port(&self, old: Port, new: Port) -> bool {
+        let partner = old.source().and_then(|id| self.partner(0, id));
+        let is_resolved = old.slot().is_some() || old.is_control();
+        partner.is_some()
+            && partner == new.source()
+            && old.slot() == new.slot()
+            && is_resolved
+            && old.is_control() == new.is_control()
+    }
+
+    fn edge_deltas(&self, nodes: [Node; 2]) -> Vec<Arc<Delta>> {
+        let [old, new] = nodes.map(Node::inputs);
+        if old.len() == new.len() && old.iter().zip(new).all(|(&a, &b)| self.is_same_port(a, b)) {
+            return Vec::new();
+        }
+        let [(old_waits, old_data), (new_waits, new_data)] = [0, 1].map(|side| {
+            let inputs = nodes[side].inputs().iter().enumerate().map(|(index, &port)| {
+                let text = nodes[side].input_text(index);
+                (self.source(side, port, || text.clone()), text)
+            });
+            inputs.partition::<Vec<_>, _>(|input| input.1.starts_with('^'))
+        });
+        let data = (0..old_data.len().max(new_data.len())).filter_map(|index| {
+            let (before, after) = (old_data.get(index), new_data.get(index));
+            let text = |input: Option<&(Source, String)>| input.map(|input| input.1.clone());
+            (before.map(|input| &input.0) != after.map(|input| &input.0)).then(|| {
+                Arc::new(Delta { part: format!("input {index}"), before: text(before), after: text(after) })
+            })
+        });
+        data.chain(set_deltas("control input", [old_waits, new_waits])).collect()
+    }
+
+    fn peer_deltas(&self, nodes: [Node; 2]) -> Vec<Arc<Delta>> {
+        let peers = |side: usize| {
+            nodes[side].peers().map(move |(name, id)| match id {
+                Some(id) => (self.source(side, Port::new(id, 0), String::new), name),
+                // In a function, this is one of the caller's tensors, by its serial number.
+                None if self.bodies[side].name().is_some() => (Source::Written(stem(name).into()), name),
+                None => (Source::Written(name.into()), name),
+            })
+        };
+        if peers(0).map(|peer| peer.0).eq(peers(1).map(|peer| peer.0)) {
+            return Vec::new();
+        }
+        set_deltas("colocation", [0, 1].map(|side| peers(side).map(|peer| (peer.0, peer.1.into())).collect()))
+    }
+
+    /// Differences in what two functions return, and in their own attrs.
+    fn header_deltas(&self) -> Vec<Arc<Delta>> {
+        let returns = self.bodies.map(Body::returns);
+        let results = (0..returns[0].len().max(returns[1].len())).filter_map(|index| {
+            let each = [0, 1]
+                .map(|side| returns[side].get(index).map(|value| (side, value.port, value.text.clone())));
+            let source = |value: &Option<(usize, Port, Option<String>)>| {
+                value.clone().map(|(side, port, text)| self.source(side, port, || text.unwrap_or_default()))
+            };
+            (source(&each[0]) != source(&each[1])).then(|| {
+                let [before, after] = each.map(|value| value?.2);
+                Arc::new(Delta { part: format!("result {index}"), before, after })
+            })
+        });
+        let effects = [0, 1].map(|side| {
+            let effect =
+                |node: Node| (self.source(side, Port::new(node.id(), 0), String::new), node.name().into());
+            self.bodies[side].control_returns().map(effect).collect()
+        });
+        let attrs = self.bodies.map(|body| &body.header().attr);
+        // Keras puts a random id in `api_implements`.
+        let keys = attrs[0].keys().chain(attrs[1].keys().filter(|key| !attrs[0].contains_key(*key)));
+        let attrs = keys
+            .filter(|key| *key != "api_implements")
+            .filter_map(|key| attr_delta(key, attrs.map(|all| all.get(key))));
+        results.chain(set_deltas("side effect", effects)).chain(attrs).collect()
+    }
+}
+
+/// What only one side has, where order and repeats mean nothing.
+fn set_deltas(part: &str, sides: [Vec<(Source, String)>; 2]) -> Vec<Arc<Delta>> {
+    let mut deltas = Vec::new();
+    for (side, items) in sides.iter().enumerate() {
+        let mut seen: HashSet<_> = sides[1 - side].iter().map(|item| &item.0).collect();
+        for text in items.iter().filter(|item| seen.insert(&item.0)).map(|item| Some(item.1.clone())) {
+            deltas.extend(if side == 0 {
+                Delta::between(part, text, None)
+            } else {
+                Delta::between(part, None, text)
+            });
+        }
+    }
+    deltas
+}
+
+impl<'g> Comparer<'g> {
+    pub fn new(models: [&'g Model; 2], task: &'g Task) -> Self {
+        Self {
+            models,
+            diff: Diff::default(),
+            likenesses: models.map(|model| Likenesses::new(&model.graph)),
+            callees: Vec::new(),
+            tensors: Vec::new(),
+            reshaped: Vec::new(),
+            kinds: HashMap::default(),
+            task,
+        }
+    }
+
+    /// Notes every difference between two bodies.
+    pub fn bodies(&mut self, bodies: [Body<'g>; 2]) -> Result<Matching<'g>, Cancelled> {
+        const STRIDE: usize = 1024;
+        let matching = Matching::new(bodies, &mut self.likenesses);
+        let mut lone = HashMap::default();
+        for side in [0, 1] {
+            for node in matching.unpaired(side) {
+                let delta = lone.entry((side, node.op())).or_insert_with(|| {
+                    let op = Some(node.op().into());
+                    if side == 0 { Delta::between("", op, None) } else { Delta::between("", None, op) }
+                });
+                note(&mut self.diff.nodes, || node.full_name(), delta.clone());
+            }
+        }
+        for (count, nodes) in matching.pairs().enumerate() {
+            if count % STRIDE == 0 {
+                self.task.advance(STRIDE.min(bodies[1].ids().len()) as u64)?;
+            }
+            self.nodes(nodes, &matching);
+        }
+        if let Some(name) = bodies[1].name() {
+            note(&mut self.diff.functions, || name.into(), matching.header_deltas());
+        }
+        Ok(matching)
+    }
+
+    fn nodes(&mut self, nodes: [Node<'g>; 2], matching: &Matching) {
+        let [old, new] = nodes;
+        let name = || new.full_name();
+        if !is_same_name(old.name(), new.name()) && !new.is_argument() {
+            self.diff.renamed.push(Renamed { before: old.full_name(), after: name() });
+        }
+        let kinds = nodes.map(Node::kind);
+        let of_kinds = self.kinds.entry(kinds.map(|kind| kind.id())).or_insert_with(|| {
+            let of_kinds = kinds::compare(kinds);
+            self.callees.extend(&of_kinds.callees);
+            of_kinds
+        });
+        note(&mut self.diff.nodes, name, of_kinds.op.clone());
+        note(&mut self.diff.attrs, name, of_kinds.attrs.iter().cloned().chain(matching.peer_deltas(nodes)));
+        for attr in &of_kinds.tensors {
+            let name = if attr == "value" { name() } else { format!("{} ({attr})", name()) };
+            self.tensors.push(TensorPair { name, sides: kinds.map(|kind| kind.tensor(attr)) });
+        }
+        if of_kinds.op.is_some() {
+            // A variable on one side may have been frozen on the other.
+            let value = |side: usize| {
+                nodes[side].constant().or_else(|| self.models[side].variable_value(nodes[side].id()).map(Ok))
+            };
+            let sides = [0, 1].map(value);
+            self.tensors
+                .extend(sides.iter().all(Option::is_some).then(|| TensorPair { name: name(), sides }));
+        }
+        let edges = matching.edge_deltas(nodes);
+        if of_kinds.reshapes || !edges.is_empty() {
+            self.reshaped.push(new.id());
+        }
+        note(&mut self.diff.edges, name, edges);
+    }
+}

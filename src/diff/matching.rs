@@ -1,0 +1,152 @@
+//! Pairs the nodes of two bodies: by name, and those left over by their place in the graph.
+
+use foldhash::HashMap;
+
+use super::identity::{Likenesses, hash};
+use crate::graph::{Body, Node, NodeId};
+
+/// Which node of one body is which of the other. Side 0 is the old one.
+pub struct Matching<'g> {
+    pub bodies: [Body<'g>; 2],
+    partners: [Vec<Option<NodeId>>; 2],
+    starts: [usize; 2],
+}
+
+/// What an unpaired node is like, going by itself and by what is around it.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    op: u64,
+    has_consumers: bool,
+    /// Of its content and all that feeds it.
+    above: u64,
+    /// Of its op and all that it feeds.
+    below: u64,
+}
+
+impl<'g> Matching<'g> {
+    pub fn new(bodies: [Body<'g>; 2], likenesses: &mut [Likenesses; 2]) -> Self {
+        let [old, new] = bodies;
+        let partners = bodies.map(|body| vec![None; body.ids().len()]);
+        let mut matching = Self { bodies, partners, starts: bodies.map(|body| body.ids().start) };
+        // Arguments are named after serial numbers, and are bound by position anyway.
+        if old.arguments().len() == new.arguments().len() {
+            old.arguments().zip(new.arguments()).for_each(|(a, b)| matching.pair(a.id(), b.id()));
+        }
+        let mut in_step = new.nodes();
+        for node in old.nodes().chain(old.arguments()) {
+            let twin =
+                in_step.next().filter(|twin| twin.name() == node.name()).or_else(|| new.find(node.name()));
+            if let Some(twin) = twin.filter(|twin| twin.is_argument() == node.is_argument()) {
+                matching.pair(node.id(), twin.id());
+            }
+        }
+        if [0, 1].iter().all(|&side| matching.unpaired(side).next().is_some()) {
+            matching.pair_by_place(likenesses);
+        }
+        matching
+    }
+
+    /// The node on the other side that is paired with one on `side`.
+    #[inline]
+    pub fn partner(&self, side: usize, node: NodeId) -> Option<NodeId> {
+        *self.partners[side].get(node.index().checked_sub(self.starts[side])?)?
+    }
+
+    /// The nodes of one side that have no partner.
+    pub fn unpaired(&self, side: usize) -> impl Iterator<Item = Node<'g>> + '_ {
+        let body = self.bodies[side];
+        body.nodes().chain(body.arguments()).filter(move |node| self.partner(side, node.id()).is_none())
+    }
+
+    /// Each pair, in the order of the new body.
+    pub fn pairs(&self) -> impl Iterator<Item = [Node<'g>; 2]> + '_ {
+        let [old, new] = self.bodies;
+        new.arguments()
+            .chain(new.nodes())
+            .filter_map(move |node| Some([old.graph().node(self.partner(1, node.id())?), node]))
+    }
+
+    fn pair(&mut self, old: NodeId, new: NodeId) {
+        if self.partner(0, old).is_none() && self.partner(1, new).is_none() {
+            self.partners[0][old.index() - self.starts[0]] = Some(new);
+            self.partners[1][new.index() - self.starts[1]] = Some(old);
+        }
+    }
+
+    fn places(&self, side: usize, likenesses: &mut Likenesses) -> Vec<Place> {
+        let (body, start) = (self.bodies[side], self.starts[side]);
+        let (mut order, graph) = (body.order(), body.graph());
+        order.sorted.append(&mut order.stuck);
+        order.sorted.retain(|&id| self.partner(side, id).is_none());
+        let mut places = vec![Place::default(); body.ids().len()];
+        // A paired node is known on both sides by its old id.
+        for id in body.ids().map(NodeId::new) {
+            if let Some(partner) = self.partner(side, id) {
+                let known = hash(if side == 0 { id } else { partner });
+                places[id.index() - start] = Place { above: known, below: known, ..Place::default() };
+            }
+        }
+        // Each edge's source, and what tells the edge apart. Back edges would make the result depend on the order.
+        let edges = |node: Node<'g>| {
+            let is_merge = node.is_merge();
+            node.inputs().iter().enumerate().filter_map(move |(position, port)| {
+                let source = port.source().filter(|&id| !is_merge || !graph.node(id).is_next_iteration())?;
+                Some((source, port.slot().map(|slot| (position, slot))))
+            })
+        };
+        for node in order.sorted.iter().map(|&id| graph.node(id)) {
+            let likeness = likenesses.of(node.kind());
+            let inputs = edges(node).map(|(source, edge)| hash((places[source.index() - start].above, edge)));
+            let above = hash((likeness.content, inputs.fold(0, u64::wrapping_add)));
+            places[node.id().index() - start] = Place { op: likeness.op, above, ..Place::default() };
+        }
+        let paired = body.ids().map(NodeId::new).filter(|&id| self.partner(side, id).is_some());
+        for id in paired.chain(order.sorted.iter().rev().copied()) {
+            let place = &mut places[id.index() - start];
+            if self.partner(side, id).is_none() {
+                place.has_consumers = place.below != 0;
+                place.below = hash((place.op, place.below));
+            }
+            let below = place.below;
+            for (source, edge) in edges(graph.node(id)).filter(|edge| self.partner(side, edge.0).is_none()) {
+                let sum = &mut places[source.index() - start].below;
+                *sum = sum.wrapping_add(hash((below, edge)));
+            }
+        }
+        places
+    }
+
+    fn pair_by_place(&mut self, [old, new]: &mut [Likenesses; 2]) {
+        const WORTH_A_THREAD: usize = 4000;
+        let places = match self.bodies[0].ids().len() >= WORTH_A_THREAD {
+            true => rayon::join(|| self.places(0, old), || self.places(1, new)).into(),
+            false => [self.places(0, old), self.places(1, new)],
+        };
+        // Nodes alike in both directions cannot be told apart, and pair off in order. One direction
+        // is enough where it singles a node out.
+        self.pair_alike(&places, |place| hash((place.above, place.below)), false);
+        self.pair_alike(&places, |place| place.above, true);
+        self.pair_alike(&places, |place| if place.has_consumers { place.below } else { place.above }, true);
+    }
+
+    fn pair_alike(&mut self, places: &[Vec<Place>; 2], key: fn(Place) -> u64, must_be_unique: bool) {
+        let keyed = |side: usize| -> Vec<(u64, NodeId)> {
+            let key_of = |id: NodeId| key(places[side][id.index() - self.starts[side]]);
+            self.unpaired(side).map(|node| (key_of(node.id()), node.id())).collect()
+        };
+        let (old, new) = (keyed(0), keyed(1));
+        // When a whole graph is renamed, the two lists run in step.
+        if !must_be_unique && old.iter().map(|node| node.0).eq(new.iter().map(|node| node.0)) {
+            return old.iter().zip(&new).for_each(|(a, b)| self.pair(a.1, b.1));
+        }
+        let mut groups = HashMap::<u64, [smallvec::SmallVec<[NodeId; 2]>; 2]>::default();
+        for (side, nodes) in [old, new].into_iter().enumerate() {
+            nodes.into_iter().for_each(|(key, id)| groups.entry(key).or_default()[side].push(id));
+        }
+        for [old, new] in groups.into_values() {
+            if !must_be_unique || (old.len(), new.len()) == (1, 1) {
+                old.into_iter().zip(new).for_each(|(a, b)| self.pair(a, b));
+            }
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! Compares the values of constants and variables, a little at a time.
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::Diff;
+use super::outline::joined;
+use crate::format::Model;
+use crate::report::counted;
+use crate::task::{Cancelled, Task};
+use crate::tensor::{DType, Data, TensorError, TensorHandle};
+
+const CHUNK: u64 = 1 << 16;
+/// A tensor of no more elements than this is shown by value.
+const SHOWN: u64 = 8;
+
+/// A tensor on both sides; `None` where it does not exist.
+pub struct TensorPair {
+    pub name: String,
+    pub sides: [Option<Result<TensorHandle, TensorError>>; 2],
+}
+
+/// A constant or a variable that differs.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct WeightChange {
+    /// The node, or the variable.
+    pub name: String,
+    /// Its dtype and shape in the first model, with the values of a small one; `None` if it is new.
+    pub before: Option<String>,
+    /// The same in the second model; `None` if it was removed.
+    pub after: Option<String>,
+    /// How many elements it has, if the dtype and shape are the same in both.
+    pub elements: Option<u64>,
+    /// How many of those differ.
+    pub changed: u64,
+    /// How many of those are NaN or infinite on either side.
+    pub non_finite: u64,
+    /// The largest absolute difference between finite elements.
+    pub max_change: Option<f64>,
+    /// The norm of the difference, over the norm of the old values.
+    pub relative_change: Option<f64>,
+}
+
+/// Pairs the checkpoints' entries by key.
+pub fn pair_variables(models: [&Model; 2], pairs: &mut Vec<TensorPair>) {
+    let by_key = models
+        .map(|model| model.variables().iter().map(|variable| (variable.key.as_str(), variable)).collect());
+    for (key, sides) in joined(by_key).filter(|entry| entry.0 != "_CHECKPOINTABLE_OBJECT_GRAPH") {
+        let name = sides[1].or(sides[0]).map_or(key, |variable| &variable.name).into();
+        pairs.push(TensorPair { name, sides: sides.map(|side| Some(Ok(side?.tensor.clone()))) });
+    }
+}
+
+fn describe(tensor: &TensorHandle) -> String {
+    let described = format!("{} {}", tensor.dtype(), tensor.shape());
+    let Some(data) = (1..=SHOWN).contains(&tensor.elements()).then(|| tensor.read(0..SHOWN).ok()).flatten()
+    else {
+        return described;
+    };
+    let value = |index: usize| match &data {
+        Data::Str(strings) => {
+            Some(format!("\"{}\"", strings[index][..strings[index].len().min(80)].escape_ascii()))
+        }
+        Data::F64(values) => Some(format!("{:?}", values[index])),
+        _ => (data.integer(index).map(|value| value.to_string()))
+            .or_else(|| Some(format!("{:?}", data.number(tensor.dtype(), index)? as f32))),
+    };
+    let values: Option<Vec<_>> = (0..data.len()).map(value).collect();
+    values.map_or(described.clone(), |values| format!("{described} {}", values.join(" ")))
+}
+
+#[derive(Default)]
+struct Tally {
+    changed: u64,
+    non_finite: u64,
+    largest: Option<f64>,
+    squared_change: f64,
+    squared_old: f64,
+}
+
+impl Tally {
+    /// Counts a pair of numbers that stands for `times` elements.
+    #[inline]
+    fn add(&mut self, old: f64, new: f64, differs: bool, times: u64) {
+        let (change, is_finite) = ((new - old).abs(), old.is_finite() && new.is_finite());
+        if is_finite {
+            self.squared_old += old * old * times as f64;
+            self.squared_change += change * change * times as f64;
+        }
+        if differs && !(old.is_nan() && new.is_nan()) {
+            self.changed += times;
+            match is_finite {
+                true => self.largest = Some(self.largest.unwrap_or(0.0).max(change)),
+                false => self.non_finite += times,
+            }
+        }
+    }
+
+    fn add_all(&mut self, dtype: DType, old: &Data, new: &Data, times: u64) {
+        match (old, new) {
+            (Data::Str(old), Data::Str(new)) => {
+                self.changed += old.iter().zip(new).filter(|(a, b)| a != b).count() as u64 * times;
+            }
+            (Data::F32(old), Data::F32(new)) => {
+                old.iter()
+                    .zip(new)
+                    .for_each(|(&a, &b)| self.add(a.into(), b.into(), a.to_bits() != b.to_bits(), times));
+            }
+            _ => {
+                let [a, b] = [old, new]
+                    .map(|data| data.as_bytes().unwrap_or_default().chunks(dtype.width().unwrap_or(1)));
+                for (index, (a, b)) in a.zip(b).enumerate() {
+                    match old.number(dtype, index).zip(new.number(dtype, index)) {
+                        Some((old, new)) => self.add(old, new, a != b, times),
+                        None => self.changed += u64::from(a != b) * times,
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// `None` if the values are the same, or the task is cancelled.
+fn tally(old: &TensorHandle, new: &TensorHandle, task: &Task) -> Result<Option<Tally>, TensorError> {
+    // Past what is stored, the last element repeats.
+    let stored = old.stored_elements()?.max(new.stored_elements()?);
+    let chunks = (0..stored).step_by(CHUNK as usize).map(|at| (at..stored.min(at + CHUNK), 1));
+    let chunks =
+        chunks.chain((stored < old.elements()).then(|| (stored..stored + 1, old.elements() - stored)));
+    let chunks = chunks.take_while(|_| !task.is_cancelled());
+    // Most tensors are the same, which their bytes tell far faster than their numbers do.
+    let mut is_same = true;
+    for (range, _) in chunks.clone() {
+        let (a, b) = (old.read(range.clone())?, new.read(range)?);
+        is_same = a.as_bytes().map_or_else(|| a == b, |bytes| Some(bytes) == b.as_bytes());
+        if !is_same {
+            break;
+        }
+    }
+    let mut tally = Tally::default();
+    for (range, times) in chunks.take_while(|_| !is_same) {
+        tally.add_all(old.dtype(), &old.read(range.clone())?, &new.read(range)?, times);
+    }
+    Ok(Some(tally).filter(|tally| tally.changed > 0))
+}
+
+fn compare_pair(pair: &TensorPair, task: &Task) -> Result<Option<WeightChange>, TensorError> {
+    let [old, new] = pair
+        .sides
+        .each_ref()
+        .map(|side| side.as_ref().map(|tensor| tensor.as_ref().map_err(Clone::clone)).transpose());
+    let (old, new, mut change) = (old?, new?, WeightChange::default());
+    if let Some((old, new)) =
+        old.zip(new).filter(|(old, new)| (old.dtype(), old.dims()) == (new.dtype(), new.dims()))
+    {
+        let Some(tally) = tally(old, new, task)? else { return Ok(None) };
+        change = WeightChange {
+            elements: Some(old.elements()),
+            changed: tally.changed,
+            non_finite: tally.non_finite,
+            max_change: tally.largest,
+            relative_change: tally
+                .largest
+                .map(|_| (tally.squared_change / tally.squared_old).sqrt())
+                .filter(|ratio| ratio.is_finite()),
+            ..change
+        };
+    }
+    Ok(Some(WeightChange {
+        name: pair.name.clone(),
+        before: old.map(describe),
+        after: new.map(describe),
+        ..change
+    }))
+}
+
+pub fn compare(pairs: Vec<TensorPair>, diff: &mut Diff, task: &Task) -> Result<(), Cancelled> {
+    const WORTH_THREADS: u64 = 1 << 20;
+    let size =
+        |pair: &TensorPair| pair.sides.iter().flatten().flatten().next().map_or(0, TensorHandle::elements);
+    let total = pairs.iter().map(size).fold(0, u64::saturating_add);
+    task.begin("comparing weights", total);
+    let each = |pair: &TensorPair| task.advance(size(pair)).map_or(Ok(None), |()| compare_pair(pair, task));
+    let outcomes: Vec<_> = match total >= WORTH_THREADS {
+        true => pairs.par_iter().map(each).collect(),
+        false => pairs.iter().map(each).collect(),
+    };
+    task.advance(0)?;
+    let mut unread = Vec::new();
+    for (pair, outcome) in pairs.iter().zip(outcomes) {
+        match outcome {
+            Ok(change) => diff.weights.extend(change),
+            Err(error) => unread.push((&pair.name, error)),
+        }
+    }
+    if let Some((name, error)) = unread.first() {
+        diff.not_compared.push(format!(
+            "{} that cannot be read, such as '{name}': {error}",
+            counted(unread.len(), "tensor")
+        ));
+    }
+    // A new shape, or a NaN, is a larger change than any number.
+    let size = |change: &WeightChange| match change.elements.is_none() || change.non_finite > 0 {
+        true => f64::INFINITY,
+        false => change.max_change.unwrap_or(0.0),
+    };
+    diff.weights.sort_by(|a, b| size(b).total_cmp(&size(a)));
+    Ok(())
+}

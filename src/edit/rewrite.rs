@@ -1,0 +1,173 @@
+//! Passes a graph through an [`Editor`], node by node.
+
+use prost::Message;
+
+use super::Result;
+use super::splice::{Splice, Step, attr_key, map_fields};
+use crate::graph::{Body, Graph, Node};
+use crate::proto::wire::{self, Field};
+use crate::proto::{GradientDef, RegisteredGradient};
+use crate::source::Span;
+use crate::task::Task;
+
+/// What becomes of a node.
+pub(super) enum Fate {
+    Keep,
+    Drop,
+    /// Its fields go through [`Editor::field`].
+    Change,
+    /// These NodeDefs come first, and then it meets the other fate.
+    After(Vec<Span>, Box<Fate>),
+}
+
+/// One edit's decisions about a graph.
+pub(super) trait Editor {
+    fn node(&mut self, node: Node) -> Result<Fate>;
+
+    /// Whether a field of a changed node stays. What is written to `out` comes before it.
+    fn field(&mut self, node: Node, field: &Field, out: &mut Vec<u8>) -> bool;
+
+    fn keeps_function(&self, _name: &str) -> bool {
+        true
+    }
+
+    fn debug_info(&mut self, _old: Span) -> Result<Step> {
+        Ok(Step::Keep)
+    }
+}
+
+/// The edited GraphDef.
+pub(super) fn rewrite(graph: &Graph, editor: &mut dyn Editor, task: &Task) -> Result<Span> {
+    let bytes = graph.bytes();
+    task.begin("editing", graph.len() as u64);
+    let (mut splice, mut rest) = (Splice::new(bytes), 0..bytes.len());
+    let (mut nodes, mut functions) = (graph.top().nodes(), graph.functions());
+    while let Some(field) = splice.next(&mut rest)? {
+        let body = || bytes.slice(field.body.clone());
+        let step = match field.delimited() {
+            1 => {
+                node(&mut splice, &field, nodes.next(), editor, task)?;
+                continue;
+            }
+            2 => Step::Body(library(&body(), &mut functions, editor, task)?),
+            5 => editor.debug_info(body())?,
+            _ => Step::Keep,
+        };
+        splice.take(&field, step)?;
+    }
+    splice.finish()
+}
+
+/// The edited FunctionDefLibrary, whose functions are the next of `functions`.
+fn library(
+    old: &Span,
+    functions: &mut dyn Iterator<Item = Body>,
+    editor: &mut dyn Editor,
+    task: &Task,
+) -> Result<Span> {
+    map_fields(old, &mut |number, body| {
+        let owner = match number {
+            1 => match functions.next().filter(|next| editor.keeps_function(next.name().unwrap_or_default()))
+            {
+                Some(kept) => return Ok(Step::Body(function(&body, kept, editor, task)?)),
+                None => return Ok(Step::Drop),
+            },
+            2 => wire::decode::<GradientDef>(&body)?.function_name,
+            3 => wire::decode::<RegisteredGradient>(&body)?.gradient_func,
+            _ => return Ok(Step::Keep),
+        };
+        Ok(if editor.keeps_function(&owner) { Step::Keep } else { Step::Drop })
+    })
+}
+
+fn function(old: &Span, body: Body, editor: &mut dyn Editor, task: &Task) -> Result<Span> {
+    let (mut splice, mut rest, mut nodes) = (Splice::new(old), 0..old.len(), body.nodes());
+    while let Some(field) = splice.next(&mut rest)? {
+        match field.delimited() {
+            3 => node(&mut splice, &field, nodes.next(), editor, task)?,
+            _ => splice.keep(field.raw())?,
+        }
+    }
+    splice.finish()
+}
+
+#[inline]
+fn node(
+    splice: &mut Splice,
+    field: &wire::Located,
+    node: Option<Node>,
+    editor: &mut dyn Editor,
+    task: &Task,
+) -> Result<()> {
+    const STRIDE: usize = 1024;
+    let Some(node) = node else { return splice.keep(field.raw()) };
+    if node.id().index() % STRIDE == 0 {
+        task.advance(STRIDE as u64)?;
+    }
+    let mut fate = editor.node(node)?;
+    loop {
+        match fate {
+            Fate::Keep => return splice.keep(field.raw()),
+            Fate::Drop => return Ok(()),
+            Fate::Change => {
+                let each = &mut |part: &Field, out: &mut Vec<u8>| editor.field(node, part, out);
+                return splice.put_node(field.number, field.body.clone(), each);
+            }
+            Fate::After(added, then) => {
+                added.into_iter().try_for_each(|def| splice.put(field.number, def))?;
+                fate = *then;
+            }
+        }
+    }
+}
+
+/// Drops the names that are not `wanted` from a `_class` attr, and the attr itself if none is left.
+/// Answers as [`Editor::field`] does, and lets any other field stay.
+pub(super) fn retain_peers(field: &Field, out: &mut Vec<u8>, wanted: impl Fn(&str) -> bool) -> bool {
+    if attr_key(field) != Some(b"_class") {
+        return true;
+    }
+    let value = crate::proto::AttrValue::decode(wire::last_body(field.body, 2).unwrap_or_default());
+    let Some(mut list) = value.ok().and_then(|value| value.list().cloned()) else { return true };
+    let before = list.s.len();
+    list.s.retain(|entry| {
+        entry.strip_prefix(b"loc:@").is_none_or(|name| wanted(&String::from_utf8_lossy(name)))
+    });
+    let is_same = list.s.len() == before;
+    if !is_same && !list.s.is_empty() {
+        super::splice::put_attr(out, "_class", &list.into());
+    }
+    is_same
+}
+
+/// Marks, by body index, the functions that `roots` name, all that those call, and their gradients.
+pub(super) fn functions_needed<'g>(graph: &'g Graph, roots: impl Iterator<Item = Node<'g>>) -> Vec<bool> {
+    let mut needed = vec![false; graph.bodies().len()];
+    if needed.len() == 1 {
+        return needed;
+    }
+    let gradients: foldhash::HashMap<_, _> = graph
+        .gradients()
+        .iter()
+        .map(|pair| (pair.function_name.as_str(), pair.gradient_func.as_str()))
+        .collect();
+    let mut seen = vec![false; graph.kinds().len()];
+    let mut visit = |node: Node<'g>, pending: &mut Vec<&'g str>| {
+        if !std::mem::replace(&mut seen[node.kind().id().index()], true) {
+            // Internal attrs, which the runtime follows too, count here.
+            pending.push(node.op());
+            pending.extend(node.attrs().own().values().flat_map(|value| value.function_names()));
+        }
+    };
+    let mut pending = Vec::new();
+    roots.for_each(|node| visit(node, &mut pending));
+    while let Some(name) = pending.pop() {
+        if let Some(body) = graph.function(name)
+            && !std::mem::replace(&mut needed[body.id().index()], true)
+        {
+            pending.extend(gradients.get(name));
+            body.nodes().for_each(|node| visit(node, &mut pending));
+        }
+    }
+    needed
+}
