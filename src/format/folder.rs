@@ -8,6 +8,9 @@ use super::{Checkpoint, Model, OpenError, OpenOptions, Warning, dump, events, si
 pub(super) const SAVED_MODEL_NAMES: [&str; 5] =
     ["saved_model.pb", "saved_model.pbtxt", "saved_model.pb.gz", "saved_model.pbtxt.gz", "saved_model.cpb"];
 
+/// Files that are worth trying, if only to say what they are.
+const MODEL_ENDINGS: [&str; 8] = [".pb", ".pbtxt", ".meta", ".graphdef", ".onnx", ".tflite", ".h5", ".keras"];
+
 /// A path's last part; empty if it has none that is text.
 pub(super) fn name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
@@ -112,21 +115,33 @@ pub(super) fn open(folder: &Path, options: &OpenOptions) -> Result<Model, OpenEr
     }
     let is_graph = |path: &&PathBuf| {
         let name = name(path).trim_end_matches(".gz");
-        [".pb", ".pbtxt", ".meta", ".graphdef", ".onnx", ".tflite", ".h5", ".keras"]
-            .iter()
-            .any(|end| name.ends_with(end))
+        MODEL_ENDINGS.iter().any(|end| name.ends_with(end))
             && !prefixes.iter().any(|prefix| suffixed(prefix, ".meta") == **path)
     };
-    let holds_model = |path: &&PathBuf| saved_model_in(path).is_some() || path.join("checkpoint").is_file();
-    let choices: Vec<_> =
-        prefixes.iter().chain(all.iter().filter(|path| is_graph(path) || holds_model(path))).collect();
-    let mut logs = files_below(folder, 3);
-    logs.retain(|file| name(file).contains("tfevents") || name(file).starts_with("tfdbg_events."));
-    match &choices[..] {
-        [only] if logs.is_empty() || !only.is_dir() => super::open(only, options),
-        _ if !logs.is_empty() && !choices.iter().any(|choice| choice.is_file()) => {
-            events::open_folder(folder, &logs, options)
+    let mut choices: Vec<_> =
+        prefixes.iter().chain(all.iter().filter(is_graph).filter(|path| path.is_file())).cloned().collect();
+    if choices.is_empty() {
+        let below = files_below(folder, 3);
+        let is_log =
+            |file: &&PathBuf| name(file).contains("tfevents") || name(file).starts_with("tfdbg_events.");
+        let logs: Vec<_> = below.iter().filter(is_log).cloned().collect();
+        choices = below
+            .iter()
+            .filter_map(|file| home_of(file))
+            .filter(|home| *home != folder)
+            .map(Into::into)
+            .collect();
+        choices.sort_unstable();
+        choices.dedup();
+        if !logs.is_empty() {
+            match events::open_folder(folder, &logs, options) {
+                Err(OpenError::NotAModel { .. }) if !choices.is_empty() => {}
+                outcome => return outcome,
+            }
         }
+    }
+    match &choices[..] {
+        [only] => super::open(only, options),
         [] if all.is_empty() => Err(OpenError::not_a_model(folder, "this folder is empty")),
         [] if state.is_file() => super::open_file(&state, options),
         [] => Err(OpenError::not_a_model(
@@ -143,6 +158,13 @@ pub(super) fn open(folder: &Path, options: &OpenOptions) -> Result<Model, OpenEr
             ))
         }
     }
+}
+
+/// The folder of the model that a file marks.
+fn home_of(file: &Path) -> Option<&Path> {
+    let is_mark =
+        SAVED_MODEL_NAMES.contains(&name(file)) || matches!(name(file), "model.json" | "checkpoint");
+    if is_mark { file.parent() } else { dump::root_of(file) }
 }
 
 fn chosen_among(mut model: Model, what: &'static str, chosen: &Path, count: usize) -> Model {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
-use super::{OpenError, sniff};
+use super::{OpenError, events, sniff};
 use crate::source::{ReadError, Span};
 use crate::task::Task;
 
@@ -25,7 +25,9 @@ pub(super) fn open_regular(path: &Path) -> Result<Span, ReadError> {
 /// Opens the file, pipe or device that the user names.
 pub(super) fn open(path: &Path, task: &Task) -> Result<Span, OpenError> {
     if path.is_file() {
-        return Ok(Span::open(path)?);
+        // Training may still be adding to an event file. Any other file must stay as it is.
+        let log = Span::open_growing(path)?;
+        return Ok(if events::is_records(&log.slice(0..12).to_vec()?) { log } else { Span::open(path)? });
     }
     task.begin("reading", 0);
     let mut file = File::open(path).map_err(|cause| ReadError::io(path, cause))?;

@@ -194,6 +194,7 @@ pub fn open_bytes(file: &Path, bytes: Span, options: &OpenOptions) -> Result<Mod
     let mut model = open_content(file, bytes, options, true)?;
     if matches!(model.format, Format::SavedModel | Format::MetaGraph)
         && matches!(model.saved, Saved::NotExpected)
+        && file.exists()
     {
         siblings::attach(&mut model);
     }

@@ -84,6 +84,10 @@ impl DType {
         self.row().map(|row| row.1).filter(|&width| width > 0)
     }
 
+    pub(crate) fn is_complex_number(self) -> bool {
+        matches!(self, Self::COMPLEX64 | Self::COMPLEX128)
+    }
+
     /// The bytes of an element that a change of byte order reverses together.
     pub(crate) fn word_width(self) -> usize {
         self.width().unwrap_or(1) / if self.is_complex_number() { 2 } else { 1 }

@@ -72,6 +72,16 @@ impl Histogram {
     }
 }
 
+/// Evaluates `$body` with `$values` bound to the elements as a slice of `f32` or of `f64`.
+macro_rules! with_reals {
+    ($data:expr, $dtype:expr, $values:ident => $body:expr) => {
+        match &Reals::of($data, $dtype) {
+            Reals::Single($values) => $body,
+            Reals::Double($values) => $body,
+        }
+    };
+}
+
 impl TensorHandle {
     /// Sums the values up in one pass.
     pub fn stats(&self, task: &Task) -> Result<Stats, TensorError> {
@@ -93,6 +103,30 @@ impl TensorHandle {
         }
     }
 
+    /// The coordinates of the first value that is NaN or infinite, among the first few billion.
+    pub fn first_non_finite(&self, task: &Task) -> Result<Option<Vec<u64>>, TensorError> {
+        const MOST_CHUNKS: usize = 1 << 17;
+        let mut before = 0;
+        for chunk in self.chunks().take(MOST_CHUNKS) {
+            task.advance(0)?;
+            let chunk = chunk?;
+            let found = with_reals!(&chunk, self.dtype(), values => match NonFinite::of(values).any() {
+                true => values.iter().position(|value| !value.is_finite()),
+                false => None,
+            });
+            if let Some(at) = found {
+                let (mut rest, mut place) = (before + at as u64, Vec::new());
+                for &size in self.dims().iter().rev() {
+                    place.insert(0, rest % size as u64);
+                    rest /= size as u64;
+                }
+                return Ok(Some(place));
+            }
+            before += chunk.len() as u64;
+        }
+        Ok(None)
+    }
+
     /// Counts the finite values in at most `bins` bins, in a second pass after [`Self::stats`].
     pub fn histogram(&self, stats: &Stats, bins: usize, task: &Task) -> Result<Histogram, TensorError> {
         let (Some(start), Some(end)) = (stats.min, stats.max) else { return Ok(Histogram::default()) };
@@ -107,12 +141,6 @@ impl TensorHandle {
             return Ok(Histogram { start, width, counts: vec![stats.finite] });
         }
         self.tally(&Histogram { start, width, counts: vec![0; bins as usize] }, task)
-    }
-}
-
-impl DType {
-    pub(crate) fn is_complex_number(self) -> bool {
-        matches!(self, Self::COMPLEX64 | Self::COMPLEX128)
     }
 }
 
@@ -152,16 +180,6 @@ impl<'a> Reals<'a> {
             Data::Str(strings) => Self::Double(strings.iter().map(|string| string.len() as f64).collect()),
         }
     }
-}
-
-/// Evaluates `$body` with `$values` bound to the elements as a slice of `f32` or of `f64`.
-macro_rules! with_reals {
-    ($data:expr, $dtype:expr, $values:ident => $body:expr) => {
-        match &Reals::of($data, $dtype) {
-            Reals::Single($values) => $body,
-            Reals::Double($values) => $body,
-        }
-    };
 }
 
 /// Counts without branches, so that it compiles to vector instructions. Chunks are short.

@@ -16,9 +16,13 @@ use crate::tensor::{DType, Data, Shape, Storage, TensorError, TensorHandle, chec
 pub(super) fn is_single(table: &Span) -> bool {
     // The first value starts with a message in one, and with a number in the other.
     let mut first = None;
-    let block = table::blocks(table).ok().and_then(|blocks| blocks.into_iter().next());
-    let skimmed = block.map(|block| block.skim(|_, value| Ok(drop(first.get_or_insert(value)))));
-    skimmed.and(first).is_some_and(|value| value.slice(0..1).to_vec().is_ok_and(|key| key == [0x0a]))
+    for block in table::blocks(table).iter().flatten().take(1) {
+        let _ = block.skim(|_, value| {
+            first.get_or_insert(value);
+            Ok(())
+        });
+    }
+    first.is_some_and(|value| value.slice(0..1).to_vec().is_ok_and(|key| key == [0x0a]))
 }
 
 /// A tensor in a block whose checksum has not been compared yet.

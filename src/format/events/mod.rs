@@ -43,9 +43,10 @@ struct Found {
     file: PathBuf,
     source: Source,
     tag: String,
-    bytes: Span,
+    /// Ranges, not spans, since a folder may have more files than a process may keep open.
+    bytes: Range<u64>,
     /// The content of its record, with the checksum after it.
-    record: Span,
+    record: Range<u64>,
 }
 
 #[derive(Default)]
@@ -109,7 +110,8 @@ impl Scan {
                 _ => continue,
             };
             for (source, tag, bytes) in graphs.into_iter().filter(|graph| !graph.2.is_empty()) {
-                let record = all.slice(event.start..event.end + FOOTER);
+                let start = bytes.offset() - all.offset();
+                let (bytes, record) = (start..start + bytes.len(), event.start..event.end + FOOTER);
                 self.graphs.push(Found { file: file.into(), source, tag, bytes, record });
             }
         }
@@ -177,7 +179,7 @@ pub(super) fn open(file: &Path, bytes: Span, options: &OpenOptions) -> Result<Mo
     let mut scan = Scan::default();
     options.task.begin("reading events", bytes.len());
     scan.file(file, &bytes, &options.task)?;
-    choose(file, scan, options)
+    choose(file, scan, options, |_| Ok(bytes))
 }
 
 const DEBUGGER_V2: &str = "this was written by Debugger V2 (enable_dump_debug_info), which stores no GraphDef; view it in TensorBoard";
@@ -194,25 +196,29 @@ pub(super) fn open_folder(home: &Path, files: &[PathBuf], options: &OpenOptions)
     options
         .task
         .begin("reading events", files.iter().flat_map(|file| file.metadata()).map(|file| file.len()).sum());
+    let open = |file: &Path| Ok(input::unpacked(file, input::open(file, &options.task)?, &options.task)?.0);
     for file in files {
-        let opened = input::open(file, &options.task)
-            .and_then(|bytes| Ok(input::unpacked(file, bytes, &options.task)?.0));
-        match opened.and_then(|bytes| scan.file(file, &bytes, &options.task)) {
+        match open(file).and_then(|bytes| scan.file(file, &bytes, &options.task)) {
             Err(error @ OpenError::Cancelled(_)) => return Err(error),
             outcome => scan.warnings.extend(outcome.err().map(Warning::Skipped)),
         }
     }
-    choose(home, scan, options)
+    choose(home, scan, options, open)
 }
 
-fn is_intact(record: &Span, task: &Task) -> Result<bool, ReadError> {
-    let (mut stored, len) = ([0; FOOTER as usize], record.len() - FOOTER);
+fn is_intact(record: &Span) -> Result<bool, ReadError> {
+    let (mut stored, len) = ([0; FOOTER as usize], record.len().saturating_sub(FOOTER));
     record.read_at(len, &mut stored)?;
-    Ok(checksum::of_span(0, &record.slice(0..len), task)
-        .is_ok_and(|crc| checksum::mask(crc) == u32::from_le_bytes(stored)))
+    let computed = checksum::of_span(0, &record.slice(0..len), &Task::default());
+    Ok(computed.is_ok_and(|crc| checksum::mask(crc) == u32::from_le_bytes(stored)))
 }
 
-fn choose(path: &Path, scan: Scan, options: &OpenOptions) -> Result<Model, OpenError> {
+fn choose(
+    path: &Path,
+    scan: Scan,
+    options: &OpenOptions,
+    open: impl FnOnce(&Path) -> Result<Span, OpenError>,
+) -> Result<Model, OpenError> {
     let Scan { graphs, warnings, events } = scan;
     let best = graphs.iter().enumerate().max_by_key(|(_, found)| found.source).map(|(position, _)| position);
     let Some(best) = best else {
@@ -235,13 +241,14 @@ fn choose(path: &Path, scan: Scan, options: &OpenOptions) -> Result<Model, OpenE
     let labels: Vec<_> = graphs.iter().map(label).collect();
     let chosen = options.choose_graph(path, &labels, best)?;
     let Found { file, source, bytes, record, .. } = &graphs[chosen];
-    if !is_intact(record, &Task::default())? {
-        let offset = record.offset() - HEADER;
+    let all = open(file)?;
+    if !is_intact(&all.slice(record.clone()))? {
+        let offset = record.start - HEADER;
         let reason = format!("corrupted record at {offset}: the graph's checksum does not match");
         return Err(OpenError::NoSuchGraph { path: file.clone(), reason });
     }
     let message = if *source == Source::MetaGraph { &META_GRAPH_DEF } else { &GRAPH_DEF };
-    let model = protobuf::open_binary(file, message, bytes.clone(), options)?;
+    let model = protobuf::open_binary(file, message, all.slice(bytes.clone()), options)?;
     Ok(Model {
         format: Format::Events,
         from_runtime: *source < Source::MetaGraph,

@@ -1,0 +1,115 @@
+//! Finds the stored tensor that a typed name stands for.
+
+use super::variables::no_checkpoint;
+use crate::command::{CommandError, Workspace};
+use crate::format::{Dump, Model};
+use crate::graph::Node;
+use crate::names::TensorName;
+use crate::report::counted;
+use crate::tensor::{TensorError, TensorHandle};
+
+pub(super) struct Found {
+    pub name: String,
+    /// What kind of thing it is, in a few words.
+    pub origin: String,
+    pub tensor: Result<TensorHandle, TensorError>,
+}
+
+/// A result, a checkpoint key, a variable's name, a dumped tensor or a node, in that order.
+pub(super) fn find(workspace: &Workspace, name: &str, number: Option<usize>) -> Result<Found, CommandError> {
+    if let Some(position) = name.strip_prefix('$').and_then(|digits| digits.parse::<usize>().ok()) {
+        let (fetch, tensor) = workspace.results.get(position.wrapping_sub(1)).ok_or_else(|| {
+            CommandError::Usage(format!(
+                "there is no {name}: `eval` has given {}",
+                counted(workspace.results.len(), "result")
+            ))
+        })?;
+        return Ok(Found {
+            name: name.into(),
+            origin: format!("result of {fetch}"),
+            tensor: Ok(tensor.clone()),
+        });
+    }
+    let model = workspace.model()?;
+    if let Some(found) = dumped(model, name, number)? {
+        return Ok(found);
+    }
+    let node = workspace.node(name);
+    let is_here = node.as_ref().is_ok_and(|node| node.full_name() != TensorName::parse(name).node);
+    if let Some(variable) =
+        model.variable(name).or_else(|| model.variable(name.strip_suffix(":0")?)).filter(|_| !is_here)
+    {
+        let device =
+            model.nodes_of(&variable.key).first().map_or("", |&node| model.graph.node(node).kind().device());
+        let tensor = Ok(variable.tensor.clone().on_device(device));
+        return Ok(Found { name: variable.name.clone(), origin: "variable".into(), tensor });
+    }
+    match node {
+        Ok(node) => of_node(model, node),
+        Err(CommandError::Unknown { near, .. }) => {
+            let dumps: Vec<_> = model.dumps.iter().map(Dump::name).collect();
+            let variables = model.variables().iter().map(|variable| &variable.name);
+            let mut known: Vec<_> = variables.chain(&dumps).chain(&near).map(String::as_str).collect();
+            known.sort_unstable();
+            known.dedup();
+            Err(CommandError::unknown("tensor", name, known))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn dumped(model: &Model, name: &str, number: Option<usize>) -> Result<Option<Found>, CommandError> {
+    let wanted = TensorName::parse(name);
+    let named = |dump: &&Dump| name.starts_with(&dump.node) && dump.name() == name;
+    let watches = |dump: &&Dump| dump.node == wanted.node && dump.slot == wanted.output_slot();
+    let first = model
+        .dumps
+        .iter()
+        .find(named)
+        .or_else(|| model.dumps.iter().filter(watches).min_by_key(|dump| dump.name().len()));
+    let Some(first) = first else {
+        return match number {
+            Some(_) if model.dumps.is_empty() => {
+                Err(CommandError::Usage("--number is for tfdbg dumps".into()))
+            }
+            _ => Ok(None),
+        };
+    };
+    let is_same =
+        |dump: &&Dump| (&dump.node, dump.slot, &dump.debug_op) == (&first.node, first.slot, &first.debug_op);
+    let (all, number) = (model.dumps.iter().filter(is_same).collect::<Vec<_>>(), number.unwrap_or(0));
+    let stored = model.dumped_tensor(all.get(number).ok_or_else(|| {
+        CommandError::Usage(format!("{name} was dumped {}, numbered from 0", counted(all.len(), "time")))
+    })?);
+    let mut origin = format!("dumped at {:.3} ms", stored.time.unwrap_or(0) as f64 / 1000.0);
+    if all.len() > 1 {
+        origin += &format!(", number {number} of 0 to {} (choose with -n)", all.len() - 1);
+    }
+    Ok(Some(Found { name: stored.name, origin, tensor: stored.tensor }))
+}
+
+/// The value of a Const or a variable, or of a node that only passes one on.
+fn of_node(model: &Model, asked: Node) -> Result<Found, CommandError> {
+    const LONGEST_CHAIN: usize = 100;
+    let passes_on =
+        |node: &Node| matches!(node.op(), "Identity" | "ReadVariableOp" | "Snapshot" | "StopGradient");
+    let chain = std::iter::successors(Some(asked), |node| node.input_node(0).filter(|_| passes_on(node)));
+    let node = chain.take(LONGEST_CHAIN).last().unwrap_or(asked);
+    let name = node.full_name();
+    if let Some(tensor) = node.constant() {
+        return Ok(Found { name, origin: "const".into(), tensor });
+    }
+    if let Some(tensor) = model.variable_value(node.id()) {
+        return Ok(Found { name, origin: "variable".into(), tensor: Ok(tensor) });
+    }
+    Err(CommandError::Usage(match model.checkpoint() {
+        Some(_) if node.is_variable() => {
+            format!("nothing in the checkpoint is restored to the variable '{name}'")
+        }
+        None if node.is_variable() => format!("'{name}' is a variable, and {}", no_checkpoint(model)),
+        _ if !model.dumps.is_empty() => {
+            format!("'{}' was not dumped; `tensors` lists what was", asked.full_name())
+        }
+        _ => format!("'{}' ({}) has no stored value; `eval` computes one", asked.full_name(), asked.op()),
+    }))
+}

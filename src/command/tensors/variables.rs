@@ -1,0 +1,168 @@
+//! `variables`: the entries of the checkpoint.
+
+use std::cmp::Reverse;
+
+use regex::Regex;
+use serde::{Serialize, Serializer};
+
+use crate::command::{Command, CommandError, Workspace};
+use crate::format::{Model, Role, Saved};
+use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted};
+use crate::tensor::{DType, Shape};
+
+/// List the variables in the checkpoint
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct Variables {
+    /// Part of a name or key, or a whole one with * and ?
+    #[arg(value_name = "PATTERN", value_parser = super::name_pattern)]
+    pub pattern: Option<Regex>,
+    /// The order; the largest come first by size
+    #[arg(short, long, value_name = "ORDER", default_value = "name")]
+    pub sort: Order,
+    /// Reverse the order
+    #[arg(short, long)]
+    pub reverse: bool,
+    /// Show each variable's key in the checkpoint too
+    #[arg(short, long)]
+    pub keys: bool,
+}
+
+/// What variables are sorted by.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[allow(missing_docs)]
+pub enum Order {
+    #[default]
+    Name,
+    Key,
+    Size,
+}
+
+/// One entry of the checkpoint.
+#[derive(Debug, Clone, Serialize)]
+pub struct VariableRow {
+    /// Its key.
+    pub key: String,
+    /// The name that people know it by.
+    pub name: String,
+    /// Its dtype.
+    pub dtype: DType,
+    /// Its shape.
+    pub shape: Shape,
+    /// Its size in memory, unless it holds strings.
+    pub bytes: Option<u64>,
+    /// What it is for.
+    pub role: Role,
+}
+
+/// The entries that matched.
+#[derive(Debug, Clone)]
+pub struct VariableList {
+    /// In the order asked for.
+    pub rows: Vec<VariableRow>,
+    shows_keys: bool,
+    /// What to say if there are none.
+    excuse: String,
+}
+
+impl Serialize for VariableList {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.rows.serialize(serializer)
+    }
+}
+
+/// Why a model has no saved values.
+pub(super) fn no_checkpoint(model: &Model) -> String {
+    match &model.saved {
+        Saved::Missing(prefix) => format!("there is no checkpoint at {}", prefix.display()),
+        Saved::Unreadable(error) => error.to_string(),
+        _ => "this model came without a checkpoint".into(),
+    }
+}
+
+impl Command for Variables {
+    type Report = VariableList;
+
+    fn run(self, workspace: &mut Workspace) -> Result<VariableList, CommandError> {
+        let model = workspace.model()?;
+        let excuse = match (&model.saved, model.variable_nodes().count()) {
+            (Saved::Unreadable(error), _) => return Err(CommandError::failed(error.clone())),
+            (Saved::Found(_), _) if self.pattern.is_some() => "No variable matches.".into(),
+            (Saved::Found(_), _) => "The checkpoint is empty.".into(),
+            (_, 0) => "This model has no variables; `tensors` lists its Consts.".into(),
+            (_, count) => {
+                format!("The graph has {}, but {}.", counted(count, "variable"), no_checkpoint(model))
+            }
+        };
+        let matches = |text: &str| self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(text));
+        let wanted =
+            model.variables().iter().filter(|variable| matches(&variable.name) || matches(&variable.key));
+        let mut rows: Vec<_> = wanted
+            .map(|variable| VariableRow {
+                key: variable.key.clone(),
+                name: variable.name.clone(),
+                dtype: variable.tensor.dtype(),
+                shape: variable.tensor.shape(),
+                bytes: variable.tensor.bytes(),
+                role: variable.role,
+            })
+            .collect();
+        match self.sort {
+            Order::Name => rows.sort_by(|a, b| a.name.cmp(&b.name)),
+            Order::Key => {}
+            Order::Size => rows.sort_by_key(|row| Reverse(row.bytes)),
+        }
+        if self.reverse {
+            rows.reverse();
+        }
+        Ok(VariableList { rows, shows_keys: self.keys, excuse })
+    }
+}
+
+impl Report for VariableList {
+    fn text(&self, out: &mut Text) {
+        if self.rows.is_empty() {
+            return out.line(Tone::Plain, &self.excuse);
+        }
+        let cells = |row: &VariableRow| {
+            [
+                Cell::new(if row.role == Role::Weight { Tone::Plain } else { Tone::Dim }, &row.name),
+                Cell::new(Tone::Type, format_args!("{} {}", row.dtype, row.shape)),
+                Cell::right(Tone::Plain, row.bytes.map(byte_size).unwrap_or_default()),
+                Cell::new(Tone::Dim, if row.role == Role::Optimizer { "optimizer" } else { "" }),
+                Cell::new(Tone::Dim, if self.shows_keys { &row.key } else { "" }),
+            ]
+        };
+        Table::stream(out, 0, self.rows.iter().map(cells));
+        let weights = self.rows.iter().filter(|row| row.role == Role::Weight);
+        let parameters = weights.filter_map(|row| row.shape.elements()).fold(0, u64::saturating_add);
+        let bytes = self.rows.iter().filter_map(|row| row.bytes).fold(0, u64::saturating_add);
+        let count = counted(self.rows.len(), "variable");
+        out.line(
+            Tone::Strong,
+            format_args!("{count}, {}; {}", byte_size(bytes), counted(parameters, "parameter")),
+        );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::format::{Model, Variable};
+    use crate::tensor::{Tensor, TensorHandle};
+    use crate::testing::{run, workspace};
+
+    #[test]
+    fn slots_take_bytes_but_are_not_parameters() {
+        let variable =
+            |key, len| Variable::new(key, TensorHandle::new(Tensor::new(vec![0f32; len]).unwrap()));
+        let model =
+            Model::default().with_variables(vec![variable("b", 2), variable("w", 6), variable("w/Adam", 6)]);
+        let want = "w       float [6]  24 B\nw/Adam  float [6]  24 B  optimizer\nb       float [2]   8 B\n3 variables, 56 B; 8 parameters\n";
+        assert_eq!(run(&mut model.into(), "variables --sort size"), want);
+    }
+
+    #[test]
+    fn a_graph_alone_says_what_it_lacks() {
+        let text = run(&mut workspace("v = VariableV2() dtype=float shape=[2]"), "variables");
+        assert_eq!(text, "The graph has 1 variable, but this model came without a checkpoint.\n");
+    }
+}
