@@ -1,16 +1,47 @@
-//! The shapes of a model's tensors.
+//! The shapes of a model's tensors, worked out as they are asked for.
+//!
+//! Facts are interned, and an op's rule runs once for each pairing of a kind with input facts, so a
+//! large graph costs little more than a walk over its edges.
 
-use std::sync::Arc;
+mod calls;
+mod solver;
+mod store;
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use solver::{Memory, Solver};
+use store::Store;
 
 use crate::format::Model;
-use crate::graph::{NodeId, Port};
-use crate::tensor::Shape;
+use crate::graph::{Node, NodeId, Port};
+use crate::ops::{self, Fact, Site, View};
+use crate::tensor::{DType, Shape};
 
 /// Works out shapes as they are asked for. It can be shared between threads.
-#[derive(Debug)]
+///
+/// ```
+/// use tfscope::{format::Model, graph::{Graph, Port}, infer::Inference, tensor::Shape};
+/// let graph = Graph::from_text("
+///     node { name: 'x' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } } }
+///     node { name: 'y' op: 'Neg' input: 'x' attr { key: 'T' value { type: DT_FLOAT } } }")?;
+/// let [x, y] = ["x", "y"].map(|name| Port::new(graph.find(name).unwrap().id(), 0));
+/// let shapes = Inference::new(Model::from(graph).into(), vec![(x, Shape::known(&[2, 3]))]);
+/// assert_eq!(shapes.shape(y).to_string(), "[2,3]");
+/// # Ok::<(), tfscope::graph::IndexError>(())
+/// ```
 pub struct Inference {
     model: Arc<Model>,
     given: Vec<(Port, Shape)>,
+    state: OnceLock<Box<(Store, Mutex<Memory>)>>,
+}
+
+/// Which of the importer's checks a [`Conflict`] fails.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ConflictKind {
+    /// The inputs do not suit the op. TensorFlow follows the reason with the node and its input shapes.
+    Inputs,
+    /// The `_output_shapes` attr is wrong. The reason is TensorFlow's whole message.
+    StoredShapes,
 }
 
 /// A node whose inputs' shapes do not suit its op or its stored shapes.
@@ -18,6 +49,8 @@ pub struct Inference {
 pub struct Conflict {
     /// The node.
     pub node: NodeId,
+    /// The check that it fails.
+    pub kind: ConflictKind,
     /// What is wrong, in TensorFlow's words.
     pub reason: String,
     /// The shapes of its data inputs.
@@ -25,34 +58,66 @@ pub struct Conflict {
 }
 
 impl Inference {
-    /// `given` fixes the shapes of some tensors, as `--input-shape` does.
+    /// `given` fixes the shapes of some tensors, as `--input-shape` does. No work is done yet.
     pub fn new(model: Arc<Model>, given: Vec<(Port, Shape)>) -> Self {
-        Self { model, given }
+        Self { model, given, state: OnceLock::new() }
     }
 
-    /// The shape of one tensor.
+    fn fact(&self, port: Port) -> &Fact {
+        let graph = &self.model.graph;
+        let (store, memory) = &**self.state.get_or_init(|| Box::new((Store::new(graph), Mutex::default())));
+        if let (None, Some(node)) = (store.settled(port), port.source()) {
+            let memory = &mut memory.lock().unwrap_or_else(PoisonError::into_inner);
+            Solver::new(graph, &self.given, View::Precise, store, memory).settle(node);
+        }
+        store.settled(port).unwrap_or(store.fact(store::UNKNOWN))
+    }
+
+    /// The shape of one tensor. Only what it depends on is looked at. Inside a function, it holds for
+    /// every call of that function.
     pub fn shape(&self, port: Port) -> Shape {
-        let stated = || {
-            let node = self.model.graph.node(port.source()?);
-            let stored = node
-                .attrs()
-                .shapes("_output_shapes")
-                .ok()
-                .and_then(|shapes| shapes.into_iter().nth(port.slot()?));
-            stored
-                .or_else(|| Some(node.constant()?.ok()?.shape()))
-                .or_else(|| node.attrs().shape("shape").ok().filter(|_| node.op() == "Placeholder"))
-        };
-        self.given
-            .iter()
-            .find(|given| given.0 == port)
-            .map(|given| given.1.clone())
-            .or_else(stated)
-            .unwrap_or_default()
+        self.fact(port).shape.clone()
     }
 
-    /// Every conflict in the graph.
+    /// The shape, if it has been worked out already. This never computes or waits.
+    pub fn cached_shape(&self, port: Port) -> Option<Shape> {
+        Some(self.state.get()?.0.settled(port)?.shape.clone())
+    }
+
+    /// The dtype and shape of the variable, or of the list's elements, that a handle stands for.
+    pub fn held(&self, port: Port) -> Option<(DType, Shape)> {
+        self.fact(port).held.as_deref().filter(|held| held.len() == 1).map(|held| held[0].clone())
+    }
+
+    /// Whether a node's op is one whose multiply-accumulates [`Self::macs`] counts.
+    pub fn has_macs(node: Node) -> bool {
+        ops::find(node.op()).is_some_and(ops::Row::has_cost)
+    }
+
+    /// The multiply-accumulates of one run of a convolution or a matrix product. `None` for other
+    /// ops, and where a shape is not known well enough.
+    pub fn macs(&self, node: Node) -> Option<u64> {
+        let row = ops::find(node.op()).filter(|row| row.has_cost())?;
+        let inputs: Vec<_> = node.data_inputs().map(|port| self.fact(port)).collect();
+        let mut site = Site::new(node.op(), node.attrs(), node.kind().signature()?, &inputs)?;
+        *site.outputs.first_mut()? = self.fact(Port::new(node.id(), 0)).clone();
+        row.macs(&site)
+    }
+
+    /// Every conflict that TensorFlow's importer would stop at, in file order: at the top level, and
+    /// in the functions that it looks into. The nodes after a conflict see an unknown shape, so one
+    /// fault is reported once.
     pub fn conflicts(&self) -> Vec<Conflict> {
-        Vec::new()
+        let (graph, mut memory) = (&self.model.graph, Memory::default());
+        let store = Store::new(graph);
+        let mut solver = Solver::new(graph, &self.given, View::Importer, &store, &mut memory);
+        graph.top().nodes().for_each(|node| solver.settle(node.id()));
+        solver.conflicts.into_values().collect()
+    }
+}
+
+impl std::fmt::Debug for Inference {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Inference").field("given", &self.given).finish_non_exhaustive()
     }
 }

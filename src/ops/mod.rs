@@ -1,1 +1,91 @@
-//! Each op's shape rule and kernel.
+//! The op table: each op's shape rule and kernel, side by side in the file of its family.
+//!
+//! Inference runs the rules on what is partly known, and folds small constants with the kernels.
+//! Evaluation runs an op's rule on its real inputs first. So a kernel starts with shapes that have
+//! been checked, and with outputs whose size is known before any memory is taken for them.
+
+mod call;
+mod dims;
+mod fact;
+mod families;
+mod fold;
+mod gemm;
+mod moves;
+mod number;
+mod pattern;
+mod site;
+mod table;
+mod value;
+
+pub(crate) use call::Machine;
+pub(crate) use dims::{check_shape, merge};
+pub(crate) use fact::Fact;
+pub(crate) use families::control::Callees;
+pub(crate) use families::io::reaches_outside;
+pub(crate) use families::random::below_one;
+pub(crate) use number::cast;
+pub(crate) use site::{Site, View};
+pub(crate) use table::{Row, find};
+pub(crate) use value::{Resource, Value};
+
+use crate::schema::AttrError;
+use crate::task::Cancelled;
+use crate::tensor::TensorError;
+
+/// Why a rule or a kernel stopped.
+#[derive(Debug, Clone, thiserror::Error)]
+pub(crate) enum Fault {
+    /// Too little is known to go on. A rule's outputs stay as it has set them so far.
+    #[error("its inputs do not settle the shape of its output")]
+    Unknown,
+    /// TensorFlow's importer refuses the node, with these words.
+    #[error("{0}")]
+    Conflict(String),
+    /// The node cannot run, though the importer may let it pass.
+    #[error("{0}")]
+    Invalid(String),
+    /// The node needs this many more bytes than the limit leaves.
+    #[error("it needs {0} bytes")]
+    Memory(u64),
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
+}
+
+type Res<T> = Result<T, Fault>;
+
+impl From<AttrError> for Fault {
+    fn from(error: AttrError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
+impl From<TensorError> for Fault {
+    fn from(error: TensorError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
+/// Returns a [`Fault::Conflict`] unless the condition holds.
+macro_rules! agree {
+    ($condition:expr, $($message:tt)+) => {{
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::ops::Fault::Conflict(format!($($message)+)));
+        }
+    }};
+}
+
+/// Returns a [`Fault::Invalid`] unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {{
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::ops::invalid(format!($($message)+)));
+        }
+    }};
+}
+use {agree, require};
+
+fn invalid(message: impl Into<String>) -> Fault {
+    Fault::Invalid(message.into())
+}

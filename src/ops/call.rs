@@ -1,0 +1,212 @@
+//! What a kernel sees of a node, and running one.
+
+use std::borrow::Cow;
+
+use super::number::{Number, narrow, view};
+use super::table::Kernel;
+use super::value::bytes_of;
+use super::{Fact, Fault, Res, Row, Site, Value, invalid, require};
+use crate::schema::{Attrs, Signature};
+use crate::task::Task;
+use crate::tensor::{DType, Data, Shape, Tensor};
+
+/// What all the kernels of one run share.
+#[derive(Debug)]
+pub(crate) struct Machine {
+    pub task: Task,
+    pub random: fastrand::Rng,
+    /// The bytes in use, and the most that may be.
+    pub held: u64,
+    pub limit: u64,
+}
+
+impl Machine {
+    pub fn new(task: Task, seed: u64, limit: u64) -> Self {
+        Self { task, random: fastrand::Rng::with_seed(seed), held: 0, limit }
+    }
+
+    pub(super) fn for_folding() -> Self {
+        Self::new(Task::default(), 0, 1 << 20)
+    }
+
+    /// Fails unless this many more bytes fit.
+    pub fn afford(&self, bytes: u64) -> Result<(), Fault> {
+        let needed = self.held.saturating_add(bytes);
+        if needed > self.limit { Err(Fault::Memory(needed)) } else { Ok(()) }
+    }
+
+    /// Fails unless a tensor of these dims fits.
+    pub fn afford_tensor(&self, dtype: DType, dims: &[usize]) -> Result<(), Fault> {
+        self.afford(tensor_size(dtype, dims)?)
+    }
+}
+
+/// The bytes of a tensor. Kernels multiply any of its dims together, so even an empty one is refused
+/// if that could overflow.
+fn tensor_size(dtype: DType, dims: &[usize]) -> Res<u64> {
+    let span = dims.iter().fold(1u64, |span, &size| span.saturating_mul(size.max(1) as u64));
+    require!(span < 1 << 48, "a tensor of shape {} is too large", Shape::known(dims));
+    Ok(if dims.contains(&0) { 0 } else { bytes_of(dtype, span) })
+}
+
+/// One node about to run.
+pub(super) struct Call<'a> {
+    pub op: &'a str,
+    pub attrs: Attrs<'a>,
+    pub inputs: Vec<Value>,
+    /// What the op's rule made of the inputs.
+    pub outputs: Vec<Fact>,
+    pub machine: &'a mut Machine,
+}
+
+impl Row {
+    /// Checks the inputs with the op's rule, and then runs its kernel.
+    pub fn evaluate(
+        &self,
+        op: &str,
+        attrs: Attrs,
+        signature: &Signature,
+        inputs: Vec<Value>,
+        machine: &mut Machine,
+    ) -> Result<Vec<Value>, Fault> {
+        let facts: Vec<_> = inputs.iter().map(Value::fact).collect();
+        for (index, (fact, wanted)) in facts.iter().zip(signature.inputs.dtypes()).enumerate() {
+            if fact.dtype == DType::INVALID {
+                inputs[index].tensor()?;
+            }
+            let suits = wanted.base() == fact.dtype || wanted.is_ref() && fact.dtype == DType::RESOURCE;
+            require!(suits, "input {index} is {}, but {wanted} is expected", fact.dtype);
+            tensor_size(fact.dtype, &fact.shape.sizes().unwrap_or_default())?;
+        }
+        // To a rule, a reference is the variable itself.
+        let as_seen = |(fact, wanted): (Fact, DType)| match wanted.is_ref() && fact.dtype == DType::RESOURCE {
+            true => Fact::new(wanted.base(), fact.held_shape()),
+            false => fact,
+        };
+        let facts: Vec<_> = facts.into_iter().zip(signature.inputs.dtypes()).map(as_seen).collect();
+        let facts: Vec<_> = facts.iter().collect();
+        let counts = || format!("it has {} inputs, but takes {}", inputs.len(), signature.inputs.len());
+        require!(inputs.len() == signature.inputs.len(), "{}", counts());
+        let mut site =
+            Site::new(op, attrs, signature, &facts).ok_or_else(|| invalid("it has too many outputs"))?;
+        self.apply(&mut site)?;
+        let kernel = self.kernel.ok_or_else(|| invalid("there is no kernel for it"))?;
+        Call { op, attrs, inputs, outputs: site.outputs, machine }.run(kernel)
+    }
+}
+
+impl Call<'_> {
+    pub fn run(&mut self, kernel: Kernel) -> Res<Vec<Value>> {
+        let mut needed = self.inputs.iter().map(Value::unread_bytes).fold(0, u64::saturating_add);
+        for output in &self.outputs {
+            if let Some(dims) = output.shape.sizes() {
+                needed = needed.saturating_add(tensor_size(output.dtype, &dims)?);
+            }
+        }
+        self.machine.afford(needed)?;
+        let results = match kernel {
+            Kernel::One(_)
+                if self.outputs.first().is_some_and(|output| output.shape.elements() == Some(0)) =>
+            {
+                vec![Tensor::from_data(self.dtype(), self.dims()?, Data::empty(self.dtype())?)?.into()]
+            }
+            Kernel::One(kernel) => vec![kernel(self)?.into()],
+            Kernel::Many(kernel) => kernel(self)?,
+        };
+        // Parallel kernels leave their work unfinished once they are told to stop.
+        self.machine.task.advance(0)?;
+        Ok(results)
+    }
+
+    pub fn value(&self, index: usize) -> Res<&Value> {
+        self.inputs.get(index).ok_or_else(|| invalid(format!("it has no input {index}")))
+    }
+
+    /// Moves an input out, so that its memory can be reused if nothing else holds it.
+    pub fn take(&mut self, index: usize) -> Value {
+        self.inputs.get_mut(index).map(std::mem::take).unwrap_or_default()
+    }
+
+    pub fn tensor(&self, index: usize) -> Res<&Tensor> {
+        self.value(index)?.tensor()
+    }
+
+    pub fn tensors(&self, range: std::ops::Range<usize>) -> Res<Vec<&Tensor>> {
+        range.map(|index| self.tensor(index)).collect()
+    }
+
+    /// An input's elements, converted if they are not held as `T`.
+    pub fn numbers<T: Number>(&self, index: usize) -> Res<Cow<'_, [T]>> {
+        view(self.tensor(index)?)
+    }
+
+    /// An input's elements, to be overwritten with the result.
+    pub fn take_numbers<T: Number>(&mut self, index: usize) -> Res<Vec<T>> {
+        match self.take(index) {
+            Value::Tensor(tensor) if tensor.dtype() == T::DTYPE => {
+                Ok(T::view_mut(&mut tensor.into_data()).map(std::mem::take).unwrap_or_default())
+            }
+            value => Ok(view(value.tensor()?)?.into_owned()),
+        }
+    }
+
+    pub fn ints(&self, index: usize) -> Res<Cow<'_, [i64]>> {
+        self.numbers(index)
+    }
+
+    /// The only element of an input.
+    pub fn scalar<T: Number>(&self, index: usize) -> Res<T> {
+        let all = self.numbers::<T>(index)?;
+        require!(
+            all.len() == 1,
+            "input {index} must be a scalar, but has shape {}",
+            self.tensor(index)?.shape()
+        );
+        Ok(all[0])
+    }
+
+    pub fn flag(&self, name: &str) -> bool {
+        super::site::flag(self.attrs, name)
+    }
+
+    /// The dtype of the first output.
+    pub fn dtype(&self) -> DType {
+        self.outputs.first().map_or(DType::INVALID, |output| output.dtype)
+    }
+
+    /// The dims of the first output.
+    pub fn dims(&self) -> Res<Vec<usize>> {
+        self.dims_of(0)
+    }
+
+    pub fn dims_of(&self, output: usize) -> Res<Vec<usize>> {
+        self.outputs.get(output).and_then(|output| output.shape.sizes()).ok_or(Fault::Unknown)
+    }
+
+    /// The number of elements of the first output.
+    pub fn count(&self) -> Res<usize> {
+        Ok(self.dims()?.iter().product())
+    }
+
+    /// The first output, from its elements.
+    pub fn finish<T: Number>(&self, elements: Vec<T>) -> Res<Tensor> {
+        narrow(elements, self.dtype(), self.dims()?)
+    }
+
+    /// The first output, from a tensor that has its elements.
+    pub fn shaped(&self, tensor: &Tensor) -> Res<Tensor> {
+        Ok(tensor.reshaped(self.dims()?)?)
+    }
+}
+
+/// The kernel of an op whose rule works out its values.
+pub(super) fn as_inferred(call: &mut Call) -> Res<Vec<Value>> {
+    let tensor = |fact: &Fact| Ok(fact.tensor_of(fact.whole().ok_or(Fault::Unknown)?)?.into());
+    call.outputs.iter().map(tensor).collect()
+}
+
+/// The kernel of an op that hands on its inputs, without a copy.
+pub(super) fn hand_on(call: &mut Call) -> Res<Vec<Value>> {
+    call.inputs.truncate(call.outputs.len());
+    Ok(std::mem::take(&mut call.inputs))
+}

@@ -1,0 +1,313 @@
+//! Ops that join, split, reorder, repeat and pad.
+
+use super::prelude::*;
+
+pub static ROWS: &[Row] = &[
+    op("ConcatV2", |site| concat(site, site.inputs.len().saturating_sub(1)))
+        .run(run_concat)
+        .folds(Fold::Joins(1)),
+    op("Concat", |site| concat(site, 0)).run(run_concat),
+    op("Pack", pack).run(run_pack).folds(Fold::Joins(0)),
+    op("Unpack", unpack).run_many(|call| cut(call, 0, call.attrs.int("axis")?)).folds(Fold::Moves(0)),
+    op("Split", split).run_many(|call| cut(call, 1, call.scalar(0)?)).folds(Fold::Moves(1)),
+    each("SplitV", split_v).run_many(|call| cut(call, 0, call.scalar(2)?)).folds(Fold::Moves(0)),
+    op("Transpose", transpose).run(run_transpose).folds(Fold::Moves(0)),
+    op("ConjugateTranspose", transpose),
+    like("InvertPermutation", "[n] -> [n]").run(|call| {
+        let order = permutation(&call.ints(0)?)?;
+        let mut inverse = vec![0; order.len()];
+        order.into_iter().zip(0i64..).for_each(|(from, to)| inverse[from] = to);
+        call.finish(inverse)
+    }),
+    op("Tile", tile).run(run_tile).folds(Fold::Moves(0)),
+    op("ReverseV2", reverse).run(run_reverse).folds(Fold::Moves(0)),
+    like("Reverse", "!A [?] -> A").run(run_reverse),
+    like("Roll", "!A -> A").run(roll),
+    like("ReverseSequence", "!A [?] -> A").run(reverse_sequence),
+    op("Pad PadV2", pad).run(run_pad),
+    op("MirrorPad", pad).run(mirror_pad),
+    op("MirrorPadGrad", |site| padded(site, -1)),
+];
+
+/// The shape that all the inputs must share.
+pub fn all_alike(site: &Site) -> Res<Shape> {
+    site.inputs.iter().enumerate().rev().try_fold(Shape::UNKNOWN, |so_far, (index, input)| {
+        dims::merge(&input.shape, &so_far)
+            .map_err(|why| Fault::Conflict(format!("{why}\n\tFrom merging shape {index} with other shapes.")))
+    })
+}
+
+/// The axis is the input at `axis_at`, and the others are joined.
+fn concat(site: &Site, axis_at: usize) -> Res<Shape> {
+    site.ranked::<0>(axis_at)?;
+    let parts: Vec<_> =
+        (0..site.inputs.len()).filter(|&index| index != axis_at).map(|index| site.shape(index)).collect();
+    join_shapes(&parts, site.int(axis_at))
+}
+
+pub fn join_shapes(parts: &[&Shape], axis: Dim) -> Res<Shape> {
+    let rank = parts.iter().find_map(|part| part.rank()).ok_or(Fault::Unknown)?;
+    let Some(axis) = axis else {
+        agree!(rank > 0, "Can't concatenate scalars (use tf.stack instead)");
+        return parts
+            .iter()
+            .try_for_each(|part| dims::ranked(part, rank).map(drop))
+            .map(|()| shape(vec![None; rank]));
+    };
+    let least =
+        usize::try_from(if axis < 0 { axis.saturating_neg() } else { axis.saturating_add(1) }).unwrap_or(0);
+    let (mut before, mut after, mut total) = (Shape::UNKNOWN, Shape::UNKNOWN, Some(0));
+    for part in parts.iter().rev() {
+        dims::at_least(part, least)?;
+        let Some(sizes) = part.dims() else {
+            total = None;
+            continue;
+        };
+        let at = dims::axis(axis, sizes.len())?;
+        if let Some(so_far) = dims::chain(&before, &after).rank() {
+            dims::ranked(part, so_far + 1)?;
+        }
+        before = dims::merge(&shape(&sizes[..at]), &before)?;
+        after = dims::merge(&shape(&sizes[at + 1..]), &after)?;
+        total = dims::add(total, sizes[at]);
+    }
+    Ok(dims::chain(&dims::chain(&before, &shape([total])), &after))
+}
+
+fn run_concat(call: &mut Call) -> Res<Tensor> {
+    let (dims, last) = (call.dims()?, call.inputs.len() - 1);
+    let (axis_at, parts) = if call.op == "Concat" { (0, 1..last + 1) } else { (last, 0..last) };
+    let axis = dims::axis(call.scalar(axis_at)?, dims.len())?;
+    moves::join(&call.tensors(parts)?, dims[..axis].iter().product(), dims)
+}
+
+fn stack_axis(site: &Site, rank: usize) -> Res<usize> {
+    let axis = site.attrs.int("axis")?;
+    dims::axis_in(axis, rank)
+        .ok_or_else(|| Fault::Conflict(format!("Invalid axis: {axis}; must be in [-{rank},{rank})")))
+}
+
+fn pack(site: &Site) -> Res<Shape> {
+    let mut out = all_alike(site)?.dims().ok_or(Fault::Unknown)?.to_vec();
+    out.insert(stack_axis(site, out.len() + 1)?, Some(site.inputs.len() as i64));
+    Ok(shape(out))
+}
+
+fn run_pack(call: &mut Call) -> Res<Tensor> {
+    let dims = call.dims()?;
+    let axis = dims::axis(call.attrs.int("axis")?, dims.len())?;
+    moves::join(&call.tensors(0..call.inputs.len())?, dims[..axis].iter().product(), dims)
+}
+
+fn unpack(site: &Site) -> Res<Shape> {
+    let mut out = site.dims(0)?.to_vec();
+    let axis = stack_axis(site, out.len())?;
+    dims::exactly(out.remove(axis), site.outputs.len() as i64)?;
+    Ok(shape(out))
+}
+
+/// The axis that a scalar input names in a tensor of this rank.
+fn split_axis(site: &Site, index: usize, rank: usize) -> Res<Option<usize>> {
+    let Some(axis) = site.int(index) else { return Ok(None) };
+    let at = dims::axis_in(axis, rank);
+    agree!(at.is_some(), "Dimension size, given by scalar input {axis} must be in range [-{rank}, {rank})");
+    Ok(at)
+}
+
+fn split(site: &Site) -> Res<Shape> {
+    let mut out = site.dims(1)?.to_vec();
+    let Some(axis) = split_axis(site, 0, out.len())? else { return Ok(shape(vec![None; out.len()])) };
+    out[axis] = dims::div(out[axis], Some(site.outputs.len() as i64)).map_err(|why| {
+        Fault::Conflict(format!("{why}\n\tNumber of ways to split should evenly divide the split dimension"))
+    })?;
+    Ok(shape(out))
+}
+
+fn split_v(site: &mut Site) -> Res<()> {
+    let mut out = site.dims(0)?.to_vec();
+    let (axis, count) = (split_axis(site, 2, out.len())?, site.outputs.len());
+    agree!(!out.is_empty(), "Can't split scalars");
+    let (Some(axis), Some(sizes)) = (axis, site.ints(1)) else {
+        out.iter_mut()
+            .enumerate()
+            .filter(|(at, _)| axis.is_none_or(|axis| axis == *at))
+            .for_each(|(_, dim)| *dim = None);
+        site.set_from(0, vec![shape(out); count]);
+        return Ok(());
+    };
+    agree!(sizes.len() == count, "Length of size_splits should be equal to num_outputs");
+    let open = sizes.iter().filter(|&&size| size == -1).count();
+    agree!(open <= 1, "size_splits can only have one -1");
+    let fixed =
+        sizes.iter().filter(|&&size| size != -1).fold(0i64, |total, &size| total.saturating_add(size));
+    let total = out[axis];
+    if let Some(total) = total {
+        let listed: Vec<_> = sizes.iter().map(i64::to_string).collect();
+        let fits = if open == 1 { fixed <= total } else { fixed == total };
+        agree!(fits, "can't split axis of size {total} into pieces of size [{}]", listed.join(","));
+    }
+    for (index, size) in sizes.into_iter().enumerate() {
+        out[axis] = if size == -1 { total.and_then(|total| total.checked_sub(fixed)) } else { Some(size) };
+        site.set(index, shape(&out));
+    }
+    Ok(())
+}
+
+/// Cuts an input along an axis into the pieces that the rule has measured.
+fn cut(call: &Call, input: usize, axis: i64) -> Res<Vec<Value>> {
+    let tensor = call.tensor(input)?;
+    let (outer, size, inner) = dims::around(tensor.dims(), dims::axis(axis, tensor.dims().len())?);
+    let mut start = 0;
+    let piece = |output| {
+        let dims = call.dims_of(output)?;
+        let run: usize = dims.iter().product::<usize>() / outer.max(1);
+        start += run;
+        Ok(moves::strided(tensor, start - run, &[outer, run], &[(size * inner) as isize, 1])?
+            .reshaped(dims)?
+            .into())
+    };
+    (0..call.outputs.len()).map(piece).collect()
+}
+
+fn permutation(order: &[i64]) -> Res<Vec<usize>> {
+    let axes: Vec<_> = order.iter().map(|&axis| dims::axis(axis, order.len())).collect::<Res<_>>()?;
+    let mut is_seen = vec![false; axes.len()];
+    require!(
+        axes.iter().all(|&axis| !std::mem::replace(&mut is_seen[axis], true)),
+        "{order:?} is not a permutation"
+    );
+    Ok(axes)
+}
+
+fn transpose(site: &Site) -> Res<Shape> {
+    let listed = site.shape(1).elements().and_then(|count| usize::try_from(count).ok());
+    let rank = site.shape(0).rank().or(listed).ok_or(Fault::Unknown)?;
+    if site.shape(0).rank().is_none() && rank < 2 {
+        return Err(Fault::Unknown);
+    }
+    let given = dims::ranked(site.shape(0), rank)?;
+    dims::exactly(site.ranked::<1>(1)?[0], rank as i64)?;
+    let Some(order) = site.ints(1) else { return Ok(shape(vec![None; rank])) };
+    let dim = |&axis: &i64| {
+        let at = dims::axis_in(axis, rank);
+        agree!(at.is_some(), "perm dim {axis} is out of range of input rank {rank}");
+        Ok(given[at.unwrap_or(0)])
+    };
+    order.iter().map(dim).collect()
+}
+
+fn run_transpose(call: &mut Call) -> Res<Tensor> {
+    moves::transpose(call.tensor(0)?, &permutation(&call.ints(1)?)?)
+}
+
+fn tile(site: &Site) -> Res<Shape> {
+    let times = site.spelt(1)?;
+    let rank = site.shape(0).rank().or(times.rank()).ok_or(Fault::Unknown)?;
+    let (times, given) = (dims::ranked(&times, rank)?, dims::ranked(site.shape(0), rank)?);
+    Ok(given.into_iter().zip(times).map(|(size, times)| dims::mul(size, times)).collect())
+}
+
+fn run_tile(call: &mut Call) -> Res<Tensor> {
+    let (tensor, out) = (call.tensor(0)?, call.dims()?);
+    let dims: Vec<_> = tensor.dims().iter().zip(&out).flat_map(|(&size, &out)| [out / size, size]).collect();
+    let strides: Vec<_> = moves::strides(tensor.dims()).into_iter().flat_map(|stride| [0, stride]).collect();
+    call.shaped(&moves::strided(tensor, 0, &dims, &strides)?)
+}
+
+fn reverse(site: &Site) -> Res<Shape> {
+    site.ranked::<1>(1)?;
+    let rank = site.dims(0)?.len();
+    for (index, axis) in site.ints(1).unwrap_or_default().into_iter().enumerate() {
+        let last = rank as i64 - 1;
+        agree!(
+            dims::axis_in(axis, rank).is_some(),
+            "'axis'[{index}] = {axis} is out of valid range [0, {last}"
+        );
+    }
+    Ok(site.shape(0).clone())
+}
+
+fn run_reverse(call: &mut Call) -> Res<Tensor> {
+    let (tensor, mut axes) = (call.tensor(0)?, call.ints(1)?.into_owned());
+    if call.op == "Reverse" {
+        axes = (0..).zip(axes).filter(|(_, is_reversed)| *is_reversed != 0).map(|(axis, _)| axis).collect();
+    }
+    let (mut start, mut strides) = (0, moves::strides(tensor.dims()));
+    for axis in axes {
+        let axis = dims::axis(axis, strides.len())?;
+        require!(strides[axis] > 0, "axis {axis} specified more than once.");
+        start += (tensor.dims()[axis] - 1) * strides[axis] as usize;
+        strides[axis] *= -1;
+    }
+    moves::strided(tensor, start, tensor.dims(), &strides)
+}
+
+fn roll(call: &mut Call) -> Res<Tensor> {
+    call.ints(1)?.iter().zip(call.ints(2)?.iter()).try_fold(
+        call.tensor(0)?.clone(),
+        |tensor, (&shift, &axis)| {
+            let axis = dims::axis(axis, tensor.dims().len())?;
+            let mut order: Vec<_> = (0..tensor.dims()[axis]).collect();
+            order.rotate_right(shift.rem_euclid(tensor.dims()[axis] as i64) as usize);
+            moves::take_along(&tensor, axis, &order)
+        },
+    )
+}
+
+fn reverse_sequence(call: &mut Call) -> Res<Tensor> {
+    let (tensor, lengths, dims) = (call.tensor(0)?, call.ints(1)?, call.dims()?);
+    let axis = |name| dims::axis(call.attrs.int(name)?, dims.len());
+    let ((_, steps, step), (_, batches, batch)) =
+        (dims::around(&dims, axis("seq_dim")?), dims::around(&dims, axis("batch_dim")?));
+    require!(lengths.len() == batches, "there are {} lengths for {batches} sequences", lengths.len());
+    let pick = |at: usize| {
+        let (time, length) = (at / step % steps, moves::checked(lengths[at / batch % batches], steps + 1)?);
+        Ok(if time < length { at - time * step + (length - 1 - time) * step } else { at })
+    };
+    moves::take(tensor, &(0..tensor.len()).map(pick).collect::<Res<Vec<_>>>()?, 1, dims)
+}
+
+fn pad(site: &Site) -> Res<Shape> {
+    padded(site, 1)
+}
+
+fn padded(site: &Site, sign: i64) -> Res<Shape> {
+    let [rows, columns] = site.ranked(1)?;
+    dims::exactly(columns, 2)?;
+    let rank = rows.map(|rows| rows as usize).or(site.shape(0).rank()).ok_or(Fault::Unknown)?;
+    let given = dims::ranked(site.shape(0), rank)?;
+    agree!(site.ints(1).unwrap_or_default().iter().all(|&edge| edge >= 0), "Paddings must be non-negative");
+    let edges =
+        |axis| dims::mul(dims::add(site.element(1, 2 * axis), site.element(1, 2 * axis + 1)), Some(sign));
+    Ok(given.into_iter().enumerate().map(|(axis, size)| dims::add(size, edges(axis))).collect())
+}
+
+/// A tensor of `dims` that holds `tensor` at the index `before`, and elsewhere `filler` or zeros.
+pub fn pad_to(tensor: &Tensor, before: &[usize], dims: &[usize], filler: Option<&Tensor>) -> Res<Tensor> {
+    let ground = match filler {
+        Some(filler) => moves::broadcast_to(&filler.reshaped([])?, dims)?,
+        None => zeros(tensor.dtype(), dims.to_vec())?,
+    };
+    let strides = moves::strides(dims);
+    moves::place(ground, tensor, moves::offset(before, &strides), &strides)
+}
+
+fn run_pad(call: &mut Call) -> Res<Tensor> {
+    let before: Vec<_> = call.ints(1)?.iter().step_by(2).map(|&edge| edge as usize).collect();
+    pad_to(call.tensor(0)?, &before, &call.dims()?, call.inputs.get(2).map(Value::tensor).transpose()?)
+}
+
+fn mirror_pad(call: &mut Call) -> Res<Tensor> {
+    let (mut tensor, skipped) = (call.tensor(0)?.clone(), usize::from(call.attrs.str("mode")? == "REFLECT"));
+    for (axis, edges) in call.ints(1)?.chunks(2).enumerate().filter(|(_, edges)| *edges != [0, 0]) {
+        let (size, before, after) = (tensor.dims()[axis], edges[0] as usize, edges[1] as usize);
+        require!(
+            before.max(after) + skipped <= size,
+            "paddings of {before} and {after} do not fit a dim of {size}"
+        );
+        let order =
+            (skipped..skipped + before).rev().chain(0..size).chain((0..size).rev().skip(skipped).take(after));
+        tensor = moves::take_along(&tensor, axis, &order.collect::<Vec<_>>())?;
+    }
+    Ok(tensor)
+}

@@ -1,0 +1,283 @@
+//! Convolutions. Patches of the input are laid out as rows, a block at a time, for a matrix product.
+
+use ndarray::s;
+use rayon::prelude::*;
+
+use super::nn::fused_tail;
+use super::prelude::*;
+use super::window::{Layout, Window, slid};
+use crate::ops::gemm::{self, PARALLEL_WORK, matrix};
+
+/// The elements in one block of patches: enough to repay packing the filter, and few enough for the cache.
+const BLOCK: usize = 1 << 18;
+
+pub static ROWS: &[Row] = &[
+    op("Conv2D Conv3D DepthwiseConv2dNative", conv_shape).run(convolve).costs(cost),
+    op("_FusedConv2D FusedDepthwiseConv2dNative _FusedDepthwiseConv2dNative", conv_shape)
+        .run(|call| convolve(call).and_then(|out| fused_tail(call, out)))
+        .costs(cost),
+    op("Conv2DBackpropInput", input_gradient_shape)
+        .run(|call| with_real!(call.dtype(), T => spread::<T>(call)))
+        .costs(|site| gradient_cost(site, site.shape(1))),
+    op("Conv3DBackpropInputV2", |site| spelt(site, 0))
+        .run(|call| with_real!(call.dtype(), T => spread::<T>(call)))
+        .costs(|site| gradient_cost(site, site.shape(1))),
+    op("DepthwiseConv2dNativeBackpropInput", |site| spelt(site, 0)),
+    op("Conv2DBackpropFilter Conv3DBackpropFilterV2", |site| spelt(site, 1))
+        .costs(|site| gradient_cost(site, &site.outputs[0].shape)),
+    op("DepthwiseConv2dNativeBackpropFilter", |site| spelt(site, 1)),
+    like("Conv3DBackpropInput Dilation2DBackpropInput", "!A -> A"),
+    like("Conv3DBackpropFilter Dilation2DBackpropFilter", "!_ A -> A"),
+    op("Dilation2D", |site| {
+        let (input, filter, layout) =
+            (site.ranked::<4>(0)?, site.ranked::<3>(1)?, Layout::of(site.op, site.attrs)?);
+        let slides = layout.slides(site.op, site.attrs, site.attrs.ints("strides")?)?;
+        site.beyond_importer()?;
+        Ok(shape(slid(&input, &slides, &filter, input[3].or(filter[2]))?))
+    }),
+    op("ExtractImagePatches", |site| {
+        let (input, layout) = (site.ranked::<4>(0)?, Layout::of(site.op, site.attrs)?);
+        site.beyond_importer()?;
+        let sizes: Vec<_> = layout.list(site.op, "ksizes", site.attrs.ints("ksizes")?)?[1..3]
+            .iter()
+            .copied()
+            .map(Some)
+            .collect();
+        let slides = layout.slides(site.op, site.attrs, site.attrs.ints("strides")?)?;
+        Ok(shape(slid(&input, &slides, &sizes, dims::mul(input[3], dims::product(&sizes)))?))
+    }),
+];
+
+pub fn conv_shape(site: &Site) -> Res<Shape> {
+    let layout = Layout::of(site.op, site.attrs)?;
+    let input = layout.to_last(&dims::ranked(site.shape(0), layout.rank)?);
+    let filter = dims::ranked(site.shape(1), layout.rank)?;
+    let slides = layout.slides(site.op, site.attrs, site.attrs.ints("strides")?)?;
+    let (depth, [taken, made]) = (input[layout.rank - 1], [filter[layout.rank - 2], filter[layout.rank - 1]]);
+    let channels =
+        if site.op.contains("Depthwise") { dims::mul(dims::same(depth, taken)?, made) } else { made };
+    if let Some((depth, taken)) = depth.zip(taken).filter(|_| !site.op.contains("Depthwise")) {
+        agree!(taken > 0, "Depth of filter must not be 0");
+        agree!(
+            depth % taken == 0,
+            "Depth of input ({depth}) is not a multiple of input depth of filter ({taken})"
+        );
+        let (groups, made) = (depth / taken, made.unwrap_or(0));
+        agree!(groups > 0, "Number of groups must not be 0");
+        agree!(
+            made % groups == 0,
+            "Depth of output ({made}) is not a multiple of the number of groups ({groups})"
+        );
+    }
+    Ok(shape(layout.restore(slid(&input, &slides, &filter, channels)?)))
+}
+
+pub fn cost(site: &Site) -> Dim {
+    let (filter, summed) = (site.shape(1).dims()?, if site.op.contains("Depthwise") { 2 } else { 1 });
+    dims::mul(
+        dims::product(site.outputs[0].shape.dims()?),
+        dims::product(&filter[..filter.len().checked_sub(summed)?]),
+    )
+}
+
+fn gradient_cost(site: &Site, filter: &Shape) -> Dim {
+    dims::mul(dims::product(site.shape(2).dims()?), dims::product(filter.dims()?.split_last()?.1))
+}
+
+/// The shape that an input spells, which must have the op's rank.
+fn spelt(site: &Site, index: usize) -> Res<Shape> {
+    Ok(shape(dims::ranked(&site.spelt(index)?, Layout::of(site.op, site.attrs)?.rank)?))
+}
+
+fn input_gradient_shape(site: &Site) -> Res<Shape> {
+    let layout = Layout::of(site.op, site.attrs)?;
+    let (gradient, filter) = (layout.to_last(&site.ranked::<4>(2)?), site.ranked::<4>(1)?);
+    dims::same(gradient[3], filter[3])?;
+    let mut out = match site.spelt(0)?.dims() {
+        None => vec![None; 4],
+        Some(&[height, width]) => vec![None, height, width, filter[2]],
+        Some(all @ [_, _, _, _]) => layout.to_last(all),
+        Some(all) => {
+            let reason = "Conv2DBackpropInput requires input_sizes to contain 4 values or 2 values, but got";
+            return Err(Fault::Conflict(format!("{reason}: {}", all.len())));
+        }
+    };
+    out[0] = dims::same(out[0], gradient[0])?;
+    Ok(shape(layout.restore(out)))
+}
+
+fn convolve(call: &mut Call) -> Res<Tensor> {
+    let layout = Layout::of(call.op, call.attrs)?;
+    let (input, filter, out) =
+        (layout.input(call.tensor(0)?)?, call.tensor(1)?, layout.to_last(&call.dims()?));
+    if input.is_empty() || filter.is_empty() {
+        return zeros(call.dtype(), call.dims()?);
+    }
+    let slides = layout.slides(call.op, call.attrs, call.attrs.ints("strides")?)?;
+    let plan =
+        Plan::new(Window::new(&slides, input.dims(), filter.dims(), &out), input.dims(), filter.dims(), &out);
+    with_number!(call.dtype(), T => {
+        let (input, filter, mut out) = (view::<T>(&input)?, view::<T>(filter)?, vec![T::ZERO; call.count()?]);
+        match call.op.contains("Depthwise") {
+            true => plan.depthwise(call, &input, &filter, &mut out)?,
+            false => plan.dense(call, &input, &filter, &mut out)?,
+        }
+        layout.output(call, out)
+    })
+}
+
+struct Plan {
+    window: Window,
+    /// The channels of the input, those that one filter reads, and those of the output.
+    depth: usize,
+    taken: usize,
+    made: usize,
+    /// The elements that one filter reads at one place.
+    patch: usize,
+}
+
+impl Plan {
+    fn new(window: Window, input: &[usize], filter: &[usize], output: &[usize]) -> Self {
+        let last = input.len() - 1;
+        let patch = filter[..last].iter().product();
+        Self { window, depth: input[last], taken: filter[last - 1], made: output[last], patch }
+    }
+
+    /// Calls `fill` with the first pixel and the output of each block of at most `most` pixels.
+    fn in_blocks<T: Send>(
+        &self,
+        call: &Call,
+        out: &mut [T],
+        most: usize,
+        fill: &(dyn Fn(usize, &mut [T]) -> Res<()> + Sync),
+    ) -> Res<()> {
+        let (pixels, task) = (out.len() / self.made, &call.machine.task);
+        if pixels <= most && out.len().saturating_mul(self.patch) < PARALLEL_WORK {
+            return fill(0, out);
+        }
+        let step = pixels.div_ceil(pixels.div_ceil(most).next_multiple_of(rayon::current_num_threads()));
+        out.par_chunks_mut(step * self.made).enumerate().try_for_each(|(block, out)| {
+            task.advance(0)?;
+            fill(block * step, out)
+        })
+    }
+
+    fn patches<T: Number>(&self, input: &[T], first: usize, pixels: usize, group: usize) -> Vec<T> {
+        let mut patches = vec![T::ZERO; pixels * self.patch];
+        for (pixel, patch) in (first..).zip(patches.chunks_mut(self.patch)) {
+            self.window.each_tap(pixel, |tap, from| {
+                let source = &input[from * self.depth + group * self.taken..][..self.taken];
+                patch[tap * self.taken..][..self.taken].copy_from_slice(source);
+            });
+        }
+        patches
+    }
+
+    fn dense<T: Number>(&self, call: &Call, input: &[T], filter: &[T], out: &mut [T]) -> Res<()> {
+        let (pixels, groups, task) = (out.len() / self.made, self.depth / self.taken, &call.machine.task);
+        let (filter, share) = (matrix(filter, self.patch, self.made, false)?, self.made / groups);
+        if groups == 1 && self.window.0.iter().all(|axis| axis.is_pointwise()) {
+            gemm::multiply(matrix(input, pixels, self.depth, false)?, filter, out, task);
+            return Ok(());
+        }
+        if groups == 1 && pixels < self.made {
+            gemm::multiply(
+                matrix(&self.patches(input, 0, pixels, 0), pixels, self.patch, false)?,
+                filter,
+                out,
+                task,
+            );
+            return Ok(());
+        }
+        self.in_blocks(call, out, (BLOCK / self.patch).max(128), &|first, out| {
+            let pixels = out.len() / self.made;
+            let mut part = vec![T::ZERO; if groups == 1 { 0 } else { pixels * share }];
+            for group in 0..groups {
+                let patches = self.patches(input, first, pixels, group);
+                let (patches, filter) = (
+                    matrix(&patches, pixels, self.patch, false)?,
+                    filter.slice(s![.., group * share..(group + 1) * share]),
+                );
+                T::product(patches, filter, if groups == 1 { out } else { &mut part });
+                for (out, part) in out.chunks_mut(self.made).zip(part.chunks(share)) {
+                    out[group * share..][..share].copy_from_slice(part);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn depthwise<T: Number>(&self, call: &Call, input: &[T], filter: &[T], out: &mut [T]) -> Res<()> {
+        let copies = self.made / self.depth;
+        self.in_blocks(call, out, BLOCK.div_ceil(self.made), &|first, out| {
+            for (pixel, out) in (first..).zip(out.chunks_mut(self.made)) {
+                self.window.each_tap(pixel, |tap, from| {
+                    let (sums, input) =
+                        (out.iter_mut().zip(&filter[tap * self.made..]), &input[from * self.depth..]);
+                    match copies {
+                        1 => {
+                            sums.zip(input).for_each(|((sum, &weight), &x)| *sum = sum.plus(x.times(weight)))
+                        }
+                        _ => sums.enumerate().for_each(|(at, (sum, &weight))| {
+                            *sum = sum.plus(input[at / copies].times(weight))
+                        }),
+                    }
+                });
+            }
+            Ok(())
+        })
+    }
+}
+
+/// A transposed convolution: each gradient pixel becomes a patch, which is added where it was read.
+fn spread<T: Number>(call: &mut Call) -> Res<Tensor> {
+    let layout = Layout::of(call.op, call.attrs)?;
+    let (filter, gradient, dims) =
+        (call.tensor(1)?, layout.input(call.tensor(2)?)?, layout.to_last(&call.dims()?));
+    let (slides, last) = (layout.slides(call.op, call.attrs, call.attrs.ints("strides")?)?, layout.rank - 1);
+    let (sizes, whole) = (dims::ranked(&filter.shape(), layout.rank)?, Shape::known(&dims));
+    let forward = shape(slid(whole.dims().unwrap_or_default(), &slides, &sizes, sizes[last])?);
+    require!(
+        forward == gradient.shape(),
+        "out_backprop has shape {}, but {forward} was computed",
+        gradient.shape()
+    );
+    let mut out = vec![T::ZERO; call.count()?];
+    if gradient.is_empty() || filter.is_empty() {
+        return layout.output(call, out);
+    }
+    let plan = Plan::new(
+        Window::new(&slides, &dims, filter.dims(), gradient.dims()),
+        &dims,
+        filter.dims(),
+        gradient.dims(),
+    );
+    let groups = plan.depth / plan.taken;
+    require!(
+        plan.depth.is_multiple_of(plan.taken) && plan.made.is_multiple_of(groups),
+        "the filter's depth does not suit the input's"
+    );
+    let (gradient, filter, share) = (view::<T>(&gradient)?, view::<T>(filter)?, plan.made / groups);
+    let (filter, step) = (matrix(&filter, plan.made, plan.patch, true)?, (4 * BLOCK).div_ceil(plan.patch));
+    for (block, rows) in gradient.chunks(step * plan.made).enumerate() {
+        call.machine.task.advance(0)?;
+        let rows = matrix(rows, rows.len() / plan.made, plan.made, false)?;
+        let mut patches = vec![T::ZERO; rows.nrows() * plan.patch];
+        for group in 0..groups {
+            let own = group * share..(group + 1) * share;
+            gemm::multiply(
+                rows.slice(s![.., own.clone()]),
+                filter.slice(s![own, ..]),
+                &mut patches,
+                &call.machine.task,
+            );
+            for (pixel, patch) in (block * step..).zip(patches.chunks(plan.patch)) {
+                plan.window.each_tap(pixel, |tap, to| {
+                    let sums = out[to * plan.depth + group * plan.taken..][..plan.taken].iter_mut();
+                    sums.zip(&patch[tap * plan.taken..]).for_each(|(sum, &x)| *sum = sum.plus(x));
+                });
+            }
+        }
+    }
+    layout.output(call, out)
+}

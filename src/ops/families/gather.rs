@@ -1,0 +1,235 @@
+//! Ops that read or write elements by index.
+
+use foldhash::HashMap;
+
+use super::prelude::*;
+
+pub static ROWS: &[Row] = &[
+    op("GatherV2", |site| gather(site, site.shape(0), site.int(2))).run(run_gather).folds(Fold::Moves(0)),
+    op("Gather", |site| gather(site, site.shape(0), Some(0))).run(run_gather).folds(Fold::Moves(0)),
+    op("ResourceGather", |site| {
+        gather(site, &site.input(0).held_shape(), Some(site.attrs.int("batch_dims").unwrap_or(0)))
+    })
+    .run(run_gather),
+    op("GatherNd", |site| gather_nd(site, site.shape(0))).run(run_gather_nd),
+    op("ResourceGatherNd", |site| gather_nd(site, &site.input(0).held_shape())).run(run_gather_nd),
+    like("ScatterNd", "-> #2").run(|call| scatter_nd(call, &zeros(call.dtype(), call.dims()?)?, 0)),
+    like("TensorScatterUpdate TensorScatterAdd TensorScatterSub TensorScatterMin TensorScatterMax", "A -> A")
+        .run(|call| scatter_nd(call, call.tensor(0)?, 1)),
+    like("ScatterNdNonAliasingAdd InplaceUpdate InplaceAdd InplaceSub", "A -> A"),
+    op("Where", |site| Ok(shape([None, site.shape(0).rank().map(|rank| rank as i64)]))).run(run_where),
+    like("Unique UniqueWithCounts", "[n] -> [?] [n] [?]").run_many(unique),
+    like("UniqueV2 UniqueWithCountsV2", "~-> _ [?] [?]"),
+    like("ListDiff", "[?] [?] -> [?] [?]").run_many(list_diff),
+    op("DynamicStitch ParallelDynamicStitch", stitch).run(run_stitch),
+    op("DynamicPartition", |site| {
+        let rank = site.dims(1)?.len();
+        let leading = shape(&site.at_least(0, rank)?[..rank]);
+        dims::merge(&leading, site.shape(1)).map_err(|why| invalid(why.to_string()))?;
+        Ok(dims::chain(&shape([None]), &dims::skip(site.shape(0), rank)))
+    })
+    .run_many(partition),
+];
+
+/// How many leading dims the indices share with what they index.
+fn batch_dims(given: i64, rank: usize) -> Res<usize> {
+    moves::checked(if given < 0 { given + rank as i64 } else { given }, rank + 1)
+}
+
+fn gather(site: &Site, params: &Shape, axis: Dim) -> Res<Shape> {
+    dims::at_least(params, 1)?;
+    if site.op == "GatherV2" {
+        site.ranked::<0>(2)?;
+    }
+    let least = axis.map_or(1, |axis| if axis < 0 { axis.unsigned_abs() } else { axis as u64 + 1 });
+    dims::at_least(params, least as usize)?;
+    let (params, indices) = (params.dims().ok_or(Fault::Unknown)?, site.dims(1)?);
+    let batch = batch_dims(site.attrs.int("batch_dims").unwrap_or(0), indices.len())?;
+    let Some(axis) = axis else { return Ok(shape(vec![None; params.len() + indices.len() - 1 - batch])) };
+    let axis = dims::axis(axis, params.len())?;
+    Ok(shape([&params[..axis], &indices[batch..], &params[axis + 1..]].concat()))
+}
+
+fn run_gather(call: &mut Call) -> Res<Tensor> {
+    let source = call.take(0).read()?;
+    let (params, index_dims, indexes) = (source.tensor()?, call.tensor(1)?.dims(), call.ints(1)?);
+    let batch = batch_dims(call.attrs.int("batch_dims").unwrap_or(0), index_dims.len())?;
+    let axis = if call.op == "GatherV2" { dims::axis(call.scalar(2)?, params.dims().len())? } else { batch };
+    let agrees = batch <= axis && params.dims()[..batch] == index_dims[..batch];
+    require!(agrees, "the first {batch} dims of params and indices must be equal, and come before the axis");
+    let (outer, size, inner) = dims::around(params.dims(), axis);
+    let batches: usize = index_dims[..batch].iter().product();
+    let mut picks = Vec::new();
+    for row in 0..outer {
+        let count = indexes.len() / batches;
+        for &index in &indexes[row / (outer / batches) * count..][..count] {
+            picks.push(row * size + moves::checked(index, size)?);
+        }
+    }
+    moves::take(params, &picks, inner, call.dims()?)
+}
+
+fn gather_nd(site: &Site, params: &Shape) -> Res<Shape> {
+    let (depth, leading) = site.at_least(1, 1)?.split_last().ok_or(Fault::Unknown)?;
+    let (depth, rank) = (depth.ok_or(Fault::Unknown)? as usize, params.rank().ok_or(Fault::Unknown)?);
+    agree!(
+        depth <= rank,
+        "indices.shape[-1] must be <= params.rank, but saw indices shape: {} and params shape: {params}",
+        site.shape(1)
+    );
+    Ok(dims::chain(&shape(leading), &dims::skip(params, depth)))
+}
+
+/// The runs of a tensor of `dims` that the rows of `indices` point to, and the length of a run.
+pub fn locate_nd(indices: &Tensor, dims: &[usize]) -> Res<(Vec<usize>, usize)> {
+    let (&depth, leading) =
+        indices.dims().split_last().ok_or_else(|| invalid("indices must not be a scalar"))?;
+    require!(depth <= dims.len(), "indices of length {depth} do not fit a tensor of rank {}", dims.len());
+    require!(depth > 0 || leading.iter().product::<usize>() < 1 << 28, "there are too many indices");
+    let all = view::<i64>(indices)?;
+    let pick = |row: usize| {
+        let index = all[row * depth..][..depth].iter().zip(dims);
+        index.into_iter().try_fold(0, |at, (&index, &size)| Ok(at * size + moves::checked(index, size)?))
+    };
+    Ok(((0..leading.iter().product()).map(pick).collect::<Res<_>>()?, dims[depth..].iter().product()))
+}
+
+fn run_gather_nd(call: &mut Call) -> Res<Tensor> {
+    let params = call.take(0).read()?;
+    let (picks, run) = locate_nd(call.tensor(1)?, params.tensor()?.dims())?;
+    moves::take(params.tensor()?, &picks, run, call.dims()?)
+}
+
+/// `onto`, with the runs at `places` replaced by those of `updates`.
+pub fn overwrite(onto: &Tensor, places: &[usize], run: usize, updates: &Tensor) -> Res<Tensor> {
+    require!(
+        updates.len() == places.len() * run,
+        "updates of shape {} do not suit the indices",
+        updates.shape()
+    );
+    let mut picks: Vec<_> = (0..onto.len() / run.max(1)).collect();
+    let first = picks.len();
+    places.iter().zip(first..).filter(|_| run > 0).for_each(|(&place, pick)| picks[place] = pick);
+    moves::take(
+        &moves::join(&[onto, updates], 1, vec![onto.len() + updates.len()])?,
+        &picks,
+        run,
+        onto.dims().to_vec(),
+    )
+}
+
+fn scatter_nd(call: &Call, onto: &Tensor, indices_at: usize) -> Res<Tensor> {
+    let ((places, run), updates) =
+        (locate_nd(call.tensor(indices_at)?, onto.dims())?, call.tensor(indices_at + 1)?);
+    if call.op.ends_with("Update") {
+        return overwrite(onto, &places, run, updates);
+    }
+    require!(
+        updates.len() == places.len() * run,
+        "updates of shape {} do not suit the indices",
+        updates.shape()
+    );
+    with_number!(call.dtype(), T => {
+        let combine: fn(T, T) -> T = match call.op {
+            "TensorScatterSub" => T::minus,
+            "TensorScatterMin" => T::smaller,
+            "TensorScatterMax" => T::larger,
+            _ => T::plus,
+        };
+        let mut out = view::<T>(onto)?.into_owned();
+        for (place, update) in places.iter().zip(view::<T>(updates)?.chunks(run)) {
+            out[place * run..].iter_mut().zip(update).for_each(|(out, &update)| *out = combine(*out, update));
+        }
+        call.finish(out)
+    })
+}
+
+fn run_where(call: &mut Call) -> Res<Tensor> {
+    let (dims, all) = (call.tensor(0)?.dims(), call.numbers::<f64>(0)?);
+    let (strides, hits) = (moves::strides(dims), (0..all.len()).filter(|&at| all[at] != 0.0));
+    let out = vec![hits.clone().count(), dims.len()];
+    call.machine.afford_tensor(DType::INT64, &out)?;
+    let index = |at: usize| {
+        strides.iter().zip(dims).map(move |(&stride, &size)| (at / stride as usize % size) as i64)
+    };
+    Ok(Tensor::from_vec(out, hits.flat_map(index).collect())?)
+}
+
+/// Each element's bytes, by which elements of any dtype can be told apart.
+pub fn keys(tensor: &Tensor) -> Vec<&[u8]> {
+    match (tensor.as_slice::<Vec<u8>>(), tensor.data().as_bytes().zip(tensor.dtype().width())) {
+        (Some(strings), _) => strings.iter().map(Vec::as_slice).collect(),
+        (_, bytes) => bytes.map(|(bytes, width)| bytes.chunks(width).collect()).unwrap_or_default(),
+    }
+}
+
+/// Output `index`, as a vector of these numbers.
+fn vector(call: &Call, index: usize, numbers: impl IntoIterator<Item = usize>) -> Res<Value> {
+    let numbers: Vec<_> = numbers.into_iter().map(|number| number as i64).collect();
+    let dims = vec![numbers.len()];
+    Ok(narrow(numbers, call.outputs[index].dtype, dims)?.into())
+}
+
+fn unique(call: &mut Call) -> Res<Vec<Value>> {
+    let (mut seen, mut firsts, mut counts, mut ids) =
+        (HashMap::default(), Vec::new(), Vec::new(), Vec::new());
+    for (at, key) in keys(call.tensor(0)?).into_iter().enumerate() {
+        let id = *seen.entry(key).or_insert_with(|| {
+            firsts.push(at);
+            counts.push(0);
+            firsts.len() - 1
+        });
+        counts[id] += 1;
+        ids.push(id);
+    }
+    let mut outputs = vec![moves::take_along(call.tensor(0)?, 0, &firsts)?.into(), vector(call, 1, ids)?];
+    outputs.extend((call.outputs.len() > 2).then(|| vector(call, 2, counts)).transpose()?);
+    Ok(outputs)
+}
+
+fn list_diff(call: &mut Call) -> Res<Vec<Value>> {
+    let (all, gone) =
+        (keys(call.tensor(0)?), keys(call.tensor(1)?).into_iter().collect::<foldhash::HashSet<_>>());
+    let kept: Vec<_> = (0..all.len()).filter(|&at| !gone.contains(all[at])).collect();
+    Ok(vec![moves::take_along(call.tensor(0)?, 0, &kept)?.into(), vector(call, 1, kept)?])
+}
+
+fn stitch(site: &Site) -> Res<Shape> {
+    let (count, mut rest, mut rows) = (site.inputs.len() / 2, Shape::UNKNOWN, Some(0));
+    for index in 0..count {
+        let last = site.ints(index).map(|all| all.into_iter().max().unwrap_or(-1).saturating_add(1));
+        rows = rows.zip(last).map(|(rows, last)| rows.max(last));
+        if let Some(rank) = site.shape(index).rank() {
+            dims::at_least(site.shape(count + index), rank)?;
+            rest = dims::merge(&rest, &dims::skip(site.shape(count + index), rank))?;
+        }
+    }
+    Ok(dims::chain(&shape([rows]), &rest))
+}
+
+fn run_stitch(call: &mut Call) -> Res<Tensor> {
+    let (count, mut places) = (call.inputs.len() / 2, Vec::new());
+    for index in 0..count {
+        call.ints(index)?
+            .iter()
+            .try_for_each(|&place| moves::checked(place, 1 << 31).map(|place| places.push(place)))?;
+    }
+    let parts = call.tensors(count..2 * count)?;
+    let rest = &parts.first().ok_or(Fault::Unknown)?.dims()[call.tensor(0)?.dims().len()..];
+    let dims = [&[places.iter().max().map_or(0, |last| last + 1)], rest].concat();
+    call.machine.afford_tensor(call.dtype(), &dims)?;
+    let updates = moves::join(&parts, 1, vec![parts.iter().map(|part| part.len()).sum()])?;
+    overwrite(&zeros(updates.dtype(), dims)?, &places, rest.iter().product(), &updates)
+}
+
+fn partition(call: &mut Call) -> Res<Vec<Value>> {
+    let (data, mut parts) = (call.tensor(0)?, vec![Vec::new(); call.outputs.len()]);
+    for (at, &part) in call.ints(1)?.iter().enumerate() {
+        parts[moves::checked(part, call.outputs.len())?].push(at);
+    }
+    let rest = &data.dims()[call.tensor(1)?.dims().len()..];
+    let part = |picks: &Vec<usize>| {
+        Ok(moves::take(data, picks, rest.iter().product(), [&[picks.len()], rest].concat())?.into())
+    };
+    parts.iter().map(part).collect()
+}

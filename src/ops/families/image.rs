@@ -1,0 +1,165 @@
+//! Images: resizing, decoding, colour and boxes.
+
+use super::prelude::*;
+
+pub static ROWS: &[Row] = &[
+    op("ResizeBilinear", resized).run(bilinear),
+    op("ResizeNearestNeighbor", resized).run(nearest),
+    op("ResizeBicubic ResizeArea ScaleAndTranslate", resized),
+    like("ResizeBilinearGrad ResizeBicubicGrad", "_ A -> A"),
+    like("ResizeNearestNeighborGrad", "[n,?,?,c] [2] -> [n,#1.0,#1.1,c]"),
+    like("CropAndResize", "[?,?,?,c] [b,4] [b] [2] -> [b,#3.0,#3.1,c]"),
+    like("CropAndResizeGradImage", "-> #3"),
+    like("CropAndResizeGradBoxes", "_ _ A -> A"),
+    like("ExtractGlimpse ExtractGlimpseV2", "![n,?,?,c] [2] [n,2] -> [n,#1.0,#1.1,c]"),
+    like("ImageProjectiveTransformV2 ImageProjectiveTransformV3", "![n,?,?,c] _ [2] -> [n,#2.0,#2.1,c]"),
+    op("DecodeJpeg DecodePng DecodeBmp DecodeAndCropJpeg", |site| {
+        site.ranked::<0>(0)?;
+        Ok(shape([None, None, Some(site.attrs.int("channels")?).filter(|&channels| channels > 0)]))
+    }),
+    like("DecodeGif", "[] -> [?,?,?,3]"),
+    op("DecodeImage", |site| match site.flag("expand_animations") {
+        true => Err(Fault::Unknown),
+        false => Ok(shape([None, None, Some(site.attrs.int("channels")?).filter(|&channels| channels > 0)])),
+    }),
+    like("EncodeJpeg EncodeJpegVariableQuality", "[?,?,?] -> []"),
+    like("EncodePng", "[A,?,?,?] -> A"),
+    like("ExtractJpegShape", "[] -> [3]"),
+    like("RGBToHSV HSVToRGB", "[A,3] -> [A,3]"),
+    like(
+        "AdjustContrast AdjustContrastv2 AdjustHue AdjustSaturation DrawBoundingBoxes DrawBoundingBoxesV2",
+        "A -> A",
+    ),
+    like("RandomCrop", "![?,?,c] [2] -> [#1.0,#1.1,c]"),
+    like(
+        "SampleDistortedBoundingBox SampleDistortedBoundingBoxV2 StatelessSampleDistortedBoundingBox",
+        "-> [3] [3] [1,1,4]",
+    ),
+    like("NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3", "[n,4] [n] [] -> [?]")
+        .run_many(suppress),
+    each("NonMaxSuppressionV4 NonMaxSuppressionV5", |site| {
+        let ([boxes, sides], [scores]) = (site.ranked(0)?, site.ranked(1)?);
+        dims::same(boxes, scores).and(dims::exactly(sides, 4))?;
+        let kept = shape([if site.flag("pad_to_max_output_size") { site.size(2)? } else { None }]);
+        site.set_from(0, vec![kept; site.outputs.len() - 1].into_iter().chain([Shape::scalar()]));
+        Ok(())
+    })
+    .run_many(suppress),
+    like("NonMaxSuppressionWithOverlaps", "![n,n] [n] -> [?]"),
+    each("CombinedNonMaxSuppression", |site| {
+        let ([batch, ..], [.., classes]) = (site.ranked::<4>(0)?, site.ranked::<3>(1)?);
+        let by_class = if site.flag("pad_per_class") { dims::mul(site.int(2), classes) } else { site.int(3) };
+        let most = site.int(3).zip(by_class).map(|(total, by_class)| total.min(by_class));
+        site.set_from(
+            0,
+            [shape([batch, most, Some(4)]), shape([batch, most]), shape([batch, most]), shape([batch])],
+        );
+        Ok(())
+    }),
+];
+
+pub fn resized(site: &Site) -> Res<Shape> {
+    let [batch, _, _, channels] = site.ranked(0)?;
+    dims::exactly(site.ranked::<1>(1)?[0], 2)?;
+    let size = |at| site.element(1, at).filter(|&size| size >= 0);
+    Ok(shape([batch, size(0), size(1), channels]))
+}
+
+/// Where each output index along an axis falls in the input. Single precision decides ties as
+/// TensorFlow does.
+fn sources(call: &Call, axis: usize) -> Res<(impl Iterator<Item = f32>, usize)> {
+    let (from, to) = (call.tensor(0)?.dims()[axis], call.dims()?[axis]);
+    require!(from > 0, "input image must be of non-zero size");
+    let trimmed = usize::from(call.flag("align_corners") && to > 1);
+    let (scale, shift) = (
+        (from - trimmed) as f32 / (to - trimmed) as f32,
+        if call.flag("half_pixel_centers") { 0.5 } else { 0.0 },
+    );
+    Ok(((0..to).map(move |index| (index as f32 + shift) * scale), from - 1))
+}
+
+fn nearest(call: &mut Call) -> Res<Tensor> {
+    let rounds = call.flag("align_corners");
+    (1..3).try_fold(call.tensor(0)?.clone(), |image, axis| {
+        let (sources, last) = sources(call, axis)?;
+        let picks: Vec<_> =
+            sources.map(|at| (if rounds { at.round() } else { at } as usize).min(last)).collect();
+        call.machine.afford_tensor(image.dtype(), &[image.len() / (last + 1), picks.len()])?;
+        moves::take_along(&image, axis, &picks)
+    })
+}
+
+fn bilinear(call: &mut Call) -> Res<Tensor> {
+    let shift = if call.flag("half_pixel_centers") { 0.5 } else { 0.0 };
+    let blends = |axis| {
+        let (sources, last) = sources(call, axis)?;
+        let blend = |at: f32| ((at as usize).min(last), (at.ceil() as usize).min(last), at - at.floor());
+        Ok::<Vec<_>, Fault>(sources.map(|at| blend(at - shift)).collect())
+    };
+    let (rows, columns, all, dims) =
+        (blends(1)?, blends(2)?, call.numbers::<f32>(0)?, call.tensor(0)?.dims());
+    let mut out = Vec::with_capacity(call.count()?);
+    for image in all.chunks(all.len() / dims[0]) {
+        let pixel = |y: usize, x: usize| &image[(y * dims[2] + x) * dims[3]..][..dims[3]];
+        for &(top, bottom, down) in &rows {
+            for &(left, right, across) in &columns {
+                let row =
+                    |y| pixel(y, left).iter().zip(pixel(y, right)).map(move |(a, b)| a + (b - a) * across);
+                out.extend(row(top).zip(row(bottom)).map(|(a, b)| a + (b - a) * down));
+            }
+        }
+    }
+    call.finish(out)
+}
+
+/// The area that two boxes share, as a part of the area that they cover.
+fn overlap(a: &[f32], b: &[f32]) -> f32 {
+    let span = |corners: &[f32], axis: usize| {
+        (corners[axis].min(corners[axis + 2]), corners[axis].max(corners[axis + 2]))
+    };
+    let shared = |a, b| {
+        (0..2)
+            .map(|axis| {
+                (span(a, axis).1.min(span(b, axis).1) - span(a, axis).0.max(span(b, axis).0)).max(0.0)
+            })
+            .product::<f32>()
+    };
+    if shared(a, a) <= 0.0 || shared(b, b) <= 0.0 {
+        0.0
+    } else {
+        shared(a, b) / (shared(a, a) + shared(b, b) - shared(a, b))
+    }
+}
+
+fn suppress(call: &mut Call) -> Res<Vec<Value>> {
+    let optional =
+        |index: usize, default: f32| if index < call.inputs.len() { call.scalar(index) } else { Ok(default) };
+    let (boxes, scores, most) =
+        (call.numbers::<f32>(0)?, call.numbers::<f32>(1)?, moves::checked(call.scalar(2)?, 1 << 31)?);
+    let (limit, least) =
+        (optional(3, call.attrs.float("iou_threshold").unwrap_or(0.5))?, optional(4, f32::MIN)?);
+    require!(optional(5, 0.0)? == 0.0, "there is no kernel for soft suppression");
+    let mut order: Vec<_> = (0..scores.len()).filter(|&at| scores[at] > least).collect();
+    order.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
+    let mut kept: Vec<usize> = Vec::new();
+    for at in order {
+        call.machine.task.advance(0)?;
+        if kept.len() < most
+            && kept.iter().all(|other| overlap(&boxes[at * 4..], &boxes[other * 4..]) <= limit)
+        {
+            kept.push(at);
+        }
+    }
+    let (valid, count) = (kept.len(), if call.flag("pad_to_max_output_size") { most } else { kept.len() });
+    let indexes = (0..count).map(|at| kept.get(at).map_or(0, |&index| index as i32)).collect();
+    let mut outputs = vec![Tensor::from_vec([count], indexes)?.into()];
+    kept.resize(count, moves::NOTHING);
+    outputs.extend(
+        (call.outputs.len() > 2)
+            .then(|| moves::take(call.tensor(1)?, &kept, 1, vec![count]))
+            .transpose()?
+            .map(Value::from),
+    );
+    outputs.extend((call.outputs.len() > 1).then_some(Tensor::new(valid as i32)?.into()));
+    Ok(outputs)
+}

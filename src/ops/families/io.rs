@@ -1,0 +1,101 @@
+//! Files, queues, datasets and summaries. None of these has a kernel: a model is data, and evaluating
+//! one never lets it reach outside the process.
+
+use super::prelude::*;
+
+pub static ROWS: &[Row] = &[
+    like(
+        "ScalarSummary HistogramSummary ImageSummary AudioSummary AudioSummaryV2 MergeSummary TensorSummary
+         TensorSummaryV2 SummaryWriter ShardedFilename ShardedFilespec ReadFile Timestamp QueueSize QueueSizeV2
+         QueueIsClosed QueueIsClosedV2 ReaderRead ReaderReadV2 ReaderNumRecordsProduced ReaderNumRecordsProducedV2
+         ReaderNumWorkUnitsCompleted ReaderNumWorkUnitsCompletedV2 ReaderSerializeState ReaderSerializeStateV2
+         TFRecordReaderV2 TextLineReaderV2 WholeFileReaderV2 FixedLengthRecordReaderV2 IdentityReaderV2 MutexV2
+         MutexLock StageSize GetSessionHandle GetSessionHandleV2",
+        "-> []",
+    ),
+    like(
+        "Iterator IteratorV2 OneShotIterator AnonymousIterator AnonymousIteratorV2 AnonymousIteratorV3
+         IteratorToStringHandle IteratorFromStringHandle IteratorFromStringHandleV2 IteratorGetNextAsOptional
+         SerializeIterator DatasetCardinality DummySeedGenerator DummyMemoryCache",
+        "-> []",
+    ),
+    like(
+        "BatchDataset BatchDatasetV2 CacheDataset CacheDatasetV2 ConcatenateDataset FilterDataset FinalizeDataset
+         FixedLengthRecordDataset FixedLengthRecordDatasetV2 FlatMapDataset GeneratorDataset InterleaveDataset
+         MapAndBatchDataset MapDataset MaxIntraOpParallelismDataset ModelDataset OptimizeDataset OptimizeDatasetV2
+         OptionsDataset PaddedBatchDataset PaddedBatchDatasetV2 ParallelBatchDataset ParallelInterleaveDataset
+         ParallelInterleaveDatasetV2 ParallelInterleaveDatasetV3 ParallelInterleaveDatasetV4 ParallelMapDataset
+         ParallelMapDatasetV2 ParseExampleDataset ParseExampleDatasetV2 PrefetchDataset PrivateThreadPoolDataset
+         RangeDataset RepeatDataset ShardDataset ShuffleAndRepeatDataset ShuffleDataset ShuffleDatasetV2
+         ShuffleDatasetV3 SkipDataset SparseTensorSliceDataset TFRecordDataset TFRecordDatasetV2 TakeDataset
+         TensorDataset TensorSliceDataset TextLineDataset UnbatchDataset WindowDataset ZipDataset CSVDataset
+         GroupByWindowDataset ScanDataset TakeWhileDataset",
+        "-> []",
+    ),
+    like(
+        "FIFOQueue PaddingFIFOQueue RandomShuffleQueue PriorityQueue TFRecordReader TextLineReader WholeFileReader
+         FixedLengthRecordReader IdentityReader Barrier ConditionalAccumulator SparseConditionalAccumulator",
+        "-> [2]",
+    ),
+    like("MatchingFiles ReaderReadUpTo ReaderReadUpToV2", "-> [?]"),
+    each("FIFOQueueV2 PaddingFIFOQueueV2 RandomShuffleQueueV2 PriorityQueueV2", queue),
+    each("QueueDequeueV2 QueueDequeueManyV2 QueueDequeueUpToV2", dequeue),
+    each("IteratorGetNext IteratorGetNextSync DatasetToSingleElement ReduceDataset MultiDeviceIteratorGetNextFromShard", stated_outputs),
+    like("DebugNanCount", "~-> [1]"),
+    like("DebugNumericSummary", "~-> [?]"),
+];
+
+/// Ops that would read or write files, talk to other processes, or run Python, by parts of their names.
+const OUTSIDE: &[&str] = &[
+    "PyFunc",
+    "File",
+    "Reader",
+    "Save",
+    "Restore",
+    "Checkpoints",
+    "Dataset",
+    "Rpc",
+    "Send",
+    "Recv",
+    "Collective",
+    "Nccl",
+    "RemoteCall",
+    "Summary",
+    "ImmutableConst",
+    "LoadAndRemapMatrix",
+    "GenerateVocabRemapping",
+    "Abort",
+];
+
+/// Whether running an op would reach outside the process.
+pub(crate) fn reaches_outside(op: &str) -> bool {
+    let only_names = op.starts_with("ShardedFile") || op.ends_with("Summary") && !op.starts_with("Write");
+    !only_names && OUTSIDE.iter().any(|part| op.contains(part))
+}
+
+pub fn stated_outputs(site: &mut Site) -> Res<()> {
+    let stated = site.attrs.shapes("output_shapes")?;
+    require!(stated.len() == site.outputs.len(), "`output_shapes` must be the same length as `output_types`");
+    site.set_from(0, stated);
+    Ok(())
+}
+
+fn queue(site: &mut Site) -> Res<()> {
+    let (dtypes, shapes) = (site.attrs.dtypes("component_types")?, site.attrs.shapes("shapes")?);
+    site.set(0, Shape::scalar());
+    site.beyond_importer()?;
+    site.set_handle(0, dtypes.into_iter().zip(shapes));
+    Ok(())
+}
+
+fn dequeue(site: &mut Site) -> Res<()> {
+    let leading = match site.op {
+        "QueueDequeueV2" => Shape::scalar(),
+        "QueueDequeueManyV2" => shape([site.int(1)]),
+        _ => shape([None]),
+    };
+    let held =
+        site.input(0).held.as_deref().filter(|held| held.len() == site.outputs.len()).unwrap_or_default();
+    site.set_from(0, held.iter().map(|(_, each)| dims::chain(&leading, each)));
+    Ok(())
+}

@@ -1,0 +1,63 @@
+//! One file for each family of ops. To add an op, add a row to its family's `ROWS`.
+
+mod arrange;
+mod blocks;
+pub mod control;
+mod conv;
+mod einsum;
+mod elementwise;
+mod gather;
+mod image;
+pub mod io;
+mod linalg;
+mod lists;
+mod nn;
+mod pool;
+mod quantized;
+pub mod random;
+mod reduce;
+mod shapes;
+mod signal;
+mod slices;
+mod sparse;
+mod text;
+mod variables;
+mod window;
+
+use super::Row;
+
+pub static ALL: &[&[Row]] = &[
+    arrange::ROWS,
+    blocks::ROWS,
+    control::ROWS,
+    conv::ROWS,
+    einsum::ROWS,
+    elementwise::ROWS,
+    gather::ROWS,
+    image::ROWS,
+    io::ROWS,
+    linalg::ROWS,
+    lists::ROWS,
+    nn::ROWS,
+    pool::ROWS,
+    quantized::ROWS,
+    random::ROWS,
+    reduce::ROWS,
+    shapes::ROWS,
+    signal::ROWS,
+    slices::ROWS,
+    sparse::ROWS,
+    text::ROWS,
+    variables::ROWS,
+];
+
+/// What every family needs.
+mod prelude {
+    pub(super) use crate::ops::call::Call;
+    pub(super) use crate::ops::dims::{self, shape};
+    pub(super) use crate::ops::fold::Fold;
+    pub(super) use crate::ops::number::{Number, narrow, view, with_number, with_real, zeros};
+    pub(super) use crate::ops::table::{each, like, op};
+    pub(super) use crate::ops::{Fault, Res, Row, Site, Value, agree, invalid, moves, require};
+    pub(super) use crate::tensor::{DType, Dim, Shape, Tensor};
+}

@@ -1,0 +1,77 @@
+//! Pooling.
+
+use super::prelude::*;
+use super::reduce::extreme;
+use super::window::{Layout, Window, slid};
+
+pub static ROWS: &[Row] = &[
+    op("MaxPool AvgPool MaxPool3D AvgPool3D MaxPoolV2", pool_shape)
+        .run(|call| with_number!(call.dtype(), T => pool::<T>(call))),
+    op("MaxPoolWithArgmax", pool_shape),
+    like("MaxPoolGrad MaxPoolGradV2 MaxPoolGradWithArgmax FractionalMaxPoolGrad", "![n,h,w,c] -> [n,h,w,c]"),
+    like("MaxPool3DGrad", "[n,d,h,w,c] -> [n,d,h,w,c]"),
+    like("MaxPoolGradGrad MaxPoolGradGradV2 MaxPool3DGradGrad", "~_ A -> A"),
+    op("AvgPoolGrad AvgPool3DGrad", |site| {
+        Ok(shape(dims::ranked(&site.spelt(0)?, Layout::of(site.op, site.attrs)?.rank)?))
+    }),
+    like("FractionalMaxPool FractionalAvgPool", "[?,?,?,?] -> [?,?,?,?] [?] [?]"),
+];
+
+pub fn pool_shape(site: &Site) -> Res<Shape> {
+    let layout = Layout::of(site.op, site.attrs)?;
+    let input = layout.to_last(&dims::ranked(site.shape(0), layout.rank)?);
+    let (sizes, strides) = match (site.op, site.ints(1).zip(site.ints(2))) {
+        ("MaxPoolV2", Some(lists)) => lists,
+        ("MaxPoolV2", None) => return site.beyond_importer().map(|()| shape([None; 4])),
+        _ => (site.attrs.ints("ksize")?.to_vec(), site.attrs.ints("strides")?.to_vec()),
+    };
+    let (slides, sizes) =
+        (layout.slides(site.op, site.attrs, &strides)?, layout.list(site.op, "ksize", &sizes)?);
+    let (last, strides) = (layout.rank - 1, layout.to_last(&strides));
+    let is_across_depth = site.op.contains("MaxPool") && (sizes[last], strides[last]) != (1, 1);
+    let channels = if is_across_depth { None } else { input[last] };
+    Ok(shape(layout.restore(slid(
+        &input,
+        &slides,
+        &sizes[1..].iter().copied().map(Some).collect::<Vec<_>>(),
+        channels,
+    )?)))
+}
+
+fn pool<T: Number>(call: &mut Call) -> Res<Tensor> {
+    let layout = Layout::of(call.op, call.attrs)?;
+    let list = |index, name| match call.op {
+        "MaxPoolV2" => call.ints(index),
+        _ => Ok(call.attrs.ints(name)?.into()),
+    };
+    let sizes: Vec<_> = layout.to_last(&list(1, "ksize")?).into_iter().map(|size| size as usize).collect();
+    require!(
+        sizes[0] == 1 && sizes[layout.rank - 1] == 1,
+        "pooling across the batch or the depth is not supported"
+    );
+    let (input, dims) = (layout.input(call.tensor(0)?)?, layout.to_last(&call.dims()?));
+    let window = Window::new(
+        &layout.slides(call.op, call.attrs, &list(2, "strides")?)?,
+        input.dims(),
+        &sizes[1..],
+        &dims,
+    );
+    let (all, depth, is_max) = (view::<T>(&input)?, dims[layout.rank - 1], call.op.starts_with("Max"));
+    let mut out = vec![if is_max { extreme(call.dtype(), T::LOWEST) } else { T::ZERO }; call.count()?];
+    for (pixel, out) in out.chunks_mut(depth).enumerate() {
+        call.machine.task.advance(0)?;
+        let mut count = 0.0;
+        window.each_tap(pixel, |_, from| {
+            let pairs = out.iter_mut().zip(&all[from * depth..]);
+            count += 1.0;
+            match is_max {
+                true => pairs.for_each(|(out, &x)| *out = out.larger(x)),
+                false => pairs.for_each(|(out, &x)| *out = out.plus(x)),
+            }
+        });
+        if !is_max {
+            out.iter_mut().for_each(|sum| *sum = T::from_real(sum.real() / count));
+        }
+    }
+    layout.output(call, out)
+}

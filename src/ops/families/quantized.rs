@@ -1,0 +1,109 @@
+//! Quantized ops, whose last two outputs are usually the range of the first.
+
+use super::prelude::*;
+use super::{arrange, conv, image, linalg, pool};
+
+pub static ROWS: &[Row] = &[
+    like("Dequantize", "A -> A").run(dequantize),
+    each("QuantizeV2", |site| {
+        let axis = Some(site.attrs.int("axis")?).filter(|&axis| axis != -1);
+        let channels = axis.map(|axis| site.shape(0).dims().and_then(|dims| dims[dims::axis_in(axis, dims.len())?]));
+        let range = shape(channels.as_slice());
+        site.set_from(0, [site.shape(0).clone(), range.clone(), range]);
+        Ok(())
+    }),
+    like("QuantizedRelu QuantizedRelu6 QuantizedReluX Requantize QuantizeDownAndShrinkRange QuantizedBiasAdd QuantizedInstanceNorm
+          QuantizedBatchNormWithGlobalNormalization", "A -> A []"),
+    like("RequantizationRange", "-> []"),
+    like("QuantizedReshape", "~-> #1 []"),
+    each("QuantizedConv2D QuantizedDepthwiseConv2D", |site| with_range(site, conv::conv_shape)).costs(conv::cost),
+    each("QuantizedMatMul", |site| with_range(site, linalg::product_shape)).costs(linalg::cost),
+    each("QuantizedMaxPool QuantizedAvgPool", |site| with_range(site, pool::pool_shape)),
+    each("QuantizedResizeBilinear", |site| with_range(site, image::resized)),
+    each("QuantizedAdd QuantizedMul", |site| with_range(site, |site| dims::broadcast(site.shape(0), site.shape(1)))),
+    each("QuantizedConcat", |site| {
+        with_range(site, |site| {
+            let parts: Vec<_> = (1..=site.inputs.len() / 3).map(|index| site.shape(index)).collect();
+            arrange::join_shapes(&parts, site.int(0))
+        })
+    }),
+    like("QuantizeAndDequantize QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4 FakeQuantWithMinMaxArgsGradient", "A -> A"),
+    like("FakeQuantWithMinMaxArgs", "A -> A").run(fake_quant),
+    like("FakeQuantWithMinMaxVars", "A [] [] -> A").run(fake_quant),
+    like("FakeQuantWithMinMaxVarsPerChannel", "[A,c] [c] [c] -> [A,c]").run(fake_quant),
+    like("FakeQuantWithMinMaxVarsGradient", "A A [] [] -> A []"),
+    like("FakeQuantWithMinMaxVarsPerChannelGradient", "!A A B B -> A B"),
+];
+
+fn with_range(site: &mut Site, rule: fn(&Site) -> Res<Shape>) -> Res<()> {
+    site.set_from(1, [Shape::scalar(), Shape::scalar()]);
+    rule(site).map(|shape| site.set(0, shape))
+}
+
+/// Replaces each element by what `convert` makes of it and of the range of its channel along `axis`.
+fn by_channel(
+    call: &Call,
+    axis: Option<i64>,
+    ranges: [&[f32]; 2],
+    convert: &dyn Fn(f32, f32, f32) -> f32,
+) -> Res<Tensor> {
+    let dims = call.dims()?;
+    let (_, channels, run) = match axis {
+        Some(axis) => dims::around(&dims, dims::axis(axis, dims.len())?),
+        None => (1, 1, 1),
+    };
+    require!(
+        ranges.iter().all(|range| range.len() == channels),
+        "min and max must each have {channels} elements"
+    );
+    let each =
+        |(at, &x): (usize, &f32)| convert(x, ranges[0][at / run % channels], ranges[1][at / run % channels]);
+    call.finish(call.numbers(0)?.iter().enumerate().map(each).collect())
+}
+
+fn dequantize(call: &mut Call) -> Res<Tensor> {
+    let dtype = call.tensor(0)?.dtype();
+    let steps = 256f32.powi(dtype.width().unwrap_or(1) as i32);
+    let lowest = if matches!(dtype, DType::QUINT8 | DType::QUINT16) { 0.0 } else { -steps / 2.0 };
+    let (mode, narrowed) = (call.attrs.str("mode")?, f32::from(u8::from(call.flag("narrow_range"))));
+    let convert = |x: f32, min: f32, max: f32| {
+        let step = (max - min) / (steps - 1.0);
+        match mode {
+            "SCALED" if lowest == 0.0 => x * (max / (steps - 1.0)),
+            "SCALED" => x * (min / (lowest + narrowed)).max(max / (lowest + steps - 1.0)),
+            "MIN_FIRST" if min == max => min,
+            "MIN_FIRST" => (min / step).round() * step + (x - lowest) * step,
+            _ => min + (x - lowest) * step,
+        }
+    };
+    let axis = Some(call.attrs.int("axis")?).filter(|&axis| axis != -1);
+    by_channel(call, axis, [&call.numbers(1)?, &call.numbers(2)?], &convert)
+}
+
+/// Rounds to the nearest level of a range that has been shifted so that zero is one of its levels.
+fn fake_quant(call: &mut Call) -> Res<Tensor> {
+    let bits = call.attrs.int("num_bits")?;
+    require!((2..=16).contains(&bits), "num_bits must be between 2 and 16, inclusive");
+    let (first, last) = (f32::from(u8::from(call.flag("narrow_range"))), ((1 << bits) - 1) as f32);
+    let convert = |x: f32, min: f32, max: f32| {
+        let step = (max - min) / (last - first);
+        let zero = (first - min / step).clamp(first, last).round();
+        let (low, high) = ((first - zero) * step, (last - zero) * step);
+        if min == 0.0 && max == 0.0 {
+            0.0
+        } else {
+            ((x.smaller(high).larger(low) - low) / step + 0.5).floor() * step + low
+        }
+    };
+    match call.op {
+        "FakeQuantWithMinMaxArgs" => {
+            by_channel(call, None, [&[call.attrs.float("min")?], &[call.attrs.float("max")?]], &convert)
+        }
+        op => by_channel(
+            call,
+            op.ends_with("Channel").then_some(-1),
+            [&call.numbers(1)?, &call.numbers(2)?],
+            &convert,
+        ),
+    }
+}

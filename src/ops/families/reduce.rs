@@ -1,0 +1,205 @@
+//! Ops that combine or rank the elements along an axis.
+
+use std::cmp::Ordering;
+
+use super::prelude::*;
+use crate::ops::moves::{Walk, broadcast_strides};
+
+pub static ROWS: &[Row] = &[
+    op("Sum Mean Prod Max Min All Any EuclideanNorm", reduced).run(|call| match call.dtype().is_float() {
+        true => reduce::<f64>(call),
+        false => reduce::<i64>(call),
+    }),
+    op("ArgMax ArgMin", arg_shape)
+        .run(|call| with_number!(call.tensor(0)?.dtype(), T => arg_best::<T>(call))),
+    op("TopKV2", |site| top_shape(site, site.size(1)?)).run_many(top),
+    op("TopK", |site| top_shape(site, Some(site.attrs.int("k")?))).run_many(top),
+    like("InTopK InTopKV2", "[n,?] [n] -> [n]").run(in_top),
+    like("NthElement", "[A,?] -> A"),
+    like("Cumsum Cumprod", "A -> A").run(|call| with_number!(call.dtype(), T => accumulate::<T>(call))),
+    like("CumulativeLogsumexp", "A -> A"),
+    like("L2Loss", "-> []")
+        .run(|call| call.finish(vec![call.numbers::<f64>(0)?.iter().map(|x| x * x).sum::<f64>() / 2.0])),
+    like("LowerBound UpperBound", "[?,?] [n,m] -> [n,m]"),
+    like("Bincount", "_ [] -> [#1]"),
+    like("HistogramFixedWidth", "!-> [#2]"),
+];
+
+/// Marks the axes that are listed.
+fn marked(axes: &[i64], rank: usize) -> Res<Vec<bool>> {
+    let mut is_marked = vec![false; rank];
+    for &axis in axes {
+        let at = dims::axis_in(axis, rank);
+        agree!(at.is_some(), "Invalid reduction dimension {axis} for input with {rank} dimensions.");
+        is_marked[at.unwrap_or(0)] = true;
+    }
+    Ok(is_marked)
+}
+
+pub fn reduced(site: &Site) -> Res<Shape> {
+    const FIRST_STRICT: i32 = 21;
+    if site.producer >= FIRST_STRICT {
+        site.at_most(1, 1)?;
+    }
+    let (given, keeps) = (site.dims(0)?, site.flag("keep_dims"));
+    let Some(axes) = site.ints(1) else {
+        return match (keeps, site.shape(1).elements()) {
+            (true, _) => {
+                Ok(given.iter().map(|dim| dim.filter(|&size| size == 1 && site.is_precise())).collect())
+            }
+            (false, Some(1)) if site.is_precise() => Ok(dims::of_rank(Some(given.len() as i64 - 1))),
+            _ => Err(Fault::Unknown),
+        };
+    };
+    let dims = given.iter().zip(marked(&axes, given.len())?);
+    Ok(dims
+        .filter(|(_, is_gone)| keeps || !is_gone)
+        .map(|(&dim, is_gone)| if is_gone { Some(1) } else { dim })
+        .collect())
+}
+
+/// Folds the elements of a tensor of `dims` along the marked axes.
+pub fn fold_axes<T: Number>(
+    all: &[T],
+    dims: &[usize],
+    is_gone: &[bool],
+    start: T,
+    combine: impl Fn(T, T) -> T,
+) -> Vec<T> {
+    let kept: Vec<_> =
+        dims.iter().zip(is_gone).map(|(&size, &is_gone)| if is_gone { 1 } else { size }).collect();
+    let mut out = vec![start; kept.iter().product()];
+    let walk = Walk::new(dims, [&moves::strides(dims), &broadcast_strides(&kept, dims.len())]);
+    walk.each([0, 0], &mut |from, to| {
+        let run = all[from..from + walk.run].iter().copied();
+        match walk.steps[1] {
+            0 => out[to] = run.fold(out[to], &combine),
+            _ => out[to..].iter_mut().zip(run).for_each(|(out, x)| *out = combine(*out, x)),
+        }
+    });
+    out
+}
+
+/// Floats are summed in double precision, so that long sums do not drift.
+fn reduce<T: Number>(call: &mut Call) -> Res<Tensor> {
+    let (all, dims) = (call.numbers::<T>(0)?, call.tensor(0)?.dims());
+    let is_gone = marked(&call.ints(1)?, dims.len())?;
+    let mut out = match call.op {
+        "Prod" | "All" => fold_axes(&all, dims, &is_gone, T::ONE, T::times),
+        "Max" => fold_axes(&all, dims, &is_gone, extreme(call.dtype(), T::LOWEST), T::larger),
+        "Min" => fold_axes(&all, dims, &is_gone, extreme(call.dtype(), T::HIGHEST), T::smaller),
+        "EuclideanNorm" => fold_axes(&all, dims, &is_gone, T::ZERO, |sum, x| sum.plus(x.times(x))),
+        _ => fold_axes(&all, dims, &is_gone, T::ZERO, T::plus),
+    };
+    let count = all.len() / out.len();
+    match call.op {
+        "Mean" if call.dtype().is_float() => {
+            out.iter_mut().for_each(|sum| *sum = T::from_real(sum.real() / count as f64))
+        }
+        "Mean" => out.iter_mut().for_each(|sum| *sum = T::from_int(sum.int() / count.max(1) as i64)),
+        "EuclideanNorm" => out.iter_mut().for_each(|sum| *sum = T::from_real(sum.real().sqrt())),
+        _ => {}
+    }
+    call.finish(out)
+}
+
+/// The lowest or highest value of a wide type, brought within the range of `dtype`.
+pub fn extreme<T: Number>(dtype: DType, wide: T) -> T {
+    let Some(width) = dtype.width().filter(|&width| width <= 8 && !dtype.is_float()) else { return wide };
+    let is_unsigned = matches!(dtype, DType::UINT8 | DType::UINT16 | DType::UINT32 | DType::UINT64);
+    let signed = wide.int() >> (64 - 8 * width);
+    T::from_int(if is_unsigned { signed.saturating_mul(2).saturating_add(1).max(0) } else { signed })
+}
+
+fn arg_shape(site: &Site) -> Res<Shape> {
+    site.ranked::<0>(1)?;
+    let mut out = site.dims(0)?.to_vec();
+    let rank = out.len();
+    let Some(axis) = site.int(1).filter(|_| rank > 1) else {
+        return Ok(shape(vec![None; rank.saturating_sub(1)]));
+    };
+    let at = dims::axis_in(axis, rank);
+    agree!(
+        at.is_some(),
+        "Dimension ({axis}) must be in the range [-{rank}, {rank}), where {rank} is the number of dimensions in the input."
+    );
+    out.remove(at.unwrap_or(0));
+    Ok(shape(out))
+}
+
+fn arg_best<T: Number>(call: &Call) -> Res<Tensor> {
+    let (all, dims) = (call.numbers::<T>(0)?, call.tensor(0)?.dims());
+    let (outer, size, inner) = dims::around(dims, dims::axis(call.scalar(1)?, dims.len())?);
+    require!(size > 0, "Reduction axis is empty in shape {}", Shape::known(dims));
+    let (better, worst) =
+        if call.op == "ArgMax" { (Ordering::Greater, T::LOWEST) } else { (Ordering::Less, T::HIGHEST) };
+    let best = |at: usize| {
+        let along =
+            (0i64..).zip(all[at / inner * size * inner + at % inner..].iter().step_by(inner).take(size));
+        along
+            .fold(
+                (0, worst),
+                |best, (index, x)| if x.partial_cmp(&best.1) == Some(better) { (index, *x) } else { best },
+            )
+            .0
+    };
+    call.finish((0..outer * inner).map(best).collect())
+}
+
+fn top_shape(site: &Site, count: Dim) -> Res<Shape> {
+    let mut out = site.at_least(0, 1)?.to_vec();
+    if let Some((size, count)) = out.pop().flatten().zip(count) {
+        agree!(size >= count, "input must have last dimension >= k = {count} but is {size}");
+    }
+    out.push(count);
+    Ok(shape(out))
+}
+
+fn top(call: &mut Call) -> Res<Vec<Value>> {
+    let (tensor, dims) = (call.tensor(0)?, call.dims()?);
+    let (size, count) = (tensor.dims()[dims.len() - 1].max(1), dims[dims.len() - 1]);
+    let mut picks = Vec::new();
+    with_number!(tensor.dtype(), T => {
+        let all = view::<T>(tensor)?;
+        let rank = |a: &usize, b: &usize| {
+            all[*b].partial_cmp(&all[*a]).unwrap_or_else(|| Number::is_nan(all[*b]).cmp(&Number::is_nan(all[*a])))
+        };
+        for start in (0..all.len()).step_by(size) {
+            let mut order: Vec<_> = (start..start + size).collect();
+            order.sort_by(rank);
+            picks.extend_from_slice(&order[..count]);
+        }
+    });
+    let indexes =
+        narrow(picks.iter().map(|pick| (pick % size) as i64).collect(), call.outputs[1].dtype, dims.clone())?;
+    Ok(vec![moves::take(tensor, &picks, 1, dims)?.into(), indexes.into()])
+}
+
+fn in_top(call: &mut Call) -> Res<Tensor> {
+    let count = if call.op == "InTopK" { call.attrs.int("k")? } else { call.scalar(2)? };
+    let (all, classes) = (call.numbers::<f32>(0)?, call.tensor(0)?.dims()[1]);
+    let is_in = |(row, &target): (usize, &i64)| {
+        let row = &all[row * classes..][..classes];
+        let own = moves::checked(target, classes).ok().filter(|_| row.iter().all(|x| x.is_finite()));
+        own.is_some_and(|own| (row.iter().filter(|&&x| x > row[own]).count() as i64) < count)
+    };
+    Ok(Tensor::from_vec(call.dims()?, call.ints(1)?.iter().enumerate().map(is_in).collect())?)
+}
+
+fn accumulate<T: Number>(call: &mut Call) -> Res<Tensor> {
+    let (mut all, dims) = (call.take_numbers::<T>(0)?, call.dims()?);
+    let (outer, size, inner) = dims::around(&dims, dims::axis(call.scalar(1)?, dims.len())?);
+    let (is_sum, is_exclusive, is_reversed) =
+        (call.op == "Cumsum", call.flag("exclusive"), call.flag("reverse"));
+    for line in 0..outer * inner {
+        let mut total = if is_sum { T::ZERO } else { T::ONE };
+        for step in 0..size {
+            let x = &mut all[(line / inner * size + if is_reversed { size - 1 - step } else { step })
+                * inner
+                + line % inner];
+            let next = if is_sum { total.plus(*x) } else { total.times(*x) };
+            (*x, total) = (if is_exclusive { total } else { next }, next);
+        }
+    }
+    call.finish(all)
+}

@@ -1,0 +1,154 @@
+//! Rectangular parts of a tensor.
+
+use super::prelude::*;
+use crate::schema::Attrs;
+
+pub static ROWS: &[Row] = &[
+    op("Slice", slice).run(run_slice).folds(Fold::Moves(0)),
+    op("StridedSlice", strided_slice).run(run_strided_slice).folds(Fold::Moves(0)),
+    like("StridedSliceGrad", "-> #0").run(|call| write_slice(call, zeros(call.dtype(), call.dims()?)?)),
+    like("TensorStridedSliceUpdate", "A -> A").run(|call| write_slice(call, call.tensor(0)?.clone())),
+    like("StridedSliceAssign", "A -> A"),
+    like("MatrixBandPart BatchMatrixBandPart", "A -> A").run(band_part),
+];
+
+fn slice(site: &Site) -> Res<Shape> {
+    let ([begins], [sizes]) = (site.ranked(1)?, site.ranked(2)?);
+    let count = dims::merge(&shape([begins]), &shape([sizes]))?.elements().map(|count| count as usize);
+    let given = dims::ranked(site.shape(0), count.or(site.shape(0).rank()).ok_or(Fault::Unknown)?)?;
+    let dim = |(axis, whole): (usize, Dim)| match site.element(2, axis) {
+        Some(-1) => dims::sub(whole, site.element(1, axis)),
+        Some(size @ ..-1) => Err(Fault::Conflict(format!(
+            "Out of bounds slicing on dimension {axis} of length {}: sizes vector cannot be < -1, but was {size}",
+            whole.unwrap_or(-1)
+        ))),
+        size => Ok(size),
+    };
+    given.into_iter().enumerate().map(dim).collect()
+}
+
+fn run_slice(call: &mut Call) -> Res<Tensor> {
+    let (tensor, dims) = (call.tensor(0)?, call.dims()?);
+    let begin = |((&begin, &size), &whole): ((&i64, &usize), &usize)| {
+        require!(size <= whole, "Expected size in [0, {whole}], but got {size}");
+        moves::checked(begin, whole - size + 1)
+    };
+    let begin: Vec<_> = call.ints(1)?.iter().zip(&dims).zip(tensor.dims()).map(begin).collect::<Res<_>>()?;
+    moves::block(tensor, &begin, &dims)
+}
+
+/// What a strided slice takes along each axis of its input, and the dims that result.
+#[derive(Default)]
+struct Taken {
+    /// The first index, the step and the count.
+    axes: Vec<(i64, i64, Dim)>,
+    dims: Vec<Dim>,
+}
+
+/// Follows Python's rules of indexing. `bound(0, i)` is `begin[i]`, 1 is `end` and 2 is `strides`.
+fn resolve(attrs: Attrs, given: &[Dim], count: usize, bound: &dyn Fn(usize, usize) -> Dim) -> Res<Taken> {
+    let mask = |name| attrs.int(name).map(|mask| move |at: usize| at < 64 && mask >> at & 1 == 1);
+    let (from_start, to_end, shrinks) = (mask("begin_mask")?, mask("end_mask")?, mask("shrink_axis_mask")?);
+    let (is_ellipsis, is_new) = (mask("ellipsis_mask")?, mask("new_axis_mask")?);
+    require!(count <= dims::MOST_DIMS, "it has too many indices");
+    agree!((0..64).filter(|&at| is_ellipsis(at)).count() <= 1, "Multiple ellipses in slice spec not allowed");
+    let named = (0..count).filter(|&at| !is_ellipsis(at) && !is_new(at)).count();
+    let (rank, mut taken) = (given.len(), Taken::default());
+    agree!(rank > 0 || named == 0, "Attempting to slice scalar input.");
+    agree!(named <= rank, "Index out of range using input dim {rank}; input has only {rank} dims");
+    let take_whole = |taken: &mut Taken, count: usize| {
+        for &size in given.iter().skip(taken.axes.len()).take(count) {
+            taken.axes.push((0, 1, size));
+            taken.dims.push(size);
+        }
+    };
+    for at in 0..count {
+        if is_ellipsis(at) {
+            take_whole(&mut taken, rank - named);
+            continue;
+        } else if is_new(at) {
+            taken.dims.push(Some(1));
+            continue;
+        }
+        let (axis, step) = (taken.axes.len(), bound(2, at));
+        agree!(step != Some(0), "strides[{axis}] must be non-zero");
+        if shrinks(at) {
+            let index = bound(0, at)
+                .zip(given[axis])
+                .map(|(index, size)| (if index < 0 { index + size } else { index }, size));
+            if let Some((index, size)) = index {
+                agree!(step.is_none_or(|step| step > 0), "only stride 1 allowed on non-range indexing.");
+                let written = bound(0, at).unwrap_or(0);
+                agree!(
+                    (0..size).contains(&index),
+                    "slice index {written} of dimension {axis} out of bounds."
+                );
+            }
+            taken.axes.push((index.map_or(0, |index| index.0), 1, Some(1)));
+            continue;
+        }
+        let span = || {
+            let (size, step) = (given[axis]?, step?);
+            let (low, high) = if step > 0 { (0, size) } else { (-1, size - 1) };
+            let clamped = |index: i64| (if index < 0 { index + size } else { index }).clamp(low, high);
+            let (first, last) = if step > 0 { (low, high) } else { (high, low) };
+            let begin = if from_start(at) { first } else { clamped(bound(0, at)?) };
+            let end = if to_end(at) { last } else { clamped(bound(1, at)?) };
+            let count = (((end - begin) * step.signum()).max(0) as u64).div_ceil(step.unsigned_abs());
+            Some((begin, if count > 1 { step } else { 1 }, Some(count as i64)))
+        };
+        let span = span().unwrap_or((0, 1, given[axis].filter(|&size| size == 0)));
+        taken.axes.push(span);
+        taken.dims.push(span.2);
+    }
+    take_whole(&mut taken, rank);
+    Ok(taken)
+}
+
+fn strided_slice(site: &Site) -> Res<Shape> {
+    let bounds = (1..4)
+        .try_fold(Shape::UNKNOWN, |so_far, index| dims::merge(&so_far, &shape(site.ranked::<1>(index)?)))?;
+    if site.ints(3).is_none() {
+        site.beyond_importer()?;
+    }
+    let count = bounds.elements().ok_or(Fault::Unknown)? as usize;
+    Ok(shape(resolve(site.attrs, site.dims(0)?, count, &|which, at| site.element(which + 1, at))?.dims))
+}
+
+/// The start, dims and strides of the slice that inputs 1 to 3 describe, and its dims as a result.
+fn locate(call: &Call, of: &Tensor) -> Res<(usize, Vec<usize>, Vec<isize>, Vec<usize>)> {
+    let bounds = [call.ints(1)?, call.ints(2)?, call.ints(3)?];
+    let bound = |which: usize, at: usize| bounds[which].get(at).copied();
+    require!(
+        bounds.iter().all(|all| all.len() == bounds[0].len()),
+        "begin, end and strides differ in length"
+    );
+    let taken = resolve(call.attrs, of.shape().dims().unwrap_or_default(), bounds[0].len(), &bound)?;
+    let (mut start, mut dims, mut strides) = (0, Vec::new(), moves::strides(of.dims()));
+    for (stride, (first, step, count)) in strides.iter_mut().zip(taken.axes) {
+        start += first.max(0) as usize * *stride as usize;
+        *stride *= step as isize;
+        dims.push(count.unwrap_or(0) as usize);
+    }
+    Ok((start, dims, strides, shape(taken.dims).sizes().ok_or(Fault::Unknown)?))
+}
+
+fn run_strided_slice(call: &mut Call) -> Res<Tensor> {
+    let (start, dims, strides, _) = locate(call, call.tensor(0)?)?;
+    call.shaped(&moves::strided(call.tensor(0)?, start, &dims, &strides)?)
+}
+
+fn write_slice(call: &Call, onto: Tensor) -> Res<Tensor> {
+    let (start, dims, strides, seen) = locate(call, &onto)?;
+    moves::place(onto, &moves::broadcast_to(call.tensor(4)?, &seen)?.reshaped(dims)?, start, &strides)
+}
+
+fn band_part(call: &mut Call) -> Res<Tensor> {
+    let (dims, lower, upper) = (call.dims()?, call.scalar::<i64>(1)?, call.scalar::<i64>(2)?);
+    let [.., rows, columns] = dims[..] else { return Err(invalid("input must be at least 2-dim")) };
+    let pick = |at: usize| {
+        let below = (at / columns % rows) as i64 - (at % columns) as i64;
+        if (lower < 0 || below <= lower) && (upper < 0 || -below <= upper) { at } else { moves::NOTHING }
+    };
+    moves::take(call.tensor(0)?, &(0..call.count()?).map(pick).collect::<Vec<_>>(), 1, dims)
+}

@@ -1,0 +1,104 @@
+//! Sparse and ragged tensors, and sums over segments.
+
+use super::gather::{locate_nd, overwrite};
+use super::prelude::*;
+use super::reduce::extreme;
+
+pub static ROWS: &[Row] = &[
+    op("SegmentSum SegmentMean SegmentProd SegmentMax SegmentMin", |site| site.ranked::<1>(1).and(with_rows(site, None))).run(|call| segments(call, call.tensor(0)?, 1)),
+    op("UnsortedSegmentSum UnsortedSegmentProd UnsortedSegmentMax UnsortedSegmentMin", |site| {
+        site.ranked::<0>(2)?;
+        let rank = site.dims(1)?.len();
+        dims::merge(&shape(&site.at_least(0, rank)?[..rank]), site.shape(1))?;
+        Ok(dims::chain(&shape([site.size(2)?]), &dims::skip(site.shape(0), rank)))
+    })
+    .run(|call| segments(call, call.tensor(0)?, 1)),
+    op("SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN", |site| picked_rows(site, None)).run(picked_segments),
+    op("SparseSegmentSumWithNumSegments SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments", |site| picked_rows(site, site.int(3)))
+        .run(picked_segments),
+    op("SparseSegmentSumGrad SparseSegmentMeanGrad SparseSegmentSqrtNGrad", |site| picked_rows(site, site.int(3))),
+    like("SparseToDense", "-> #1").run(|call| {
+        let (dims, indices) = (call.dims()?, call.tensor(0)?);
+        let count = indices.dims().first().copied().unwrap_or(1);
+        let (places, run) = locate_nd(&indices.reshaped([count, dims.len()])?, &dims)?;
+        overwrite(&moves::broadcast_to(call.tensor(3)?, &dims)?, &places, run, &moves::broadcast_to(call.tensor(2)?, &[count])?)
+    }),
+    like("SparseReshape", "[n,?] [?] [r] -> [n,r] [r]"),
+    like("SparseReorder", "[n,r] [m] [?] -> [n,r] [m]"),
+    like("SparseFillEmptyRows", "![n,r] [n] [r] [] -> [?,r] [?] [#2.0] [n]"),
+    like("SparseFillEmptyRowsGrad", "[n] [?] -> [n] []"),
+    like("SparseAdd SparseSlice", "!_ _ [r] -> [?,r] [?] [r]"),
+    like("SparseConcat", "~[?,r] -> [?,r] [?] [r]"),
+    like("SparseCross SparseCrossV2 SparseCrossHashed", "-> [?,2] [?] [2]"),
+    like("SparseSparseMaximum SparseSparseMinimum DenseToDenseSetOperation DenseToSparseSetOperation SparseToSparseSetOperation
+          DeserializeSparse DeserializeManySparse TakeManySparseFromTensorsMap", "-> [?,?] [?] [?]"),
+    like("SparseSoftmax SparseDenseCwiseMul SparseDenseCwiseDiv SparseDenseCwiseAdd", "![n,?] -> [n]"),
+    like("SparseTensorDenseAdd", "_ _ _ A -> A"),
+    op("SparseTensorDenseMatMul", |site| {
+        let (sparse, dense) = (dims::ranked(&site.spelt(2)?, 2)?, site.ranked::<2>(3)?);
+        let (a, b) = (usize::from(site.flag("adjoint_a")), usize::from(site.flag("adjoint_b")));
+        dims::same(sparse[1 - a], dense[b])?;
+        Ok(shape([sparse[a], dense[1 - b]]))
+    }),
+    like("SerializeSparse", "-> [3]"),
+    like("SerializeManySparse", "-> [?,3]"),
+    like("RaggedRange", "-> [?]"),
+    like("RaggedTensorToSparse", "-> [?,?] [?] [?]"),
+    each("BoostedTreesBucketize", |site| {
+        site.beyond_importer()?;
+        site.set_from(0, site.inputs.iter().map(|input| input.shape.clone()));
+        Ok(())
+    }),
+];
+
+/// The first input's shape with another number of rows.
+fn with_rows(site: &Site, rows: Dim) -> Res<Shape> {
+    Ok(dims::chain(&shape([rows]), &shape(&site.at_least(0, 1)?[1..])))
+}
+
+fn picked_rows(site: &Site, rows: Dim) -> Res<Shape> {
+    dims::merge(&shape(site.ranked::<1>(1)?), &shape(site.ranked::<1>(2)?))?;
+    with_rows(site, rows)
+}
+
+fn picked_segments(call: &mut Call) -> Res<Tensor> {
+    let data = call.tensor(0)?;
+    let picks =
+        call.ints(1)?.iter().map(|&index| moves::checked(index, data.dims()[0])).collect::<Res<Vec<_>>>()?;
+    call.machine.afford_tensor(data.dtype(), &[&[picks.len()], &data.dims()[1..]].concat())?;
+    segments(call, &moves::take_along(data, 0, &picks)?, 2)
+}
+
+/// Combines the rows of `data` that share an id in the input at `ids_at`.
+fn segments(call: &Call, data: &Tensor, ids_at: usize) -> Res<Tensor> {
+    let (ids, rest) = (call.ints(ids_at)?, &data.dims()[call.tensor(ids_at)?.dims().len()..]);
+    let run: usize = rest.iter().product();
+    require!(ids.len() * run == data.len(), "there must be one segment id for each row");
+    let seen = ids.iter().max().map_or(0, |&last| last.saturating_add(1).max(0) as usize);
+    let dims = call.dims().unwrap_or_else(|_| [&[seen], rest].concat());
+    call.machine.afford_tensor(DType::INT64, &[dims[0], run + 1])?;
+    let (is, is_sorted) = (|name| call.op.contains(name), !call.op.starts_with("Unsorted"));
+    with_number!(call.dtype(), T => {
+        let finite = |wide: T| if call.dtype().is_float() { T::from_real(wide.real().clamp(T::MIN.real(), T::MAX.real())) } else { extreme(call.dtype(), wide) };
+        let (start, combine): (T, fn(T, T) -> T) = match () {
+            () if is("Prod") => (T::ONE, T::times),
+            () if is("Max") => (finite(T::LOWEST), T::larger),
+            () if is("Min") => (finite(T::HIGHEST), T::smaller),
+            () => (T::ZERO, T::plus),
+        };
+        let (mut out, mut counts) = (vec![start; dims[0] * run], vec![0f64; dims[0]]);
+        for (&id, row) in ids.iter().zip(view::<T>(data)?.chunks(run.max(1))).filter(|(id, _)| is_sorted || **id >= 0) {
+            let id = moves::checked(id, dims[0])?;
+            counts[id] += 1.0;
+            out[id * run..].iter_mut().zip(row).for_each(|(out, &x)| *out = combine(*out, x));
+        }
+        for (row, &count) in out.chunks_mut(run.max(1)).zip(&counts) {
+            if count == 0.0 && is_sorted && !is("Prod") {
+                row.fill(T::ZERO);
+            } else if is("Mean") || is("SqrtN") {
+                row.iter_mut().for_each(|sum| *sum = T::from_real(sum.real() / if is("Mean") { count } else { count.sqrt() }));
+            }
+        }
+        narrow(out, call.dtype(), dims)
+    })
+}

@@ -1,0 +1,141 @@
+//! Strings, lookup tables and parsed examples.
+
+use super::gather::keys;
+use super::prelude::*;
+use crate::ops::Resource;
+
+pub static ROWS: &[Row] = &[
+    like(
+        "AsString StringStrip RegexReplace StaticRegexReplace RegexFullMatch StaticRegexFullMatch StringToHashBucket
+         StringToHashBucketStrong EncodeBase64 DecodeBase64 DecodeCompressed DecodeJSONExample UnicodeScript
+         UnicodeTranscode",
+        "A -> A",
+    ),
+    like("StringLower StringUpper", "A -> A").run(|call| {
+        let (is_upper, is_unicode) = (call.op == "StringUpper", call.attrs.str("encoding")? == "utf-8");
+        let convert = |text: &Vec<u8>| match (str::from_utf8(text).ok().filter(|_| is_unicode), is_upper) {
+            (Some(text), true) => text.to_uppercase().into_bytes(),
+            (Some(text), false) => text.to_lowercase().into_bytes(),
+            (None, true) => text.to_ascii_uppercase(),
+            (None, false) => text.to_ascii_lowercase(),
+        };
+        Ok(Tensor::from_vec(call.dims()?, strings(call.tensor(0)?)?.iter().map(convert).collect())?)
+    }),
+    like("StringLength", "A -> A").run(|call| {
+        let counts_all = call.attrs.str("unit")? == "BYTE";
+        let length = |text: &Vec<u8>| text.iter().filter(|&&byte| counts_all || byte & 0xc0 != 0x80).count() as i64;
+        call.finish(strings(call.tensor(0)?)?.iter().map(length).collect())
+    }),
+    like("StringToHashBucketFast", "A -> A").run(|call| {
+        let buckets = call.attrs.int("num_buckets")?.max(1) as u64;
+        call.finish(strings(call.tensor(0)?)?.iter().map(|text| (farmhash::fingerprint64(text) % buckets) as i64).collect())
+    }),
+    like("StringToNumber", "A -> A").run(|call| {
+        with_number!(call.dtype(), T => {
+            let parse = |text: &Vec<u8>| {
+                let text = String::from_utf8_lossy(text);
+                text.trim().parse::<T>().map_err(|_| invalid(format!("StringToNumberOp could not correctly convert string: {text}")))
+            };
+            call.finish(strings(call.tensor(0)?)?.iter().map(parse).collect::<Res<_>>()?)
+        })
+    }),
+    op("StringJoin", |site| {
+        let mut larger = site.inputs.iter().map(|input| &input.shape).filter(|shape| shape.rank() != Some(0)).peekable();
+        let start = if larger.peek().is_some() { Shape::UNKNOWN } else { Shape::scalar() };
+        larger.try_fold(start, |so_far, shape| dims::merge(&so_far, shape))
+    })
+    .run(|call| concatenate(call, call.attrs.str("separator")?.as_bytes())),
+    op("ReduceJoin", super::reduce::reduced),
+    op("Substr", |site| dims::broadcast(site.shape(0), site.shape(1))),
+    like("StringFormat", "-> []"),
+    like("StringSplit StringSplitV2", "[?] [] -> [?,2] [?] [2]"),
+    like("StringNGrams", "![?] [n] -> [?] [n]"),
+    like("UnicodeDecode UnicodeDecodeWithOffsets", "-> [?]"),
+    like("UnicodeEncode", "-> [?]"),
+    like("Fingerprint", "~-> [?,?]"),
+    like("DecodeRaw DecodePaddedRaw", "A -> [A,?]"),
+    like("DecodeCSV", "A -> A"),
+    like("SerializeTensor", "-> []"),
+    like("EncodeProto", "![A,?] -> A"),
+    each("ParseExample ParseExampleV2 ParseSingleExample", parse_example),
+    like("HashTableV2 MutableHashTableV2 MutableHashTableOfTensorsV2 MutableDenseHashTableV2 AnonymousHashTable", "-> []"),
+    like("HashTable MutableHashTable MutableHashTableOfTensors MutableDenseHashTable", "-> [2]"),
+    like("LookupTableImportV2 LookupTableInsertV2 InitializeTableV2 InitializeTable LookupTableImport", "->").run_many(fill_table),
+    op("LookupTableFindV2 LookupTableFind", |site| {
+        site.beyond_importer()?;
+        // A default that is not a scalar may be one value, or one for each key.
+        if site.dims(2)?.is_empty() { Ok(site.shape(1).clone()) } else { Err(Fault::Unknown) }
+    })
+    .run(find),
+    like("LookupTableSizeV2 LookupTableSize", "-> []").run(|call| match &*call.value(0)?.resource()? {
+        Resource::Table(rows, _) => Ok(Tensor::new(rows.len() as i64)?),
+        _ => Err(not_a_table()),
+    }),
+    like("LookupTableExportV2 LookupTableExport", "~-> _ _"),
+];
+
+fn strings(tensor: &Tensor) -> Res<&[Vec<u8>]> {
+    tensor.as_slice().ok_or_else(|| invalid("an input does not hold strings"))
+}
+
+/// Joins the strings of all inputs, element by element.
+pub(super) fn concatenate(call: &Call, separator: &[u8]) -> Res<Tensor> {
+    let (dims, inputs) = (call.dims()?, call.tensors(0..call.inputs.len())?);
+    let longest =
+        |input: &&Tensor| keys(input).iter().map(|text| text.len()).max().unwrap_or(0) + separator.len();
+    call.machine
+        .afford((inputs.iter().map(longest).sum::<usize>() as u64).saturating_mul(call.count()? as u64))?;
+    let parts = inputs.iter().map(|input| moves::broadcast_to(input, &dims)).collect::<Res<Vec<_>>>()?;
+    let parts = parts.iter().map(strings).collect::<Res<Vec<_>>>()?;
+    let joined = |at: usize| parts.iter().map(|part| &part[at][..]).collect::<Vec<_>>().join(separator);
+    Ok(Tensor::from_vec(dims, (0..call.count()?).map(joined).collect())?)
+}
+
+fn parse_example(site: &mut Site) -> Res<()> {
+    let batch = match site.op {
+        "ParseExample" => shape(site.ranked::<1>(0)?),
+        "ParseSingleExample" => shape(site.ranked::<0>(0)?),
+        _ => site.at_most(0, 1).map(|()| site.shape(0).clone())?,
+    };
+    let (sparse, rank) = (site.attrs.dtypes("sparse_types")?.len(), batch.rank().map(|rank| rank as i64 + 1));
+    let sparse = [shape([None, rank]), shape([None]), shape([rank])].map(|part| vec![part; sparse]).concat();
+    let dense: Vec<_> =
+        site.attrs.shapes("dense_shapes")?.iter().map(|each| dims::chain(&batch, each)).collect();
+    require!(
+        dense.len() == site.attrs.dtypes("Tdense")?.len(),
+        "there must be one shape for each dense feature"
+    );
+    site.set_from(0, sparse.into_iter().chain(dense).chain(std::iter::repeat(shape([None]))));
+    Ok(())
+}
+
+fn not_a_table() -> Fault {
+    invalid("its first input is not a lookup table")
+}
+
+fn fill_table(call: &mut Call) -> Res<Vec<Value>> {
+    let Resource::Table(rows, held) = &mut *call.value(0)?.resource()? else { return Err(not_a_table()) };
+    let (names, values) = (keys(call.tensor(1)?), call.tensor(2)?);
+    require!(values.len() == names.len(), "there is no kernel for a table whose values are not scalars");
+    if call.op.contains("Import") {
+        rows.clear();
+    }
+    let first = held.as_ref().map_or(0, Tensor::len);
+    rows.extend(names.into_iter().map(<[u8]>::to_vec).zip(first..));
+    *held =
+        Some(moves::join(&held.iter().chain([values]).collect::<Vec<_>>(), 1, vec![first + values.len()])?);
+    Ok(Vec::new())
+}
+
+fn find(call: &mut Call) -> Res<Tensor> {
+    let (dims, default) = (call.dims()?, call.tensor(2)?);
+    let Resource::Table(rows, held) = &*call.value(0)?.resource()? else { return Err(not_a_table()) };
+    let values = held.as_ref().ok_or_else(|| invalid("Table not initialized."))?;
+    let picks: Vec<_> = keys(call.tensor(1)?)
+        .into_iter()
+        .map(|key| rows.get(key).copied().unwrap_or(moves::NOTHING))
+        .collect();
+    let missing: Vec<_> = (0..picks.len()).filter(|&at| picks[at] == moves::NOTHING).collect();
+    let defaults = moves::broadcast_to(default, &[missing.len()])?;
+    super::gather::overwrite(&moves::take(values, &picks, 1, dims)?, &missing, 1, &defaults)
+}

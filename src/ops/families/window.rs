@@ -1,0 +1,194 @@
+//! The geometry that convolutions and pools share: layouts, strides and padding.
+
+use super::prelude::*;
+use crate::schema::Attrs;
+
+pub fn is_channels_first(attrs: Attrs) -> Res<bool> {
+    match attrs.str("data_format").unwrap_or("NHWC") {
+        "NHWC" | "NDHWC" => Ok(false),
+        "NCHW" | "NCDHW" => Ok(true),
+        other => Err(invalid(format!("the data format {other} is not supported"))),
+    }
+}
+
+/// How a window moves along one spatial axis.
+#[derive(Debug, Clone, Copy)]
+pub struct Slide {
+    pub stride: i64,
+    pub dilation: i64,
+    /// The padding before and after; `None` for `SAME`.
+    edges: Option<(i64, i64)>,
+}
+
+impl Slide {
+    /// How many places a window of `size` takes on an axis of `length`.
+    pub fn places(self, length: Dim, size: Dim) -> Res<Dim> {
+        let room = match self.edges {
+            None => dims::add(length, Some(self.stride - 1)),
+            Some((before, after)) => {
+                let reach = dims::add(dims::mul(dims::sub(size, Some(1))?, Some(self.dilation)), Some(1));
+                dims::add(dims::sub(dims::add(length, Some(before + after)), reach)?, Some(self.stride))
+            }
+        };
+        Ok(room.map(|room| room / self.stride))
+    }
+
+    pub fn on(self, length: usize, size: usize, places: usize) -> Axis {
+        let (stride, dilation) = (self.stride as usize, self.dilation as usize);
+        let reach =
+            (size.max(1) - 1).saturating_mul(dilation).saturating_add((places.max(1) - 1) * stride + 1);
+        let before = self.edges.map_or(reach.saturating_sub(length) / 2, |edges| edges.0 as usize);
+        Axis { length, size, places, stride, dilation, before }
+    }
+}
+
+/// A [`Slide`] over an axis whose sizes are known.
+#[derive(Debug, Clone, Copy)]
+pub struct Axis {
+    pub length: usize,
+    pub size: usize,
+    pub places: usize,
+    stride: usize,
+    dilation: usize,
+    before: usize,
+}
+
+impl Axis {
+    /// The taps of the window at `place` that fall within the input, each with its index there.
+    #[inline]
+    pub fn taps(self, place: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
+        let start = place * self.stride;
+        let first = self.before.saturating_sub(start).div_ceil(self.dilation);
+        let end = (self.length + self.before).saturating_sub(start).div_ceil(self.dilation).min(self.size);
+        (first..end).map(move |tap| (tap, start + tap * self.dilation - self.before))
+    }
+
+    /// Whether each place reads just the input at that place.
+    pub fn is_pointwise(self) -> bool {
+        self.size == 1 && self.stride == 1 && self.places == self.length
+    }
+}
+
+/// Where the batch, spatial and channel dims of an op's tensors lie.
+#[derive(Debug, Clone, Copy)]
+pub struct Layout {
+    pub is_channels_first: bool,
+    pub rank: usize,
+}
+
+impl Layout {
+    pub fn of(op: &str, attrs: Attrs) -> Res<Self> {
+        Ok(Self { is_channels_first: is_channels_first(attrs)?, rank: if op.contains("3D") { 5 } else { 4 } })
+    }
+
+    /// Puts one item for each dim into the order batch, space, channels.
+    pub fn to_last<T: Copy>(self, items: &[T]) -> Vec<T> {
+        let mut items = items.to_vec();
+        if self.is_channels_first {
+            items[1..].rotate_left(1);
+        }
+        items
+    }
+
+    /// The inverse of [`Self::to_last`].
+    pub fn restore<T>(self, mut items: Vec<T>) -> Vec<T> {
+        if self.is_channels_first {
+            items[1..].rotate_right(1);
+        }
+        items
+    }
+
+    /// A tensor with its channels last.
+    pub fn input(self, tensor: &Tensor) -> Res<Tensor> {
+        require!(
+            tensor.dims().len() == self.rank,
+            "an input must have rank {}, not shape {}",
+            self.rank,
+            tensor.shape()
+        );
+        moves::transpose(tensor, &self.to_last(&Vec::from_iter(0..self.rank)))
+    }
+
+    /// The first output, from elements that have their channels last.
+    pub fn output<T: Number>(self, call: &Call, elements: Vec<T>) -> Res<Tensor> {
+        let tensor = narrow(elements, call.dtype(), self.to_last(&call.dims()?))?;
+        moves::transpose(&tensor, &self.restore(Vec::from_iter(0..self.rank)))
+    }
+
+    /// A list with one positive entry for each dim, with the channels last.
+    pub fn list(self, op: &str, name: &str, list: &[i64]) -> Res<Vec<i64>> {
+        let (rank, found) = (self.rank, list.len());
+        agree!(
+            found == rank,
+            "{op} requires the {name} attribute to contain {rank} values, but got: {found}"
+        );
+        require!(
+            list.iter().all(|entry| (1..1 << 31).contains(entry)),
+            "each {name} must be positive: {list:?}"
+        );
+        Ok(self.to_last(list))
+    }
+
+    /// How the window moves along each spatial axis.
+    pub fn slides(self, op: &str, attrs: Attrs, strides: &[i64]) -> Res<Vec<Slide>> {
+        let strides = self.list(op, "stride", strides)?;
+        let dilations = match attrs.ints("dilations").or_else(|_| attrs.ints("rates")) {
+            Ok(dilations) => self.list(op, "dilation", dilations)?,
+            Err(_) => vec![1; self.rank],
+        };
+        let edges = match attrs.str("padding")? {
+            "SAME" => vec![None; self.rank],
+            "VALID" => vec![Some((0, 0)); self.rank],
+            _ => {
+                let edges = attrs.ints("explicit_paddings")?;
+                let is_sound =
+                    edges.len() == 2 * self.rank && edges.iter().all(|edge| (0..1 << 31).contains(edge));
+                require!(is_sound, "explicit_paddings must hold two sizes for each dim: {edges:?}");
+                self.to_last(&edges.chunks(2).map(|pair| Some((pair[0], pair[1]))).collect::<Vec<_>>())
+            }
+        };
+        let slide =
+            |axis: usize| Slide { stride: strides[axis], dilation: dilations[axis], edges: edges[axis] };
+        Ok((1..self.rank - 1).map(slide).collect())
+    }
+}
+
+/// The dims after a window of these `sizes` has slid over an input with its channels last.
+pub fn slid(input: &[Dim], slides: &[Slide], sizes: &[Dim], channels: Dim) -> Res<Vec<Dim>> {
+    let space =
+        slides.iter().zip(&input[1..]).zip(sizes).map(|((slide, &length), &size)| slide.places(length, size));
+    [Ok(input[0])].into_iter().chain(space).chain([Ok(channels)]).collect()
+}
+
+/// A window over the three spatial axes of a volume. An image is a volume one deep.
+#[derive(Debug, Clone, Copy)]
+pub struct Window(pub [Axis; 3]);
+
+impl Window {
+    /// `input` and `output` are whole dims with their channels last.
+    pub fn new(slides: &[Slide], input: &[usize], sizes: &[usize], output: &[usize]) -> Self {
+        let mut axes = [Slide { stride: 1, dilation: 1, edges: None }.on(1, 1, 1); 3];
+        for (at, slide) in slides.iter().enumerate() {
+            axes[3 - slides.len() + at] = slide.on(input[at + 1], sizes[at], output[at + 1]);
+        }
+        Self(axes)
+    }
+
+    /// Calls `visit` with each tap of the window at an output pixel, and the input pixel under it.
+    /// Pixels are numbered through the whole batch.
+    #[inline]
+    pub fn each_tap(&self, pixel: usize, mut visit: impl FnMut(usize, usize)) {
+        let [deep, down, across] = self.0;
+        let (row, x) = (pixel / across.places, pixel % across.places);
+        let (plane, y) = (row / down.places, row % down.places);
+        let (image, columns) = (plane / deep.places, across.taps(x));
+        for (tap, z) in deep.taps(plane % deep.places) {
+            for (tap_y, y) in down.taps(y) {
+                let (tap, row) = (tap * down.size + tap_y, (image * deep.length + z) * down.length + y);
+                columns
+                    .clone()
+                    .for_each(|(tap_x, x)| visit(tap * across.size + tap_x, row * across.length + x));
+            }
+        }
+    }
+}

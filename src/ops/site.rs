@@ -1,0 +1,186 @@
+//! What a shape rule sees of a node.
+
+use super::dims::{self, of_rank};
+use super::fact::Known;
+use super::{Fact, Fault, Res, agree};
+use crate::schema::{Attrs, Signature};
+use crate::tensor::{DType, Dim, Shape};
+
+/// A count attr may claim billions of outputs; a node with more than this gets no rule.
+const MOST_OUTPUTS: usize = 1 << 17;
+
+static UNKNOWN: Fact =
+    Fact { dtype: DType::INVALID, shape: Shape::UNKNOWN, value: None, known: Known::Constant, held: None };
+
+/// How much a rule may know.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum View {
+    /// All that can be worked out.
+    Precise,
+    /// No more than TensorFlow's importer does, so that every conflict is one that it reports.
+    Importer,
+}
+
+/// One node, with the facts of its inputs and those of its outputs so far.
+pub(crate) struct Site<'a> {
+    pub op: &'a str,
+    pub attrs: Attrs<'a>,
+    pub inputs: &'a [&'a Fact],
+    pub outputs: Vec<Fact>,
+    pub view: View,
+    /// The GraphDef version that wrote the node.
+    pub producer: i32,
+}
+
+impl<'a> Site<'a> {
+    /// `None` if the inputs are not as many as the signature says.
+    pub fn new(op: &'a str, attrs: Attrs<'a>, signature: &Signature, inputs: &'a [&'a Fact]) -> Option<Self> {
+        (signature.inputs.len() == inputs.len() && signature.outputs.len() <= MOST_OUTPUTS).then(|| Self {
+            op,
+            attrs,
+            inputs,
+            outputs: signature
+                .outputs
+                .dtypes()
+                .map(|dtype| Fact::new(dtype.base(), Shape::UNKNOWN))
+                .collect(),
+            view: View::Precise,
+            producer: i32::MAX,
+        })
+    }
+
+    pub(super) fn is_precise(&self) -> bool {
+        self.view == View::Precise
+    }
+
+    /// Stops here in the importer's view, since TensorFlow works out no more than this.
+    pub(super) fn beyond_importer(&self) -> Res<()> {
+        if self.is_precise() { Ok(()) } else { Err(Fault::Unknown) }
+    }
+
+    pub(super) fn input(&self, index: usize) -> &'a Fact {
+        self.inputs.get(index).copied().unwrap_or(&UNKNOWN)
+    }
+
+    pub(super) fn shape(&self, index: usize) -> &'a Shape {
+        &self.input(index).shape
+    }
+
+    /// An input's dims. The rule stops if its rank is unknown.
+    pub(super) fn dims(&self, index: usize) -> Res<&'a [Dim]> {
+        self.shape(index).dims().ok_or(Fault::Unknown)
+    }
+
+    /// The dims of an input that must have this rank.
+    pub(super) fn ranked<const RANK: usize>(&self, index: usize) -> Res<[Dim; RANK]> {
+        dims::ranked(self.shape(index), RANK)?.try_into().map_err(|_| Fault::Unknown)
+    }
+
+    /// The dims of an input that must have at least this rank. The rule stops if that is unknown.
+    pub(super) fn at_least(&self, index: usize, least: usize) -> Res<&'a [Dim]> {
+        dims::at_least(self.shape(index), least)?;
+        self.dims(index)
+    }
+
+    pub(super) fn at_most(&self, index: usize, most: usize) -> Res<()> {
+        let rank = self.shape(index).rank().unwrap_or(0);
+        agree!(rank <= most, "Shape must be at most rank {most} but is rank {rank}");
+        Ok(())
+    }
+
+    /// An integer input's elements, if all are known.
+    pub(super) fn ints(&self, index: usize) -> Option<Vec<i64>> {
+        Some(self.input(index)).filter(|fact| !fact.dtype.is_float())?.whole()
+    }
+
+    /// An integer input's only element, if it is known.
+    pub(super) fn int(&self, index: usize) -> Dim {
+        self.ints(index).filter(|all| all.len() == 1).map(|all| all[0])
+    }
+
+    /// A scalar input that gives a size.
+    pub(super) fn size(&self, index: usize) -> Res<Dim> {
+        let size = self.int(index);
+        let given = size.unwrap_or(0);
+        agree!(
+            given >= 0,
+            "Dimension size, given by scalar input {index}, must be non-negative but is {given}"
+        );
+        Ok(size)
+    }
+
+    /// Element `at` of an integer input, if it is known.
+    pub(super) fn element(&self, index: usize, at: usize) -> Dim {
+        let fact = self.input(index);
+        *fact.value.as_ref().filter(|_| !fact.dtype.is_float() && fact.known == Known::Constant)?.get(at)?
+    }
+
+    /// The shape that a vector input spells, in which -1 is an unknown dim.
+    pub(super) fn spelt(&self, index: usize) -> Res<Shape> {
+        let ([rank], fact) = (self.ranked(index)?, self.input(index));
+        let Some(sizes) = fact.value.as_ref().filter(|_| !fact.dtype.is_float()) else {
+            return Ok(of_rank(rank));
+        };
+        let least = sizes.iter().flatten().min().unwrap_or(&0);
+        agree!(*least >= -1, "Invalid value in tensor used for shape: {least}");
+        Ok(sizes.iter().map(|size| size.filter(|&size| size >= 0)).collect())
+    }
+
+    /// A bool attr that only some of a row's ops have.
+    pub(super) fn flag(&self, name: &str) -> bool {
+        flag(self.attrs, name)
+    }
+
+    pub(super) fn set(&mut self, index: usize, shape: Shape) {
+        if let Some(output) = self.outputs.get_mut(index) {
+            output.shape = shape;
+        }
+    }
+
+    /// Sets the outputs from `first` on.
+    pub(super) fn set_from(&mut self, first: usize, shapes: impl IntoIterator<Item = Shape>) {
+        self.outputs.iter_mut().skip(first).zip(shapes).for_each(|(output, shape)| output.shape = shape);
+    }
+
+    /// Makes an output a vector of these elements.
+    pub(super) fn set_vector(&mut self, index: usize, elements: &[Dim]) {
+        let is_partial = !self.is_precise() && elements.contains(&None);
+        if let Some(output) = self.outputs.get_mut(index) {
+            output.shape = Shape::known(&[elements.len()]);
+            output.value = Some(elements.into());
+            output.known = if is_partial { Known::ShapeOf } else { Known::Constant };
+        }
+    }
+
+    /// Makes an output a scalar with this value.
+    pub(super) fn set_scalar(&mut self, index: usize, value: Dim) {
+        if let Some(output) = self.outputs.get_mut(index) {
+            output.shape = Shape::scalar();
+            output.value = value.map(|value| [Some(value)].into());
+        }
+    }
+
+    /// Makes an output a scalar handle to these tensors.
+    pub(super) fn set_handle(&mut self, index: usize, held: impl IntoIterator<Item = (DType, Shape)>) {
+        if let Some(output) = self.outputs.get_mut(index) {
+            output.shape = Shape::scalar();
+            output.held = Some(held.into_iter().collect());
+        }
+    }
+
+    /// Gives an output all that is known of an input.
+    pub(super) fn forward(&mut self, input: usize, output: usize) {
+        let fact = self.input(input);
+        if let Some(output) = self.outputs.get_mut(output).filter(|output| output.dtype == fact.dtype) {
+            *output = fact.clone();
+            if fact.known != Known::Constant {
+                (output.value, output.known) = (None, Known::Constant);
+            }
+        }
+    }
+}
+
+/// A bool attr, false if the op lacks it.
+pub(super) fn flag(attrs: Attrs, name: &str) -> bool {
+    attrs.get(name).is_some() && attrs.bool(name).unwrap_or(false)
+}

@@ -1,0 +1,124 @@
+//! The rows of the op table, and finding one by name.
+
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+
+use super::call::Call;
+use super::fold::{self, Fold};
+use super::{Fault, Res, Site, Value, families, pattern, require};
+use crate::tensor::{Dim, Shape, Tensor};
+
+#[derive(Clone, Copy)]
+enum Rule {
+    Pattern(&'static str),
+    /// Gives the shape of every output.
+    Alike(fn(&Site) -> Res<Shape>),
+    Each(fn(&mut Site) -> Res<()>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kernel {
+    /// Makes one tensor. It is not called if the rule finds that tensor to be empty.
+    One(fn(&mut Call) -> Res<Tensor>),
+    Many(fn(&mut Call) -> Res<Vec<Value>>),
+}
+
+/// Ops that share a shape rule and a kernel.
+#[derive(Clone, Copy)]
+pub(crate) struct Row {
+    /// Separated by white space.
+    pub(super) names: &'static str,
+    rule: Rule,
+    pub(super) kernel: Option<Kernel>,
+    pub(super) fold: Fold,
+    cost: Option<fn(&Site) -> Dim>,
+}
+
+const fn row(names: &'static str, rule: Rule) -> Row {
+    Row { names, rule, kernel: None, fold: Fold::Whole, cost: None }
+}
+
+/// Ops whose shapes follow a [`pattern`].
+pub(super) const fn like(names: &'static str, pattern: &'static str) -> Row {
+    row(names, Rule::Pattern(pattern))
+}
+
+/// Ops whose outputs all have the shape that `rule` gives.
+pub(super) const fn op(names: &'static str, rule: fn(&Site) -> Res<Shape>) -> Row {
+    row(names, Rule::Alike(rule))
+}
+
+/// Ops whose `rule` sets each output.
+pub(super) const fn each(names: &'static str, rule: fn(&mut Site) -> Res<()>) -> Row {
+    row(names, Rule::Each(rule))
+}
+
+impl Row {
+    pub(super) const fn run(self, kernel: fn(&mut Call) -> Res<Tensor>) -> Self {
+        Self { kernel: Some(Kernel::One(kernel)), ..self }
+    }
+
+    pub(super) const fn run_many(self, kernel: fn(&mut Call) -> Res<Vec<Value>>) -> Self {
+        Self { kernel: Some(Kernel::Many(kernel)), ..self }
+    }
+
+    pub(super) const fn folds(self, fold: Fold) -> Self {
+        Self { fold, ..self }
+    }
+
+    /// `cost` counts multiply-accumulates, once the outputs are set.
+    pub(super) const fn costs(self, cost: fn(&Site) -> Dim) -> Self {
+        Self { cost: Some(cost), ..self }
+    }
+
+    pub fn has_kernel(&self) -> bool {
+        self.kernel.is_some()
+    }
+
+    pub fn has_cost(&self) -> bool {
+        self.cost.is_some()
+    }
+
+    /// The multiply-accumulates of a node whose outputs are set.
+    pub fn macs(&self, site: &Site) -> Option<u64> {
+        self.cost?(site)?.try_into().ok()
+    }
+
+    /// Checks the inputs' shapes and sets those of the outputs.
+    pub(super) fn apply(&self, site: &mut Site) -> Res<()> {
+        let outcome = match self.rule {
+            Rule::Pattern(pattern) => pattern::apply(pattern, site),
+            Rule::Alike(rule) => rule(site).map(|shape| site.set_from(0, std::iter::repeat(shape))),
+            Rule::Each(rule) => rule(site),
+        };
+        for shape in site.outputs.iter().map(|output| &output.shape) {
+            let dims = shape.dims().unwrap_or_default();
+            require!(dims.len() <= super::dims::MOST_DIMS, "its output would have {} dims", dims.len());
+            require!(dims.iter().flatten().all(|&size| size >= 0), "its output would have the shape {shape}");
+        }
+        match outcome {
+            Err(Fault::Unknown) => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    /// Sets the outputs' shapes, and their values where those are small and follow from the inputs.
+    pub fn infer(&self, site: &mut Site) -> Result<(), Fault> {
+        self.apply(site)?;
+        fold::fold(self, site);
+        Ok(())
+    }
+}
+
+/// Every op with its row.
+pub(super) fn all() -> impl Iterator<Item = (&'static str, &'static Row)> {
+    let rows = families::ALL.iter().flat_map(|family| family.iter());
+    rows.flat_map(|row| row.names.split_ascii_whitespace().map(move |name| (name, row)))
+}
+
+/// The row of an op.
+pub(crate) fn find(op: &str) -> Option<&'static Row> {
+    static BY_NAME: LazyLock<HashMap<&str, &Row>> = LazyLock::new(|| all().collect());
+    BY_NAME.get(op).copied()
+}

@@ -1,0 +1,162 @@
+//! What flows along an edge while a graph runs.
+
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use foldhash::HashMap;
+
+use super::{Fact, Res, invalid};
+use crate::tensor::{DType, Data, Shape, Tensor, TensorError, TensorHandle};
+
+/// What a string takes besides its bytes.
+const STRING_OVERHEAD: u64 = size_of::<Vec<u8>>() as u64;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) enum Value {
+    /// The side of a `Switch` that was not taken, or a place that holds nothing yet.
+    #[default]
+    Dead,
+    Tensor(Tensor),
+    /// A constant or a saved variable, which is read only once a kernel needs its elements.
+    Stored(Arc<(TensorHandle, OnceLock<Result<Tensor, TensorError>>)>),
+    List(Arc<List>),
+    /// A resource handle, or a reference to a variable.
+    Resource(Arc<Mutex<Resource>>),
+}
+
+/// The contents of a tensor list or a TensorArray.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct List {
+    pub(super) dtype: DType,
+    pub(super) element: Shape,
+    /// Items that were never written are `None`, and read as zeros.
+    pub(super) items: Vec<Option<Tensor>>,
+    pub(super) item_bytes: u64,
+}
+
+#[derive(Debug)]
+pub(crate) enum Resource {
+    /// A variable's name, and its value unless that is [`Value::Dead`].
+    Variable(String, Value),
+    Array {
+        list: List,
+        grows: bool,
+        /// Whether writes to one place add up, as those of a gradient do.
+        sums: bool,
+        gradients: HashMap<String, Value>,
+    },
+    Stack(Vec<Value>),
+    /// The row of `values` for each key's bytes.
+    Table(HashMap<Vec<u8>, usize>, Option<Tensor>),
+}
+
+impl From<Tensor> for Value {
+    fn from(tensor: Tensor) -> Self {
+        Self::Tensor(tensor)
+    }
+}
+
+impl From<TensorHandle> for Value {
+    fn from(handle: TensorHandle) -> Self {
+        Self::Stored(Arc::new((handle, OnceLock::new())))
+    }
+}
+
+impl From<List> for Value {
+    fn from(list: List) -> Self {
+        Self::List(Arc::new(list))
+    }
+}
+
+impl From<Resource> for Value {
+    fn from(resource: Resource) -> Self {
+        Self::Resource(Arc::new(Mutex::new(resource)))
+    }
+}
+
+/// The memory that this many elements take, at the least.
+pub(super) fn bytes_of(dtype: DType, elements: u64) -> u64 {
+    elements.saturating_mul(dtype.width().map_or(STRING_OVERHEAD, |width| width as u64))
+}
+
+pub(super) fn tensor_bytes(tensor: &Tensor) -> u64 {
+    let text = if let Data::Str(all) = tensor.data() { all.iter().map(Vec::len).sum() } else { 0 };
+    bytes_of(tensor.dtype(), tensor.len() as u64) + text as u64
+}
+
+impl Value {
+    pub fn is_dead(&self) -> bool {
+        matches!(self, Self::Dead)
+    }
+
+    pub fn tensor(&self) -> Res<&Tensor> {
+        match self {
+            Self::Tensor(tensor) => Ok(tensor),
+            Self::Stored(stored) => {
+                stored.1.get_or_init(|| stored.0.to_tensor()).as_ref().map_err(|error| error.clone().into())
+            }
+            Self::Dead => Err(invalid("it is on a branch that was not taken")),
+            Self::List(_) => Err(invalid("it is a tensor list, not a tensor")),
+            Self::Resource(_) => Err(invalid("it is a resource handle, not a tensor")),
+        }
+    }
+
+    pub(super) fn resource(&self) -> Res<MutexGuard<'_, Resource>> {
+        match self {
+            Self::Resource(resource) => Ok(resource.lock().unwrap_or_else(PoisonError::into_inner)),
+            _ => Err(invalid("an input is not a resource handle")),
+        }
+    }
+
+    /// The present value if this stands for a variable, and otherwise itself.
+    pub fn read(self) -> Res<Self> {
+        if let Self::Resource(_) = self
+            && let Resource::Variable(name, value) = &*self.resource()?
+        {
+            return match value {
+                Self::Dead => Err(invalid(format!("Attempting to use uninitialized value {name}"))),
+                value => Ok(value.clone()),
+            };
+        }
+        Ok(self)
+    }
+
+    /// The memory that it holds now.
+    pub fn bytes(&self) -> u64 {
+        match self {
+            Self::Tensor(tensor) => tensor_bytes(tensor),
+            Self::List(list) => list.item_bytes + (list.items.len() * size_of::<Option<Tensor>>()) as u64,
+            _ => 0,
+        }
+    }
+
+    /// The memory that reading its elements would add.
+    pub fn unread_bytes(&self) -> u64 {
+        match self {
+            Self::Stored(stored) if stored.1.get().is_none() => {
+                bytes_of(stored.0.dtype(), stored.0.elements())
+            }
+            _ => 0,
+        }
+    }
+
+    pub(super) fn fact(&self) -> Fact {
+        let handle = |dtype, held: Option<(DType, Shape)>| Fact {
+            held: held.map(|held| [held].into()),
+            ..Fact::new(dtype, Shape::scalar())
+        };
+        match self {
+            Self::Stored(stored) if !Fact::follows(stored.0.dtype(), stored.0.elements()) => {
+                Fact::new(stored.0.dtype(), stored.0.shape())
+            }
+            Self::List(_) => handle(DType::VARIANT, None),
+            Self::Resource(_) => match self.resource().as_deref() {
+                Ok(Resource::Variable(_, value @ (Self::Tensor(_) | Self::Stored(_)))) => {
+                    let Fact { dtype, shape, .. } = value.fact();
+                    handle(DType::RESOURCE, Some((dtype, shape)))
+                }
+                _ => Fact::new(DType::RESOURCE, Shape::UNKNOWN),
+            },
+            _ => self.tensor().map(Fact::of).unwrap_or_default(),
+        }
+    }
+}
