@@ -155,10 +155,7 @@ fn dispatch(
     let open = |workspace: &mut Workspace| {
         let Some(path) = path else { return Ok(()) };
         workspace.open(path)?;
-        // To `check`, these are findings.
-        if name != "check" {
-            console.warn_about(workspace.model()?);
-        }
+        console.warn_about(workspace.model()?, name == "check");
         Ok::<_, CommandError>(())
     };
     let usage = |error: clap::Error| CommandError::Usage(error.to_string());

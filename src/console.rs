@@ -9,7 +9,7 @@ use std::time::Duration;
 use anstream::{AutoStream, ColorChoice};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::format::Model;
+use crate::format::{Model, Warning};
 use crate::report::{AnyReport, Look, Stream, Text, Tone, write_report};
 use crate::source::ReadError;
 use crate::task::{Progress, Task};
@@ -128,9 +128,13 @@ impl Console {
         self.say(Tone::Warning, "warning: ", message);
     }
 
-    /// Prints what was amiss in opening a model.
-    pub fn warn_about(&self, model: &Model) {
-        if let Some(offset) = model.cut {
+    /// Prints what was amiss in opening a model, less a cut if the command reports that itself.
+    pub fn warn_about(&self, model: &Model, reports_cut: bool) {
+        model.warnings.iter().for_each(|warning| match warning {
+            Warning::Newest { .. } => self.say(Tone::Dim, "note: ", warning),
+            _ => self.warn(warning),
+        });
+        if let Some(offset) = model.cut.filter(|_| !reports_cut) {
             self.warn(&format_args!(
                 "{} is truncated at byte {offset}; only what comes before that is shown",
                 model.file.display()

@@ -106,6 +106,13 @@ impl Diagnostic {
                 before.trim_end_matches("; ").into()
             };
         }
+        // The node's own summary is shown apart.
+        if let Some((reason, shapes)) = text
+            .split_once(" for '{{node ")
+            .and_then(|(reason, rest)| Some((reason, rest.rsplit_once("' with input shapes: ")?.1)))
+        {
+            text = format!("{}, with input shapes: {shapes}", reason.trim_end_matches('.'));
+        }
         text
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::context::definition;
 use super::{Reach, Usage};
 use crate::format::Model;
-use crate::graph::{Kind, NodeId, Origin};
+use crate::graph::{Kind, NodeId, Op, Origin};
 use crate::proto::OpDef;
 use crate::proto::attr_value::Value;
 use crate::schema::{AttrFault, Attrs, NodeFault, Release, attr_faults};
@@ -108,32 +108,40 @@ fn objections(kind: Kind, def: Option<&OpDef>) -> Vec<(NeedKind, String, Option<
     attr_faults(Attrs::new(kind.def(), Some(def)), def).into_iter().filter_map(objection).collect()
 }
 
+/// One definition of an op, with the releases that have it.
+type Revision<'g> = (Option<&'g OpDef>, Vec<Release>);
+
+fn revisions(op: &Op) -> Vec<Revision<'_>> {
+    let all: Vec<_> = Release::all().map(|release| (definition(op, release), release)).collect();
+    let alike = all.chunk_by(|a, b| a.0.map(std::ptr::from_ref) == b.0.map(std::ptr::from_ref));
+    alike.map(|run| (run[0].0, run.iter().map(|held| held.1).collect())).collect()
+}
+
 /// Each thing in a kind that some release refuses, with those releases.
-fn needs_of(kind: Kind) -> Vec<Need> {
-    let op = &kind.graph().ops()[kind.op_id().index()];
+fn needs_of(kind: Kind, revisions: &[Revision]) -> Vec<Need> {
     let mut needs: Vec<Need> = Vec::new();
-    let mut judged: Option<(Option<&OpDef>, Vec<_>)> = None;
-    for release in Release::all() {
-        let def = definition(op, release);
-        if judged.as_ref().is_none_or(|(last, _)| last.map(std::ptr::from_ref) != def.map(std::ptr::from_ref))
-        {
-            judged = Some((def, objections(kind, def)));
+    let mut add = |need: Need| match needs.iter_mut().find(|known| known.name == need.name) {
+        Some(known) => known.refused_by.extend(need.refused_by),
+        None => needs.push(need),
+    };
+    for (def, releases) in revisions {
+        for (sort, name, attr) in objections(kind, *def) {
+            let refusing =
+                releases.iter().copied().filter(|release| attr.is_none() || !release.ignores_unknown_attrs());
+            let need = Need::new(sort, name, refusing.collect());
+            add(Need {
+                added: attr.as_ref().and_then(|attr| Release::adding_attr(kind.op(), attr)),
+                strippable: attr.is_some_and(|attr| kind.attrs().restates_default(&attr)),
+                ..need
+            });
         }
-        let dtypes =
-            unknown_dtypes(kind, release).map(|(_, dtype)| (NeedKind::DType, dtype.to_string(), None));
-        for (sort, name, attr) in judged.iter().flat_map(|judged| judged.1.iter().cloned()).chain(dtypes) {
-            if attr.is_some() && release.ignores_unknown_attrs() {
-                continue;
-            }
-            match needs.iter_mut().find(|need| need.name == name) {
-                Some(need) => need.refused_by.push(release),
-                None => needs.push(Need {
-                    added: attr.as_ref().and_then(|attr| Release::adding_attr(&op.name, attr)),
-                    strippable: attr.is_some_and(|attr| kind.attrs().restates_default(&attr)),
-                    ..Need::new(sort, name, vec![release])
-                }),
-            }
-        }
+    }
+    for (_, dtype) in unknown_dtypes(kind, Release::oldest()) {
+        add(Need::new(
+            NeedKind::DType,
+            dtype.to_string(),
+            Release::all().filter(|release| !release.has_dtype(dtype)).collect(),
+        ));
     }
     needs
 }
@@ -160,9 +168,13 @@ pub fn compatibility(model: &Model) -> Compatibility {
     let (graph, reach) = (&model.graph, Reach::new(model));
     let is_custom = |origin| matches!(origin, Origin::Declared | Origin::Unknown);
     let mut by_kind: Vec<Option<Vec<Need>>> = vec![None; graph.kinds().len()];
+    let by_op: Vec<_> = graph.ops().iter().map(revisions).collect();
     let mut found = BTreeMap::<String, Need>::new();
     for node in graph.bodies().flat_map(|body| body.nodes()).filter(|node| !is_custom(node.kind().origin())) {
-        for own in by_kind[node.kind().id().index()].get_or_insert_with(|| needs_of(node.kind())).iter() {
+        for own in by_kind[node.kind().id().index()]
+            .get_or_insert_with(|| needs_of(node.kind(), &by_op[node.kind().op_id().index()]))
+            .iter()
+        {
             if !found.contains_key(&own.name) {
                 found.insert(own.name.clone(), own.clone());
             }

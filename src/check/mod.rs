@@ -51,7 +51,7 @@ pub fn run(model: &Model, shapes: &Inference, options: &CheckOptions) -> Result<
         false => (structure(), shapes.conflicts()),
     };
     let mut context = context?;
-    rules::check_shapes_and_data(&mut context, shapes, conflicts)?;
+    rules::check_shapes_and_data(&mut context, conflicts)?;
     let mut problems = context.into_problems();
     problems.sort_by_key(|problem| problem.severity);
     Ok(problems)

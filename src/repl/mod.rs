@@ -104,7 +104,7 @@ fn prompt(workspace: &mut Workspace, console: &Console) -> Result<(), CommandErr
             .as_ref()
             .filter(|now| !before.is_some_and(|before| std::sync::Arc::ptr_eq(now, &before)))
         {
-            console.warn_about(model);
+            console.warn_about(model, false);
         }
     }
     task.reset();

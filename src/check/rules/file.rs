@@ -2,7 +2,6 @@
 
 use super::{Context, Rule};
 use crate::diagnostic::NODE;
-use crate::format::Format;
 use crate::schema::Release;
 
 pub(super) const RULES: &[&Rule] = &[&TRUNCATED, &DAMAGED, &NOT_A_SAVED_MODEL, &GRAPH_VERSION];
@@ -52,11 +51,7 @@ pub(super) fn check(cx: &mut Context) {
         })
     });
 
-    let is_named_saved_model =
-        cx.model.file.file_name().is_some_and(|name| name == "saved_model.pb" || name == "saved_model.pbtxt");
-    if is_named_saved_model
-        && matches!(cx.model.format, Format::GraphDef | Format::GraphDefText | Format::MetaGraph)
-    {
+    if cx.model.is_misnamed_graph {
         let finding = NOT_A_SAVED_MODEL
             .finding("MetaGraphDef associated with tags 'serve' could not be found in SavedModel");
         let cause = format!(

@@ -13,10 +13,12 @@ mod ops;
 mod providers;
 mod shapes;
 mod signatures;
+mod variables;
+mod weights;
 
 use super::Context;
 use crate::diagnostic::{Finding, Severity};
-use crate::infer::{Conflict, Inference};
+use crate::infer::Conflict;
 use crate::task::Cancelled;
 
 /// One thing that `check` looks for.
@@ -69,6 +71,8 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
         devices::RULES,
         effects::RULES,
         shapes::RULES,
+        variables::RULES,
+        weights::RULES,
     ];
     by_file.into_iter().flatten().copied()
 }
@@ -94,13 +98,13 @@ pub(super) fn check_structure(context: &mut Context) -> Result<(), Cancelled> {
 
 pub(super) fn check_shapes_and_data(
     context: &mut Context,
-    shapes: &Inference,
+
     conflicts: Vec<Conflict>,
 ) -> Result<(), Cancelled> {
     shapes::check(context, conflicts);
     signatures::check(context);
-    let _ = shapes;
-    context.options.task.advance(0)
+    variables::check(context);
+    weights::check(context)
 }
 
 /// `did you mean 'a' or 'b'?`

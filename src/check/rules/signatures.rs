@@ -73,7 +73,7 @@ pub(super) fn check(cx: &mut Context) {
     let restore = meta.saver.iter().map(|saver| ("the saver", saver.restore_op_name.clone()));
     for (owner, name) in restore.chain(meta.init_ops().into_iter().map(|name| ("the initialiser", name))) {
         if !name.is_empty() && cx.graph.top().find(TensorName::parse(&name).node).is_none() {
-            let is_unused = owner == "the saver" && cx.model.variables().is_empty();
+            let is_unused = owner == "the saver" && cx.model.checkpoint().is_none();
             cx.report_model(absent(cx, owner.into(), &name).warning_if(is_unused));
         }
     }

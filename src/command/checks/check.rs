@@ -6,10 +6,12 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::explain::find_rule;
 use crate::check::{self, CheckOptions, Reach};
+use crate::command::edits::{Edited, Output};
 use crate::command::{Command, CommandError, Workspace};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::format::Model;
 use crate::graph::Node;
+use crate::infer::Inference;
 use crate::report::{Report, Text, Tone, counted, thousands};
 use crate::schema::Release;
 
@@ -34,6 +36,12 @@ pub struct Check {
     /// List every problem, without folding those that are alike
     #[arg(long)]
     pub all: bool,
+    /// Apply the mends that cannot change results, and check again
+    #[arg(long)]
+    pub fix: bool,
+    /// Where the mended model goes
+    #[command(flatten)]
+    pub output: Output,
 }
 
 /// The problems of a model.
@@ -45,6 +53,8 @@ pub struct Verdict {
     pub target: Option<Release>,
     /// Errors, then warnings.
     pub problems: Vec<Diagnostic>,
+    /// What `--fix` did; the problems are then those that remain.
+    pub mended: Option<Edited>,
     model: Arc<Model>,
     reach: OnceLock<Reach>,
     unfolded: bool,
@@ -58,11 +68,33 @@ impl Command for Check {
             .iter()
             .chain(self.deny.iter().filter(|code| *code != "warnings"))
             .try_for_each(|code| find_rule(code).map(drop))?;
-        let model = workspace.model()?.clone();
+        if self.output.output.is_some() && !self.fix {
+            return Err(CommandError::Usage("-o says where the mended model goes, and needs --fix".into()));
+        }
+        let mut model = workspace.model()?.clone();
         let options =
             CheckOptions { target: self.target, no_data: self.no_data, task: workspace.task().clone() };
-        let mut problems = check::run(&model, workspace.shapes()?, &options)?;
-        problems.retain(|problem| !self.allow.iter().any(|code| code == problem.finding.code));
+        let judge = |model: &Model, shapes: &Inference| {
+            let mut problems = check::run(model, shapes, &options)?;
+            problems.retain(|problem| !self.allow.iter().any(|code| code == problem.finding.code));
+            Ok::<_, CommandError>(problems)
+        };
+        let mut problems = judge(&model, workspace.shapes()?)?;
+        let mut mended = None;
+        if self.fix {
+            let fixes: Vec<_> = problems
+                .iter()
+                .filter_map(|problem| Some((problem.node?, problem.finding.fix.clone()?)))
+                .collect();
+            let mend = |before: &Arc<Model>, task: &_| {
+                crate::edit::mend(before, &fixes, task).inspect(|edit| model = edit.model.clone())
+            };
+            mended = Some(match fixes.is_empty() && self.output.output.is_none() {
+                true => Edited { summary: "Nothing can be mended safely".into(), ..Edited::default() },
+                false => self.output.apply(workspace, "check --fix", mend)?,
+            });
+            problems = judge(&model, &Inference::new(model.clone(), Vec::new()))?;
+        }
         let fails = |problem: &Diagnostic| {
             problem.severity == Severity::Error
                 || self.deny.iter().any(|code| code == "warnings" || code == problem.finding.code)
@@ -71,6 +103,7 @@ impl Command for Check {
             ok: !problems.iter().any(fails),
             target: self.target,
             problems,
+            mended,
             model,
             reach: OnceLock::new(),
             unfolded: self.all,
@@ -127,6 +160,10 @@ impl Verdict {
                 out.plain(format_args!("  {}:{line}", self.model.file.display()));
             }
             out.end();
+            if let Some(frame) = self.model.user_frame(node) {
+                label(out, "from");
+                out.line(Tone::Plain, format_args!("{}:{} in {}", frame.file, frame.line, frame.function));
+            }
             let path = self.call_path(node);
             if self.reach.get().is_some_and(|reach| !reach.is_reached(node.body().id())) {
                 label(out, "via");
@@ -174,6 +211,10 @@ fn tone(severity: Severity) -> Tone {
 
 impl Report for Verdict {
     fn text(&self, out: &mut Text) {
+        if let Some(mended) = &self.mended {
+            mended.text(out);
+            out.end();
+        }
         let key = |group: &Vec<&Diagnostic>| (group[0].severity, group[0].finding.code);
         let mut groups = if self.unfolded {
             self.problems.iter().map(|problem| vec![problem]).collect()
@@ -214,6 +255,10 @@ impl Report for Verdict {
             (true, _) => out.put(Tone::Warning, format_args!("{} {counts}{under}", out.glyph("✓", "ok:"))),
             (false, _) => out.put(Tone::Error, format_args!("{} {counts}{under}", out.glyph("✗", "failed:"))),
         };
+        let fixable = self.problems.iter().filter(|problem| problem.finding.fix.is_some()).count();
+        if fixable > 0 && !self.ok {
+            out.plain(format_args!("; --fix mends {}", thousands(fixable)));
+        }
         if let Some(first) = groups.first() {
             out.put(Tone::Dim, format_args!("  (`tfscope explain {}` says more)", key(first).1));
         }
@@ -237,6 +282,7 @@ struct Problem<'a> {
     cause: Option<&'a str>,
     help: Option<&'a str>,
     line: Option<u32>,
+    python: Option<crate::format::Frame>,
     call_path: Vec<String>,
     fixable: bool,
 }
@@ -254,6 +300,7 @@ impl Serialize for Problems<'_> {
                 cause: finding.cause.as_deref(),
                 help: finding.help.as_deref(),
                 line: node.and_then(Node::line),
+                python: node.and_then(|node| self.0.model.user_frame(node)),
                 call_path: node.map(|node| self.0.call_path(node)).unwrap_or_default(),
                 fixable: finding.fix.is_some(),
             }
@@ -266,6 +313,7 @@ impl Serialize for Verdict {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("ok", &self.ok)?;
         map.serialize_entry("target", &self.target)?;
+        self.mended.iter().try_for_each(|mended| map.serialize_entry("mended", mended))?;
         map.serialize_entry("problems", &Problems(self))?;
         map.end()
     }
@@ -286,6 +334,15 @@ mod tests {
             (json["problems"].as_array().unwrap().len(), &json["problems"][7]["line"]),
             (1000, &8.into())
         );
+    }
+
+    #[test]
+    fn fixing_leaves_only_what_needs_a_person() {
+        let mut workspace = workspace("a = NoOp(^gone) device='/gpu:0' _class=('loc:@gone')");
+        workspace.is_session = true;
+        assert!(run(&mut workspace, "check").contains("2 errors, 1 warning; --fix mends 2"));
+        assert!(run(&mut workspace, "check --fix").contains("1 error, 0 warnings"));
+        assert_eq!(workspace.node("a").unwrap().summary(), "{{node a}} = NoOp[](^gone)");
     }
 
     #[test]

@@ -55,14 +55,9 @@ impl<'a> Costs<'a> {
     }
 
     fn with_settled_callees(&self, node: Node, callees: &[BodyId]) -> Cost {
-        let own = match Some(self.shapes).and(None) {
+        let own = match self.shapes.macs(node) {
             Some(macs) => Cost { macs, uncounted: 0 },
-            None => Cost {
-                macs: 0,
-                uncounted: u64::from(
-                    ["Conv", "MatMul", "Einsum"].iter().any(|part| node.op().contains(part)),
-                ),
-            },
+            None => Cost { macs: 0, uncounted: u64::from(Inference::has_macs(node)) },
         };
         // Only one branch runs.
         let called = callees

@@ -76,7 +76,7 @@ impl Command for Ls {
                 .map_err(|_| error)?,
         };
         let body = graph.body(scopes.body(scope));
-        let weights: Vec<(NodeId, u64, u64)> = Vec::new();
+        let sizes = model.node_sizes();
         let macs = self.cost.then(|| {
             let mut costs = Costs::new(model, shapes);
             let inside = body.nodes().filter(|node| node.name().starts_with(scopes.prefix(scope)));
@@ -89,7 +89,7 @@ impl Command for Ls {
                 Amounts::new(scopes, all.iter().map(|(node, cost)| (*node, cost.uncounted))),
             ]
         });
-        let bytes = Amounts::new(scopes, weights.iter().map(|weight| (weight.0, weight.2)));
+        let bytes = Amounts::new(scopes, sizes.iter().map(|(node, size)| (*node, size.parameter_bytes)));
         if self.by_size {
             let nodes = |entry| if let Entry::Scope(scope) = entry { scopes.node_count(scope) } else { 1 };
             entries.sort_by_cached_key(|&entry| {
@@ -102,7 +102,7 @@ impl Command for Ls {
         }
         Ok(Listing {
             entries,
-            parameters: Amounts::new(scopes, weights.iter().map(|weight| (weight.0, weight.1))),
+            parameters: Amounts::new(scopes, sizes.iter().map(|(node, size)| (*node, size.parameters))),
             bytes,
             macs,
             is_top: scope == scopes.root(graph.top().id()),

@@ -36,15 +36,23 @@ pub struct TensorType {
     pub dtype: Option<DType>,
     /// Its shape.
     pub shape: Shape,
+    /// For a variable's handle, the variable's own dtype and shape.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holds: Option<Box<TensorType>>,
 }
 
 impl TensorType {
     /// What a port carries.
     pub fn of(graph: &Graph, shapes: &Inference, port: Port) -> Self {
         if port.source().is_none() || port.slot().is_none() {
-            Self::default()
-        } else {
-            Self { dtype: graph.dtype(port), shape: shapes.shape(port) }
+            return Self::default();
+        }
+        let dtype = graph.dtype(port);
+        let held = (dtype == Some(DType::RESOURCE)).then(|| shapes.held(port)).flatten();
+        Self {
+            dtype,
+            shape: shapes.shape(port),
+            holds: held.map(|(dtype, shape)| Self { dtype: Some(dtype), shape, holds: None }.into()),
         }
     }
 
@@ -61,6 +69,9 @@ impl TensorType {
 
 impl std::fmt::Display for TensorType {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        if let Some(held) = &self.holds {
+            return write!(f, "resource of {held}");
+        }
         match self.dtype {
             Some(dtype) => write!(f, "{dtype} {}", self.shape),
             None if self.shape.rank().is_some() => write!(f, "? {}", self.shape),

@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::TensorType;
 use crate::command::{Command, CommandError, Workspace};
+use crate::format::Frame;
 use crate::graph::{Node, Port};
 use crate::infer::Inference;
 use crate::report::{Cell, Report, Table, Text, Tone, thousands};
@@ -26,6 +27,9 @@ pub struct ShowNode {
     /// Do not cut long lists and attr values short
     #[arg(short, long, alias = "attributes")]
     pub all: bool,
+    /// Show the Python stack that made it, too
+    #[arg(short, long)]
+    pub traceback: bool,
 }
 
 /// One end of an edge, seen from a node.
@@ -143,6 +147,9 @@ pub struct NodeReport {
     pub consumers: Vec<Consumer>,
     /// The outputs of its function that it gives.
     pub returns: Vec<String>,
+    /// The Python stack that made it, outermost first, if that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traceback: Option<Vec<Frame>>,
     #[serde(skip)]
     is_whole: bool,
 }
@@ -175,6 +182,7 @@ impl NodeReport {
                 .filter(|value| value.port.source() == Some(node.id()))
                 .map(|value| value.name.clone())
                 .collect(),
+            traceback: None,
             is_whole,
         }
     }
@@ -212,7 +220,10 @@ impl Command for ShowNode {
 
     fn run(self, workspace: &mut Workspace) -> Result<NodeReport, CommandError> {
         let node = workspace.node(&self.name)?;
-        let report = NodeReport::of(node, workspace.shapes()?, self.all);
+        let model = workspace.model()?;
+        let traceback =
+            self.traceback.then(|| model.trace(node)).transpose().map_err(CommandError::failed)?;
+        let report = NodeReport { traceback, ..NodeReport::of(node, workspace.shapes()?, self.all) };
         workspace.current_node = Some(node.full_name());
         Ok(report)
     }
@@ -273,6 +284,20 @@ impl Report for NodeReport {
             ]
         });
         self.section(out, "Consumers", consumers);
+        match self.traceback.as_deref() {
+            Some([]) => {
+                out.line(Tone::Dim, "There is no Python stack for it; `trace` says how to export one.")
+            }
+            frames => {
+                let row = |frame: &Frame| {
+                    [
+                        Cell::new(Tone::Plain, format_args!("{}:{}", frame.file, frame.line)),
+                        Cell::new(Tone::Scope, &frame.function),
+                    ]
+                };
+                self.section(out, "Made at", frames.unwrap_or_default().iter().map(row));
+            }
+        }
         self.section(out, "Returned as", self.returns.iter().map(|name| [Cell::new(Tone::Plain, name)]));
     }
 }

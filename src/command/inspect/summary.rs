@@ -70,7 +70,7 @@ impl End {
 
 impl Serialize for End {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (node, TensorType { dtype, shape }) = (self.model.graph.node(self.node), self.tensor());
+        let (node, TensorType { dtype, shape, .. }) = (self.model.graph.node(self.node), self.tensor());
         serde_json::json!({"name": node.name(), "op": node.op(), "dtype": dtype, "shape": shape, "role": self.role}).serialize(serializer)
     }
 }
@@ -202,7 +202,7 @@ impl Command for Summary {
             .filter(|version| !version.is_empty());
         let writers = Release::all().filter(|release| release.graph_def_version() == producer);
         let writers: Vec<_> = writers.map(|release| release.to_string()).collect();
-        let (parameters, parameter_bytes) = (0, 0);
+        let crate::format::Size { parameters, parameter_bytes, .. } = model.size();
         let first_results = signatures.0.first().map_or(outputs.clone(), served);
         Ok(Overview {
             path: model.path.display().to_string(),
@@ -250,16 +250,25 @@ impl Overview {
         sizes.extend((self.functions > 0).then(|| {
             format!("{} with {}", counted(self.functions, "function"), counted(self.function_nodes, "node"))
         }));
-        sizes.extend(
-            (!self.model.variables().is_empty())
-                .then(|| format!("{} in the checkpoint", counted(self.model.variables().len(), "tensor"))),
-        );
+        sizes.extend(self.model.checkpoint().map(|checkpoint| {
+            format!("{} in the checkpoint", counted(checkpoint.entries().len(), "tensor"))
+        }));
         sizes.extend((self.parameters > 0).then(|| {
             format!("{} parameters ({})", short_count(self.parameters), byte_size(self.parameter_bytes))
         }));
         out.wrapped(Tone::Plain, &sizes.join(dot)).end();
         if let Some(cost) = &self.cost {
             out.line(Tone::Plain, cost.describe());
+        }
+        if let [_, _, ..] = self.model.graphs[..] {
+            let (number, count) = (self.model.graph_index + 1, self.model.graphs.len());
+            out.line(
+                Tone::Dim,
+                format_args!(
+                    "Graph {number} of {count}: {}; --graph N opens another",
+                    self.model.graphs[self.model.graph_index]
+                ),
+            );
         }
         let others: Vec<_> = self
             .model
@@ -341,6 +350,9 @@ impl Report for Overview {
     fn text(&self, out: &mut Text) {
         self.write_heading(out);
         if self.nodes + self.function_nodes == 0 {
+            if self.model.checkpoint().is_some() {
+                out.line(Tone::Dim, "There is no graph; `variables` lists the tensors.");
+            }
             return;
         }
         out.end();

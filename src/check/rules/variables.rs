@@ -1,0 +1,195 @@
+//! The graph's variables against the checkpoint, and the assets beside it.
+
+use super::{Context, Rule, did_you_mean};
+use crate::check::Usage;
+use crate::diagnostic::{Finding, NODE};
+use crate::format::{Checkpoint, Format, Part, Restore, Saved};
+use crate::graph::nearest;
+use crate::tensor::Shape;
+
+pub(super) const RULES: &[&Rule] =
+    &[&NO_CHECKPOINT, &BAD_SHARD, &MISSING_KEY, &MISMATCH, &UNINITIALISED, &MISSING_ASSET];
+
+const NO_CHECKPOINT: Rule = Rule::error(
+    "missing-checkpoint",
+    "The variables' checkpoint is absent or unreadable",
+    "A SavedModel keeps its weights in `variables/`, which must be copied with `saved_model.pb`. A `.meta` file often \
+     travels without its checkpoint, so there this rule and the others about checkpoints give only warnings.",
+);
+
+const BAD_SHARD: Rule = Rule::error(
+    "bad-shard",
+    "A checkpoint's data file is absent or incomplete",
+    "The index names a `.data-` file that is missing, is shorter than its tensors need, or is a Git LFS pointer. Such \
+     files are large, so they are the ones that copies and clones drop. Get the file again, or run `git lfs pull`.",
+);
+
+const MISSING_KEY: Rule = Rule::error(
+    "missing-key",
+    "The graph restores a tensor that the checkpoint lacks",
+    "The graph and the checkpoint come from different versions of the model, or a variable or its scope was renamed. \
+     `variables` lists the keys that there are.",
+);
+
+const MISMATCH: Rule = Rule::error(
+    "variable-mismatch",
+    "A saved tensor's shape or dtype is not its variable's",
+    "The checkpoint was written by a model with another size of layer or vocabulary, or at another precision. Use the \
+     checkpoint that was exported with this graph.",
+);
+
+const UNINITIALISED: Rule = Rule::error(
+    "uninitialised-variable",
+    "A signature reads a variable that nothing restores or initialises",
+    "The variable was captured by a function, but was not tracked by the object that was saved, as with a Keras 3 model \
+     inside a tf.Module. Python can load and call such an export; Serving and the C++ API fail on the first request. \
+     Use `model.export()`, or assign the variables to an attribute of the module before saving.",
+);
+
+const MISSING_ASSET: Rule = Rule::error(
+    "missing-asset",
+    "A file that the model needs is not in assets/",
+    "Vocabularies and the like are read from `assets/` when the model is loaded, so that folder must be copied too. A \
+     name that leads out of the folder is reported, and is not followed.",
+);
+
+pub(super) fn check(cx: &mut Context) {
+    let model = cx.model;
+    // Only a SavedModel promises to be complete, and a lone checkpoint to be readable.
+    let is_harmless = !matches!(model.format, Format::SavedModel | Format::Checkpoint);
+    let mut findings = Vec::new();
+    match &model.saved {
+        Saved::Missing(prefix) if !model.restores().is_empty() => {
+            let finding =
+                NO_CHECKPOINT.finding(format!("Failed to find any matching files for {}", prefix.display()));
+            findings.push((
+                None,
+                finding.help(if is_harmless {
+                    "put the checkpoint beside this file to check it too"
+                } else {
+                    "copy the whole folder, with variables/"
+                }),
+            ));
+        }
+        Saved::Unreadable(error) => {
+            findings.push((None, NO_CHECKPOINT.finding(format!("Unable to open table file {error}"))))
+        }
+        Saved::Found(checkpoint) => {
+            let faults = checkpoint
+                .shards()
+                .iter()
+                .filter_map(|shard| Some(format!("{}: {}", shard.path().display(), shard.fault()?)));
+            findings.extend(faults.map(|message| (None, BAD_SHARD.finding(message))));
+            let mut suggestions_left = 20;
+            let judge = |restore: &Restore| {
+                Some((
+                    Some(restore.target.unwrap_or(restore.node)),
+                    judge_restore(cx, checkpoint, restore, &mut suggestions_left)?,
+                ))
+            };
+            findings.extend(model.restores().iter().filter_map(judge));
+        }
+        _ => {}
+    }
+    for asset in model.assets().into_iter().filter(|_| model.format == Format::SavedModel) {
+        let name = &asset.filename;
+        let finding = match &asset.path {
+            Some(path) if path.exists() => continue,
+            Some(path) => MISSING_ASSET
+                .finding(format!("{}; No such file or directory", path.display()))
+                .help("copy the whole folder, with assets/"),
+            None => MISSING_ASSET.finding(format!("The asset '{name}' leads out of the model's folder")),
+        };
+        findings.push((asset.node, finding.about(name)));
+    }
+    for (node, finding) in findings {
+        match node {
+            Some(node) => cx.report(node, finding.warning_if(is_harmless)),
+            None => cx.report_model(finding.warning_if(is_harmless)),
+        }
+    }
+    if model.format == Format::SavedModel && model.cut.is_none() {
+        uninitialised(cx);
+    }
+}
+
+fn judge_restore(
+    cx: &Context,
+    checkpoint: &Checkpoint,
+    restore: &Restore,
+    suggestions_left: &mut usize,
+) -> Option<Finding> {
+    let key = &restore.key;
+    let Some(saved) = checkpoint.position(key).map(|index| &checkpoint.entries()[index].tensor) else {
+        *suggestions_left = suggestions_left.saturating_sub(1);
+        let keys = checkpoint
+            .entries()
+            .iter()
+            .take_while(|_| *suggestions_left > 0)
+            .map(|entry| (entry.key.as_str(), entry.key.as_str()));
+        let help = did_you_mean(&nearest(key, keys))
+            .unwrap_or_else(|| format!("{} lists the keys that there are", cx.command("variables", "")));
+        return Some(MISSING_KEY.finding(format!("Key {key} not found in checkpoint")).about(key).help(help));
+    };
+    let (dtype, shape) = (saved.dtype(), saved.shape());
+    let declared = restore.target.and_then(|id| cx.graph.node(id).attrs().shape("shape").ok());
+    // Graphs older than version 22 wrote an unknown shape as a scalar's.
+    let declared =
+        declared.filter(|declared| *declared != Shape::scalar() || cx.graph.versions().producer > 21);
+    let message = match (
+        restore.dtype,
+        Part::parse(&restore.slice).filter(|_| !restore.slice.is_empty()),
+        declared,
+    ) {
+        (Some(wanted), ..) if wanted.base() != dtype => {
+            format!("tensor_name = {key}; expected dtype {wanted} does not equal original dtype {dtype}")
+        }
+        (_, Some((full, _)), _) if full.merge(&shape).is_none() => {
+            format!(
+                "tensor_name = {key}; shape in shape_and_slice spec {full} does not match the shape stored in checkpoint: {shape}"
+            )
+        }
+        (_, None, Some(declared)) if declared.merge(&shape).is_none() => format!(
+            "Assign requires shapes of both tensors to match. lhs shape= {declared} rhs shape= {shape}"
+        ),
+        _ => return None,
+    };
+    Some(MISMATCH.finding(message).about(key).cause(format!("the checkpoint holds {key} as {dtype} {shape}")))
+}
+
+fn uninitialised(cx: &mut Context) {
+    let (model, graph) = (cx.model, cx.graph);
+    let needed = |usage| {
+        graph.needed_by(
+            cx.reach.roots.iter().filter(|root| root.usage == usage).flat_map(|root| root.nodes.clone()),
+            |_| false,
+        )
+    };
+    let (served, mut is_set) = (needed(Usage::Serving), needed(Usage::Initialising));
+    let has_saver = model.restore_op().is_some();
+    model.restores().iter().filter_map(|restore| restore.target).for_each(|id| is_set[id.index()] = true);
+    let assigns = graph
+        .top()
+        .nodes()
+        .filter(|node| served[node.id().index()] && matches!(node.op(), "Assign" | "AssignVariableOp"));
+    assigns
+        .filter_map(|assign| assign.input_node(0))
+        .for_each(|variable| is_set[variable.id().index()] = true);
+    let finding = UNINITIALISED.finding(format!(
+        "Could not find variable {NODE}: it is read by a signature, but is never restored or initialised"
+    ));
+    let finding = finding.cause("it was not saved, since the exported object does not track it");
+    let finding = std::sync::Arc::new(
+        finding.help("export with model.export(), or keep the variables in an attribute of the tf.Module"),
+    );
+    for variable in graph
+        .top()
+        .nodes()
+        .filter(|node| served[node.id().index()] && !is_set[node.id().index()] && node.is_variable())
+    {
+        // With no saver, variables are restored by name.
+        if has_saver || model.variable_value(variable.id()).is_none() {
+            cx.report(variable.id(), finding.clone());
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The program as a shell sees it: exit statuses, streams, pipes and scripts.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+fn tfscope(arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tfscope"));
+    command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+fn run(arguments: &[&str], input: &str) -> (i32, String, String) {
+    let mut child = tfscope(arguments).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    let done = child.wait_with_output().unwrap();
+    (
+        done.status.code().unwrap(),
+        String::from_utf8(done.stdout).unwrap(),
+        String::from_utf8(done.stderr).unwrap(),
+    )
+}
+
+#[test]
+fn piped_output_is_the_plain_summary() {
+    let (status, out, err) = run(&[":sample"], "");
+    assert_eq!((status, err.as_str()), (0, ""));
+    assert!(
+        out.contains("image  float [?,32,32,3]")
+            && out.contains("scores  float [?,10]")
+            && !out.contains('\x1b'),
+        "{out}"
+    );
+}
+
+#[test]
+fn the_status_tells_findings_from_failures() {
+    for (arguments, want) in [
+        (&["check", ":sample"][..], 0),
+        (&["op", "Relu"], 0),
+        (&["check", ":broken"], 1),
+        (&["find", ":sample", "no_such_node"], 1),
+        (&["node", ":sample", "scroes"], 2),
+        (&["summary", "Cargo.toml"], 2),
+        (&["summary", "absent.pb"], 2),
+        (&["sumary", ":sample"], 2),
+        (&["cd", ":sample"], 2),
+    ] {
+        let (status, out, err) = run(arguments, "");
+        assert_eq!(
+            (status, out.is_empty(), err.lines().count()),
+            (want, want == 2, usize::from(want == 2)),
+            "{arguments:?}: {err}"
+        );
+    }
+}
+
+#[test]
+fn findings_survive_a_closed_pipe() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let done = tfscope(&["check", ":broken"]).stdout(writer).output().unwrap();
+    assert_eq!((done.status.code(), &done.stderr[..]), (Some(1), &b""[..]));
+}
+
+#[test]
+fn scripts_come_from_arguments_and_from_a_pipe() {
+    assert_eq!(run(&["repl", ":sample", "-c", "cd stem; pwd"], ""), (0, "/stem\n".into(), String::new()));
+    let (status, out, err) = run(&["repl"], "open :sample\r\ncd haed\npwd");
+    assert_eq!((status, out.lines().count()), (2, 1));
+    assert_eq!(err, "error: no scope is named 'haed'; did you mean 'head'?\n  at stdin:2\n");
+}
+
+#[test]
+fn supplied_ops_are_checked_like_any_other() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "op Addons>Mish\ninput x: T\noutput y: T\nattr T: {double}").unwrap();
+    let out = run(&["check", ":broken", "--ops", file.path().to_str().unwrap()], "").1;
+    assert!(
+        !out.contains("unknown-op")
+            && out.contains("Value for attr 'T' of float is not in the list of allowed values: double"),
+        "{out}"
+    );
+}
+
+#[test]
+fn a_models_text_stays_text() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(
+        &file,
+        r"node { name: '\033[2J\302\233\377' op: 'A\033]0;x\007' input: '\033c' device: '\r' }",
+    )
+    .unwrap();
+    for command in ["summary", "ls", "find", "check", "compat"] {
+        for format in ["--ascii", "--json"] {
+            let out = run(&[command, file.path().to_str().unwrap(), format], "").1;
+            assert!(
+                out.len() > 20 && !out.contains(|c: char| c.is_control() && c != '\n'),
+                "{command} {format}: {out:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn completions_and_the_manual_know_every_command() {
+    let (completions, manual) = (run(&["completions", "bash"], "").1, run(&["man"], "").1);
+    for entry in tfscope::command::entries().filter(|entry| entry.place != tfscope::command::Place::Session) {
+        assert!(completions.contains(&format!("tfscope,{})", entry.name)), "{}", entry.name);
+        assert!(manual.contains(&format!(".SH \"TFSCOPE {}\"", entry.name.to_uppercase())), "{}", entry.name);
+    }
+}
