@@ -109,7 +109,15 @@ impl Model {
             Some(stack) if stack.file_line_cols.is_empty() => {
                 stack.frame_id.iter().filter_map(|id| Some(frame(info, info.frames_by_id.get(id)?))).collect()
             }
-            Some(stack) => stack.file_line_cols.iter().map(|place| frame(info, place)).collect(),
+            Some(stack) => {
+                let mut frames: Vec<_> =
+                    stack.file_line_cols.iter().map(|place| frame(info, place)).collect();
+                // The old layout starts at the innermost call, unless it plainly starts at a module's top.
+                if frames[0].function != "<module>" || frames[frames.len() - 1].function == "<module>" {
+                    frames.reverse();
+                }
+                frames
+            }
             None => Vec::new(),
         })
     }

@@ -137,7 +137,7 @@ mod tests {
     #[test]
     fn both_layouts_are_read() {
         let old =
-            "a  NoOp  most recent call last\n▸ train.py:3 in main\n      f()\n  <UNKNOWN_FILE_NAME>:0\n";
+            "a  NoOp  most recent call last\n  <UNKNOWN_FILE_NAME>:0\n▸ train.py:3 in main\n      f()\n";
         assert_eq!(run(&mut workspace(GRAPH), "trace a"), old);
         let new = "▸ train.py:8\n  ... 2 library frames (--all shows them)\n  /env/site-packages/tensorflow/ops.py:20 in op\n";
         assert!(run(&mut workspace(GRAPH), "trace c@f").ends_with(new));

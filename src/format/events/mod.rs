@@ -229,9 +229,10 @@ fn choose(
             format!("no graph is among its {}{cause}; {how}", counted(events, "event")),
         ));
     };
+    let has_several_files = graphs.iter().any(|found| found.file != graphs[best].file);
     let label = |found: &Found| {
         let tag = if found.tag.is_empty() { String::new() } else { format!(" '{}'", found.tag) };
-        let file = found.file.strip_prefix(path).ok().filter(|file| file.file_name().is_some());
+        let file = found.file.strip_prefix(path).ok().filter(|_| has_several_files);
         format!(
             "{}{tag}{}",
             found.source.label(),
@@ -260,4 +261,4 @@ fn choose(
 }
 
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;

@@ -28,6 +28,8 @@ struct ModelJson {
     model_topology: Option<GraphJson>,
     model_initializer: Option<GraphJson>,
     weights_manifest: Option<Vec<weights::Group>>,
+    /// Only a bare GraphDef has this.
+    node: Option<serde::de::IgnoredAny>,
     generated_by: serde_json::Value,
     signature: serde_json::Value,
     user_defined_metadata: serde_json::Value,
@@ -57,13 +59,15 @@ pub(super) fn open(file: &Path, text: &[u8], options: &OpenOptions) -> Result<Mo
         let reason = error.to_string().trim_end_matches(&format!(" at line {line} column {column}")).into();
         OpenError::Json { path: file.into(), line, column, reason }
     };
+    let foreign = || OpenError::not_a_model(file, look_alike::of_json(text));
     let mut json: ModelJson = serde_json::from_slice(text).map_err(wrong)?;
     let (format, main) = match json.model_topology.take() {
         Some(graph) => (Format::Tfjs, graph),
+        None if json.node.is_none() => return Err(foreign()),
         None => (Format::GraphDefText, serde_json::from_slice(text).map_err(wrong)?),
     };
     if !has_nodes(&main) {
-        return Err(OpenError::not_a_model(file, look_alike::of_json(text)));
+        return Err(foreign());
     }
     let mut graphs = vec![main];
     graphs.extend(json.model_initializer.take().filter(has_nodes));

@@ -11,6 +11,7 @@ use crate::format::{ShardFault, folder};
 use crate::graph::{Graph, Node};
 use crate::proto::TensorProto;
 use crate::proto::attr_value::Value;
+use crate::report::counted;
 use crate::source::Span;
 use crate::tensor::{
     DType, Data, RawStorage, Shape, Storage, StringLayout, Strings, TensorError, TensorHandle,
@@ -124,12 +125,12 @@ impl Weights {
                 rest = rest.zip(stored.as_ref()).map(|(rest, stored)| rest.slice(stored.1..u64::MAX));
                 placed.push((weight, stored.map(|stored| stored.0)));
             }
-            if let Some(rest) = rest.filter(|rest| !rest.is_empty() && faults.is_empty()) {
-                faults.push(format!(
-                    "{}: there are {} more bytes than the manifest lists",
-                    paths.join(", "),
-                    rest.len()
-                ));
+            let is_padding = |rest: &Span| {
+                rest.len() < 4 && rest.to_vec().is_ok_and(|rest| rest.iter().all(|&byte| byte == 0))
+            };
+            if let Some(rest) = rest.filter(|rest| !is_padding(rest) && faults.is_empty()) {
+                let surplus = counted(rest.len(), "more byte");
+                faults.push(format!("{}: {surplus} than the manifest lists", paths.join(", ")));
             }
             // In whole files of the wrong total size, any weight may be out of place.
             let is_unsure =
