@@ -1,5 +1,9 @@
 //! Commands that draw a graph.
 
-use super::Entry;
+mod draw;
 
-pub(super) static ENTRIES: &[Entry] = &[];
+pub use draw::{Draw, Drawing};
+
+use super::{Entry, Place};
+
+pub(super) static ENTRIES: &[Entry] = &[Entry::new::<Draw>("draw", &[], Place::OnModel)];

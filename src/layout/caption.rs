@@ -1,0 +1,212 @@
+//! The words and the colour of a box.
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::Outline;
+
+use crate::graph::{Entry, Node, Origin, Port};
+use crate::report::{Tone, counted, printable};
+use crate::schema::format_float;
+use crate::tensor::{Shape, TensorHandle};
+
+const WIDEST_NAME: usize = 26;
+const WIDEST_TITLE: usize = 34;
+/// A scope of up to this many ops is named after its main one, if it has one.
+const LARGEST_LAYER: u64 = 40;
+
+/// Op families, each by its colour and by what its ops' names contain. The first match counts.
+const FAMILIES: &[(Tone, &[&str])] = &[
+    (Tone::Strong, &["Placeholder", "_Arg", "_Retval", "IteratorGetNext"]),
+    (Tone::Scope, &["Conv2D", "Conv3D", "DepthwiseConv", "MatMul", "Einsum", "LSTM", "GRU", "RNN"]),
+    (Tone::Type, &["BatchNorm", "LRN", "BiasAdd"]),
+    (Tone::Good, &["Relu", "Elu", "Selu", "Sigmoid", "Tanh", "Softmax", "Softplus", "Softsign"]),
+    (Tone::Warning, &["While", "Call", "Switch", "LoopCond", "NextIteration", "Enter", "Exit"]),
+    (Tone::Op, &["Pool", "Mean", "Sum", "ArgM", "TopK", "Resize", "Gather", "Concat"]),
+    (
+        Tone::Dim,
+        &[
+            "Identity",
+            "NoOp",
+            "Shape",
+            "Reshape",
+            "Squeeze",
+            "ExpandDims",
+            "Transpose",
+            "Cast",
+            "Pack",
+            "Slice",
+        ],
+    ),
+];
+
+/// The colour of an op's family.
+pub(crate) fn tone_of(op: &str) -> Tone {
+    if matches!(op, "If" | "StatelessIf" | "Case" | "StatelessCase" | "Merge" | "RefMerge") {
+        return Tone::Warning;
+    }
+    let family = FAMILIES.iter().find(|(_, parts)| parts.iter().any(|part| op.contains(part)));
+    family.map_or(Tone::Plain, |family| family.0)
+}
+
+/// Printable text cut to a width by leaving out its middle.
+pub(crate) fn shorten(text: &str, width: usize) -> String {
+    fn fitting(chars: impl Iterator<Item = char>, mut room: usize) -> Vec<char> {
+        chars
+            .take_while(|c| room.checked_sub(c.width().unwrap_or(0)).map(|left| room = left).is_some())
+            .collect()
+    }
+    let text = printable(text);
+    if text.width() <= width {
+        return text.into();
+    }
+    let Some(room) = width.checked_sub(1) else { return String::new() };
+    let (head, tail) = (fitting(text.chars(), room / 3), fitting(text.chars().rev(), room - room / 3));
+    head.into_iter().chain(['…']).chain(tail.into_iter().rev()).collect()
+}
+
+/// `?×56×56×256`; empty if not even the rank is known.
+pub(crate) fn dims_label(shape: &Shape) -> String {
+    let dim = |dim: &Option<i64>| dim.map_or("?".into(), |size| size.to_string());
+    match shape.dims() {
+        None => String::new(),
+        Some([]) => "scalar".into(),
+        Some([None]) => "[?]".into(),
+        Some(dims) => dims.iter().map(dim).collect::<Vec<_>>().join("×"),
+    }
+}
+
+/// A function's name without what tracing adds to every one.
+pub(crate) fn function_label(name: &str) -> &str {
+    let short = name.strip_prefix("__inference_").map(|rest| rest.trim_start_matches('_'));
+    short.filter(|short| !short.is_empty()).unwrap_or(name)
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Caption {
+    /// The op, or the size of a scope.
+    pub title: String,
+    /// The folded inputs, as `⟨3×3×64×64⟩`.
+    pub weights: String,
+    pub name: String,
+    pub tone: Tone,
+}
+
+/// `=0.5` or `=[-1,784]`, for a tensor small enough that its value says more than its shape.
+fn value_label(tensor: &TensorHandle) -> Option<String> {
+    let most = if tensor.dtype().is_float() { 1 } else { 4 };
+    let data =
+        (tensor.elements() <= most && tensor.dims().len() < 2).then(|| tensor.read(0..most).ok())??;
+    let value = |index| match tensor.dtype().is_float() {
+        true => Some(format_float(data.number(tensor.dtype(), index)?, 3)),
+        false => Some(data.integer(index)?.to_string()),
+    };
+    let values = (0..data.len()).map(value).collect::<Option<Vec<_>>>()?.join(",");
+    Some(if tensor.dims().is_empty() { format!("={values}") } else { format!("=[{values}]") })
+}
+
+/// Words the boxes of one diagram.
+pub(super) struct Captioner<'a> {
+    pub outline: &'a Outline,
+    pub shape_of: &'a dyn Fn(Port) -> Shape,
+    /// The scope that names are given relative to.
+    pub base: &'a str,
+}
+
+impl Captioner<'_> {
+    pub fn caption(&self, entry: Entry) -> Caption {
+        let outline = self.outline;
+        let name = self.name(entry);
+        let count = outline.shown(entry);
+        let (title, main) = match (entry, self.main_node(entry)) {
+            (_, Some(node)) if count > 1 => (format!("{} +{}", op_label(node), count - 1), Some(node)),
+            (_, Some(node)) => (op_label(node), Some(node)),
+            (Entry::Node(node), None) => (op_label(outline.graph().node(node)), None),
+            (Entry::Scope(scope), None) => {
+                (counted(outline.graph().scopes().node_count(scope), "node"), None)
+            }
+        };
+        let opens =
+            matches!(entry, Entry::Scope(_)) || main.is_some_and(|node| !node.kind().callees().is_empty());
+        let tone = main.map_or(Tone::Plain, |node| match node.kind().origin() {
+            Origin::Function(_) => Tone::Warning,
+            _ => tone_of(node.op()),
+        });
+        Caption {
+            weights: main
+                .map_or(String::new(), |node| self.weights(node, WIDEST_TITLE.saturating_sub(title.width()))),
+            name: format!("{}{name}", if opens { "▸ " } else { "" }),
+            title,
+            tone,
+        }
+    }
+
+    /// The name below the base, with what a function returns it as.
+    fn name(&self, entry: Entry) -> String {
+        let path = self.outline.path(entry);
+        let path = path.strip_suffix('/').unwrap_or(path);
+        let name = shorten(path.strip_prefix(self.base).unwrap_or(path), WIDEST_NAME);
+        let Entry::Node(node) = entry else { return name };
+        let returns = self.outline.graph().node(node).body().returns();
+        match returns.iter().position(|value| value.port.source() == Some(node)) {
+            Some(position) => format!("{name} ⇒ out {position}"),
+            None => name,
+        }
+    }
+
+    /// The op that a small scope is there for.
+    fn main_node(&self, entry: Entry) -> Option<Node<'_>> {
+        let count = Some(self.outline.shown(entry)).filter(|&count| count <= LARGEST_LAYER)?;
+        let nodes: Vec<_> =
+            self.outline.nodes_in(entry).filter(|node| !self.outline.is_folded(node.id())).collect();
+        let of_tone = |tone| nodes.iter().copied().filter(move |node| tone_of(node.op()) == tone);
+        let calls = nodes.iter().copied().filter(|node| !node.kind().callees().is_empty());
+        match (&of_tone(Tone::Scope).chain(calls).collect::<Vec<_>>()[..], count) {
+            ([only], _) => Some(*only),
+            ([], ..=3) => [Tone::Type, Tone::Op, Tone::Good, Tone::Warning, Tone::Plain, Tone::Strong]
+                .into_iter()
+                .find_map(|tone| of_tone(tone).next())
+                .or(nodes.last().copied()),
+            _ => None,
+        }
+    }
+
+    fn weights(&self, node: Node, room: usize) -> String {
+        let graph = self.outline.graph();
+        let own = node.constant().map(|_| Port::new(node.id(), 0));
+        let folded =
+            node.data_inputs().filter(|port| port.source().is_some_and(|id| self.outline.is_folded(id)));
+        let mut labels = Vec::new();
+        for port in own.into_iter().chain(folded).take(8) {
+            let Some(source) = port.source().map(|id| graph.node(id)) else { continue };
+            let is_constant =
+                self.outline.weight_behind(source).is_some_and(|weight| weight.constant().is_some());
+            let label = match self.outline.stored(source) {
+                Some(tensor) => value_label(&tensor)
+                    .filter(|_| is_constant)
+                    .unwrap_or_else(|| dims_label(&tensor.shape())),
+                None => {
+                    let stated = self
+                        .outline
+                        .weight_behind(source)
+                        .and_then(|weight| weight.attrs().shape("shape").ok());
+                    dims_label(&stated.unwrap_or_else(|| (self.shape_of)(port)))
+                }
+            };
+            let label = if label.is_empty() { "?".into() } else { label };
+            if !labels.contains(&label) {
+                labels.push(label);
+            }
+        }
+        let fits = |count: &usize| *count == 1 || labels[..*count].join(" ").width() + 4 <= room;
+        let Some(count) = (1..=labels.len()).rev().find(fits) else { return String::new() };
+        let more = if count < labels.len() { "…" } else { "" };
+        format!("⟨{}{more}⟩", shorten(&labels[..count].join(" "), WIDEST_NAME))
+    }
+}
+
+fn op_label(node: Node) -> String {
+    match node.body().argument_position(node.id()) {
+        Some(position) => format!("in {position}"),
+        None => shorten(function_label(node.op()), WIDEST_NAME),
+    }
+}

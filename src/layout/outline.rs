@@ -1,0 +1,324 @@
+//! What diagrams need to know about a whole model, worked out once.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use foldhash::{HashMap, HashSet};
+
+use super::start::Start;
+use crate::format::Model;
+use crate::graph::{Body, BodyId, Entry, Graph, Node, NodeId, Port, ScopeId};
+use crate::tensor::{DType, TensorHandle};
+
+/// The scopes that show their contents. Any other is one box.
+pub(crate) type OpenScopes = HashSet<ScopeId>;
+
+/// The most ops between a weight and its consumer that still count as reading it.
+const LONGEST_READ: usize = 4;
+const WORTH_A_THREAD: usize = 10_000;
+
+/// The edges that cross the border of a node or a scope, each as its start and its consumer.
+#[derive(Debug, Default)]
+pub(crate) struct Border {
+    pub inward: Vec<(Port, NodeId)>,
+    pub outward: Vec<(Port, NodeId)>,
+}
+
+/// A model with its weights folded away and its calls traced.
+#[derive(Debug)]
+pub(crate) struct Outline {
+    pub model: Arc<Model>,
+    /// By node: whether it is drawn as part of its consumer.
+    folded: Vec<bool>,
+    /// By scope: how many nodes are not folded.
+    shown: Vec<u64>,
+    /// By body: the call nearest to a signature.
+    callers: Vec<Option<NodeId>>,
+    /// The variable that each argument is given, or is given a read of.
+    passed: HashMap<NodeId, NodeId>,
+    /// By body and then by node: the row that it would have in a diagram of the whole body.
+    levels: Vec<OnceLock<Vec<u32>>>,
+    /// By body.
+    pub(super) starts: Vec<OnceLock<Option<Start>>>,
+    borders: Mutex<HashMap<ScopeId, Arc<Border>>>,
+}
+
+fn is_variable(node: Node) -> bool {
+    matches!(node.op(), "VarHandleOp" | "Variable" | "VariableV2")
+        || node.is_argument() && node.output_dtype(0) == Some(DType::RESOURCE)
+}
+
+/// A node, and then each that it does no more than read.
+fn read_chain(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    let reads = |node: &Node| {
+        matches!(node.op(), "Identity" | "ReadVariableOp" | "Cast" | "Dequantize" | "Enter" | "RefEnter")
+    };
+    std::iter::successors(Some(node), move |node| Some(*node).filter(reads)?.input_node(0))
+        .take(LONGEST_READ + 1)
+}
+
+/// What a call gives its function for one argument, if that is the argument's value throughout.
+fn given_for<'g>(argument: Node<'g>, caller: Node<'g>) -> Option<Node<'g>> {
+    let (graph, body) = (argument.graph(), argument.body());
+    let position = body.argument_position(argument.id())?;
+    let is_unchanged = || {
+        let returned = body.returns().get(position).and_then(|value| value.port.source());
+        returned.is_some_and(|id| read_chain(graph.node(id)).any(|node| node.id() == argument.id()))
+    };
+    match caller.op() {
+        "If" | "StatelessIf" | "Case" | "StatelessCase" => caller.input_node(position + 1),
+        "While" | "StatelessWhile" => caller.input_node(position).filter(|_| is_unchanged()),
+        "PartitionedCall" | "StatefulPartitionedCall" => caller.input_node(position),
+        op => caller.input_node(position).filter(|_| Some(op) == body.name()),
+    }
+}
+
+fn data_consumers<'g>(node: Node<'g>) -> impl Iterator<Item = Node<'g>> {
+    let graph = node.graph();
+    let data = node.consumers().iter().filter(|&&edge| !graph.port_of(edge).is_control());
+    data.map(|edge| graph.node(edge.node))
+}
+
+/// The nodes that give the signatures' outputs, the default signature's first.
+pub(super) fn served_nodes(model: &Model) -> Vec<Node<'_>> {
+    let mut signatures: Vec<_> = model.meta.iter().flat_map(|meta| meta.signatures()).collect();
+    signatures.sort_by_key(|(key, _)| *key != "serving_default");
+    let outputs = signatures.iter().flat_map(|(_, def)| crate::format::signature_tensors(&def.outputs));
+    outputs.filter_map(|output| Some(model.graph.find_tensor(&output.tensor)?.0)).collect()
+}
+
+/// One call of each function that is reached, callers before the functions that they call.
+fn trace_calls(model: &Model) -> Vec<(NodeId, BodyId)> {
+    let graph = &model.graph;
+    let (mut calls, mut seen) = (Vec::new(), vec![false; graph.bodies().len()]);
+    if seen.len() == 1 {
+        return calls;
+    }
+    let served = served_nodes(model)
+        .into_iter()
+        .flat_map(|node| node.kind().callees().into_iter().map(move |callee| (node.id(), callee)));
+    for mut pending in [served.collect(), VecDeque::from(graph.top().calls())] {
+        while let Some((caller, callee)) = pending.pop_front() {
+            if !std::mem::replace(&mut seen[callee.index()], true) {
+                calls.push((caller, callee));
+                pending.extend(graph.body(callee).calls());
+            }
+        }
+    }
+    calls
+}
+
+impl Outline {
+    pub fn new(model: Arc<Model>) -> Self {
+        let graph = &model.graph;
+        let mut outline = Self {
+            model: model.clone(),
+            folded: Vec::new(),
+            shown: Vec::new(),
+            callers: vec![None; graph.bodies().len()],
+            passed: HashMap::default(),
+            levels: graph.bodies().map(|_| OnceLock::new()).collect(),
+            starts: graph.bodies().map(|_| OnceLock::new()).collect(),
+            borders: Mutex::default(),
+        };
+        for (caller, callee) in trace_calls(&model) {
+            outline.callers[callee.index()] = Some(caller);
+            for argument in graph.body(callee).arguments() {
+                let given =
+                    given_for(argument, graph.node(caller)).and_then(|given| outline.weight_behind(given));
+                let variable = given.filter(|&weight| is_variable(weight)).map(Node::id);
+                outline.passed.extend(variable.map(|variable| (argument.id(), variable)));
+            }
+        }
+        let folds = |node| outline.weight_behind(node).is_some() && data_consumers(node).next().is_some();
+        let find_folded = || graph.nodes().map(folds).collect::<Vec<_>>();
+        let (folded, scopes) = match graph.len() >= WORTH_A_THREAD {
+            true => rayon::join(find_folded, || graph.scopes()),
+            false => (find_folded(), graph.scopes()),
+        };
+        let shown =
+            scopes.totals(graph.nodes().map(|node| (node.id(), u64::from(!folded[node.id().index()]))));
+        Self { folded, shown, ..outline }
+    }
+
+    pub fn graph(&self) -> &Graph {
+        &self.model.graph
+    }
+
+    /// Whether a node is a weight, or a read of one, and so has no box of its own.
+    pub fn is_folded(&self, node: NodeId) -> bool {
+        self.folded[node.index()]
+    }
+
+    /// How many nodes with boxes an entry is or holds.
+    pub fn shown(&self, entry: Entry) -> u64 {
+        match entry {
+            Entry::Node(node) => u64::from(!self.is_folded(node)),
+            Entry::Scope(scope) => self.shown[scope.index()],
+        }
+    }
+
+    /// The node that calls a function on the shortest way from a signature, or else from the top.
+    pub fn caller(&self, body: BodyId) -> Option<NodeId> {
+        self.callers[body.index()]
+    }
+
+    /// The scope that an entry is directly in; `None` for a root.
+    pub fn parent(&self, entry: Entry) -> Option<ScopeId> {
+        match entry {
+            Entry::Node(node) => Some(self.graph().scopes().of(node)),
+            Entry::Scope(scope) => self.graph().scopes().parent(scope),
+        }
+    }
+
+    /// The scopes around an entry from the inside out, ending with its body's root.
+    pub fn ancestors(&self, entry: Entry) -> impl Iterator<Item = ScopeId> {
+        std::iter::successors(self.parent(entry), |&scope| self.graph().scopes().parent(scope))
+    }
+
+    /// Every node that an entry is or holds.
+    pub fn nodes_in(&self, entry: Entry) -> impl Iterator<Item = Node<'_>> {
+        let graph = self.graph();
+        let (mut single, mut open) = (Some(entry), Vec::<std::slice::Iter<Entry>>::new());
+        std::iter::from_fn(move || {
+            loop {
+                let next = match single.take() {
+                    Some(entry) => Some(entry),
+                    None => open.last_mut()?.next().copied(),
+                };
+                match next {
+                    Some(Entry::Node(node)) => return Some(graph.node(node)),
+                    Some(Entry::Scope(scope)) => open.push(graph.scopes().children(scope).iter()),
+                    None => drop(open.pop()),
+                }
+            }
+        })
+    }
+
+    /// An entry's name within its body; a scope's ends in a slash.
+    pub fn path(&self, entry: Entry) -> &str {
+        match entry {
+            Entry::Node(node) => self.graph().node(node).name(),
+            Entry::Scope(scope) => self.graph().scopes().prefix(scope),
+        }
+    }
+
+    /// The body that an entry is in.
+    pub fn body(&self, entry: Entry) -> BodyId {
+        match entry {
+            Entry::Node(node) => self.graph().node(node).body().id(),
+            Entry::Scope(scope) => self.graph().scopes().body(scope),
+        }
+    }
+
+    /// Whether `inner` is `outer` or lies within it.
+    pub fn holds(&self, outer: Entry, inner: Entry) -> bool {
+        outer == inner
+            || matches!(outer, Entry::Scope(_))
+                && self.path(inner).starts_with(self.path(outer))
+                && self.body(inner) == self.body(outer)
+    }
+
+    /// The box that a node is in: its outermost closed scope, or else itself.
+    pub(super) fn box_of(&self, node: NodeId, open: &OpenScopes) -> Entry {
+        let closed = self.ancestors(Entry::Node(node)).filter(|scope| !open.contains(scope));
+        let outermost = closed.filter(|&scope| self.parent(Entry::Scope(scope)).is_some()).last();
+        outermost.map_or(Entry::Node(node), Entry::Scope)
+    }
+
+    /// The box that stands for an entry: for an open scope its first, and for a weight its consumer's.
+    pub fn box_for(&self, entry: Entry, open: &OpenScopes) -> Option<Entry> {
+        let mut node = match self.shown(entry) {
+            0 => self.nodes_in(entry).next()?,
+            _ => self.nodes_in(entry).find(|node| !self.is_folded(node.id()))?,
+        };
+        while self.is_folded(node.id()) {
+            let computes = |node: &Node| !node.op().contains("Assign") && !node.op().contains("IsInit");
+            let next = data_consumers(node).find(computes).or_else(|| data_consumers(node).next())?;
+            // A read that takes this weight as a later input could lead back here.
+            if self.is_folded(next.id()) && next.input_node(0)?.id() != node.id() {
+                break;
+            }
+            node = next;
+        }
+        Some(self.box_of(node.id(), open))
+    }
+
+    /// The constant or variable that a node is or does no more than read, through any calls.
+    pub fn weight_behind<'g>(&'g self, node: Node<'g>) -> Option<Node<'g>> {
+        read_chain(node).find_map(|node| match node.op() {
+            "Const" | "HostConst" => Some(node),
+            _ if node.is_argument() && self.passed.contains_key(&node.id()) => {
+                Some(self.graph().node(self.passed[&node.id()]))
+            }
+            _ => Some(node).filter(|&node| is_variable(node)),
+        })
+    }
+
+    /// The stored value that a node is or reads.
+    pub fn stored(&self, node: Node) -> Option<TensorHandle> {
+        let weight = self.weight_behind(self.graph().node(node.id()))?;
+        weight.constant().and_then(Result::ok).or_else(|| self.model.variable_value(weight.id()))
+    }
+
+    /// How many rows an edge would span in a diagram of its whole body.
+    pub(super) fn span(&self, source: NodeId, consumer: NodeId) -> u32 {
+        let body = self.graph().node(source).body();
+        let levels = self.levels(body);
+        let level = |node: NodeId| levels[node.index() - body.ids().start];
+        level(consumer).saturating_sub(level(source)).max(1)
+    }
+
+    pub(super) fn levels(&self, body: Body) -> &[u32] {
+        self.levels[body.id().index()].get_or_init(|| self.find_levels(body))
+    }
+
+    fn find_levels(&self, body: Body) -> Vec<u32> {
+        let (graph, first) = (self.graph(), body.ids().start);
+        let mut sorted = body.order().sorted;
+        sorted.retain(|&node| !self.is_folded(node) && !graph.node(node).is_next_iteration());
+        let mut levels = vec![0u32; body.ids().len()];
+        let raise = |levels: &mut [u32]| {
+            for &node in &sorted {
+                let sources = graph.node(node).sources().filter(|&source| !self.is_folded(source));
+                let level = sources.map(|source| levels[source.index() - first] + 1).max();
+                levels[node.index() - first] = level.unwrap_or(levels[node.index() - first]);
+            }
+        };
+        raise(&mut levels);
+        // Side inputs sink to just above where they are used.
+        for &node in sorted.iter().rev() {
+            let below =
+                graph.node(node).consumers().iter().map(|edge| levels[edge.node.index() - first]).min();
+            let level = &mut levels[node.index() - first];
+            *level = below.unwrap_or(0).saturating_sub(1).max(*level);
+        }
+        raise(&mut levels);
+        levels
+    }
+
+    pub fn border(&self, entry: Entry) -> Arc<Border> {
+        let Entry::Scope(scope) = entry else { return Arc::new(self.find_border(entry)) };
+        let mut borders = self.borders.lock().unwrap_or_else(PoisonError::into_inner);
+        borders.entry(scope).or_insert_with(|| Arc::new(self.find_border(entry))).clone()
+    }
+
+    fn find_border(&self, entry: Entry) -> Border {
+        let (graph, path) = (self.graph(), self.path(entry));
+        let is_outside = |other: NodeId| {
+            !self.is_folded(other)
+                && match entry {
+                    Entry::Node(node) => node != other,
+                    Entry::Scope(_) => !graph.node(other).name().starts_with(path),
+                }
+        };
+        let mut border = Border::default();
+        for node in self.nodes_in(entry).filter(|node| !self.is_folded(node.id())) {
+            let inputs = node.inputs().iter().filter(|port| port.source().is_some_and(is_outside));
+            border.inward.extend(inputs.map(|&port| (port, node.id())));
+            let uses = node.consumers().iter().filter(|edge| is_outside(edge.node));
+            border.outward.extend(uses.map(|&edge| (graph.port_of(edge), edge.node)));
+        }
+        border
+    }
+}
