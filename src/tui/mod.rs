@@ -1,9 +1,44 @@
 //! The full-screen explorer.
+//!
+//! [`Explorer`] holds all the state, and needs no terminal. Whatever may be slow is a background
+//! job that a view asks for on each tick, so no key waits for it.
 
-use std::path::PathBuf;
+mod explorer;
+mod faults;
+mod frame;
+mod input;
+mod job;
+mod keys;
+mod page;
+mod paint;
+mod prompt;
+mod search;
+mod session;
+mod survey;
+mod terminal;
+mod views;
+mod work;
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use crossterm::event;
+use explorer::Errand;
+pub use explorer::Explorer;
+use ratatui::Terminal;
+use ratatui::backend::CrosstermBackend;
 
 use crate::command::{CommandError, InputShape, Workspace};
 use crate::graph::NodeId;
+use crate::source::ReadError;
+
+/// How long a key's frame waits for background work before it is drawn without.
+pub const PATIENCE: Duration = Duration::from_millis(5);
+/// How often running work is looked in on.
+const BUSY_INTERVAL: Duration = Duration::from_millis(4);
+/// Events that pour in are drawn at least this often.
+const LONGEST_BURST: Duration = Duration::from_millis(12);
 
 /// How the explorer starts.
 #[derive(Debug, Clone, Default)]
@@ -21,6 +56,70 @@ pub struct Start {
 }
 
 /// Runs the explorer until the user quits, and gives the node that was selected last.
-pub fn run(_workspace: &mut Workspace, _start: Start) -> Result<Option<NodeId>, CommandError> {
-    Err(CommandError::Usage("this build has no explorer".into()))
+pub fn run(workspace: &mut Workspace, start: Start) -> Result<Option<NodeId>, CommandError> {
+    if !io::stdout().is_terminal() {
+        return Err(CommandError::Usage("the explorer needs a terminal".into()));
+    }
+    let failed = |error| ReadError::io(Path::new("the terminal"), error);
+    let mut explorer = Explorer::new(workspace.clone(), start, crossterm::terminal::size().map_err(failed)?);
+    let outcome = drive(&mut explorer);
+    *workspace = explorer.workspace.clone();
+    let (selection, exit) = (explorer.selection(), explorer.exit.take());
+    // Freeing the indexes of a large model should not hold up the prompt.
+    let _ = std::thread::Builder::new().spawn(move || drop(explorer));
+    outcome.map_err(failed)?;
+    exit.unwrap_or(Ok(())).map(|()| selection)
 }
+
+fn drive(explorer: &mut Explorer) -> io::Result<()> {
+    // A small model is ready, or has failed, before there is any screen to flash.
+    explorer.catch_up(4 * PATIENCE);
+    if explorer.exit.is_some() {
+        return Ok(());
+    }
+    let screen = terminal::Screen::enter()?;
+    let mut terminal =
+        Terminal::new(CrosstermBackend::new(io::BufWriter::with_capacity(64 << 10, io::stdout())))?;
+    let (mut has_mouse, mut is_stale, mut shows_work) = (false, true, false);
+    let mut drawn_at = Instant::now();
+    while explorer.exit.is_none() {
+        for errand in std::mem::take(&mut explorer.errands) {
+            match errand {
+                Errand::Copy(text) => screen.copy(&text)?,
+                Errand::Suspend | Errand::Clear => {
+                    if errand == Errand::Suspend {
+                        screen.suspend()?;
+                        has_mouse = false;
+                    }
+                    let area = terminal.get_frame().area();
+                    terminal.resize(area)?;
+                }
+            }
+        }
+        if has_mouse != explorer.has_mouse {
+            has_mouse = explorer.has_mouse;
+            screen.set_mouse(has_mouse)?;
+        }
+        let is_busy = explorer.is_busy();
+        if is_stale || shows_work && (!is_busy || drawn_at.elapsed() >= frame::SPIN_INTERVAL) {
+            terminal.draw(|frame| explorer.draw(frame))?;
+            drawn_at = Instant::now();
+        }
+        shows_work = explorer.is_busy();
+        is_stale = event::poll(if shows_work { BUSY_INTERVAL } else { work::WATCH_INTERVAL })?;
+        if is_stale {
+            let start = Instant::now();
+            while start.elapsed() < LONGEST_BURST && explorer.exit.is_none() && event::poll(Duration::ZERO)? {
+                explorer.handle(event::read()?);
+                explorer.tick();
+            }
+            explorer.catch_up(PATIENCE);
+        } else {
+            is_stale = explorer.tick();
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests;

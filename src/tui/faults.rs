@@ -1,0 +1,71 @@
+//! The results of a check, arranged for marking nodes, their scopes and the calls that lead to them.
+
+use foldhash::HashMap;
+
+use super::survey::Survey;
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::graph::{Entry, NodeId};
+use crate::schema::Release;
+
+/// Which check to run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Checking {
+    pub target: Option<Release>,
+    pub no_data: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Faults {
+    /// `None` until a check has finished.
+    pub checked: Option<Checking>,
+    /// Errors first.
+    pub problems: Vec<Diagnostic>,
+    pub errors: usize,
+    /// Each node with a problem, and the problem's index; sorted.
+    by_node: Vec<(NodeId, usize)>,
+    marks: HashMap<Entry, Severity>,
+}
+
+impl Faults {
+    pub fn new(survey: &Survey, checked: Checking, problems: Vec<Diagnostic>) -> Self {
+        let outline = &survey.outline;
+        let mut by_node: Vec<_> =
+            problems.iter().zip(0..).filter_map(|(problem, at)| Some((problem.node?, at))).collect();
+        let mut marks = HashMap::default();
+        for &(node, at) in &by_node {
+            let mut next = Some(Entry::Node(node));
+            // Errors come first, so whatever is marked already is marked badly enough.
+            while let Some(entry) = next.filter(|entry| !marks.contains_key(entry)) {
+                marks.insert(entry, problems[at].severity);
+                let caller = || outline.caller(outline.body(entry)).map(Entry::Node);
+                next = outline.parent(entry).map(Entry::Scope).or_else(caller);
+            }
+        }
+        by_node.sort_unstable();
+        let errors = problems.partition_point(|problem| problem.severity == Severity::Error);
+        Self { checked: Some(checked), problems, errors, by_node, marks }
+    }
+
+    pub fn warnings(&self) -> usize {
+        self.problems.len() - self.errors
+    }
+
+    /// The worst that is wrong with an entry or within it.
+    pub fn mark(&self, entry: Entry) -> Option<Severity> {
+        self.marks.get(&entry).copied()
+    }
+
+    pub fn of(&self, node: NodeId) -> impl Iterator<Item = &Diagnostic> {
+        let own = &self.by_node[self.by_node.partition_point(|held| held.0 < node)..];
+        own.iter().take_while(move |held| held.0 == node).map(|held| &self.problems[held.1])
+    }
+
+    /// The next or previous node with a problem, going round at the ends.
+    pub fn next(&self, from: Option<NodeId>, is_forward: bool) -> Option<NodeId> {
+        let split = self
+            .by_node
+            .partition_point(|held| if is_forward { Some(held.0) <= from } else { Some(held.0) < from });
+        let (before, after) = self.by_node.split_at(split);
+        Some(if is_forward { after.first().or(before.first()) } else { before.last().or(after.last()) }?.0)
+    }
+}

@@ -1,0 +1,342 @@
+//! What keys and the mouse do.
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::layout::{Position, Rect};
+
+use super::explorer::{Errand, Explorer};
+use super::keys::{self, Action, Motion};
+use super::page::Page;
+use super::prompt::{Prompt, Purpose};
+use super::views::graph::{DIAGRAM, functions_page};
+use super::views::{Effect, Tab, Target};
+use super::work::Work;
+use super::{frame, paint};
+use crate::graph::Entry;
+use crate::layout::Heading;
+use crate::report::{Cell, Tone, counted, thousands};
+use crate::schema::Release;
+
+const LINES_PER_NOTCH: i32 = 3;
+/// Terminals drop longer clipboard requests without a word.
+const LONGEST_COPY: usize = 70_000;
+
+impl Explorer {
+    /// Takes an event, which the next [`Self::tick`] acts on. Keys typed ahead of a slow layout or
+    /// search wait for it, so they mean the same however fast they come.
+    pub fn handle(&mut self, event: Event) {
+        let action = self.action_of(&event);
+        match event {
+            Event::Key(key) if key.kind == KeyEventKind::Release => {}
+            Event::Resize(width, height) => self.area = Rect::new(0, 0, width, height),
+            _ if action == Some(Action::Interrupt) && (self.is_busy() || self.session.is_none()) => {
+                self.inbox.clear();
+                self.interrupt();
+            }
+            _ if action == Some(Action::Suspend) => self.errands.push(Errand::Suspend),
+            _ if action == Some(Action::Quit) && self.session.is_none() && self.inbox.is_empty() => {
+                self.quit()
+            }
+            _ => self.inbox.push_back(event),
+        }
+    }
+
+    fn action_of(&self, event: &Event) -> Option<Action> {
+        keys::action(
+            event.as_key_event()?,
+            self.session.as_ref().map_or(Tab::Overview, |session| session.tab),
+        )
+    }
+
+    pub(super) fn must_wait(&mut self, event: &Event) -> bool {
+        let action = self.action_of(event);
+        let Some(session) = &mut self.session else { return true };
+        match &self.prompt {
+            Some(_) => {
+                let is_typing =
+                    |key: KeyEvent| matches!(key.code, KeyCode::Char(_) | KeyCode::Backspace | KeyCode::Esc);
+                super::job::Background::is_running(&session.search.job)
+                    && !event.as_key_event().is_some_and(is_typing)
+            }
+            None if self.popup.is_some() => false,
+            None => {
+                let pane = session.pane();
+                matches!(action, Some(Action::Move(_) | Action::Open))
+                    && session.views.get(session.tab).is_behind(pane)
+            }
+        }
+    }
+
+    pub(super) fn apply(&mut self, event: Event) {
+        let action = self.action_of(&event);
+        if !matches!(event, Event::Mouse(MouseEvent { kind: MouseEventKind::Up(_), .. })) {
+            self.status = None;
+        }
+        match (event, action) {
+            (_, Some(Action::Interrupt)) => self.interrupt(),
+            (Event::Key(key), _) if self.prompt.is_some() => self.type_key(key),
+            (_, Some(action)) if self.popup.is_some() => self.act_on_popup(action),
+            (_, Some(action)) => self.act(action),
+            (Event::Mouse(mouse), _) => self.point(mouse),
+            (Event::Paste(text), _) => self.paste(&text),
+            _ => {}
+        }
+    }
+
+    fn interrupt(&mut self) {
+        if self.session.is_none() {
+            self.quit();
+        } else if self.prompt.is_some() {
+            self.close_prompt(false);
+        } else if self.is_busy() {
+            self.jobs().into_iter().for_each(|job| job.abandon());
+            self.say(Tone::Warning, "Stopped");
+        } else if self.popup.take().is_none() {
+            self.quit();
+        }
+    }
+
+    pub(super) fn quit(&mut self) {
+        // The REPL keeps the edits, and asks when it is left itself.
+        if !self.workspace.has_unsaved_edits() || self.is_guest {
+            self.exit = Some(Ok(()));
+            return;
+        }
+        let mut page = Page::default();
+        page.line(Tone::Plain, "Stay (`:save` writes them)", Some(Target::Nowhere));
+        page.line(Tone::Plain, "Quit and drop them", Some(Target::Quit));
+        self.pop_up("There are unsaved edits", page);
+    }
+
+    pub(super) fn follow(&mut self, target: &Target) {
+        if *target == Target::Quit {
+            self.exit = Some(Ok(()));
+        } else if self.session.as_mut().is_some_and(|session| !session.go(target)) {
+            self.say(Tone::Warning, "It has no nodes");
+        }
+    }
+
+    fn take_effect(&mut self, effect: Option<Effect>) {
+        match effect {
+            Some(Effect::Go(target)) => self.follow(&target),
+            Some(Effect::Pick(title, page)) => self.pop_up(title, page),
+            Some(Effect::Say(text)) => self.say(Tone::Plain, text),
+            None => {}
+        }
+    }
+
+    /// The text is shown too, since a terminal does not say whether it took it.
+    fn copy(&mut self, text: String) {
+        match text.len() {
+            0 => self.say(Tone::Plain, "There is nothing to copy"),
+            LONGEST_COPY.. => {
+                self.say(Tone::Warning, "That is too long to copy; `> FILE` after a command writes it")
+            }
+            _ => {
+                let lines = text.lines().count();
+                self.say(
+                    Tone::Plain,
+                    format!("Copied {}", if lines > 1 { counted(lines, "line") } else { text.clone() }),
+                );
+                self.errands.push(Errand::Copy(text));
+            }
+        }
+    }
+
+    fn act_on_popup(&mut self, action: Action) {
+        let Some(popup) = &mut self.popup else { return };
+        match action {
+            Action::Move(motion) => popup.page.go(motion),
+            Action::Toggle => popup.page.go(Motion::Leap(2)),
+            Action::Copy => {
+                let text = popup.page.all_text();
+                self.copy(text);
+            }
+            Action::Open => {
+                let target = self.popup.take().and_then(|popup| popup.page.target());
+                target.into_iter().for_each(|target| self.follow(&target));
+            }
+            Action::Escape | Action::Quit | Action::Help | Action::Leave => self.popup = None,
+            Action::Command | Action::Search | Action::Show(_) => {
+                self.popup = None;
+                self.act(action);
+            }
+            _ => {}
+        }
+    }
+
+    fn act(&mut self, action: Action) {
+        let area = self.layout().view;
+        let Some(session) = &mut self.session else { return };
+        let (tab, pane) = (session.tab, session.pane());
+        match action {
+            Action::Quit => self.quit(),
+            Action::Help => self.pop_up("Keys", frame::help_page(tab)),
+            Action::Redraw => self.errands.push(Errand::Clear),
+            Action::Show(tab) => session.tab = tab,
+            Action::Enlarge => session.is_enlarged ^= true,
+            Action::Escape if session.is_enlarged => session.is_enlarged = false,
+            Action::Pane(step) => {
+                let count = session.panes(area).len() as isize;
+                session.focus[tab as usize] = (pane as isize + step).rem_euclid(count) as usize;
+            }
+            Action::History(step) => {
+                if !session.travel(step > 0) {
+                    self.say(
+                        Tone::Plain,
+                        if step > 0 {
+                            "There is nowhere to go forward to"
+                        } else {
+                            "There is nowhere to go back to"
+                        },
+                    );
+                }
+            }
+            Action::Search => self.start_search(),
+            Action::NextMatch(step) => self.next_match(step),
+            Action::NextFault(step) => {
+                let from = if let Some(Entry::Node(node)) = session.cursor() { Some(node) } else { None };
+                let next = session
+                    .context
+                    .faults
+                    .next(from, step > 0)
+                    .map(|node| Effect::Go(Target::Entry(Entry::Node(node))));
+                self.take_effect(next.or(Some(Effect::Say("No node has a problem"))));
+            }
+            Action::Command => {
+                self.prompt = Some(Prompt {
+                    purpose: Purpose::Command { offer: None, recalled: 0 },
+                    input: Default::default(),
+                });
+            }
+            Action::Functions => {
+                let page = functions_page(&session.context.survey);
+                self.pop_up("Functions", page);
+            }
+            Action::Check => self.pop_up("Check against", releases_page()),
+            Action::Copy => {
+                let text = session.views.get(tab).copied(&session.context, pane);
+                self.copy(text);
+            }
+            Action::Reload if self.workspace.has_unsaved_edits() => {
+                self.say(Tone::Warning, "There are unsaved edits; `:save` or `:undo` them first");
+            }
+            Action::Reload => self.begin(Work::Reload),
+            Action::ToggleMouse => {
+                self.has_mouse ^= true;
+                self.say(
+                    Tone::Plain,
+                    if self.has_mouse {
+                        "The explorer has the mouse"
+                    } else {
+                        "The terminal has the mouse, for selecting text"
+                    },
+                );
+            }
+            _ => {
+                let view = session.views.get(tab);
+                view.filter()
+                    .filter(|_| action == Action::Escape && pane == 0)
+                    .into_iter()
+                    .for_each(String::clear);
+                let effect = view.act(&session.context, &mut session.focus[tab as usize], action);
+                self.take_effect(effect);
+            }
+        }
+    }
+
+    fn next_match(&mut self, step: isize) {
+        let Some(search) = self.session.as_mut().map(|session| &mut session.search) else { return };
+        let count = search.matches.best.len();
+        if count == 0 {
+            return self.say(Tone::Plain, "Search with / first");
+        }
+        search.list.cursor = (search.list.cursor as isize + step).rem_euclid(count as isize) as usize;
+        let note =
+            format!("Match {} of {}", thousands(search.list.cursor + 1), thousands(search.matches.count));
+        search.selected().into_iter().for_each(|node| self.follow(&Target::Entry(Entry::Node(node))));
+        self.say(Tone::Plain, note);
+    }
+
+    fn point(&mut self, mouse: MouseEvent) {
+        let at = Position::new(mouse.column, mouse.row);
+        let is_click = mouse.kind == MouseEventKind::Down(MouseButton::Left);
+        let wheel = match mouse.kind {
+            MouseEventKind::ScrollUp => Some(Heading::Up),
+            MouseEventKind::ScrollDown => Some(Heading::Down),
+            MouseEventKind::ScrollLeft => Some(Heading::Left),
+            MouseEventKind::ScrollRight => Some(Heading::Right),
+            _ => None,
+        };
+        let steps =
+            wheel.into_iter().flat_map(|heading| (0..LINES_PER_NOTCH).map(move |_| Motion::Step(heading)));
+        let within = |area: Rect| area.contains(at).then(|| (at.x - area.x, at.y - area.y));
+        let layout = self.layout();
+        let Some(session) = &mut self.session else { return };
+        let dragged_from = self.drag.take().filter(|_| matches!(mouse.kind, MouseEventKind::Drag(_)));
+        if let Some(prompt) = &self.prompt {
+            if let Some((_, line)) = within(paint::inside(layout.matches)).filter(|_| is_click) {
+                let is_again = session.search.list.click(line.into(), session.search.matches.best.len());
+                prompt.preview(session);
+                is_again.then(|| self.close_prompt(true));
+            }
+            steps.for_each(|motion| self.move_in_prompt(motion));
+        } else if let Some(popup) = &mut self.popup {
+            steps.for_each(|motion| popup.page.go(motion));
+            let target = within(paint::inside(popup.area))
+                .filter(|_| is_click)
+                .and_then(|(_, line)| popup.page.click(line.into()));
+            if target.is_some() || is_click && !popup.area.contains(at) {
+                self.popup = None;
+            }
+            self.take_effect(target.map(Effect::Go));
+        } else if let Some((x, y)) = dragged_from {
+            session.views.graph.pan((i32::from(x) - i32::from(at.x), i32::from(y) - i32::from(at.y)));
+            self.drag = Some((at.x, at.y));
+        } else if let Some(tab) =
+            frame::tab_labels(layout.tabs, session.tab).into_iter().find(|label| label.2.contains(at))
+        {
+            session.tab = if is_click { tab.0 } else { session.tab };
+        } else {
+            let hit = |(pane, (area, is_shown)): (usize, (Rect, bool))| {
+                Some((pane, within(paint::inside(area)).filter(|_| is_shown)?))
+            };
+            let Some((mut pane, place)) = session.panes(layout.view).into_iter().enumerate().find_map(hit)
+            else {
+                return;
+            };
+            let (view, is_diagram) =
+                (session.views.get(session.tab), (session.tab, pane) == (Tab::Graph, DIAGRAM));
+            match wheel {
+                Some(heading) if is_diagram => {
+                    _ = view.act(&session.context, &mut pane, Action::Pan(heading))
+                }
+                Some(_) => {
+                    steps.for_each(|motion| _ = view.act(&session.context, &mut pane, Action::Move(motion)))
+                }
+                None if is_click => {
+                    session.focus[session.tab as usize] = pane;
+                    self.drag = is_diagram.then_some((at.x, at.y));
+                    let effect = view.click(&session.context, pane, place);
+                    self.take_effect(effect);
+                }
+                None => {}
+            }
+        }
+    }
+}
+
+fn releases_page() -> Page {
+    let strict = vec![
+        Cell::new(Tone::Plain, "No one release"),
+        Cell::new(Tone::Dim, "the newest ops, the strictest rules"),
+    ];
+    let release = |release: Release| {
+        (
+            vec![Cell::new(Tone::Plain, format_args!("TensorFlow {release}"))],
+            Some(Target::Check(Some(release))),
+        )
+    };
+    let mut page = Page::default();
+    page.table(0, [(strict, Some(Target::Check(None)))].into_iter().chain(Release::all().rev().map(release)));
+    page
+}

@@ -1,0 +1,123 @@
+//! Work that runs beside the screen. The screen asks for what it wants and shows what it has.
+
+use std::sync::mpsc::{Receiver, TryRecvError, channel};
+
+use crate::task::{Progress, Task};
+
+struct Running<K, T> {
+    key: K,
+    task: Task,
+    result: Receiver<T>,
+}
+
+/// One piece of background work at a time, each known by a key that says what it is for.
+pub(super) struct Job<K, T> {
+    running: Option<Running<K, T>>,
+    /// The key that was last finished or given up on.
+    settled: Option<K>,
+    has_died: bool,
+}
+
+impl<K, T> Default for Job<K, T> {
+    fn default() -> Self {
+        Self { running: None, settled: None, has_died: false }
+    }
+}
+
+impl<K: PartialEq + Clone, T: Send + 'static> Job<K, T> {
+    /// Starts the work for `key` unless it is done or under way. Work for another key is told to
+    /// stop first, so a caller that keeps asking gets the newest, and skips those between.
+    pub fn want<W>(&mut self, key: &K, prepare: impl FnOnce() -> W)
+    where
+        W: FnOnce(&Task) -> T + Send + 'static,
+    {
+        match &self.running {
+            Some(running) if running.key != *key => running.task.cancel(),
+            None if self.settled.as_ref() != Some(key) => self.start(key.clone(), prepare()),
+            _ => {}
+        }
+    }
+
+    /// Starts work at once, giving up on any that is under way.
+    pub fn start(&mut self, key: K, work: impl FnOnce(&Task) -> T + Send + 'static) {
+        self.abandon();
+        let ((sender, result), task) = (channel(), Task::default());
+        self.running = Some(Running { key, task: task.clone(), result });
+        // If no thread can be had, the sender is dropped, which `poll` reports.
+        let _ = std::thread::Builder::new().spawn(move || sender.send(work(&task)));
+    }
+
+    /// The result, once, if the work has just ended and was not told to stop.
+    pub fn poll(&mut self) -> Option<(K, T)> {
+        let outcome = self.running.as_ref()?.result.try_recv();
+        let Running { key, task, .. } =
+            self.running.take_if(|_| !matches!(outcome, Err(TryRecvError::Empty)))?;
+        self.has_died |= outcome.is_err();
+        self.settled = (!task.is_cancelled()).then(|| key.clone());
+        Some((key, outcome.ok().filter(|_| !task.is_cancelled())?))
+    }
+}
+
+/// What the screen needs of any job.
+pub(super) trait Background {
+    fn is_running(&self) -> bool;
+    fn progress(&self) -> Option<Progress>;
+    /// Stops waiting for the work, which is not started again for the same key.
+    fn abandon(&mut self);
+    /// Whether some work has ended in a panic since this was last asked.
+    fn take_death(&mut self) -> bool;
+}
+
+impl<K, T> Background for Job<K, T> {
+    fn is_running(&self) -> bool {
+        self.running.is_some()
+    }
+
+    fn progress(&self) -> Option<Progress> {
+        self.running.as_ref()?.task.progress()
+    }
+
+    fn abandon(&mut self) {
+        if let Some(Running { key, task, .. }) = self.running.take() {
+            task.cancel();
+            self.settled = Some(key);
+        }
+    }
+
+    fn take_death(&mut self) -> bool {
+        std::mem::take(&mut self.has_died)
+    }
+}
+
+impl<K, T> Drop for Job<K, T> {
+    fn drop(&mut self) {
+        self.abandon();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_newer_wish_stops_the_older_and_is_met_once() {
+        let mut job = Job::default();
+        job.want(&1, || {
+            |task: &Task| {
+                while !task.is_cancelled() {
+                    std::thread::yield_now();
+                }
+                "old"
+            }
+        });
+        let result = loop {
+            job.want(&2, || |_: &Task| "new");
+            if let Some(result) = job.poll() {
+                break result;
+            }
+        };
+        assert_eq!(result, (2, "new"));
+        job.want(&2, || |_: &Task| "again");
+        assert!(!job.is_running());
+    }
+}

@@ -1,0 +1,250 @@
+//! The explorer's state for one model: its views, the history, the search and the check.
+
+use std::sync::Arc;
+
+use ratatui::layout::Rect;
+
+use super::faults::{Checking, Faults};
+use super::job::{Background, Job};
+use super::page::List;
+use super::paint;
+use super::search::{Matches, Query};
+use super::survey::Survey;
+use super::views::graph::{DIAGRAM, GraphView, Place};
+use super::views::ops::OpsView;
+use super::views::overview::OverviewView;
+use super::views::problems::ProblemsView;
+use super::views::tensors::{MOST_BYTES_READ_UNASKED, TensorsView};
+use super::views::{Context, Tab, Target, View};
+use crate::check::{self, CheckOptions};
+use crate::command::{CommandError, Workspace};
+use crate::graph::{BodyId, Entry, NodeId};
+use crate::task::Task;
+
+/// In less room than this, only the pane with the focus is shown.
+const LEAST_FOR_PANES: (u16, u16) = (72, 15);
+const LONGEST_HISTORY: usize = 200;
+
+/// A view, and the place in the graph.
+pub(super) type Visit = (Tab, Place);
+
+#[derive(Default)]
+pub(super) struct Views {
+    overview: OverviewView,
+    pub graph: GraphView,
+    problems: ProblemsView,
+    tensors: TensorsView,
+    ops: OpsView,
+}
+
+impl Views {
+    pub fn get(&mut self, tab: Tab) -> &mut dyn View {
+        match tab {
+            Tab::Overview => &mut self.overview,
+            Tab::Graph => &mut self.graph,
+            Tab::Problems => &mut self.problems,
+            Tab::Tensors => &mut self.tensors,
+            Tab::Ops => &mut self.ops,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Search {
+    /// What is looked for, and the body whose nodes come first.
+    pub wanted: Option<(Query, BodyId)>,
+    pub matches: Matches,
+    pub list: List,
+    pub job: Job<(Query, BodyId), Matches>,
+}
+
+impl Search {
+    pub fn selected(&self) -> Option<NodeId> {
+        self.matches.best.get(self.list.cursor).copied()
+    }
+}
+
+pub(super) struct Session {
+    pub context: Context,
+    pub views: Views,
+    pub tab: Tab,
+    /// By tab, the pane that takes the keys.
+    pub focus: [usize; Tab::ALL.len()],
+    pub is_enlarged: bool,
+    pub search: Search,
+    pub checking: Checking,
+    check_job: Job<Checking, Option<Faults>>,
+    back: Vec<Visit>,
+    forward: Vec<Visit>,
+}
+
+impl Session {
+    /// `old` is the session on the model that this one replaces, whose place is kept by name.
+    pub fn new(workspace: &Workspace, survey: Arc<Survey>, old: Option<&Self>) -> Result<Self, CommandError> {
+        let mut views = Views::default();
+        views.graph = match old {
+            Some(old) => old.views.graph.carried_over(&old.context.survey, &survey),
+            None => GraphView::new(Place::start(&survey)),
+        };
+        views.tensors = old.map(|old| old.views.tensors.carried_over()).unwrap_or_default();
+        let checking = Checking {
+            target: old.and_then(|old| old.checking.target),
+            no_data: survey.size.bytes > MOST_BYTES_READ_UNASKED,
+        };
+        let shapes = workspace.shapes()?.clone();
+        Ok(Self {
+            context: Context {
+                survey,
+                shapes,
+                faults: Arc::default(),
+                workspace: workspace.clone(),
+                revision: 0,
+            },
+            views,
+            tab: old.map_or(Tab::Overview, |old| old.tab),
+            focus: old.map_or([0, DIAGRAM, 0, 0, 0], |old| old.focus),
+            is_enlarged: old.is_some_and(|old| old.is_enlarged),
+            search: Search::default(),
+            checking,
+            check_job: Job::default(),
+            back: Vec::new(),
+            forward: Vec::new(),
+        })
+    }
+
+    pub fn pane(&self) -> usize {
+        self.focus[self.tab as usize]
+    }
+
+    pub fn cursor(&self) -> Option<Entry> {
+        self.views.graph.place.cursor
+    }
+
+    /// Where each pane of the view goes, and whether it is shown.
+    pub fn panes(&mut self, area: Rect) -> Vec<(Rect, bool)> {
+        let is_single = self.is_enlarged || area.width < LEAST_FOR_PANES.0 || area.height < LEAST_FOR_PANES.1;
+        let focus = self.pane();
+        let panes = self.views.get(self.tab).arrange(area).into_iter().enumerate();
+        panes.map(|(pane, own)| if is_single { (area, pane == focus) } else { (own, true) }).collect()
+    }
+
+    /// Takes in finished work and starts what is wanted. Says whether to redraw.
+    pub fn refresh(&mut self, area: Rect) -> bool {
+        let mut has_changed = false;
+        if let Some((_, Some(faults))) = self.check_job.poll() {
+            (self.context.faults, has_changed) = (Arc::new(faults), true);
+            self.context.revision += 1;
+        }
+        let panes: Vec<_> = self.panes(area).into_iter().map(|(pane, _)| paint::inside(pane)).collect();
+        has_changed |= self.views.get(self.tab).refresh(&self.context, &panes);
+        let (checking, context) = (self.checking, &self.context);
+        self.check_job.want(&checking, || check_work(context.clone(), checking));
+        has_changed
+    }
+
+    /// Says whether new matches have come.
+    pub fn refresh_search(&mut self) -> bool {
+        let Search { wanted, matches, list, job } = &mut self.search;
+        let has_come = job.poll().map(|(_, found)| (*matches, list.cursor) = (found, 0)).is_some();
+        if let Some(key) = wanted {
+            job.want(key, || {
+                let (survey, (query, near)) = (self.context.survey.clone(), key.clone());
+                move |task: &Task| query.run(survey.graph(), near, task)
+            });
+        }
+        has_come
+    }
+
+    /// Whether the view or the search is waiting for work.
+    pub fn is_catching_up(&mut self) -> bool {
+        self.search.job.is_running() || self.views.get(self.tab).jobs().iter().any(|job| job.is_running())
+    }
+
+    /// The view's work, and then the check.
+    pub fn jobs(&mut self) -> Vec<&mut dyn Background> {
+        let mut jobs = self.views.get(self.tab).jobs();
+        jobs.extend([&mut self.search.job as &mut dyn Background, &mut self.check_job]);
+        jobs
+    }
+
+    pub fn visit(&self) -> Visit {
+        (self.tab, self.views.graph.place.clone())
+    }
+
+    pub fn restore(&mut self, visit: Visit) {
+        (self.tab, self.views.graph.place) = visit;
+    }
+
+    /// Makes `from` the place that going back returns to.
+    pub fn remember(&mut self, from: Visit) {
+        if from != self.visit() {
+            self.back.drain(..self.back.len().saturating_sub(LONGEST_HISTORY));
+            self.back.push(from);
+            self.forward.clear();
+        }
+    }
+
+    /// Says whether there was anywhere to go.
+    pub fn travel(&mut self, is_forward: bool) -> bool {
+        let here = self.visit();
+        let (from, to) = if is_forward {
+            (&mut self.forward, &mut self.back)
+        } else {
+            (&mut self.back, &mut self.forward)
+        };
+        let Some(visit) = from.pop() else { return false };
+        to.push(here);
+        self.restore(visit);
+        true
+    }
+
+    /// Selects an entry in the graph, without adding to the history.
+    pub fn show(&mut self, entry: Entry) {
+        self.views.graph.place.go(&self.context.survey, entry);
+        if std::mem::replace(&mut self.tab, Tab::Graph) != Tab::Graph {
+            self.focus[Tab::Graph as usize] = DIAGRAM;
+        }
+    }
+
+    /// Follows a link, and says whether it led anywhere.
+    pub fn go(&mut self, target: &Target) -> bool {
+        let (from, survey) = (self.visit(), self.context.survey.clone());
+        match *target {
+            Target::Entry(entry) => self.show(entry),
+            Target::Body(body) | Target::Call(_, body) => {
+                let call = if let Target::Call(call, _) = *target { Some(call) } else { None };
+                if !self.views.graph.place.enter(&survey, call, body) {
+                    return false;
+                }
+                (self.tab, self.focus[Tab::Graph as usize]) = (Tab::Graph, DIAGRAM);
+            }
+            Target::Op(op) => {
+                self.views.ops.select(&self.context, op);
+                (self.tab, self.focus[Tab::Ops as usize]) = (Tab::Ops, 0);
+            }
+            Target::Tensor(node) => {
+                self.views.tensors.select(node);
+                self.tab = Tab::Tensors;
+            }
+            Target::Tab(tab) => self.tab = tab,
+            Target::Check(target) => {
+                self.checking = Checking { target, no_data: false };
+                self.check_job.start(self.checking, check_work(self.context.clone(), self.checking));
+                (self.context.faults, self.tab, self.focus[Tab::Problems as usize]) =
+                    (Arc::default(), Tab::Problems, 0);
+                self.context.revision += 1;
+            }
+            Target::Quit | Target::Nowhere => {}
+        }
+        self.remember(from);
+        true
+    }
+}
+
+fn check_work(context: Context, checking: Checking) -> impl FnOnce(&Task) -> Option<Faults> {
+    move |task| {
+        let options = CheckOptions { target: checking.target, no_data: checking.no_data, task: task.clone() };
+        let problems = check::run(context.survey.model(), &context.shapes, &options).ok()?;
+        Some(Faults::new(&context.survey, checking, problems))
+    }
+}

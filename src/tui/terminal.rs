@@ -1,0 +1,122 @@
+//! Takes over the terminal, and gives it back on every way out.
+
+use std::io::{self, Write};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::thread::{self, ThreadId};
+
+use base64::Engine;
+use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste};
+use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen};
+use crossterm::{cursor, execute, terminal};
+
+/// Reports buttons and drags but not bare motion, which would wake the explorer for nothing.
+const REPORT_MOUSE: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
+
+/// The thread that has the terminal, while one does.
+static OWNER: Mutex<Option<ThreadId>> = Mutex::new(None);
+/// What the last panic in a background thread said.
+static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The terminal in raw mode on its alternate screen, until this is dropped.
+pub(super) struct Screen(());
+
+impl Screen {
+    pub fn enter() -> io::Result<Self> {
+        static HOOKS: Once = Once::new();
+        HOOKS.call_once(|| {
+            watch_panics();
+            #[cfg(unix)]
+            watch_signals();
+        });
+        let screen = Self(());
+        take()?;
+        Ok(screen)
+    }
+
+    pub fn set_mouse(&self, is_on: bool) -> io::Result<()> {
+        match is_on {
+            true => execute!(io::stdout(), crossterm::style::Print(REPORT_MOUSE)),
+            false => execute!(io::stdout(), DisableMouseCapture),
+        }
+    }
+
+    /// Stops the process as Ctrl-Z does in a shell, and returns when it is continued.
+    pub fn suspend(&self) -> io::Result<()> {
+        give_back();
+        #[cfg(unix)]
+        signal_hook::low_level::raise(signal_hook::consts::SIGTSTP)?;
+        take()
+    }
+
+    /// Asks the terminal to set the clipboard (OSC 52), which also works over SSH.
+    pub fn copy(&self, text: &str) -> io::Result<()> {
+        let mut out = io::stdout();
+        write!(out, "\x1b]52;c;{}\x07", base64::engine::general_purpose::STANDARD.encode(text))?;
+        out.flush()
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        give_back();
+    }
+}
+
+fn take() -> io::Result<()> {
+    *lock(&OWNER) = Some(thread::current().id());
+    terminal::enable_raw_mode()?;
+    execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)
+}
+
+fn give_back() {
+    if lock(&OWNER).take().is_some() {
+        // The terminal may be gone, and then there is nobody to tell.
+        let _ = execute!(
+            io::stdout(),
+            DisableMouseCapture,
+            DisableBracketedPaste,
+            LeaveAlternateScreen,
+            cursor::Show
+        );
+        let _ = terminal::disable_raw_mode();
+    }
+}
+
+pub(super) fn last_panic() -> String {
+    lock(&LAST_PANIC).clone()
+}
+
+fn watch_panics() {
+    let usual = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if lock(&OWNER).is_some_and(|owner| owner != thread::current().id()) {
+            // The explorer outlives its background work, and shows this itself.
+            *lock(&LAST_PANIC) = panic.to_string();
+        } else {
+            give_back();
+            usual(panic);
+        }
+    }));
+}
+
+/// A thread does this, not the event loop, since reading from a terminal that has hung up may never
+/// return. It stays for good: a handler that was removed would leave its signal ignored.
+#[cfg(unix)]
+fn watch_signals() {
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGTERM, SIGHUP, SIGQUIT, SIGINT]) else {
+        return;
+    };
+    thread::spawn(move || {
+        // Outside the explorer, an interrupt is the REPL's to handle.
+        for signal in signals.forever().filter(|&signal| signal != SIGINT || lock(&OWNER).is_some()) {
+            let _no_more_frames = lock(&OWNER).is_some().then(|| io::stdout().lock());
+            give_back();
+            let _ = signal_hook::low_level::emulate_default_handler(signal);
+        }
+    });
+}

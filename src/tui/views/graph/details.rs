@@ -1,0 +1,366 @@
+//! What is said about the selected node or scope, and the lists that can be picked from it.
+
+use std::cmp::Reverse;
+
+use foldhash::{HashMap, HashSet};
+
+use super::{Context, Target};
+use crate::graph::{Entry, Node, NodeId, Port, ScopeId};
+use crate::layout::{OpenScopes, function_label, shorten, tone_of};
+use crate::proto::op_def::ArgDef;
+use crate::report::{Cell, Tone, counted, short_count, thousands};
+use crate::schema::Ports;
+use crate::tui::page::Page;
+use crate::tui::paint;
+use crate::tui::survey::Survey;
+use crate::tui::views::problems::write_advice;
+
+/// The most edges of one kind that the details list, and the most that a picker does.
+const MOST_EDGES: usize = 200;
+const MOST_PICKS: usize = 2000;
+const MOST_OPS: usize = 8;
+
+type Line = (Vec<Cell>, Option<Target>);
+
+#[derive(Debug, Default)]
+pub(super) struct Details {
+    pub subject: Option<Entry>,
+    pub page: Page,
+    /// The tensors whose shapes are not worked out yet.
+    pub pending: Vec<Port>,
+}
+
+fn link(node: NodeId) -> Option<Target> {
+    Some(Target::Entry(Entry::Node(node)))
+}
+
+/// The functions that a node calls, a loop's body before its condition.
+pub(super) fn calls(node: Node) -> Page {
+    let (graph, mut page) = (node.graph(), Page::default());
+    let role = |name| node.kind().def().attr.iter().find(|attr| attr.1.function_names().contains(&name));
+    let line = |body| {
+        let (name, nodes) = (graph.body(body).name().unwrap_or(""), graph.body(body).nodes().len());
+        let role = role(name).map(|attr| attr.0.as_str()).filter(|&role| role != "f").unwrap_or("calls");
+        let cells = vec![
+            Cell::new(Tone::Dim, role),
+            Cell::new(Tone::Scope, function_label(name)),
+            Cell::new(Tone::Dim, counted(nodes, "node")),
+        ];
+        (cells, Some(Target::Call(node.id(), body)))
+    };
+    page.table(0, node.kind().callees().into_iter().take(MOST_PICKS).map(line));
+    page
+}
+
+/// What feeds an entry, or what it feeds: for a scope as boxes, and for a node as nodes.
+pub(super) fn neighbours(context: &Context, entry: Entry, is_input: bool, open: &OpenScopes) -> Page {
+    let (outline, graph) = (&context.survey.outline, context.survey.graph());
+    let others: Vec<_> = match entry {
+        Entry::Node(node) if is_input => {
+            graph.node(node).sources().take(MOST_PICKS).map(Entry::Node).collect()
+        }
+        Entry::Node(node) => {
+            graph.node(node).consumers().iter().take(MOST_PICKS).map(|edge| Entry::Node(edge.node)).collect()
+        }
+        Entry::Scope(_) => {
+            let border = outline.border(entry);
+            let edges = if is_input { &border.inward } else { &border.outward };
+            let ends = edges
+                .iter()
+                .filter_map(|&(port, consumer)| if is_input { port.source() } else { Some(consumer) });
+            ends.take(MOST_PICKS).filter_map(|node| outline.box_for(Entry::Node(node), open)).collect()
+        }
+    };
+    let (mut seen, mut page) = (HashSet::default(), Page::default());
+    let line = |other| {
+        let op = if let Entry::Node(node) = other { graph.node(node).op() } else { "" };
+        (
+            vec![Cell::new(Tone::Plain, outline.path(other)), Cell::new(tone_of(op), op)],
+            Some(Target::Entry(other)),
+        )
+    };
+    page.table(0, others.into_iter().filter(|&other| seen.insert(other)).map(line));
+    page
+}
+
+/// The stored tensors that an entry holds or reads, the largest first.
+pub(super) fn weights(survey: &Survey, entry: Entry) -> Page {
+    let (outline, graph) = (&survey.outline, survey.graph());
+    let near =
+        outline.nodes_in(entry).take(20 * MOST_PICKS).flat_map(|node| node.sources().chain([node.id()]));
+    let mut seen = HashSet::default();
+    let weights = near
+        .filter_map(|node| outline.weight_behind(graph.node(node)))
+        .filter(|weight| seen.insert(weight.id()));
+    let mut weights: Vec<_> =
+        weights.take(MOST_PICKS).filter_map(|weight| Some((weight, outline.stored(weight)?))).collect();
+    weights.sort_by_key(|(_, tensor)| Reverse(tensor.elements()));
+    let mut page = Page::default();
+    page.table(
+        0,
+        weights.into_iter().map(|(weight, tensor)| {
+            let described = format!("{} {}", tensor.dtype(), tensor.shape());
+            (
+                vec![Cell::new(Tone::Plain, weight.name()), Cell::new(Tone::Type, described)],
+                Some(Target::Tensor(weight.id())),
+            )
+        }),
+    );
+    page
+}
+
+/// The name of the arg that starts at `index`, with the range that it covers: `values [0,4)`.
+fn arg_label(args: Option<(&Ports, &[ArgDef])>, index: usize) -> String {
+    let arg = args.and_then(|(ports, args)| {
+        ports.named(args).find(|(_, range)| range.start == index && !range.is_empty())
+    });
+    arg.map_or(String::new(), |(name, range)| {
+        format!("{} [{},{})", shorten(name, 16), range.start, range.end)
+    })
+}
+
+struct Writer<'a> {
+    context: &'a Context,
+    details: Details,
+    width: usize,
+}
+
+impl Writer<'_> {
+    fn tensor(&mut self, port: Port) -> Cell {
+        let survey = &self.context.survey;
+        let (Some(source), false) = (port.source(), port.is_control()) else { return Cell::default() };
+        let dtype = survey.graph().dtype(port).map_or("?".into(), |dtype| dtype.to_string());
+        let text = match (
+            self.context.shapes.cached_shape(port),
+            survey.outline.stored(survey.graph().node(source)),
+        ) {
+            (_, Some(held)) if dtype == "resource" => {
+                format!("resource of {} {}", held.dtype(), held.shape())
+            }
+            (Some(shape), _) if shape.rank().is_some() => format!("{dtype} {shape}"),
+            (Some(_), _) => dtype,
+            (None, _) => {
+                self.details.pending.push(port);
+                dtype
+            }
+        };
+        Cell::new(Tone::Type, text)
+    }
+
+    /// Another node's name, without the scopes that it shares with `from`.
+    fn name(&self, other: NodeId, from: &str, suffix: &str) -> String {
+        let name = self.context.survey.graph().node(other).name();
+        let shared = std::iter::zip(name.bytes(), from.bytes()).take_while(|(a, b)| a == b).count();
+        let start =
+            name.as_bytes()[..shared].iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1);
+        shorten(&format!("{}{suffix}", &name[start..]), (self.width * 2 / 5).max(16))
+    }
+
+    fn source(&self, port: Port, from: &str) -> Option<String> {
+        let slot = port.slot().filter(|&slot| slot > 0).map_or(String::new(), |slot| format!(":{slot}"));
+        Some(format!(
+            "{}{}",
+            if port.is_control() { "^" } else { "" },
+            self.name(port.source()?, from, &slot)
+        ))
+    }
+
+    fn edge(&mut self, side: &str, arg: String, name: Cell, port: Port, target: Option<Target>) -> Line {
+        (vec![Cell::new(Tone::Dim, side), Cell::new(Tone::Dim, arg), name, self.tensor(port)], target)
+    }
+
+    fn inputs(&mut self, node: Node, lines: &mut Vec<Line>) {
+        let args = node
+            .kind()
+            .signature()
+            .zip(node.kind().op_def())
+            .map(|(ports, op)| (&ports.inputs, &op.input_arg[..]));
+        for (index, &port) in node.inputs().iter().enumerate().take(MOST_EDGES) {
+            let arg = if port.is_control() { "control".into() } else { arg_label(args, index) };
+            let name = match self.source(port, node.name()) {
+                Some(name) => Cell::new(Tone::Plain, name),
+                None => Cell::new(Tone::Error, format_args!("{} (missing)", node.input_text(index))),
+            };
+            lines.push(self.edge(
+                if index == 0 { "in" } else { "" },
+                arg,
+                name,
+                port,
+                port.source().and_then(link),
+            ));
+        }
+        lines.extend(more(node.inputs().len()));
+    }
+
+    fn outputs(&mut self, node: Node, lines: &mut Vec<Line>) {
+        let graph = node.graph();
+        let args = node
+            .kind()
+            .signature()
+            .zip(node.kind().op_def())
+            .map(|(ports, op)| (&ports.outputs, &op.output_arg[..]));
+        let consumers = node.consumers().iter().take(MOST_EDGES).map(|&edge| {
+            (
+                graph.port_of(edge),
+                Cell::new(Tone::Plain, format_args!("→ {}", self.name(edge.node, node.name(), ""))),
+                link(edge.node),
+            )
+        });
+        let returns = node
+            .body()
+            .returns()
+            .iter()
+            .enumerate()
+            .filter(|(_, value)| value.port.source() == Some(node.id()));
+        let returns = returns
+            .take(MOST_EDGES)
+            .map(|(at, value)| (value.port, Cell::new(Tone::Strong, format_args!("⇒ out {at}")), None));
+        let mut uses: Vec<_> = consumers.chain(returns).collect();
+        if node.consumers().len() <= MOST_EDGES {
+            let ports =
+                (0..node.output_count().unwrap_or(0).min(MOST_EDGES)).map(|slot| Port::new(node.id(), slot));
+            let unused: Vec<_> = ports.filter(|&port| uses.iter().all(|used| used.0 != port)).collect();
+            uses.extend(unused.into_iter().map(|port| (port, Cell::new(Tone::Dim, "unused"), None)));
+        }
+        uses.sort_by_key(|used| used.0.slot().unwrap_or(usize::MAX));
+        let mut previous = None;
+        for (port, name, target) in uses {
+            let arg = match port.slot() {
+                _ if previous == Some(port) => String::new(),
+                Some(slot) => Some(arg_label(args, slot))
+                    .filter(|label| !label.is_empty())
+                    .unwrap_or(format!(":{slot}")),
+                None => if port.is_control() { "control" } else { "?" }.into(),
+            };
+            lines.push(self.edge(if previous.is_none() { "out" } else { "" }, arg, name, port, target));
+            previous = Some(port);
+        }
+        lines.extend(more(node.consumers().len()));
+    }
+
+    fn node(&mut self, node: Node) {
+        let (context, width, kind) = (self.context, self.width, node.kind());
+        let page = &mut self.details.page;
+        for problem in context.faults.of(node.id()).take(MOST_EDGES) {
+            let (tone, sign) = paint::mark(problem.severity);
+            page.add(width, None, |out| {
+                out.put(tone, format_args!("{sign} ")).wrapped(tone, &problem.headline(node.graph())).end()
+            });
+            write_advice(page, problem, width);
+        }
+        let position = node.body().argument_position(node.id());
+        page.add(width, position.is_none().then_some(Target::Op(kind.op_id())), |out| {
+            match position {
+                Some(position) => out.put(Tone::Strong, format_args!("Argument {position}")),
+                None => out.put(Tone::Op, node.op()),
+            };
+            let notes = [Some(kind.device().to_owned()), node.line().map(|line| format!("line {line}"))];
+            notes
+                .into_iter()
+                .flatten()
+                .filter(|note| !note.is_empty())
+                .for_each(|note| _ = out.put(Tone::Dim, format_args!("  {note}")));
+            out.end();
+        });
+        page.rows.extend(calls(node).rows);
+        let mut lines = Vec::new();
+        self.inputs(node, &mut lines);
+        self.outputs(node, &mut lines);
+        let (outline, page) = (&context.survey.outline, &mut self.details.page);
+        page.table(0, lines);
+
+        let mut lines = Vec::new();
+        let mut line = |label: &str, text: String, target| {
+            lines.push((vec![Cell::new(Tone::Dim, label), Cell::new(Tone::Plain, text)], target))
+        };
+        if let Some((weight, tensor)) = outline.weight_behind(node).zip(outline.stored(node)) {
+            let text = if weight.id() == node.id() {
+                crate::schema::summarize_tensor(&tensor)
+            } else {
+                weight.name().into()
+            };
+            line("value", text, Some(Target::Tensor(weight.id())));
+        }
+        let mut attrs: Vec<_> = kind
+            .def()
+            .attr
+            .keys()
+            .filter(|&name| name != "value" || !matches!(node.constant(), Some(Ok(_))))
+            .collect();
+        attrs.sort_by_key(|name| name.starts_with('_'));
+        for name in attrs.into_iter().take(MOST_EDGES) {
+            line(name, kind.attr_summary(name).unwrap_or_default(), None);
+        }
+        node.peers()
+            .take(MOST_EDGES)
+            .for_each(|(name, peer)| line("colocated with", name.into(), peer.and_then(link)));
+        page.table(0, lines);
+    }
+
+    fn scope(&mut self, scope: ScopeId) {
+        let (survey, entry) = (&self.context.survey, Entry::Scope(scope));
+        let (outline, path) = (&survey.outline, survey.outline.path(entry));
+        let mut counts = HashMap::<_, u64>::default();
+        let computing = outline.nodes_in(entry).filter(|node| !outline.is_folded(node.id()));
+        computing.for_each(|node| *counts.entry(node.kind().op_id()).or_default() += 1);
+        let mut counts: Vec<_> = counts.into_iter().collect();
+        counts.sort_by_key(|&(op, count)| (Reverse(count), op));
+        self.details.page.add(self.width, None, |out| {
+            out.put(Tone::Strong, counted(survey.graph().scopes().node_count(scope), "node"));
+            if survey.parameters(entry) > 0 {
+                out.plain(", ")
+                    .put(Tone::Strong, format_args!("{} parameters", short_count(survey.parameters(entry))));
+            }
+            for &(op, count) in counts.iter().take(MOST_OPS) {
+                out.plain("  ").put(tone_of(survey.op_name(op)), survey.op_name(op));
+                out.put(Tone::Dim, if count > 1 { format!("×{}", thousands(count)) } else { String::new() });
+            }
+            out.end();
+        });
+        let (border, mut lines) = (outline.border(entry), Vec::new());
+        for (side, edges) in [("in", &border.inward), ("out", &border.outward)] {
+            let mut seen = HashSet::default();
+            let distinct = edges
+                .iter()
+                .filter(|&&(port, consumer)| seen.insert((port, (side == "out").then_some(consumer))));
+            let mut distinct: Vec<_> = distinct.collect();
+            distinct.sort_by_key(|edge| edge.0.is_control());
+            for (index, &&(port, consumer)) in distinct.iter().enumerate().take(MOST_EDGES) {
+                let (name, other) = match side {
+                    "in" => (self.source(port, path).unwrap_or_default(), port.source()),
+                    _ => (format!("→ {}", self.name(consumer, path, "")), Some(consumer)),
+                };
+                let arg = if port.is_control() { "control" } else { "" };
+                lines.push(self.edge(
+                    if index == 0 { side } else { "" },
+                    arg.into(),
+                    Cell::new(Tone::Plain, name),
+                    port,
+                    other.and_then(link),
+                ));
+            }
+            lines.extend(more(distinct.len()));
+        }
+        self.details.page.table(0, lines);
+        for (index, mut row) in weights(survey, entry).rows.into_iter().take(MOST_EDGES).enumerate() {
+            row.spans.insert(0, (Tone::Dim, if index == 0 { "uses " } else { "     " }.into()));
+            self.details.page.rows.push(row);
+        }
+    }
+}
+
+fn more(count: usize) -> Option<Line> {
+    let text = format!("and {} more", thousands(count.checked_sub(MOST_EDGES).filter(|&more| more > 0)?));
+    Some((vec![Cell::default(), Cell::default(), Cell::new(Tone::Dim, text)], None))
+}
+
+impl Details {
+    pub fn of(context: &Context, entry: Entry, width: usize) -> Self {
+        let mut writer = Writer { context, details: Self { subject: Some(entry), ..Self::default() }, width };
+        match entry {
+            Entry::Node(node) => writer.node(context.survey.graph().node(node)),
+            Entry::Scope(scope) => writer.scope(scope),
+        }
+        writer.details
+    }
+}

@@ -1,0 +1,137 @@
+//! The five views, and what they have in common.
+
+pub(super) mod graph;
+pub(super) mod ops;
+pub(super) mod overview;
+pub(super) mod problems;
+pub(super) mod tensors;
+
+use std::sync::Arc;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::faults::Faults;
+use super::job::Background;
+use super::keys::Action;
+use super::page::Page;
+use super::survey::Survey;
+use crate::command::Workspace;
+use crate::graph::{BodyId, Entry, NodeId, OpId};
+use crate::infer::Inference;
+use crate::schema::Release;
+use crate::task::Task;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Tab {
+    #[default]
+    Overview,
+    Graph,
+    Problems,
+    Tensors,
+    Ops,
+}
+
+impl Tab {
+    pub const ALL: [Self; 5] = [Self::Overview, Self::Graph, Self::Problems, Self::Tensors, Self::Ops];
+}
+
+/// Where a line leads.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Target {
+    Entry(Entry),
+    Body(BodyId),
+    /// A function, entered through this call.
+    Call(NodeId, BodyId),
+    Op(OpId),
+    /// The stored value of this node.
+    Tensor(NodeId),
+    Tab(Tab),
+    Check(Option<Release>),
+    Quit,
+    Nowhere,
+}
+
+/// What a view asks of the explorer.
+#[derive(Debug)]
+pub(super) enum Effect {
+    Go(Target),
+    /// Shows a titled page over the view, for one of its lines to be picked.
+    Pick(String, Page),
+    Say(&'static str),
+}
+
+/// What every view of one model can read. It is cheap to clone into background work.
+#[derive(Debug, Clone)]
+pub(super) struct Context {
+    pub survey: Arc<Survey>,
+    pub shapes: Arc<Inference>,
+    pub faults: Arc<Faults>,
+    pub workspace: Workspace,
+    /// Counts the changes to `shapes` and `faults`, so that what was made from them is made again.
+    pub revision: usize,
+}
+
+impl Context {
+    /// A workspace for a command that runs as part of `task`.
+    pub fn workspace_for(&self, task: &Task) -> Workspace {
+        let mut workspace = self.workspace.clone();
+        workspace.options.task = task.clone();
+        workspace
+    }
+}
+
+/// One tab's panes. Each method that takes a pane takes its index in [`View::arrange`].
+pub(super) trait View {
+    /// Where each pane goes, border included, when there is room for all.
+    fn arrange(&self, area: Rect) -> Vec<Rect>;
+
+    /// Takes in finished background work and asks for what is missing. Says whether to redraw.
+    fn refresh(&mut self, context: &Context, panes: &[Rect]) -> bool;
+
+    fn jobs(&mut self) -> Vec<&mut dyn Background>;
+
+    /// Draws inside a pane's border, and gives its title and the note for its foot.
+    fn draw(
+        &mut self,
+        context: &Context,
+        pane: usize,
+        area: Rect,
+        buffer: &mut Buffer,
+        has_focus: bool,
+    ) -> (String, String);
+
+    /// The view may move the focus to another pane.
+    fn act(&mut self, context: &Context, focus: &mut usize, action: Action) -> Option<Effect>;
+
+    /// `at` is the column and line within the pane.
+    fn click(&mut self, context: &Context, pane: usize, at: (u16, u16)) -> Option<Effect>;
+
+    fn copied(&self, context: &Context, pane: usize) -> String;
+
+    /// The text that narrows its list, if it has such a list.
+    fn filter(&mut self) -> Option<&mut String> {
+        None
+    }
+
+    /// Whether a key would act on something that is about to be replaced, and should wait.
+    fn is_behind(&self, _pane: usize) -> bool {
+        false
+    }
+}
+
+/// Two panes: side by side if each can be `least` wide, and else one over the other.
+fn split(area: Rect, first_percent: u16, least: u16) -> [Rect; 2] {
+    let shares = [Constraint::Percentage(first_percent), Constraint::Fill(1)];
+    if area.width >= 2 * least { Layout::horizontal(shares) } else { Layout::vertical(shares) }.areas(area)
+}
+
+/// What the keys do on any page.
+fn act_on_page(page: &mut Page, action: Action) -> Option<Effect> {
+    match action {
+        Action::Move(motion) => page.go(motion),
+        Action::Open => return page.target().map(Effect::Go),
+        _ => {}
+    }
+    None
+}

@@ -1,0 +1,280 @@
+//! The model at a glance. Each line leads somewhere.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use super::{Context, Effect, Tab, Target, View, act_on_page, problems, split};
+use crate::command::Command;
+use crate::command::inspect::summary::{End, Overview, Summary};
+use crate::graph::{BodyId, Entry, Role};
+use crate::layout::{function_label, shorten, tone_of};
+use crate::report::{Cell, Tone, byte_size, counted, short_count, thousands};
+use crate::task::Task;
+use crate::tui::job::{Background, Job};
+use crate::tui::keys::Action;
+use crate::tui::page::Page;
+use crate::tui::paint;
+use crate::tui::survey::Survey;
+
+const MOST_ENDS: usize = 12;
+const MOST_BARS: usize = 12;
+const MOST_PROBLEMS: usize = 3;
+
+#[derive(Default)]
+pub(in crate::tui) struct OverviewView {
+    pages: [Page; 2],
+    /// The revision and the panes that the pages were written for.
+    written_for: Option<(usize, Vec<Rect>)>,
+    /// What goes in and out. Its shapes can take a while.
+    ends: Page,
+    ends_job: Job<usize, Page>,
+}
+
+fn list_ends(page: &mut Page, survey: &Survey, title: &str, ends: &[&End]) {
+    page.heading(title);
+    let row = |end: &&End| {
+        let (node, tensor) = (survey.graph().node(end.node), end.tensor());
+        let described = tensor.dtype.map_or(String::new(), |dtype| format!("{dtype} {}", tensor.shape));
+        let cells = vec![
+            Cell::new(Tone::Plain, shorten(node.name(), 36)),
+            Cell::new(Tone::Type, described),
+            Cell::new(Tone::Dim, node.op()),
+        ];
+        (cells, Some(Target::Entry(Entry::Node(end.node))))
+    };
+    page.table(2, ends.iter().take(MOST_ENDS).map(row));
+    match ends.len() {
+        0 => page.line(Tone::Dim, "  none", None),
+        count if count > MOST_ENDS => {
+            page.line(Tone::Dim, format!("  and {} more", thousands(count - MOST_ENDS)), None)
+        }
+        _ => {}
+    }
+}
+
+fn ends_page(survey: &Survey, summary: &Overview) -> Page {
+    let (mut page, graph) = (Page::default(), survey.graph());
+    let node = |name: &str| graph.find_tensor(name).map(|(node, _)| node);
+    for signature in &summary.signatures.0 {
+        page.heading("Signature ");
+        let output = signature.outputs.iter().find_map(|output| node(&output.tensor));
+        if let Some(row) = page.rows.last_mut() {
+            row.spans.push((Tone::Scope, signature.key.clone()));
+            row.target = output.map(|output| match output.kind().callees()[..] {
+                [callee] => Target::Body(survey.outline.past_wrappers(callee)),
+                _ => Target::Entry(Entry::Node(output.id())),
+            });
+        }
+        let sides = [("in", &signature.inputs), ("out", &signature.outputs)];
+        let tensors =
+            sides.into_iter().flat_map(|(side, tensors)| tensors.iter().map(move |tensor| (side, tensor)));
+        page.table(
+            2,
+            tensors.map(|(side, tensor)| {
+                let described = format!("{} {}", tensor.dtype, tensor.shape);
+                let cells = vec![
+                    Cell::new(Tone::Dim, side),
+                    Cell::new(Tone::Plain, &tensor.alias),
+                    Cell::new(Tone::Type, described),
+                ];
+                (cells, node(&tensor.tensor).map(|node| Target::Entry(Entry::Node(node.id()))))
+            }),
+        );
+    }
+    if summary.signatures.0.is_empty() && summary.nodes > 0 {
+        let inputs: Vec<_> = summary.inputs.iter().filter(|end| end.role == Role::Model).collect();
+        list_ends(&mut page, survey, "Inputs", &inputs);
+        list_ends(&mut page, survey, "Outputs", &summary.outputs.iter().collect::<Vec<_>>());
+    }
+    if !summary.devices.is_empty() {
+        page.heading("Devices");
+        let row = |(name, &count)| {
+            (vec![Cell::new(Tone::Plain, name), Cell::right(Tone::Dim, counted(count, "node"))], None)
+        };
+        page.table(2, summary.devices.iter().take(MOST_ENDS).map(row));
+    }
+    page
+}
+
+/// Rows of a name, an amount and a bar, for amounts sorted from the largest.
+fn bars(page: &mut Page, width: usize, rows: Vec<(Tone, String, u64, Target)>, show: fn(u64) -> String) {
+    let most = rows.first().map_or(1, |row| row.2);
+    let name_width = rows.iter().map(|row| row.1.len()).max().unwrap_or(0).min(width * 3 / 5);
+    let bar_width = width.saturating_sub(name_width + 14).min(40);
+    let row = |(tone, name, amount, target): (Tone, String, u64, Target)| {
+        let bar = Cell::new(
+            if tone == Tone::Plain { Tone::Dim } else { tone },
+            paint::bar(amount, most, bar_width),
+        );
+        (
+            vec![
+                Cell::new(Tone::Plain, shorten(&name, name_width)),
+                Cell::right(Tone::Plain, show(amount)),
+                bar,
+            ],
+            Some(target),
+        )
+    };
+    page.table(2, rows.into_iter().map(row));
+}
+
+fn parameter_bars(page: &mut Page, survey: &Survey, width: usize) {
+    let scopes = survey.graph().scopes();
+    let roots = [survey.main, BodyId::TOP].map(|body| scopes.root(body));
+    let Some(mut scope) = roots.into_iter().find(|&root| survey.parameters(Entry::Scope(root)) > 0) else {
+        return;
+    };
+    let holders =
+        |scope| survey.children(scope).iter().copied().filter(|&child| survey.parameters(child) > 0);
+    // One bar that holds everything would say nothing.
+    while let [Entry::Scope(only)] = holders(scope).take(2).collect::<Vec<_>>()[..] {
+        scope = only;
+    }
+    let mut holders: Vec<_> = holders(scope).collect();
+    holders.sort_by_cached_key(|&entry| std::cmp::Reverse(survey.parameters(entry)));
+    page.heading(match scopes.prefix(scope) {
+        "" => "Parameters by scope".into(),
+        prefix => format!("Parameters in {prefix}"),
+    });
+    let row = |&entry: &Entry| {
+        (Tone::Type, scopes.label(entry).into(), survey.parameters(entry), Target::Entry(entry))
+    };
+    bars(page, width, holders.iter().take(MOST_BARS).map(row).collect(), short_count);
+    if holders.len() > MOST_BARS {
+        page.line(
+            Tone::Dim,
+            format!("  and {} more", thousands(holders.len() - MOST_BARS)),
+            Some(Target::Tab(Tab::Tensors)),
+        );
+    }
+}
+
+fn charts_page(survey: &Survey, width: usize) -> Page {
+    let mut page = Page::default();
+    parameter_bars(&mut page, survey, width);
+    if !survey.ops.is_empty() {
+        page.heading("Ops");
+        let row =
+            |&(op, count)| (tone_of(survey.op_name(op)), survey.op_name(op).into(), count, Target::Op(op));
+        bars(&mut page, width, survey.ops.iter().take(MOST_BARS).map(row).collect(), thousands);
+    }
+    if survey.ops.len() > MOST_BARS {
+        page.line(
+            Tone::Dim,
+            format!("  and {} more", thousands(survey.ops.len() - MOST_BARS)),
+            Some(Target::Tab(Tab::Ops)),
+        );
+    }
+    if survey.graph().is_empty() {
+        let mut variables: Vec<_> = survey.model().variables().iter().collect();
+        variables.sort_by_key(|variable| std::cmp::Reverse(variable.tensor.elements()));
+        page.heading("Largest tensors");
+        let rows = variables.iter().take(2 * MOST_BARS);
+        let rows = rows.map(|variable| {
+            (Tone::Type, variable.name.clone(), variable.tensor.elements(), Target::Tab(Tab::Tensors))
+        });
+        bars(&mut page, width, rows.collect(), short_count);
+    }
+    page
+}
+
+fn facts_page(context: &Context, ends: &Page) -> Page {
+    let (survey, mut page) = (&context.survey, Page::default());
+    let (graph, size) = (survey.graph(), survey.size);
+    let mut facts = Vec::new();
+    let mut fact = |label, text: String, target| {
+        facts.push((vec![Cell::new(Tone::Strong, label), Cell::new(Tone::Plain, text)], Some(target)))
+    };
+    if let Some(name) = graph.body(survey.main).name() {
+        let nodes = counted(graph.body(survey.main).nodes().len(), "node");
+        fact("Computation", format!("{nodes} in {}", function_label(name)), Target::Body(survey.main));
+    }
+    if !graph.is_empty() {
+        let functions = Some(graph.functions().len()).filter(|&count| count > 0);
+        let functions = functions.map_or(String::new(), |count| format!(", {}", counted(count, "function")));
+        fact("Graph", counted(graph.top().nodes().len(), "node") + &functions, Target::Body(BodyId::TOP));
+    }
+    let weights = format!("{} parameters, {}", thousands(size.parameters), byte_size(size.parameter_bytes));
+    fact("Weights", if size.parameters == 0 { "none".into() } else { weights }, Target::Tab(Tab::Tensors));
+    let (tone, verdict) = problems::verdict(&context.faults);
+    facts.push((
+        vec![Cell::new(Tone::Strong, "Problems"), Cell::new(tone, verdict)],
+        Some(Target::Tab(Tab::Problems)),
+    ));
+    page.table(0, facts);
+    for problem in context.faults.problems.iter().take(MOST_PROBLEMS) {
+        let (tone, sign) = paint::mark(problem.severity);
+        let target = problem.node.map_or(Target::Tab(Tab::Problems), |node| Target::Entry(Entry::Node(node)));
+        page.add(usize::MAX, Some(target), |out| {
+            out.put(tone, format_args!("  {sign} ")).line(Tone::Plain, problem.headline(graph))
+        });
+    }
+    page.line(Tone::Plain, "", None);
+    page.rows.extend(ends.rows.iter().cloned());
+    page
+}
+
+impl View for OverviewView {
+    fn arrange(&self, area: Rect) -> Vec<Rect> {
+        split(area, 52, 39).into()
+    }
+
+    fn refresh(&mut self, context: &Context, panes: &[Rect]) -> bool {
+        if let Some((_, ends)) = self.ends_job.poll() {
+            (self.ends, self.written_for) = (ends, None);
+        }
+        self.ends_job.want(&(std::sync::Arc::as_ptr(&context.shapes) as usize), || {
+            let context = context.clone();
+            move |task: &Task| {
+                let summary = Summary::default().run(&mut context.workspace_for(task));
+                summary.map(|summary| ends_page(&context.survey, &summary)).unwrap_or_default()
+            }
+        });
+        let wanted = Some((context.revision, panes.to_vec()));
+        if self.written_for == wanted {
+            return false;
+        }
+        self.written_for = wanted;
+        let fresh = [facts_page(context, &self.ends), charts_page(&context.survey, panes[1].width.into())];
+        for (page, mut fresh) in self.pages.iter_mut().zip(fresh) {
+            fresh.keep_place(page);
+            *page = fresh;
+        }
+        true
+    }
+
+    fn jobs(&mut self) -> Vec<&mut dyn Background> {
+        vec![&mut self.ends_job]
+    }
+
+    fn draw(
+        &mut self,
+        _: &Context,
+        pane: usize,
+        area: Rect,
+        buffer: &mut Buffer,
+        has_focus: bool,
+    ) -> (String, String) {
+        self.pages[pane].draw(buffer, area, has_focus);
+        (["Model", "What it is made of"][pane].into(), self.pages[pane].remainder())
+    }
+
+    fn act(&mut self, _: &Context, focus: &mut usize, action: Action) -> Option<Effect> {
+        use crate::layout::Heading::{Left, Right};
+        match action {
+            Action::Move(crate::tui::keys::Motion::Step(side @ (Left | Right))) => {
+                *focus = usize::from(side == Right)
+            }
+            _ => return act_on_page(&mut self.pages[*focus], action),
+        }
+        None
+    }
+
+    fn click(&mut self, _: &Context, pane: usize, at: (u16, u16)) -> Option<Effect> {
+        self.pages[pane].click(at.1.into()).map(Effect::Go)
+    }
+
+    fn copied(&self, _: &Context, pane: usize) -> String {
+        self.pages[pane].copied()
+    }
+}

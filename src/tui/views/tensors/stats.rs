@@ -1,0 +1,93 @@
+//! A tensor's statistics and histogram.
+
+use ratatui::layout::Rect;
+
+use super::Target;
+use crate::format::StoredTensor;
+use crate::graph::Entry;
+use crate::report::{Tone, byte_size, counted, thousands};
+use crate::schema::format_float;
+use crate::task::Task;
+use crate::tensor::{DType, Histogram, Stats, TensorError, TensorHandle};
+use crate::tui::page::Page;
+
+const MOST_BINS: usize = 96;
+
+/// What can be said without reading the values.
+pub(super) fn heading(stored: &StoredTensor) -> Page {
+    let mut page = Page::default();
+    page.add(usize::MAX, stored.node.map(|node| Target::Entry(Entry::Node(node))), |out| {
+        match &stored.tensor {
+            Ok(tensor) => {
+                out.put(Tone::Type, format_args!("{} {}", tensor.dtype(), tensor.shape()));
+                let bytes = tensor.bytes().map_or(String::new(), |bytes| format!(", {}", byte_size(bytes)));
+                out.plain(format_args!("  {}{bytes}", counted(tensor.elements(), "value")));
+                out.line(Tone::Dim, format_args!("  {} {}", stored.store, stored.debug_op));
+            }
+            Err(error) => out.line(Tone::Error, error),
+        }
+    });
+    page
+}
+
+fn write_figures(page: &mut Page, tensor: &TensorHandle, stats: &Stats, width: usize) {
+    let figures = [("min", stats.min), ("max", stats.max), ("mean", stats.mean), ("std", stats.std)];
+    page.add(width, None, |out| {
+        if tensor.dtype() == DType::STRING {
+            out.put(Tone::Dim, "lengths: ");
+        }
+        for (label, value) in figures {
+            let value = value.map_or("–".into(), |value| format_float(value, 4));
+            out.put(Tone::Dim, format_args!("{label} ")).plain(format_args!("{value}  "));
+        }
+        out.end();
+        let share = 100.0 * stats.zeros as f64 / tensor.elements().max(1) as f64;
+        out.put(Tone::Dim, "zeros ").plain(format_args!("{} ({share:.1}%)", thousands(stats.zeros)));
+        for (label, count) in [("NaN", stats.nan), ("infinite", stats.inf)] {
+            let tones = if count > 0 { [Tone::Error; 2] } else { [Tone::Dim, Tone::Plain] };
+            out.put(tones[0], format_args!("  {label} ")).put(tones[1], thousands(count));
+        }
+        out.end();
+    });
+}
+
+fn write_histogram(
+    page: &mut Page,
+    histogram: &Histogram,
+    (low, high): (f64, f64),
+    width: usize,
+    height: usize,
+) {
+    let most = u128::from(histogram.counts.iter().copied().max().unwrap_or(0).max(1));
+    let bar_width = (width / histogram.counts.len().max(1)).clamp(1, 6);
+    for line in (0..height).rev() {
+        let glyph = |&count: &u64| {
+            let eighths = (u128::from(count) * 8 * height as u128).div_ceil(most) as usize;
+            [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"][eighths.saturating_sub(8 * line).min(8)]
+                .repeat(bar_width)
+        };
+        page.line(Tone::Type, histogram.counts.iter().map(glyph).collect::<String>(), None);
+    }
+    let (low, high) = (format_float(low, 4), format_float(high, 4));
+    let rest = (bar_width * histogram.counts.len()).saturating_sub(low.len() + 1);
+    page.line(Tone::Dim, format!("{low} {high:>rest$}"), None);
+}
+
+pub(super) fn page(stored: &StoredTensor, pane: Rect, task: &Task) -> Page {
+    let (mut page, width) = (heading(stored), usize::from(pane.width));
+    let Ok(tensor) = &stored.tensor else { return page };
+    let mut write = || -> Result<(), TensorError> {
+        let stats = tensor.stats(task)?;
+        write_figures(&mut page, tensor, &stats, width);
+        if let Some(range) = stats.min.zip(stats.max).filter(|(min, max)| min < max) {
+            let bins = width.min(MOST_BINS).min((stats.finite as usize).max(8));
+            let height = usize::from(pane.height).saturating_sub(page.rows.len() + 1).clamp(1, 16);
+            write_histogram(&mut page, &tensor.histogram(&stats, bins.max(1), task)?, range, width, height);
+        }
+        Ok(())
+    };
+    if let Err(error) = write() {
+        page.add(width, None, |out| out.wrapped(Tone::Error, &error.to_string()).end());
+    }
+    page
+}
