@@ -1,1 +1,142 @@
-//! Runs part of a graph on the CPU.
+//! Runs part of a graph on the CPU: only what the fetches need, and nothing that reaches outside
+//! the process.
+
+mod error;
+mod feed;
+mod order;
+mod plan;
+mod run;
+
+pub use error::{EvalError, NonFiniteStop, Unrunnable};
+pub use feed::{fit, parse_literal, random_tensor};
+
+use crate::format::Model;
+use crate::graph::{NodeId, Port};
+use crate::ops::{self, Machine, Value};
+use crate::proto::NodeDef;
+use crate::schema::{Attrs, Release, Signature};
+use crate::task::Task;
+use crate::tensor::Tensor;
+
+/// The limits and settings of a run.
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// The seed of the random ops.
+    pub seed: u64,
+    /// The most loop iterations and function calls, all told.
+    pub max_iterations: u64,
+    /// The most bytes of tensors at one time.
+    pub max_memory: u64,
+    /// Whether to stop, with [`EvalError::NonFinite`], at the first op that makes a NaN or infinity.
+    pub until_non_finite: bool,
+    /// Where progress goes, and where cancellation comes from.
+    pub task: Task,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            seed: 0,
+            max_iterations: 1_000_000,
+            max_memory: 4_000_000_000,
+            until_non_finite: false,
+            task: Task::default(),
+        }
+    }
+}
+
+/// What to run, all at the top level of the graph.
+#[derive(Debug, Clone, Default)]
+pub struct Request {
+    /// The tensors to work out.
+    pub fetches: Vec<Port>,
+    /// Nodes to run for their effects.
+    pub targets: Vec<NodeId>,
+    /// Values that stand in for any tensors or variables, each of that tensor's dtype: see [`fit`].
+    pub feeds: Vec<(Port, Tensor)>,
+}
+
+/// What a run gave.
+#[derive(Debug, Clone)]
+pub struct Evaluation {
+    /// A tensor for each fetch.
+    pub tensors: Vec<Tensor>,
+    /// How many ops ran, counting each time round a loop.
+    pub ops_run: u64,
+}
+
+impl Request {
+    fn roots(&self) -> Vec<Port> {
+        self.fetches.iter().copied().chain(self.targets.iter().map(|&node| plan::done(node))).collect()
+    }
+
+    fn fed(&self) -> Vec<Port> {
+        self.feeds.iter().map(|feed| feed.0).collect()
+    }
+
+    /// The placeholders, and the variables with no saved value, that are needed and not fed.
+    pub fn unfed(&self, model: &Model) -> Vec<Port> {
+        let needed = order::needed(model.graph.top(), &self.roots(), &self.fed().into_iter().collect());
+        let lacks_value = |id: &NodeId| {
+            let node = model.graph.node(*id);
+            plan::is_placeholder(node) || node.is_variable() && model.variable_value(*id).is_none()
+        };
+        needed.into_iter().filter(lacks_value).map(|node| Port::new(node, 0)).collect()
+    }
+}
+
+/// Runs what a request needs. Every op that cannot run is named before anything does.
+///
+/// ```
+/// use tfscope::{eval, format::Model, graph::{Graph, Port}, tensor::Tensor};
+/// let model = Model::from(Graph::from_text("
+///     node { name: 'x' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } } }
+///     node { name: 'y' op: 'Neg' input: 'x' attr { key: 'T' value { type: DT_FLOAT } } }")?);
+/// let [x, y] = ["x", "y"].map(|name| Port::new(model.graph.find(name).unwrap().id(), 0));
+/// let feeds = vec![(x, Tensor::new([1f32, 2.0])?)];
+/// let request = eval::Request { fetches: vec![y], feeds, ..Default::default() };
+/// let result = eval::evaluate(&model, request, &eval::Options::default())?;
+/// assert_eq!(result.tensors[0].value::<Vec<f32>>()?, [-1.0, -2.0]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn evaluate(model: &Model, request: Request, options: &Options) -> Result<Evaluation, EvalError> {
+    let program = plan::Program::new(model, &request.roots(), &request.fed())?;
+    run::run(model, &program, request, options)
+}
+
+/// Runs one op on given tensors. The node's inputs are not looked at.
+///
+/// ```
+/// use tfscope::{eval::run_op, proto::NodeDef, tensor::{DType, Tensor}};
+/// let mut node = NodeDef { op: "Identity".into(), ..NodeDef::default() };
+/// node.set_attr("T", DType::INT32);
+/// let input = Tensor::new([[1, 2, 3], [4, 5, 6]])?;
+/// assert!(run_op(&node, &[input.clone()])?[0].shares_data_with(&input));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn run_op(node: &NodeDef, inputs: &[Tensor]) -> Result<Vec<Tensor>, EvalError> {
+    let row = ops::find(&node.op).filter(|row| row.has_kernel());
+    let def = Release::all().rev().find_map(|release| release.op(&node.op));
+    let Some((row, def)) = row.zip(def) else {
+        return Err(EvalError::Unrunnable(vec![Unrunnable::new(&node.op, node.name.clone())]));
+    };
+    let failed = |reason: String, inputs| EvalError::Failed {
+        node: node.name.clone(),
+        op: node.op.clone(),
+        reason,
+        inputs,
+    };
+    let attrs = Attrs::new(node, Some(def));
+    let signature = Signature::resolve(def, attrs).map_err(|error| failed(error.to_string(), Vec::new()))?;
+    let mut machine = Machine::new(Task::default(), 0, Options::default().max_memory);
+    let values = inputs.iter().cloned().map(Value::from).collect();
+    let outputs = row.evaluate(&node.op, attrs, &signature, values, &mut machine);
+    let outputs = outputs.map_err(|(fault, inputs)| failed(fault.to_string(), inputs))?;
+    outputs
+        .iter()
+        .map(|output| output.tensor().cloned().map_err(|fault| failed(fault.to_string(), Vec::new())))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests;

@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 
+use smallvec::SmallVec;
+
 use super::number::{Number, narrow, view};
 use super::table::Kernel;
 use super::value::bytes_of;
 use super::{Fact, Fault, Res, Row, Site, Value, invalid, require};
 use crate::schema::{Attrs, Signature};
 use crate::task::Task;
-use crate::tensor::{DType, Data, Shape, Tensor};
+use crate::tensor::{DType, Data, Dim, Tensor};
 
 /// What all the kernels of one run share.
 #[derive(Debug)]
@@ -37,16 +39,17 @@ impl Machine {
 
     /// Fails unless a tensor of these dims fits.
     pub fn afford_tensor(&self, dtype: DType, dims: &[usize]) -> Result<(), Fault> {
-        self.afford(tensor_size(dtype, dims)?)
+        let dims: Vec<_> = dims.iter().map(|&size| Some(size.try_into().unwrap_or(i64::MAX))).collect();
+        self.afford(tensor_size(dtype, &dims)?)
     }
 }
 
 /// The bytes of a tensor. Kernels multiply any of its dims together, so even an empty one is refused
 /// if that could overflow.
-fn tensor_size(dtype: DType, dims: &[usize]) -> Res<u64> {
-    let span = dims.iter().fold(1u64, |span, &size| span.saturating_mul(size.max(1) as u64));
-    require!(span < 1 << 48, "a tensor of shape {} is too large", Shape::known(dims));
-    Ok(if dims.contains(&0) { 0 } else { bytes_of(dtype, span) })
+fn tensor_size(dtype: DType, dims: &[Dim]) -> Res<u64> {
+    let span = dims.iter().flatten().fold(1u64, |span, &size| span.saturating_mul(size.max(1) as u64));
+    require!(span < 1 << 48, "a tensor of shape {} is too large", super::dims::shape(dims));
+    Ok(if dims.contains(&Some(0)) { 0 } else { bytes_of(dtype, span) })
 }
 
 /// One node about to run.
@@ -60,7 +63,8 @@ pub(super) struct Call<'a> {
 }
 
 impl Row {
-    /// Checks the inputs with the op's rule, and then runs its kernel.
+    /// Checks the inputs with the op's rule, and then runs its kernel. A fault comes with the dtype
+    /// and shape of each input.
     pub fn evaluate(
         &self,
         op: &str,
@@ -68,30 +72,39 @@ impl Row {
         signature: &Signature,
         inputs: Vec<Value>,
         machine: &mut Machine,
-    ) -> Result<Vec<Value>, Fault> {
-        let facts: Vec<_> = inputs.iter().map(Value::fact).collect();
-        for (index, (fact, wanted)) in facts.iter().zip(signature.inputs.dtypes()).enumerate() {
-            if fact.dtype == DType::INVALID {
-                inputs[index].tensor()?;
-            }
-            let suits = wanted.base() == fact.dtype || wanted.is_ref() && fact.dtype == DType::RESOURCE;
-            require!(suits, "input {index} is {}, but {wanted} is expected", fact.dtype);
-            tensor_size(fact.dtype, &fact.shape.sizes().unwrap_or_default())?;
-        }
+    ) -> Result<Vec<Value>, (Fault, Vec<String>)> {
         // To a rule, a reference is the variable itself.
-        let as_seen = |(fact, wanted): (Fact, DType)| match wanted.is_ref() && fact.dtype == DType::RESOURCE {
-            true => Fact::new(wanted.base(), fact.held_shape()),
-            false => fact,
+        let fact = |(index, input): (usize, &Value)| match (input.fact(), signature.inputs.dtype(index)) {
+            (fact, Some(wanted)) if wanted.is_ref() && fact.dtype == DType::RESOURCE => {
+                Fact::new(wanted.base(), fact.held_shape())
+            }
+            (fact, _) => fact,
         };
-        let facts: Vec<_> = facts.into_iter().zip(signature.inputs.dtypes()).map(as_seen).collect();
-        let facts: Vec<_> = facts.iter().collect();
-        let counts = || format!("it has {} inputs, but takes {}", inputs.len(), signature.inputs.len());
-        require!(inputs.len() == signature.inputs.len(), "{}", counts());
-        let mut site =
-            Site::new(op, attrs, signature, &facts).ok_or_else(|| invalid("it has too many outputs"))?;
-        self.apply(&mut site)?;
-        let kernel = self.kernel.ok_or_else(|| invalid("there is no kernel for it"))?;
-        Call { op, attrs, inputs, outputs: site.outputs, machine }.run(kernel)
+        let facts: SmallVec<[_; 3]> = inputs.iter().enumerate().map(fact).collect();
+        let facts: SmallVec<[_; 3]> = facts.iter().collect();
+        let run = || {
+            let taken = signature.inputs.len();
+            require!(inputs.len() == taken, "it has {} inputs, but takes {taken}", inputs.len());
+            for (index, (fact, wanted)) in facts.iter().zip(signature.inputs.dtypes()).enumerate() {
+                if fact.dtype == DType::INVALID {
+                    inputs[index].tensor()?;
+                }
+                require!(
+                    wanted.base() == fact.dtype,
+                    "input {index} is {}, but {wanted} is expected",
+                    fact.dtype
+                );
+                tensor_size(fact.dtype, fact.shape.dims().unwrap_or_default())?;
+            }
+            let mut site =
+                Site::new(op, attrs, signature, &facts).ok_or_else(|| invalid("it has too many outputs"))?;
+            self.apply(&mut site)?;
+            let kernel = self.kernel.ok_or_else(|| invalid("there is no kernel for it"))?;
+            Call { op, attrs, inputs, outputs: site.outputs, machine }.run(kernel)
+        };
+        run().map_err(|fault| {
+            (fault, facts.iter().map(|fact| format!("{} {}", fact.dtype, fact.shape)).collect())
+        })
     }
 }
 
@@ -99,11 +112,13 @@ impl Call<'_> {
     pub fn run(&mut self, kernel: Kernel) -> Res<Vec<Value>> {
         let mut needed = self.inputs.iter().map(Value::unread_bytes).fold(0, u64::saturating_add);
         for output in &self.outputs {
-            if let Some(dims) = output.shape.sizes() {
-                needed = needed.saturating_add(tensor_size(output.dtype, &dims)?);
-            }
+            needed =
+                needed.saturating_add(tensor_size(output.dtype, output.shape.dims().unwrap_or_default())?);
         }
         self.machine.afford(needed)?;
+        if let Kernel::One(_) = kernel {
+            self.machine.held += self.inputs.iter().map(Value::lasting_bytes).sum::<u64>();
+        }
         let results = match kernel {
             Kernel::One(_)
                 if self.outputs.first().is_some_and(|output| output.shape.elements() == Some(0)) =>

@@ -15,6 +15,8 @@ pub(crate) enum Value {
     /// The side of a `Switch` that was not taken, or a place that holds nothing yet.
     #[default]
     Dead,
+    /// What a control edge carries once its node has run.
+    Done,
     Tensor(Tensor),
     /// A constant or a saved variable, which is read only once a kernel needs its elements.
     Stored(Arc<(TensorHandle, OnceLock<Result<Tensor, TensorError>>)>),
@@ -94,6 +96,7 @@ impl Value {
             Self::Stored(stored) => {
                 stored.1.get_or_init(|| stored.0.to_tensor()).as_ref().map_err(|error| error.clone().into())
             }
+            Self::Done => Err(invalid("it has no value")),
             Self::Dead => Err(invalid("it is on a branch that was not taken")),
             Self::List(_) => Err(invalid("it is a tensor list, not a tensor")),
             Self::Resource(_) => Err(invalid("it is a resource handle, not a tensor")),
@@ -136,6 +139,15 @@ impl Value {
                 bytes_of(stored.0.dtype(), stored.0.elements())
             }
             _ => 0,
+        }
+    }
+
+    /// As [`Self::unread_bytes`], if that memory would stay in use after this value is gone.
+    pub(super) fn lasting_bytes(&self) -> u64 {
+        if matches!(self, Self::Stored(stored) if Arc::strong_count(stored) > 1) {
+            self.unread_bytes()
+        } else {
+            0
         }
     }
 

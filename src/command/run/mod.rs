@@ -1,5 +1,9 @@
 //! Commands that run a graph.
 
-use super::Entry;
+pub mod eval;
+mod feeds;
+pub mod results;
 
-pub(super) static ENTRIES: &[Entry] = &[];
+use super::{Entry, Place};
+
+pub(super) static ENTRIES: &[Entry] = &[Entry::new::<eval::Eval>("eval", &[], Place::OnModel)];

@@ -1,0 +1,163 @@
+//! Gathers `eval`'s feeds from files, literals, earlier results and chance.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::eval::with_advice;
+use crate::command::{CommandError, Workspace};
+use crate::eval::{self, EvalError, Options, Request};
+use crate::format::SignatureTensor;
+use crate::graph::Port;
+use crate::tensor::{DType, Shape, Tensor, npy};
+
+pub fn parse_feed(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=FILE.npy or NAME=VALUE")?;
+    Ok((name.into(), value.into()))
+}
+
+/// A tensor by its own name or by a signature's alias. `prefers_alias` decides when both exist.
+pub fn resolve(
+    workspace: &Workspace,
+    name: &str,
+    aliases: &[SignatureTensor],
+    prefers_alias: bool,
+) -> Result<Port, CommandError> {
+    match (aliases.iter().find(|tensor| tensor.alias == name), workspace.port(name)) {
+        (Some(aliased), own) if prefers_alias || own.is_err() => workspace.port(&aliased.tensor),
+        (None, Err(CommandError::Unknown { .. })) if prefers_alias && !aliases.is_empty() => {
+            let known: Vec<_> = aliases.iter().map(|tensor| tensor.alias.as_str()).collect();
+            Err(CommandError::Usage(format!(
+                "no tensor is named '{name}'; the signature has: {}",
+                known.join(", ")
+            )))
+        }
+        (_, own) => own,
+    }
+}
+
+pub struct Feeder<'a> {
+    workspace: &'a Workspace,
+    request: Request,
+    aliases: &'a [SignatureTensor],
+    prefers_alias: bool,
+    options: &'a Options,
+    /// A later feed of a tensor replaces an earlier one.
+    fed: BTreeMap<Port, Tensor>,
+}
+
+impl<'a> Feeder<'a> {
+    pub fn new(
+        workspace: &'a Workspace,
+        request: Request,
+        aliases: &'a [SignatureTensor],
+        prefers_alias: bool,
+        options: &'a Options,
+    ) -> Self {
+        Self { workspace, request, aliases, prefers_alias, options, fed: BTreeMap::new() }
+    }
+
+    /// The dtype and shape that a tensor, or the variable behind it, must be fed.
+    fn expected(&self, port: Port) -> Result<(DType, Shape), CommandError> {
+        let shapes = self.workspace.shapes()?;
+        Ok(match self.workspace.graph()?.dtype(port).unwrap_or_default().base() {
+            DType::RESOURCE => shapes.held(port).unwrap_or((DType::RESOURCE, Shape::UNKNOWN)),
+            dtype => (dtype, shapes.shape(port)),
+        })
+    }
+
+    /// What a person would call a tensor: its alias if it has one.
+    fn name(&self, port: Port) -> Result<String, CommandError> {
+        let alias =
+            self.aliases.iter().find(|input| self.workspace.port(&input.tensor).is_ok_and(|own| own == port));
+        let own = self.workspace.graph()?.port_name(port).unwrap_or_default();
+        Ok(alias.map_or_else(|| own.trim_end_matches(":0").into(), |input| input.alias.clone()))
+    }
+
+    fn add(
+        &mut self,
+        name: &str,
+        make: impl FnOnce(DType, &Shape) -> Result<Tensor, String>,
+    ) -> Result<(), CommandError> {
+        let port = resolve(self.workspace, name, self.aliases, self.prefers_alias)?;
+        let (dtype, shape) = self.expected(port)?;
+        let tensor = make(dtype, &shape)
+            .map_err(|reason| CommandError::failed(EvalError::Feed { name: name.into(), reason }))?;
+        self.fed.insert(port, tensor);
+        Ok(())
+    }
+
+    fn add_tensor(&mut self, name: &str, tensor: Tensor) -> Result<(), CommandError> {
+        // An op that nothing describes has outputs of no known dtype, and takes what it is given.
+        self.add(name, |dtype, shape| {
+            eval::fit(&tensor, if dtype.is_valid() { dtype } else { tensor.dtype() }, shape)
+        })
+    }
+
+    pub fn add_archive(&mut self, path: &Path) -> Result<(), CommandError> {
+        npy::load_npz(path)?.into_iter().try_for_each(|(name, tensor)| self.add_tensor(&name, tensor))
+    }
+
+    pub fn add_typed(&mut self, name: &str, value: &str) -> Result<(), CommandError> {
+        if let Some(number) = value.strip_prefix('$').and_then(|digits| digits.parse::<usize>().ok()) {
+            let earlier = self.workspace.results.get(number.wrapping_sub(1));
+            let (_, handle) =
+                earlier.ok_or_else(|| CommandError::Usage(format!("there is no result {value}")))?;
+            let tensor =
+                handle.to_tensor().map_err(|error| CommandError::Tensor { name: value.into(), error })?;
+            return self.add_tensor(name, tensor);
+        }
+        if value.ends_with(".npy") {
+            return self.add_tensor(name, npy::load(Path::new(value))?);
+        }
+        if value.ends_with(".npz") {
+            return Err(CommandError::Usage(format!(
+                "{value} holds arrays by name; pass it as --feeds {value}"
+            )));
+        }
+        let max_memory = self.options.max_memory;
+        self.add(name, |dtype, shape| {
+            eval::parse_literal(value, if dtype.is_valid() { dtype } else { DType::FLOAT }, shape, max_memory)
+        })
+    }
+
+    fn unfed(&mut self) -> Result<Vec<Port>, CommandError> {
+        self.request.feeds = self.fed.clone().into_iter().collect();
+        Ok(self.request.unfed(self.workspace.model()?))
+    }
+
+    /// Feeds all that still lacks a value, and describes each.
+    pub fn add_random(&mut self) -> Result<Vec<String>, CommandError> {
+        let (mut described, mut room) = (Vec::new(), self.options.max_memory);
+        for port in self.unfed()? {
+            let (name, (dtype, shape)) = (self.name(port)?, self.expected(port)?);
+            // Going by the name gives an input the same values whatever else is fetched or fed.
+            let seed = self.options.seed.wrapping_add(farmhash::fingerprint64(name.as_bytes()));
+            let tensor = eval::random_tensor(dtype, &shape, seed, room)
+                .map_err(|reason| CommandError::failed(EvalError::Feed { name: name.clone(), reason }))?;
+            room = room.saturating_sub(tensor.data().as_bytes().map_or(0, <[u8]>::len) as u64);
+            described.push(format!("{name} {}", tensor.shape()));
+            self.fed.insert(port, tensor);
+        }
+        Ok(described)
+    }
+
+    /// The request with its feeds. If it lacks some, and that is all that it lacks, they are named by alias.
+    pub fn finish(mut self) -> Result<Request, CommandError> {
+        let (model, unfed) = (self.workspace.model()?, self.unfed()?);
+        let inputs = unfed
+            .into_iter()
+            .filter(|port| port.source().is_some_and(|id| !model.graph.node(id).is_variable()));
+        let describe = |port| {
+            self.expected(port)
+                .and_then(|(dtype, shape)| Ok(format!("'{}' ({dtype} {shape})", self.name(port)?)))
+        };
+        let described = inputs.map(describe).collect::<Result<Vec<_>, _>>()?;
+        if described.is_empty() {
+            return Ok(self.request);
+        }
+        Err(with_advice(match eval::evaluate(model, self.request, self.options) {
+            Err(EvalError::Unfed(_)) | Ok(_) => EvalError::Unfed(described),
+            Err(error) => error,
+        }))
+    }
+}

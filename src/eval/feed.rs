@@ -1,0 +1,95 @@
+//! Making tensors to feed: from arrays of a nearby dtype, from text, and at random.
+
+use serde_json::Value as Json;
+
+use crate::ops::{Machine, below_one, cast};
+use crate::tensor::{DType, Shape, Tensor};
+
+/// Converts a tensor to the dtype that is wanted, if no more than the precision of a float is lost, and
+/// checks its shape. The error says what was expected.
+pub fn fit(tensor: &Tensor, dtype: DType, shape: &Shape) -> Result<Tensor, String> {
+    let wrong =
+        |note: &str| format!("expected {dtype} {shape}, but got {} {}{note}", tensor.dtype(), tensor.shape());
+    shape.merge(&tensor.shape()).ok_or_else(|| wrong(""))?;
+    if tensor.dtype() == dtype {
+        return Ok(tensor.clone());
+    }
+    if tensor.dtype().is_float() && !dtype.is_float() {
+        return Err(wrong(""));
+    }
+    let converted = cast(tensor, dtype).map_err(|_| wrong(""))?;
+    let is_same = |at| converted.data().integer(at) == tensor.data().integer(at);
+    if dtype.is_float() || (0..tensor.len()).all(is_same) {
+        Ok(converted)
+    } else {
+        Err(wrong(" with values that do not fit"))
+    }
+}
+
+/// Reads a number, `true`, `false`, a string, or nested JSON lists of those. One value for a tensor of
+/// known shape fills it. A string tensor also takes plain text.
+pub fn parse_literal(text: &str, dtype: DType, shape: &Shape, max_memory: u64) -> Result<Tensor, String> {
+    let json = match serde_json::from_str(text) {
+        Ok(json @ (Json::Array(_) | Json::String(_))) => json,
+        Ok(json) if dtype != DType::STRING => json,
+        _ => Json::String(text.into()),
+    };
+    let (mut dims, mut level) = (Vec::new(), vec![&json]);
+    while let Some(Json::Array(first)) = level.first() {
+        let rows = level.iter().map(|row| row.as_array().filter(|row| row.len() == first.len()));
+        dims.push(first.len());
+        level = rows
+            .collect::<Option<Vec<_>>>()
+            .ok_or("its rows differ in length")?
+            .into_iter()
+            .flatten()
+            .collect();
+    }
+    if let Some(sizes) = shape.sizes().filter(|_| dims.is_empty()) {
+        level = vec![&json; element_count(&sizes, max_memory)?];
+        dims = sizes;
+    }
+    fn all<T>(level: &[&Json], read: impl Fn(&Json) -> Option<T>) -> Option<Vec<T>> {
+        level.iter().map(|json| read(json)).collect()
+    }
+    let tensor = match dtype {
+        DType::STRING => all(&level, |json| Some(json.as_str()?.as_bytes().to_vec()))
+            .map(|all| Tensor::from_vec(dims, all)),
+        _ if dtype.is_float() => all(&level, |json| json.as_f64().or_else(|| json.as_str()?.parse().ok()))
+            .map(|all| Tensor::from_vec(dims, all)),
+        _ => {
+            let flag = |json: &Json| json.as_bool().or_else(|| json.as_str()?.to_lowercase().parse().ok());
+            all(&level, |json| json.as_i64().or_else(|| flag(json).map(i64::from)))
+                .map(|all| Tensor::from_vec(dims, all))
+        }
+    };
+    let tensor = tensor
+        .ok_or_else(|| format!("expected {dtype} {shape}, as a .npy file or a literal, but got '{text}'"))?;
+    fit(&tensor.map_err(|error| error.to_string())?, dtype, shape)
+}
+
+/// The number of elements in a tensor of these dims, if there is room to make one.
+fn element_count(dims: &[usize], max_memory: u64) -> Result<usize, String> {
+    let fits = Machine::new(Default::default(), 0, max_memory).afford_tensor(DType::DOUBLE, dims);
+    fits.map(|()| dims.iter().product())
+        .map_err(|_| format!("a tensor of shape {} is past the memory limit", Shape::known(dims)))
+}
+
+/// A random tensor whose unknown dims are 1. Floats lie in [0, 1), bytes take any value, other
+/// integers are 0 or 1 so as to be valid indices, and strings are empty.
+pub fn random_tensor(dtype: DType, shape: &Shape, seed: u64, max_memory: u64) -> Result<Tensor, String> {
+    let dims: Vec<_> = shape.dims().unwrap_or_default().iter().map(|dim| dim.unwrap_or(1) as usize).collect();
+    let (count, mut random) = (element_count(&dims, max_memory)?, fastrand::Rng::with_seed(seed));
+    let tensor = match dtype {
+        DType::STRING => Tensor::from_vec(dims, vec![Vec::new(); count]),
+        DType::UINT8 => Tensor::from_vec(dims, (0..count).map(|_| random.u8(..)).collect()),
+        _ if dtype.is_float() => {
+            Tensor::from_vec(dims, (0..count).map(|_| below_one(&mut random, dtype)).collect())
+        }
+        _ => Tensor::from_vec(dims, (0..count).map(|_| random.bool()).collect()),
+    };
+    tensor
+        .ok()
+        .and_then(|tensor| cast(&tensor, dtype).ok())
+        .ok_or_else(|| format!("there are no random values of type {dtype}"))
+}

@@ -1,0 +1,295 @@
+//! Goes through the steps of a plan.
+
+use foldhash::HashMap;
+
+use super::plan::{Action, DONE, Plan, Program, Read, Step, broken};
+use super::{EvalError, Evaluation, NonFiniteStop, Options, Request};
+use crate::format::Model;
+use crate::graph::{BodyId, Node, NodeId, Port};
+use crate::ops::{self, Callees, Fault, Machine, Resource, Value};
+use crate::tensor::{DType, Tensor, TensorHandle};
+
+/// Calls nest on the machine's own stack, which must hold this many on any thread.
+const DEEPEST: usize = 100;
+
+struct Run<'a> {
+    model: &'a Model,
+    program: &'a Program,
+    options: &'a Options,
+    machine: Machine,
+    /// Variables and tables, by shared name.
+    resources: HashMap<(&'a str, String), Value>,
+    callers: Vec<NodeId>,
+    iterations: u64,
+    ops_run: u64,
+}
+
+pub fn run(
+    model: &Model,
+    program: &Program,
+    request: Request,
+    options: &Options,
+) -> Result<Evaluation, EvalError> {
+    let machine = Machine::new(options.task.clone(), options.seed, options.max_memory);
+    let mut run = Run {
+        model,
+        program,
+        options,
+        machine,
+        resources: HashMap::default(),
+        callers: Vec::new(),
+        iterations: 0,
+        ops_run: 0,
+    };
+    let node_of = |port: Port| port.source().map(|id| model.graph.node(id));
+    let fed = |(port, tensor): (Port, Tensor)| match node_of(port).filter(|node| node.is_variable()) {
+        Some(node) => run.resource(node, || Resource::Variable(node.name().into(), tensor.into())),
+        None => tensor.into(),
+    };
+    let given: Vec<_> = request.feeds.into_iter().map(fed).collect();
+    let has_loops = !program.functions.is_empty()
+        || program.main.steps.iter().any(|step| matches!(step, Step::Repeat { .. }));
+    options.task.begin("running", if has_loops { 0 } else { program.main.steps.len() as u64 });
+    if let Some(setup) = &program.setup {
+        run.execute(setup, given.clone())?;
+    }
+    let values = run.execute(&program.main, given)?;
+    let tensor = |(node, value): (Node, Value)| {
+        let value = value.read().map_err(|fault| broken(node, fault.to_string()))?;
+        run.machine.afford(value.unread_bytes()).map_err(|fault| run.failure(node, fault, Vec::new()))?;
+        run.machine.held += value.unread_bytes() + value.bytes();
+        value.tensor().cloned().map_err(|fault| broken(node, fault.to_string()))
+    };
+    let tensors =
+        request.fetches.into_iter().filter_map(node_of).zip(values).map(tensor).collect::<Result<_, _>>()?;
+    Ok(Evaluation { tensors, ops_run: run.ops_run })
+}
+
+impl<'a> Run<'a> {
+    fn failure(&self, node: Node, fault: Fault, inputs: Vec<String>) -> EvalError {
+        match fault {
+            Fault::Cancelled(cancelled) => cancelled.into(),
+            Fault::Memory(needed) => {
+                EvalError::TooMuchMemory { node: node.full_name(), needed, limit: self.machine.limit }
+            }
+            fault => EvalError::Failed {
+                node: node.full_name(),
+                op: node.op().into(),
+                reason: fault.to_string(),
+                inputs,
+            },
+        }
+    }
+
+    fn count_iteration(&mut self, node: NodeId) -> Result<(), EvalError> {
+        self.iterations += 1;
+        if self.iterations > self.options.max_iterations {
+            let node = self.model.graph.node(node).full_name();
+            return Err(EvalError::TooManyIterations { node, limit: self.options.max_iterations });
+        }
+        Ok(self.machine.task.advance(0)?)
+    }
+
+    fn store(&mut self, slot: &mut Value, value: Value) -> Value {
+        self.machine.held = (self.machine.held + value.bytes()).saturating_sub(slot.bytes());
+        std::mem::replace(slot, value)
+    }
+
+    /// Runs a plan on what it is given, and returns the values of its roots.
+    fn execute(&mut self, plan: &Plan, mut slots: Vec<Value>) -> Result<Vec<Value>, EvalError> {
+        self.machine.held += slots.iter().map(Value::bytes).sum::<u64>();
+        slots.resize(plan.slots, Value::Dead);
+        let (mut next, mut latest) = (0, NodeId::new(0));
+        while let Some(step) = plan.steps.get(next) {
+            next += 1;
+            match step {
+                Step::Node { node, reads, writes } => {
+                    latest = *node;
+                    let Some(mut outputs) = self.step(*node, &plan.reads[reads.clone()], &mut slots)? else {
+                        continue;
+                    };
+                    for &(output, slot) in writes {
+                        let value = match outputs.get_mut(output as usize) {
+                            _ if output == DONE => Value::Done,
+                            value => value.map(std::mem::take).unwrap_or_default(),
+                        };
+                        self.store(&mut slots[slot as usize], value);
+                    }
+                }
+                Step::Repeat { start, back, .. }
+                    if back.iter().any(|&slot| !slots[slot as usize].is_dead()) =>
+                {
+                    self.count_iteration(latest)?;
+                    next = *start;
+                }
+                Step::Repeat { constants, .. } => {
+                    constants
+                        .iter()
+                        .for_each(|&slot| drop(self.store(&mut slots[slot as usize], Value::Dead)));
+                }
+            }
+        }
+        self.machine.held = self.machine.held.saturating_sub(slots.iter().map(Value::bytes).sum());
+        Ok(plan
+            .results
+            .iter()
+            .map(|slot| slot.map_or(Value::Done, |slot| slots[slot as usize].clone()))
+            .collect())
+    }
+
+    /// Runs one node. `None` if it lies on a branch that was not taken.
+    fn step(
+        &mut self,
+        id: NodeId,
+        reads: &[Read],
+        slots: &mut [Value],
+    ) -> Result<Option<Vec<Value>>, EvalError> {
+        let (node, mut inputs, mut is_dead) =
+            (self.model.graph.node(id), Vec::with_capacity(reads.len()), false);
+        for read in reads {
+            let slot = &mut slots[read.slot as usize];
+            let value = if read.is_last { self.store(slot, Value::Dead) } else { slot.clone() };
+            is_dead |= value.is_dead();
+            inputs.extend((!read.is_control).then_some(value));
+        }
+        let action = &self.program.actions[&node.kind().id()];
+        if let Action::Merge = action {
+            let live = inputs.into_iter().zip(0..).find(|(value, _)| !value.is_dead());
+            return Ok(live.map(|(value, index): (_, i32)| {
+                [value].into_iter().chain(Tensor::new(index).map(Value::from)).collect()
+            }));
+        }
+        if is_dead && node.op() != "ControlTrigger" {
+            return Ok(None);
+        }
+        self.ops_run += 1;
+        self.machine.task.advance(1)?;
+        let Some(signature) = node.kind().signature() else { return Ok(None) };
+        for (input, wanted) in inputs.iter_mut().zip(signature.inputs.dtypes()) {
+            if matches!(input, Value::Resource(_)) && !wanted.is_ref() && wanted != DType::RESOURCE {
+                *input =
+                    std::mem::take(input).read().map_err(|fault| self.failure(node, fault, Vec::new()))?;
+            }
+        }
+        let outputs = match action {
+            Action::Kernel(row) => self.kernel(node, row, inputs)?,
+            Action::Calls(callees) => self.calls(node, callees, inputs)?,
+            Action::Kept(value) => vec![value.clone()],
+            Action::Constant(handle) => vec![handle.clone().into()],
+            Action::Table => vec![self.resource(node, || Resource::Table(HashMap::default(), None))],
+            Action::Variable | Action::Merge => {
+                let saved = self.model.variable_value(id).map(Value::from).unwrap_or_default();
+                vec![self.resource(node, || Resource::Variable(node.name().into(), saved))]
+            }
+        };
+        Ok(Some(outputs))
+    }
+
+    /// The resource that a node names, which is made on first use.
+    fn resource(&mut self, node: Node<'a>, make: impl FnOnce() -> Resource) -> Value {
+        let name = match node.attrs().str("shared_name") {
+            // Anonymous handles all bear one reserved name, so a saved variable goes by its node.
+            Ok(name) if !name.is_empty() && self.model.variable_value(node.id()).is_none() => name.into(),
+            _ => node.full_name(),
+        };
+        self.resources.entry((node.op(), name)).or_insert_with(|| make().into()).clone()
+    }
+
+    fn kernel(&mut self, node: Node, row: &ops::Row, inputs: Vec<Value>) -> Result<Vec<Value>, EvalError> {
+        let Some(signature) = node.kind().signature() else { return Ok(Vec::new()) };
+        let watched = if self.options.until_non_finite { inputs.clone() } else { Vec::new() };
+        let outputs = row.evaluate(node.op(), node.attrs(), signature, inputs, &mut self.machine);
+        let outputs = outputs.map_err(|(fault, inputs)| self.failure(node, fault, inputs))?;
+        if self.options.until_non_finite {
+            self.watch(node, watched, &outputs)?;
+        }
+        Ok(outputs)
+    }
+
+    /// Stops the run if an op has computed, rather than handed on, a value that is not finite.
+    fn watch(&self, node: Node, inputs: Vec<Value>, outputs: &[Value]) -> Result<(), EvalError> {
+        for (slot, output) in outputs.iter().enumerate() {
+            let Value::Tensor(output) = output else { continue };
+            let is_handed_on = || {
+                inputs.iter().any(|input| input.tensor().is_ok_and(|input| input.shares_data_with(output)))
+            };
+            let count = || TensorHandle::new(output.clone()).non_finite(&Default::default());
+            if output.dtype().is_float() && count().is_ok_and(|found| found.any()) && !is_handed_on() {
+                let tensor =
+                    |(port, input): (Port, Value)| Some((port, input.read().ok()?.tensor().ok()?.clone()));
+                return Err(EvalError::NonFinite(Box::new(NonFiniteStop {
+                    node: node.id(),
+                    output: (slot, output.clone()),
+                    inputs: node.data_inputs().zip(inputs).filter_map(tensor).collect(),
+                    callers: self.callers.clone(),
+                })));
+            }
+        }
+        Ok(())
+    }
+
+    fn call(&mut self, node: Node, id: BodyId, arguments: Vec<Value>) -> Result<Vec<Value>, EvalError> {
+        let body = self.model.graph.body(id);
+        if arguments.len() != body.arguments().len() {
+            let (name, taken) = (body.name().unwrap_or_default(), body.arguments().len());
+            return Err(broken(
+                node,
+                format!("it passes {} arguments to '{name}', which takes {taken}", arguments.len()),
+            ));
+        }
+        if self.callers.len() >= DEEPEST {
+            return Err(broken(node, format!("calls are nested more than {DEEPEST} deep")));
+        }
+        self.callers.push(node.id());
+        let mut results = self.execute(&self.program.functions[&id], arguments)?;
+        self.callers.pop();
+        results.truncate(body.returns().len());
+        Ok(results)
+    }
+
+    fn calls(
+        &mut self,
+        node: Node,
+        callees: &Callees,
+        mut inputs: Vec<Value>,
+    ) -> Result<Vec<Value>, EvalError> {
+        let selector = |value: Option<&Value>| {
+            let tensor = value
+                .unwrap_or(&Value::Dead)
+                .tensor()
+                .map_err(|fault| broken(node, format!("of its condition, {fault}")))?;
+            Ok::<_, EvalError>((is_true(tensor), tensor.data().integer(0)))
+        };
+        self.count_iteration(node.id())?;
+        match callees {
+            Callees::Call(body) => self.call(node, *body, inputs),
+            Callees::Branches(bodies) => {
+                let (holds, index) = selector(inputs.first())?;
+                let index = if node.op().ends_with("If") { Some(i128::from(!holds)) } else { index };
+                let chosen =
+                    index.and_then(|index| bodies.get(usize::try_from(index).ok()?)).or(bodies.last());
+                self.call(
+                    node,
+                    *chosen.ok_or_else(|| broken(node, "it has no branches"))?,
+                    inputs.split_off(1),
+                )
+            }
+            Callees::Loop { condition, body } => {
+                while selector(self.call(node, *condition, inputs.clone())?.first())?.0 {
+                    self.count_iteration(node.id())?;
+                    inputs = self.call(node, *body, inputs)?;
+                }
+                Ok(inputs)
+            }
+        }
+    }
+}
+
+/// A scalar counts as true unless it is zero or empty, and anything else unless it has no elements.
+fn is_true(tensor: &Tensor) -> bool {
+    match (tensor.dims(), tensor.as_slice::<Vec<u8>>()) {
+        ([], Some([text])) => !text.is_empty(),
+        ([], _) => tensor.data().number(tensor.dtype(), 0) != Some(0.0),
+        _ => !tensor.is_empty(),
+    }
+}
