@@ -131,23 +131,32 @@ pub(super) fn top_level(graph: &Graph, port: Port) -> Result<(Node<'_>, usize)> 
     }
 }
 
+fn refuse(node: Node, slot: usize, why: &str) -> EditError {
+    EditError::Refused(format!("cannot cut at '{}:{slot}': {why}", node.name()))
+}
+
+/// The node, slot and dtype of a tensor that a Placeholder can stand for.
+pub(super) fn cut_point(graph: &Graph, port: Port) -> Result<(Node<'_>, usize, DType)> {
+    let (node, slot) = top_level(graph, port)?;
+    match graph.dtype(port) {
+        None => Err(refuse(node, slot, "it has no known dtype")),
+        Some(_) if is_in_loop(node) => {
+            Err(refuse(node, slot, "it is inside a loop, where nothing can be fed"))
+        }
+        Some(dtype) => Ok((node, slot, dtype)),
+    }
+}
+
 /// A GraphDef of what `outputs` need, with the functions that it calls. Each of `inputs` becomes a
 /// Placeholder of the given shape.
 pub fn extract(model: &Arc<Model>, outputs: &[Port], inputs: &[(Port, Shape)], task: &Task) -> Result<Edit> {
     let (model, mut notes) = editable(model, task)?;
     let graph = &model.graph;
     outputs.iter().try_for_each(|&port| top_level(graph, port).map(drop))?;
-    let refuse = |node: Node, slot: usize, why: &str| {
-        EditError::Refused(format!("cannot cut at '{}:{slot}': {why}", node.name()))
-    };
     let mut extractor =
         Extractor { graph, kept: vec![false; graph.len()], functions: Vec::new(), cuts: HashMap::default() };
     for (port, shape) in inputs {
-        let (node, slot) = top_level(graph, *port)?;
-        let dtype = graph.dtype(*port).ok_or_else(|| refuse(node, slot, "it has no known dtype"))?;
-        if is_in_loop(node) {
-            return Err(refuse(node, slot, "it is inside a loop, where nothing can be fed"));
-        }
+        let (node, slot, dtype) = cut_point(graph, *port)?;
         if extractor.stand_in(node.id(), Some(slot)).is_none() {
             extractor.cuts.entry(node.id()).or_default().push((slot, placeholder(dtype, shape)));
         }

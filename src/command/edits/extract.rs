@@ -4,6 +4,7 @@ use super::{Edited, Output};
 use crate::command::{Command, CommandError, Workspace};
 use crate::edit;
 use crate::graph::Port;
+use crate::tensor::Shape;
 
 /// Keep only what some outputs need, with the functions that it calls
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -23,13 +24,17 @@ pub(super) fn ports(workspace: &Workspace, names: &[String]) -> Result<Vec<Port>
     names.iter().map(|name| workspace.port(name)).collect()
 }
 
+/// Each tensor with its inferred shape.
+pub(super) fn cuts(workspace: &Workspace, names: &[String]) -> Result<Vec<(Port, Shape)>, CommandError> {
+    let shapes = workspace.shapes()?;
+    Ok(ports(workspace, names)?.into_iter().map(|port| (port, shapes.shape(port))).collect())
+}
+
 impl Command for Extract {
     type Report = Edited;
 
     fn run(self, workspace: &mut Workspace) -> Result<Edited, CommandError> {
-        let (outputs, shapes) = (ports(workspace, &self.outputs)?, workspace.shapes()?);
-        let inputs: Vec<_> =
-            ports(workspace, &self.inputs)?.into_iter().map(|port| (port, shapes.shape(port))).collect();
+        let (outputs, inputs) = (ports(workspace, &self.outputs)?, cuts(workspace, &self.inputs)?);
         self.output.apply(workspace, "extract", |model, task| edit::extract(model, &outputs, &inputs, task))
     }
 }

@@ -1,6 +1,6 @@
 //! `freeze`: one GraphDef with the variables' values in it.
 
-use super::extract::ports;
+use super::extract::{cuts, ports};
 use super::{Edited, Output};
 use crate::command::{Command, CommandError, Workspace};
 use crate::edit::{self, Fetches};
@@ -16,6 +16,9 @@ pub struct Freeze {
     /// Freeze these nodes instead, as for a checkpoint's meta graph; separated by commas
     #[arg(long, value_name = "NODE", value_delimiter = ',', conflicts_with = "signature")]
     pub outputs: Vec<String>,
+    /// With --outputs, cut at these tensors, as after an input pipeline; they become Placeholders
+    #[arg(long, value_name = "TENSOR", value_delimiter = ',', requires = "outputs")]
+    pub inputs: Vec<String>,
     /// Where the result goes.
     #[command(flatten)]
     pub output: Output,
@@ -42,9 +45,10 @@ impl Command for Freeze {
 
     fn run(self, workspace: &mut Workspace) -> Result<Edited, CommandError> {
         let (open, outputs) = (workspace.model()?.clone(), ports(workspace, &self.outputs)?);
+        let inputs = cuts(workspace, &self.inputs)?;
         let fetches = match outputs.as_slice() {
             [] => Fetches::Signature(signature(&open, self.signature.as_deref())?),
-            outputs => Fetches::Nodes(outputs),
+            outputs => Fetches::Nodes { outputs, inputs: &inputs },
         };
         self.output.apply(workspace, "freeze", |model, task| edit::freeze(model, fetches, task))
     }

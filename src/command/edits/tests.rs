@@ -281,6 +281,17 @@ fn recursion_and_state_are_named() {
 }
 
 #[test]
+fn an_input_pipeline_can_be_cut_off() {
+    let source = "q = FIFOQueueV2() component_types=(float)
+        x = QueueDequeueV2(q) component_types=(float)
+        y = Neg(x) T=float";
+    assert_eq!(
+        edit(&mut session(source), "freeze --outputs y --inputs x"),
+        ["x = Placeholder()", "y = Neg(x)"]
+    );
+}
+
+#[test]
 fn export_escapes_names_and_shows_shapes() {
     let workspace = &mut session(
         "s/x = Placeholder() dtype=float shape=[2,?]\n!node { name: 'a\"]<b>\\n' op: 'Neg' input: 's/x' }",

@@ -81,6 +81,13 @@ impl Item<'_> {
         })
     }
 
+    /// Why one of its inputs leads nowhere.
+    fn broken(&self) -> EditError {
+        let Some(node) = self.source else { return broken(&self.name, std::iter::empty()) };
+        let callees = node.kind().callees().into_iter().flat_map(|id| node.graph().body(id).nodes());
+        broken(&self.name, node.sources().map(|id| node.graph().node(id)).chain(callees))
+    }
+
     /// Makes it another op, on the device that it had.
     pub fn turn_into(&mut self, def: NodeDef) {
         let device = self.source.map_or("", |node| node.kind().device()).into();
@@ -202,7 +209,7 @@ impl<'g> Flat<'g> {
     pub fn results(&self) -> Result<Vec<Edge>> {
         let results = Placed { body: self.body, base: 0, arguments: &[] }.results();
         match results.contains(&Edge::DANGLING) {
-            true => Err(broken(self.body.name().unwrap_or_default())),
+            true => Err(broken(self.body.name().unwrap_or_default(), self.body.nodes())),
             false => Ok(results),
         }
     }
@@ -298,7 +305,7 @@ impl<'g> Flat<'g> {
                     };
                     *followed += 1;
                     match self.items.get(edge.node) {
-                        None => return Err(broken(&self.items[*index].name)),
+                        None => return Err(self.items[*index].broken()),
                         Some(source) if source.op().ends_with("NextIteration") => {
                             later.push(edge.node);
                             continue;
@@ -311,7 +318,7 @@ impl<'g> Flat<'g> {
                 if let Some(callee) = self.callee(next) {
                     task.advance(1)?;
                     if self.items[next].inputs.contains(&Edge::DANGLING) {
-                        return Err(broken(&self.items[next].name));
+                        return Err(self.items[next].broken());
                     }
                     self.inline(next, callee, budget)?;
                     seen.resize(self.items.len(), false);
@@ -323,11 +330,12 @@ impl<'g> Flat<'g> {
 
     /// The item whose output an input is, seen through any `Identity` and variable read.
     pub fn origin(&self, item: usize, input: usize) -> Option<usize> {
+        const LONGEST_CHAIN: usize = 2 * DEEPEST;
         let source = |item: usize, input: usize| Some(self.items.get(item)?.inputs.get(input)?.node);
         let onward = |&at: &usize| {
             source(at, 0).filter(|_| matches!(self.items[at].op(), "Identity" | "ReadVariableOp"))
         };
-        std::iter::successors(source(item, input), onward).take(self.items.len()).last()
+        std::iter::successors(source(item, input), onward).take(LONGEST_CHAIN).last()
     }
 
     /// Drops the control edges that wait for nothing but constants.
@@ -342,10 +350,17 @@ impl<'g> Flat<'g> {
     }
 }
 
-fn broken(name: &str) -> EditError {
-    EditError::Refused(format!(
-        "cannot freeze: '{name}' refers to a node or an output that does not exist; run `check`"
-    ))
+fn broken<'g>(name: &str, mut suspects: impl Iterator<Item = Node<'g>>) -> EditError {
+    EditError::Refused(match suspects.find(|node| node.kind().op_def().is_none()) {
+        Some(node) => format!(
+            "cannot freeze: inlining '{}' needs the definition of its op, {}; give that with --ops FILE",
+            node.full_name(),
+            node.op()
+        ),
+        None => {
+            format!("cannot freeze: '{name}' refers to a node or an output that does not exist; run `check`")
+        }
+    })
 }
 
 pub fn too_deep(function: Body) -> EditError {

@@ -5,7 +5,7 @@ use prost::Message;
 
 use super::Freezer;
 use super::flat::{DEEPEST, Edge, Flat, too_deep};
-use super::variables::{Frozen, Marks, handles, is_variable, restate};
+use super::variables::{Frozen, Marks, is_variable, restate};
 use crate::edit::rewrite::functions_needed;
 use crate::edit::splice::{Splice, wrapped};
 use crate::edit::{EditError, Result};
@@ -51,7 +51,7 @@ impl<'g> Freezer<'g> {
     pub(super) fn function(&mut self, name: &str, given: &[Option<Frozen>]) -> Result<Remade> {
         let missing = || EditError::Refused(format!("cannot freeze: the function '{name}' does not exist"));
         let body = self.model.graph.function(name).ok_or_else(missing)?;
-        let key = (body.id(), handles(given));
+        let key = (body.id(), given.to_vec());
         if let Some(remade) = self.remade.get(&key) {
             return Ok(remade.clone());
         }

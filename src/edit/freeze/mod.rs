@@ -13,7 +13,7 @@ use flat::{Budget, Edge, Flat, passing_on};
 use foldhash::{HashMap, HashSet};
 use variables::{Frozen, Marks};
 
-use super::extract::{placeholder, top_level};
+use super::extract::{cut_point, placeholder, top_level};
 use super::splice::{Splice, Step, map_fields};
 use super::{Edit, EditError, LARGEST_MESSAGE, Result, container, editable, guard, listed};
 use crate::format::{Asset, Model, SignatureTensor, signature_tensors};
@@ -23,14 +23,20 @@ use crate::proto::SignatureDef;
 use crate::report::{byte_size, counted};
 use crate::source::Span;
 use crate::task::Task;
+use crate::tensor::Shape;
 
 /// What a frozen graph computes.
 #[derive(Debug, Clone, Copy)]
 pub enum Fetches<'a> {
     /// A signature, whose aliases become the names of the inputs and outputs.
     Signature(&'a SignatureDef),
-    /// These top-level nodes, which keep their names.
-    Nodes(&'a [Port]),
+    /// Top-level nodes, which keep their names.
+    Nodes {
+        /// The nodes.
+        outputs: &'a [Port],
+        /// Tensors that become Placeholders of these shapes.
+        inputs: &'a [(Port, Shape)],
+    },
 }
 
 struct Freezer<'g> {
@@ -179,12 +185,20 @@ pub fn freeze(model: &Arc<Model>, fetches: Fetches, task: &Task) -> Result<Edit>
     let mut flat = Flat::new(graph.top(), &mut freezer.budget)?;
     let [mut inputs, outputs] = match fetches {
         Fetches::Signature(signature) => terminals(&mut flat, graph, signature)?,
-        Fetches::Nodes(ports) => {
+        Fetches::Nodes { outputs, inputs } => {
+            let cut = |(port, shape): &(Port, Shape)| {
+                let (node, slot, dtype) = cut_point(graph, *port)?;
+                let tensor = format!("{}:{slot}", node.name());
+                let alias = if slot == 0 { node.name().into() } else { tensor.clone() };
+                Ok(SignatureTensor { alias, tensor, dtype, shape: shape.clone() })
+            };
+            let (inputs, fed) = feed(&mut flat, graph, &inputs.iter().map(cut).collect::<Result<Vec<_>>>()?)?;
             let terminal = |&port| {
                 let node = top_level(graph, port)?.0;
-                Ok(Terminal { alias: node.name().into(), item: node.id().index() })
+                let edge = flat.edge(port);
+                Ok(Terminal { alias: node.name().into(), item: fed.get(&edge).unwrap_or(&edge).node })
             };
-            [Vec::new(), ports.iter().map(terminal).collect::<Result<_>>()?]
+            [inputs, outputs.iter().map(terminal).collect::<Result<_>>()?]
         }
     };
     let ends: Vec<_> = inputs.iter().chain(&outputs).map(|terminal| terminal.item).collect();

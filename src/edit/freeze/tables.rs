@@ -40,6 +40,9 @@ impl<'g> Freezer<'g> {
                 assigned.extend(flat.origin(index, 1).map(|value| (target, value)));
             }
         }
+        if fillers.is_empty() {
+            return Ok(());
+        }
         let (loading, mut used): (HashSet<_>, _) = (loading.into_iter().collect(), HashSet::default());
         for &index in served.iter().filter(|index| !loading.contains(index)) {
             for input in 0..flat.items[index].inputs.len() {

@@ -78,9 +78,9 @@ impl<'g> Freezer<'g> {
             let given: Vec<_> = data.map(|edge| marks.get(edge).cloned()).collect();
             let passed = match flat.items[index].op() {
                 op if is_variable(op) => vec![self.variable(&mut flat.items[index])],
-                "While" | "StatelessWhile" => self.repeat(&mut flat.items[index], given)?,
+                "While" | "StatelessWhile" => self.repeat(&mut flat.items[index], handles(&given))?,
                 "If" | "StatelessIf" | "Case" | "StatelessCase" => {
-                    self.branch(&mut flat.items[index], &given)?
+                    self.branch(&mut flat.items[index], &handles(&given))?
                 }
                 _ if given.iter().any(Option::is_some) => self.reader(flat, index, given)?,
                 _ => {
@@ -104,7 +104,9 @@ impl<'g> Freezer<'g> {
                 item.name
             ));
         } else if holds_state(item) && !self.filled_tables.contains(&node.id()) {
-            self.obstacles.push(format!("'{}' ({}) keeps state between runs", item.name, node.op()));
+            let is_pipeline = ["Iterator", "Queue", "Reader"].iter().any(|word| node.op().contains(word));
+            let hint = if is_pipeline { "; --inputs can cut it off" } else { "" };
+            self.obstacles.push(format!("'{}' ({}) keeps state between runs{hint}", item.name, node.op()));
         }
     }
 
@@ -247,12 +249,11 @@ impl<'g> Freezer<'g> {
 }
 
 /// The values that need a change of type when passed to a function, which takes no references.
-pub fn handles(values: &[Option<Frozen>]) -> Vec<Option<Frozen>> {
+fn handles(values: &[Option<Frozen>]) -> Vec<Option<Frozen>> {
     values.iter().map(|value| value.clone().filter(|value| !value.is_ref)).collect()
 }
 
 fn same_types(a: &[Option<Frozen>], b: &[Option<Frozen>]) -> bool {
-    let types =
-        |values| handles(values).into_iter().map(|value| value.map(|value| (value.dtype, value.shape)));
-    types(a).eq(types(b))
+    let kind = |value: &Option<Frozen>| value.as_ref().map(|value| (value.dtype, value.shape.clone()));
+    a.iter().map(kind).eq(b.iter().map(kind))
 }
