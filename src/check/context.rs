@@ -9,6 +9,7 @@ use super::{CheckOptions, Reach};
 use crate::diagnostic::{Diagnostic, Finding, Severity};
 use crate::format::Model;
 use crate::graph::{Graph, Kind, Node, NodeId, Origin};
+use crate::names::is_debug_node;
 use crate::proto::OpDef;
 use crate::schema::{Attrs, NodeFault, Release, Signature, attr_faults};
 
@@ -18,6 +19,8 @@ pub(super) struct Context<'m> {
     pub options: &'m CheckOptions,
     pub release: Release,
     pub reach: Reach,
+    /// Whether the runtime made the graph, which then records a run and is not meant to be loaded.
+    pub is_runtime_made: bool,
     /// By op id: the definition that the release would load it with.
     ops: Vec<Option<&'m OpDef>>,
     /// By kind id: its inputs and outputs, unless its attrs are at fault.
@@ -49,6 +52,12 @@ impl<'m> Context<'m> {
             body.nodes()
                 .for_each(|node| used[node.kind().id().index()][usize::from(body.name().is_some())] = true);
         }
+        let at_top =
+            |test: fn(&str) -> bool| graph.kinds().any(|kind| used[kind.id().index()][0] && test(kind.op()));
+        let is_runtime_made = model.from_runtime
+            || at_top(|op| matches!(op, "_Arg" | "_Retval" | "_Send" | "_Recv" | "_HostSend" | "_HostRecv"))
+            || (at_top(|op| op.starts_with("Debug"))
+                && graph.top().nodes().any(|node| is_debug_node(node.name())));
         let mut faults_by_kind = HashMap::default();
         let signature = |kind: Kind<'m>| {
             let op = ops[kind.op_id().index()]?;
@@ -79,6 +88,7 @@ impl<'m> Context<'m> {
             options,
             release,
             reach: Reach::new(model),
+            is_runtime_made,
             ops,
             signatures,
             used,
@@ -155,6 +165,12 @@ impl<'m> Context<'m> {
                 }
             }
         }
+    }
+
+    /// Drops a rule's findings in the functions that nothing calls.
+    pub fn forget_unreached(&mut self, code: &str) {
+        let is_reached = |node| self.reach.is_reached(self.graph.node(node).body().id());
+        self.problems.retain(|problem| problem.finding.code != code || problem.node.is_none_or(is_reached));
     }
 
     pub fn into_problems(self) -> Vec<Diagnostic> {

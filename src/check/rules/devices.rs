@@ -25,8 +25,7 @@ pub(super) fn check(cx: &mut Context) {
     cx.report_kinds(|cx, kind, _| {
         let name = kind.device();
         let finding = match Device::parse(name) {
-            // The runtime's own graphs record where they ran, and are not meant to be loaded.
-            Some(device) if device.is_everywhere() || cx.model.from_runtime => return None,
+            Some(device) if device.is_everywhere() || cx.is_runtime_made => return None,
             Some(_) => PINNED
                 .finding(format!("Cannot assign a device for operation {NODE} on a machine without {name}")),
             None => {
@@ -40,6 +39,7 @@ pub(super) fn check(cx: &mut Context) {
         };
         Some(finding.about(name).help(&strip).fix(Fix::ClearDevice))
     });
+    cx.forget_unreached(PINNED.code);
 }
 
 #[cfg(test)]

@@ -103,7 +103,7 @@ pub(super) fn check(cx: &mut Context) {
         Some(Arc::new(OUTSIDE.finding(format!("{} {}", kind.op(), effect(kind)?)).about(kind.op())))
     };
     let findings: Vec<Option<Arc<Finding>>> = cx.graph.kinds().map(finding).collect();
-    if cx.model.from_runtime || findings.iter().all(Option::is_none) {
+    if cx.is_runtime_made || findings.iter().all(Option::is_none) {
         return;
     }
     for node in cx.graph.nodes() {

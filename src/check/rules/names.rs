@@ -24,17 +24,11 @@ const DUPLICATE: Rule = Rule::error(
 );
 
 pub(super) fn check(cx: &mut Context) {
-    let is_runtime_op =
-        |op: &str| matches!(op, "_Arg" | "_Retval" | "_Send" | "_Recv" | "_HostSend" | "_HostRecv");
-    let top = cx.graph.top();
-    let is_runtime_made = std::cell::LazyCell::new(|| {
-        cx.model.from_runtime
-            || top.nodes().any(|node| is_runtime_op(node.op()) || DebugNode::parse(node.name()).is_ok())
-    });
     let is_internal =
         |node: Node| is_internal_node_name(node.name()) || DebugNode::parse(node.name()).is_ok();
     let is_legal = |node: Node| {
-        is_node_name(node.name()) || (is_internal(node) && (node.body().name().is_some() || *is_runtime_made))
+        is_node_name(node.name())
+            || (is_internal(node) && (node.body().name().is_some() || cx.is_runtime_made))
     };
     let illegal: Vec<_> = cx.graph.nodes().filter(|&node| !is_legal(node) && !node.is_argument()).collect();
     let finding = BAD_NAME.finding(format!("Node '{NODE}': Node name contains invalid characters"));

@@ -54,7 +54,7 @@ fn unknown(cx: &Context, kind: Kind, suggestions_left: &mut usize) -> Finding {
         return finding.cause(format!("TensorFlow {next} adds this op")).help(help);
     }
     if let Some((cause, help)) = provider(op) {
-        return finding.cause(cause).help(help);
+        return finding.about(cause).cause(cause).help(help);
     }
     if let Some(last) = having.next_back() {
         return finding

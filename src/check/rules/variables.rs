@@ -193,3 +193,78 @@ fn uninitialised(cx: &mut Context) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::command::Workspace;
+    use crate::format::{Model, OpenOptions, Variable, open_bytes};
+    use crate::tensor::{Tensor, TensorHandle};
+    use crate::testing::{run, text};
+
+    /// A SavedModel that restores `w`, and whose signature gives the tensor `output`.
+    fn saved_model(output: &str, rest: &str) -> Model {
+        let strings = |value| {
+            format!(
+                "Const() dtype=string value={{tensor {{ dtype: DT_STRING tensor_shape {{ dim {{ size: 1 }} }} string_val: '{value}' }}}}"
+            )
+        };
+        let graph = text(&format!(
+            "w = VariableV2() dtype=float shape=[2]\n loose = VariableV2() dtype=float shape=[2]\n path = Placeholder() dtype=string
+             keys = {}\n slices = {}\n read = RestoreV2(path, keys, slices) dtypes=(float)\n restore = Assign(w, read) T=float",
+            strings("dense/kernel"),
+            strings("")
+        ));
+        let signature =
+            format!("signature_def {{ key: 'run' value {{ outputs {{ key: 'y' value {{ {output} }} }} }} }}");
+        let source = format!(
+            "meta_graphs {{ graph_def {{ {graph} }} saver_def {{ restore_op_name: 'restore' }} {signature} {rest} }}"
+        );
+        open_bytes("absent/saved_model.pbtxt".as_ref(), source.into_bytes().into(), &OpenOptions::default())
+            .unwrap()
+    }
+
+    fn check(model: Model, key: &str, saved: Tensor) -> String {
+        run(
+            &mut Workspace::from(model.with_variables(vec![Variable::new(key, TensorHandle::new(saved))])),
+            "check",
+        )
+    }
+
+    #[test]
+    fn the_checkpoint_must_hold_what_is_restored() {
+        let judge =
+            |key, saved: Result<Tensor, _>| check(saved_model("name: 'w:0'", ""), key, saved.unwrap());
+        assert_eq!(judge("dense/kernel", Tensor::new([1f32, 2.0])), "✓ No problems\n");
+        let renamed = judge("dense/kernal", Tensor::new([1f32, 2.0]));
+        assert!(
+            renamed.contains("Key dense/kernel not found") && renamed.contains("did you mean 'dense/kernal'"),
+            "{renamed}"
+        );
+        assert!(judge("dense/kernel", Tensor::new([1f32; 3])).contains("lhs shape= [2] rhs shape= [3]"));
+        assert!(
+            judge("dense/kernel", Tensor::new([1, 2]))
+                .contains("expected dtype float does not equal original dtype int32")
+        );
+        assert!(
+            judge("dense/kernel", Tensor::new([1.0, f32::NAN]))
+                .starts_with("warning[non-finite-weights]: Variable dense/kernel has 1 NaN")
+        );
+    }
+
+    #[test]
+    fn signatures_and_assets_must_exist() {
+        for (output, rest, code) in [
+            ("name: 'loose:0'", "", "uninitialised-variable"),
+            ("name: 'w:1'", "", "signature-tensor"),
+            ("name: 'w:0' dtype: DT_INT32", "", "signature-dtype"),
+            ("name: 'w:0'", "asset_file_def { filename: 'vocabulary' }", "missing-asset"),
+            ("name: 'w:0'", "asset_file_def { filename: '../../Cargo.toml' }", "missing-asset"),
+        ] {
+            let said = check(saved_model(output, rest), "dense/kernel", Tensor::new([0f32; 2]).unwrap());
+            assert!(
+                said.starts_with(&format!("error[{code}]")) && said.contains("1 error, 0 warnings"),
+                "{said}"
+            );
+        }
+    }
+}

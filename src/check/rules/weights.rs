@@ -39,10 +39,14 @@ const DUMP: Rule = Rule::warning(
      zero under a log or a division, or an overflow. `tensors --non-finite` lists the rest in time order.",
 );
 
-fn describe(found: &NonFinite, tensor: &TensorHandle) -> String {
+fn amounts(found: &NonFinite) -> String {
     let parts = [(found.nan, "NaN"), (found.inf, "infinite")].into_iter().filter(|part| part.0 > 0);
     let parts: Vec<_> = parts.map(|(count, what)| format!("{} {what}", thousands(count))).collect();
-    format!("{} among its {}", parts.join(" and "), counted(tensor.elements(), "value"))
+    parts.join(" and ")
+}
+
+fn describe(found: &NonFinite, tensor: &TensorHandle) -> String {
+    format!("{} among its {}", amounts(found), counted(tensor.elements(), "value"))
 }
 
 fn is_const(kind: Kind) -> bool {
@@ -86,10 +90,8 @@ pub(super) fn check(cx: &mut Context) -> Result<(), Cancelled> {
         Some((dumped.non_finite(task).ok().filter(|found| found.nan + found.inf > 0)?, dumped))
     });
     if let Some((found, dumped)) = first {
-        let message = format!(
-            "{} is the first tensor to go wrong: it has {} NaN and {} infinite values",
-            dumped.name, found.nan, found.inf
-        );
+        let message =
+            format!("{} is the first tensor to go wrong, with {} values", dumped.name, amounts(&found));
         let finding = DUMP.finding(message).help(cx.command("tensors", "--non-finite"));
         match dumped.node {
             Some(node) => cx.report(node, finding),

@@ -111,13 +111,11 @@ impl Command for Check {
     }
 }
 
-/// Sorts problems into groups with one severity, code and subject, in the order of first appearance.
+/// Sorts problems into groups with one code and subject, in the order of first appearance.
 pub fn fold(problems: &[Diagnostic]) -> Vec<Vec<&Diagnostic>> {
     let (mut groups, mut places) = (Vec::<Vec<_>>::new(), foldhash::HashMap::default());
     for problem in problems {
-        let place = *places
-            .entry((problem.severity, problem.finding.code, &problem.finding.subject))
-            .or_insert(groups.len());
+        let place = *places.entry((problem.finding.code, &problem.finding.subject)).or_insert(groups.len());
         match groups.get_mut(place) {
             Some(group) => group.push(problem),
             None => groups.push(vec![problem]),
@@ -187,7 +185,17 @@ impl Verdict {
             label(out, "also");
             let names = group[1..].iter().filter_map(|problem| Some(self.node(problem)?.full_name()));
             out.plain(format_args!("{} more like this", thousands(group.len() - 1)));
-            write_examples(out, names);
+            // One package may provide many ops, and then those say more than the nodes do.
+            let mut seen = foldhash::HashSet::from_iter(self.node(first).map(Node::op));
+            let mut ops = group
+                .iter()
+                .filter_map(|problem| Some(self.node(problem)?.op()))
+                .filter(|op| seen.insert(op))
+                .peekable();
+            match first.finding.code == "unknown-op" && ops.peek().is_some() {
+                true => write_examples(out, ops.map(String::from)),
+                false => write_examples(out, names),
+            }
         }
         out.end();
     }

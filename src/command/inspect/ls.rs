@@ -204,3 +204,37 @@ impl Report for Listing {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::command::Workspace;
+    use crate::testing::run;
+
+    fn sample() -> Workspace {
+        let mut workspace = Workspace::default();
+        workspace.open(":sample".as_ref()).unwrap();
+        workspace
+    }
+
+    #[test]
+    fn scopes_sum_their_weights_and_arithmetic() {
+        let listing = run(&mut sample(), "ls --cost --input-shape image=1,32,32,3 --json");
+        // 3*3*3*8 weights and 8 biases, applied at 16*16 places.
+        assert!(listing.contains(r#"{"name":"stem","op":null,"nodes":5,"parameters":224,"bytes":896,"cost":{"macs":55296,"uncounted":0}}"#), "{listing}");
+        assert!(run(&mut sample(), "ls -S").starts_with("mixed/"));
+    }
+
+    #[test]
+    fn an_unknown_batch_leaves_the_cost_unknown() {
+        let mut workspace = sample();
+        assert!(
+            run(&mut workspace, "summary --cost --input-shape image=2,32,32,3")
+                .contains("857K multiply-accumulates\n")
+        );
+        assert!(run(&mut workspace, "summary --cost").contains("Multiply-accumulates unknown"));
+        assert_eq!(
+            run(&mut workspace, "ls --input-shape image=1,8,8,3"),
+            "error: 'image' has shape [?,32,32,3], which [1,8,8,3] does not fit"
+        );
+    }
+}

@@ -306,7 +306,7 @@ impl Report for NodeReport {
 mod tests {
     use crate::testing::{run, workspace};
 
-    const GRAPH: &str = "x = Placeholder() dtype=float shape=[2]\n axis = Placeholder() dtype=int32 shape=[]\n joined = ConcatV2(x, gone, axis, ^x) T=float N=2\n out = Neg(joined) T=float";
+    const GRAPH: &str = "!versions { producer: 27 }\n x = Placeholder() dtype=float shape=[2]\n axis = Placeholder() dtype=int32 shape=[]\n joined = ConcatV2(x, gone, axis, ^x) T=float N=2\n out = Neg(joined) T=float";
 
     #[test]
     fn inputs_are_grouped_by_arg() {

@@ -30,7 +30,7 @@ pub(crate) fn expand_home(word: &str) -> String {
 }
 
 pub(super) fn parse(line: &str) -> Result<Vec<Statement>, CommandError> {
-    let mut statements = Vec::new();
+    let (line, mut statements) = (line.trim_end_matches('\r'), Vec::new());
     let (mut start, mut redirect, mut end) = (0, None, line.len());
     let (mut quote, mut is_escaped, mut starts_word) = (None, false, true);
     for (at, c) in line.char_indices() {
