@@ -171,7 +171,7 @@ fn names(workspace: &Workspace, graph: &Graph, only_scopes: bool, matches: &mut 
         for &entry in scopes.children(scope) {
             match entry {
                 Entry::Scope(_) => matches.offer(folder, scopes.label(entry), "/"),
-                Entry::Node(_) if only_scopes => {}
+                Entry::Node(node) if only_scopes && graph.node(node).kind().callees().is_empty() => {}
                 Entry::Node(_) => matches.offer(folder, scopes.label(entry), ""),
             }
         }

@@ -8,6 +8,7 @@ use super::{Text, Tone, printable};
 
 /// One long name should not push every row's next column off the screen.
 const WIDEST_COLUMN: usize = 72;
+const NARROWEST_SQUEEZED: usize = 24;
 
 /// One cell of a [`Table`].
 #[derive(Debug, Clone, Default)]
@@ -60,6 +61,13 @@ impl Table {
                 .iter_mut()
                 .zip(row)
                 .for_each(|(width, cell)| *width = cell.width().min(WIDEST_COLUMN).max(*width));
+        }
+        // Better that a few long cells break the alignment than that every row wraps.
+        let excess = (indent
+            + widths.iter().filter(|&&width| width > 0).map(|width| width + 2).sum::<usize>())
+        .saturating_sub(out.look.width + 2);
+        if let Some(widest) = widths.split_last_mut().and_then(|(_, rest)| rest.iter_mut().max()) {
+            *widest = widest.saturating_sub(excess).max(NARROWEST_SQUEEZED.min(*widest));
         }
         for row in &self.0 {
             let mut start = indent;
