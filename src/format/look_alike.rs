@@ -37,6 +37,16 @@ const MAGICS: &[(usize, &[u8], &str, &str)] = &[
 /// Words in text, what they mark, and what to do.
 const TEXTS: &[(&str, &str, &str)] = &[
     (
+        "\"modelTopology\"",
+        "a TensorFlow.js model with other text before it",
+        "remove all that is outside its braces",
+    ),
+    (
+        "\"weightsManifest\"",
+        "a TensorFlow.js model with other text before it",
+        "remove all that is outside its braces",
+    ),
+    (
         "num_classes:",
         "an Object Detection pipeline config",
         "open the checkpoint or SavedModel that goes with it",
