@@ -25,7 +25,10 @@ pub struct KindDiff {
 pub fn attr_delta(key: &str, values: [Option<&AttrValue>; 2]) -> Option<Arc<Delta>> {
     let [before, after] = values.map(|value| value.map(|value| normalized(key, value)));
     (before != after).then(|| {
-        let [before, mut after] = values.map(|value| value.map(summarize_attr));
+        // Many exporters store no shapes, and that should take one row of a report, not one a node.
+        let is_lone_cache = key == "_output_shapes" && values.contains(&None);
+        let describe = |value| if is_lone_cache { "stored shapes".into() } else { summarize_attr(value) };
+        let [before, mut after] = values.map(|value| value.map(describe));
         if before == after {
             after = after.map(|text| text + " (differs in what is left out here)");
         }

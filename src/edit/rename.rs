@@ -35,9 +35,14 @@ impl Renaming {
             let rest = name.strip_prefix(old.as_bytes()).filter(|rest| matches!(rest, [] | [b'/', ..]))?;
             Some([new.as_bytes(), rest].concat())
         });
-        let name = moved.as_deref().unwrap_or(name);
-        let name = name.strip_prefix(self.remove_prefix.as_bytes()).unwrap_or(name);
-        let name = name.strip_suffix(self.remove_suffix.as_bytes()).unwrap_or(name);
+        let mut name = moved.as_deref().unwrap_or(name);
+        // Comparing with an empty string, whose pointer dangles, takes a slow path in `memcmp`.
+        if !self.remove_prefix.is_empty() {
+            name = name.strip_prefix(self.remove_prefix.as_bytes()).unwrap_or(name);
+        }
+        if !self.remove_suffix.is_empty() {
+            name = name.strip_suffix(self.remove_suffix.as_bytes()).unwrap_or(name);
+        }
         [self.prefix.as_bytes(), name, self.suffix.as_bytes()]
             .iter()
             .for_each(|part| out.extend_from_slice(part));

@@ -92,7 +92,13 @@ impl Destination {
 
     /// Writes the model in the container that it has.
     pub fn save(&self, model: &Arc<Model>, task: &Task) -> Result<Written> {
-        if matches!(model.container, Container::SavedModel(..)) && !self.names_saved_model() {
+        if let Container::SavedModel(bytes, _) = &model.container
+            && !self.names_saved_model()
+        {
+            // One that was found in a file of another name has no folder to keep.
+            if model.file.is_file() && !model.file.ends_with(BINARY) && !model.file.ends_with(TEXT) {
+                return self.file(&editable(model, task)?.0, bytes, &SAVED_MODEL, task);
+            }
             return Err(EditError::Refused(format!(
                 "a SavedModel is a folder, and {} names a file; give a folder's name, or `convert` to get \
                  the graph alone",
@@ -145,6 +151,11 @@ impl Destination {
         message: &'static MessageType,
         task: &Task,
     ) -> Result<Written> {
+        if self.has_extension(&["gz"]) {
+            return Err(EditError::Refused(
+                "models are written uncompressed; choose a name without .gz".into(),
+            ));
+        }
         let is_own = is_same_place(&self.path, &model.file);
         // A text file under any name stays text.
         let is_text = self.is_text() || (is_own && model.is_text);

@@ -79,19 +79,21 @@ fn grouped<'a, T, K: std::hash::Hash + Eq>(items: &'a [T], key: impl Fn(&'a T) -
 /// What is cut from the front and the back of an old name, and what is put there.
 fn pattern(renamed: &Renamed) -> [&str; 4] {
     let Renamed { before, after } = renamed;
+    // `memcmp` is many times slower on a literal "", whose pointer dangles.
+    let none = &before[..0];
     if let Some(prefix) = after.strip_suffix(before.as_str()) {
-        return ["", "", prefix, ""];
+        return [none, none, prefix, none];
     }
     if let Some((prefix, suffix)) = after.split_once(before.as_str()) {
-        return ["", "", prefix, suffix];
+        return [none, none, prefix, suffix];
     }
     if let Some((prefix, suffix)) = before.split_once(after.as_str()) {
-        return [prefix, suffix, "", ""];
+        return [prefix, suffix, none, none];
     }
     let shared =
         before.rsplit('/').zip(after.rsplit('/')).take_while(|(a, b)| a == b).map(|part| part.0.len() + 1);
     let shared = shared.sum::<usize>().saturating_sub(1);
-    [&before[..before.len() - shared], "", &after[..after.len() - shared], ""]
+    [&before[..before.len() - shared], none, &after[..after.len() - shared], none]
 }
 
 impl Comparison {
@@ -128,7 +130,7 @@ impl Comparison {
             out,
             title,
             changes.len(),
-            self.rows(changes, |change| &*change.delta).into_iter().map(row),
+            self.rows(changes, |change| &change.delta).into_iter().map(row),
         );
     }
 
@@ -150,7 +152,12 @@ impl Comparison {
     fn weights(&self, out: &mut Text) {
         let arrow = out.glyph("→", "->");
         let row = |change: &WeightChange| {
-            let (sign, value) = signed(change.before.as_deref(), change.after.as_deref(), arrow);
+            // Where only the values differ, the dtype and shape are said once.
+            let has_new_values = change.elements.is_some() && change.before != change.after;
+            let values =
+                change.after.as_deref().filter(|_| has_new_values).and_then(|after| after.split_once("] "));
+            let after = values.map(|parts| parts.1).or(change.after.as_deref());
+            let (sign, value) = signed(change.before.as_deref(), after, arrow);
             let mut cells = vec![sign, Cell::new(Tone::Plain, &change.name), Cell::new(Tone::Type, value)];
             if let Some(elements) = change.elements.filter(|_| change.before == change.after) {
                 let cell = |tone, text: Option<String>| Cell::new(tone, text.unwrap_or_default());

@@ -302,7 +302,9 @@ fn export_escapes_names_and_shows_shapes() {
         "{dot}"
     );
     assert!(run(workspace, "export --mermaid s/x").contains("n1(\"a#34;]#60;b#62;#92;n<br/>Neg\")"));
-    assert!(run(workspace, "export -d 1").contains(r#"label="s/\n1 node""#));
+    let scoped = &mut session("s/a = NoOp()\ns/b = NoOp(^s/a)");
+    assert!(run(scoped, "export -d 1").contains(r#"label="s/\n2 nodes""#));
+    assert!(run(scoped, "export").contains("subgraph cluster_0 { label=\"s\""));
 }
 
 #[test]

@@ -18,7 +18,7 @@ pub enum Role {
     Op,
     /// An input or a stored value.
     Source,
-    /// A scope that is not opened.
+    /// A scope that is not opened, or many nodes of one op.
     Scope,
     /// The node that was asked for.
     Focus,
@@ -27,7 +27,8 @@ pub enum Role {
 }
 
 pub struct Box {
-    pub lines: [String; 2],
+    /// Its name, and under that its op or its size, unless the name says as much.
+    pub lines: Vec<String>,
     pub role: Role,
 }
 
@@ -73,13 +74,17 @@ fn op_line(node: Node) -> String {
 impl Picture {
     fn add(&mut self, name: &str, detail: String, role: Role) -> Option<u32> {
         self.marks.push(Mark::Box(self.boxes.len()));
-        self.boxes.push(Box { lines: [name.into(), detail], role });
+        let detail = Some(detail).filter(|detail| detail != name);
+        self.boxes.push(Box { lines: [name.into()].into_iter().chain(detail).collect(), role });
         Some(self.boxes.len() as u32 - 1)
     }
 
     /// What is in a scope, with `depth` levels shown.
     pub fn of_scope(graph: &Graph, scope: ScopeId, depth: Option<usize>, shapes: &Inference) -> Self {
         let (mut picture, mut owners) = (Self::default(), vec![None; graph.len()]);
+        if depth.is_none() && graph.scopes().children(scope).len() > 2 * READABLE {
+            picture.fold_by_op(graph, scope, &mut owners);
+        }
         picture.open(graph, scope, depth.unwrap_or_else(|| readable_depth(graph, scope)), &mut owners);
         let body = graph.body(graph.scopes().body(scope));
         let is_inside = |id: NodeId| owners[id.index()].is_some();
@@ -112,11 +117,33 @@ impl Picture {
         }
     }
 
+    /// Gives the nodes directly in a crowded scope one box for each op that several have.
+    fn fold_by_op(&mut self, graph: &Graph, scope: ScopeId, owners: &mut Owners) {
+        const SEVERAL: usize = 8;
+        let mut by_op = vec![Vec::new(); graph.ops().len()];
+        for &entry in graph.scopes().children(scope) {
+            if let Entry::Node(id) = entry {
+                by_op[graph.node(id).kind().op_id().index()].push(id);
+            }
+        }
+        for (op, nodes) in graph.ops().iter().zip(by_op).filter(|group| group.1.len() >= SEVERAL) {
+            let owner = self.add(&op.name, counted(nodes.len(), "node"), Role::Scope);
+            nodes.iter().for_each(|id| owners[id.index()] = owner);
+        }
+    }
+
     fn open(&mut self, graph: &Graph, scope: ScopeId, depth: usize, owners: &mut Owners) {
         let scopes = graph.scopes();
         for &entry in scopes.children(scope) {
-            let label = scopes.label(entry);
+            // A scope that holds one node is shown as that node.
+            let (entry, label) = match entry {
+                Entry::Scope(inner) if let &[only @ Entry::Node(id)] = scopes.children(inner) => {
+                    (only, &graph.node(id).name()[scopes.prefix(scope).len()..])
+                }
+                _ => (entry, scopes.label(entry)),
+            };
             match entry {
+                Entry::Node(id) if owners[id.index()].is_some() => {}
                 Entry::Node(id) => {
                     owners[id.index()] = self.add(label, op_line(graph.node(id)), role(graph.node(id)))
                 }

@@ -6,6 +6,9 @@ use std::fmt::Write;
 use super::picture::{Arrow, Mark, Picture, Role};
 use crate::report::printable;
 
+/// With more arrows than this, Graphviz is told to settle for a rougher layout, or it takes minutes.
+const CROWDED: usize = 400;
+
 /// The end of a long name tells the most.
 fn shortened(text: &str) -> String {
     const LONGEST: usize = 80;
@@ -50,11 +53,15 @@ pub fn dot(picture: &Picture) -> String {
         "  node [fontname=Helvetica, fontsize=11, shape=box, style=\"rounded,filled\", fillcolor=white]\n",
         "  edge [fontname=Helvetica, fontsize=9, color=gray40, fontcolor=gray30]\n",
     ));
+    if picture.arrows.len() > CROWDED {
+        out += "  graph [nslimit=1, nslimit1=1, mclimit=0.1, splines=line]\n";
+    }
     write_marks(picture, &mut out, |index, mark| match mark {
         Mark::Open(label) => format!("subgraph cluster_{index} {{ label=\"{}\"", dot_text(label)),
         Mark::Close => "}".into(),
         Mark::Box(id) => {
-            let [name, detail] = picture.boxes[*id].lines.each_ref().map(|line| dot_text(line));
+            let label =
+                Vec::from_iter(picture.boxes[*id].lines.iter().map(|line| dot_text(line))).join("\\n");
             let look = match picture.boxes[*id].role {
                 Role::Op => "",
                 Role::Source => ", fillcolor=gray92",
@@ -62,7 +69,7 @@ pub fn dot(picture: &Picture) -> String {
                 Role::Focus => ", fillcolor=lightyellow, penwidth=2",
                 Role::Outside => ", style=\"rounded,dashed\", fontcolor=gray40",
             };
-            format!("n{id} [label=\"{name}\\n{detail}\"{look}]")
+            format!("n{id} [label=\"{label}\"{look}]")
         }
     });
     for Arrow { from, to, label } in &picture.arrows {
@@ -79,7 +86,8 @@ pub fn mermaid(picture: &Picture) -> String {
         Mark::Open(label) => format!("subgraph s{index} [\"{}\"]", mermaid_text(label)),
         Mark::Close => "end".into(),
         Mark::Box(id) => {
-            let [name, detail] = picture.boxes[*id].lines.each_ref().map(|line| mermaid_text(line));
+            let label =
+                Vec::from_iter(picture.boxes[*id].lines.iter().map(|line| mermaid_text(line))).join("<br/>");
             let (open, close) = match picture.boxes[*id].role {
                 Role::Op => ("(", ")"),
                 Role::Source => ("([", "])"),
@@ -87,7 +95,7 @@ pub fn mermaid(picture: &Picture) -> String {
                 Role::Focus => ("(", "):::focus"),
                 Role::Outside => ("(", "):::outside"),
             };
-            format!("n{id}{open}\"{name}<br/>{detail}\"{close}")
+            format!("n{id}{open}\"{label}\"{close}")
         }
     });
     for Arrow { from, to, label } in &picture.arrows {
