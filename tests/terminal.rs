@@ -113,7 +113,7 @@ fn start_search_copy_resize_and_quit() {
         .press("/op:maxpool")
         .shows("1 match")
         .press("\r")
-        .shows("ksize")
+        .shows("output [0,1)")
         .press("y")
         .shows("Copied mixed/pool");
     assert!(String::from_utf8_lossy(&terminal.raw).contains("\x1b]52;c;bWl4ZWQvcG9vbA==\x07"));

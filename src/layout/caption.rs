@@ -70,7 +70,7 @@ pub(crate) fn dims_label(shape: &Shape) -> String {
     match shape.dims() {
         None => String::new(),
         Some([]) => "scalar".into(),
-        Some([None]) => "[?]".into(),
+
         Some(dims) => dims.iter().map(dim).collect::<Vec<_>>().join("×"),
     }
 }

@@ -115,6 +115,11 @@ impl Block {
     }
 }
 
+/// A bare number beside a wire would not read as a shape.
+fn edge_label(shape: &Shape) -> String {
+    if shape.rank() == Some(1) { shape.to_string() } else { dims_label(shape) }
+}
+
 /// Which output an edge carries, where its source has several.
 fn note(graph: &Graph, source: Entry, edge: &Edge) -> String {
     let (Entry::Node(node), [port], Stroke::Data) = (source, &edge.ports[..], edge.stroke) else {
@@ -174,9 +179,13 @@ impl Diagram {
 
         let mut carried = vec![Vec::new(); blocks.len()];
         for (edge, hop) in std::iter::zip(&edges, &hops).filter(|_| !is_compact) {
-            carried[hop.upper].extend(edge.ports.iter().map(|&port| dims_label(&(captioner.shape_of)(port))));
+            carried[hop.upper].extend(edge.ports.iter().map(|&port| edge_label(&(captioner.shape_of)(port))));
         }
-        let label = |shapes: &Vec<String>| match shapes.iter().find(|shape| !shape.is_empty()) {
+        let label = |shapes: &Vec<String>| match shapes
+            .iter()
+            .filter(|shape| !shape.is_empty())
+            .min_by_key(|shape| std::cmp::Reverse(shape.matches('×').count()))
+        {
             Some(first) if shapes.iter().all(|shape| shape == first) => shorten(first, WIDEST_LABEL),
             Some(first) => shorten(first, WIDEST_LABEL) + ", …",
             None => String::new(),

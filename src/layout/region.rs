@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::{OpenScopes, Outline, Stroke};
 use crate::graph::{Entry, NodeId, Port};
 
-/// A box with more neighbours than this on one side has most of them folded into a count.
+/// A box with more neighbours than this on one side keeps only the nearest, and counts the rest.
 const WIDEST_FAN: usize = 8;
 const KEPT_OF_FAN: usize = 3;
 /// How many of the focus's siblings are tried as starts of further, unconnected pieces.
@@ -96,7 +96,7 @@ impl Finder<'_> {
     fn gather(&self, edges: &[(Port, NodeId)], side: usize) -> Vec<Link> {
         let graph = self.outline.graph();
         let (mut links, mut places) = (Vec::<Link>::new(), HashMap::default());
-        // Data goes first, so that it is what a wide fan keeps, and what a mixed link is drawn as.
+        // Data goes first, so that it is what a mixed link is drawn as.
         let data = edges.iter().filter(|edge| !edge.0.is_control());
         let control = edges.iter().filter(|edge| edge.0.is_control() && self.view.shows_control);
         for &(port, consumer) in data.chain(control) {
@@ -116,6 +116,9 @@ impl Finder<'_> {
             if !port.is_control() && ports.len() < 2 && !ports.contains(&port) {
                 ports.push(port);
             }
+        }
+        if links.len() > WIDEST_FAN {
+            links.sort_by_key(|link| (link.stroke == Stroke::Control, link.span));
         }
         links
     }

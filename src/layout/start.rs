@@ -1,5 +1,7 @@
 //! Where a reader should start: in the computation, past call wrappers and savers.
 
+use foldhash::HashSet;
+
 use super::outline::served_nodes;
 use super::{OpenScopes, Outline};
 use crate::graph::{Body, BodyId, Entry, Node, NodeId, ScopeId};
@@ -10,12 +12,15 @@ const FURTHEST_LOOK: usize = 2000;
 /// A body with no more boxes than this starts with all but its smallest scopes open.
 const SMALL_BODY: u64 = 48;
 const SMALLEST_OPENED: u64 = 4;
+/// Scopes with more children or nodes than these are not looked at for false loops.
+const MOST_CHILDREN: usize = 200;
+const LARGEST_SPLIT: u64 = 1000;
 
 /// A body's main input, and the scopes that would hide most of what it leads to.
 #[derive(Debug)]
 pub(super) struct Start {
     input: NodeId,
-    open: Vec<ScopeId>,
+    open: OpenScopes,
 }
 
 impl Outline {
@@ -59,6 +64,40 @@ impl Outline {
         let start = self.start(body)?;
         open.extend(&start.open);
         self.box_for(Entry::Node(start.input), open)
+    }
+
+    /// Opens a scope, and also those in it that data leaves and then comes back to. As one box, such a
+    /// scope would look like part of a loop.
+    pub fn open(&self, scope: ScopeId, open: &mut OpenScopes) {
+        let mut pending = vec![scope];
+        while let Some(scope) = pending.pop() {
+            open.insert(scope);
+            let children = self.graph().scopes().children(scope);
+            for &child in children.iter().filter(|_| children.len() <= MOST_CHILDREN) {
+                if let Entry::Scope(inner) = child
+                    && (2..=LARGEST_SPLIT).contains(&self.shown(child))
+                    && self.is_reentered(child)
+                {
+                    pending.push(inner);
+                }
+            }
+        }
+    }
+
+    fn is_reentered(&self, scope: Entry) -> bool {
+        let (graph, border) = (self.graph(), self.border(scope));
+        let body = graph.body(self.body(scope));
+        let level = |node: NodeId| self.levels(body)[node.index() - body.ids().start];
+        let sources: HashSet<_> = border.inward.iter().filter_map(|edge| edge.0.source()).collect();
+        let Some(last) = sources.iter().map(|&node| level(node)).max() else { return false };
+        let (mut pending, mut seen) =
+            (Vec::from_iter(border.outward.iter().map(|edge| edge.1)), HashSet::default());
+        while let Some(node) = pending.pop().filter(|_| seen.len() < FURTHEST_LOOK) {
+            if level(node) <= last && !graph.node(node).is_next_iteration() && seen.insert(node) {
+                pending.extend(graph.node(node).consumers().iter().take(FURTHEST_LOOK).map(|edge| edge.node));
+            }
+        }
+        !seen.is_disjoint(&sources)
     }
 
     /// The box at the top of a body's diagram, or the one at its foot.
@@ -109,18 +148,22 @@ impl Outline {
         let middle = reached.get(reached.len() / 2).map(|node| Entry::Node(node.id()));
         let is_dominant = |scope: &ScopeId| counts[scope.index()] * 5 >= reached.len() as u64 * 3;
         let open = middle.into_iter().flat_map(|middle| self.ancestors(middle)).filter(is_dominant);
-        let mut open: Vec<_> = open.collect();
+        let mut open: OpenScopes = open.chain([scopes.root(body.id())]).collect();
         if self.shown(Entry::Scope(scopes.root(body.id()))) <= SMALL_BODY {
             let shown = body.nodes().filter(|node| !self.is_folded(node.id()));
             let around = shown.flat_map(|node| self.ancestors(Entry::Node(node.id())));
             open.extend(around.filter(|&scope| self.shown(Entry::Scope(scope)) >= SMALLEST_OPENED));
         }
+        open.clone()
+            .into_iter()
+            .filter(|&scope| self.graph().scopes().children(scope).len() > 1)
+            .for_each(|scope| self.open(scope, &mut open));
         Some(Start { input: input.id(), open })
     }
 
     /// A node and the nearest of those that it feeds.
     fn downstream<'g>(&'g self, from: Node<'g>) -> Vec<Node<'g>> {
-        let (mut found, mut seen) = (vec![from], foldhash::HashSet::from_iter([from.id()]));
+        let (mut found, mut seen) = (vec![from], HashSet::from_iter([from.id()]));
         let mut next = 0;
         while let Some(node) = found.get(next).copied() {
             let fresh = node.consumers().iter().map(|edge| edge.node).filter(|&id| seen.insert(id));

@@ -72,6 +72,18 @@ fn a_call_is_drawn_past_its_wrappers_with_its_weights() {
 }
 
 #[test]
+fn a_scope_that_data_comes_back_to_is_not_drawn_as_a_loop() {
+    let chain: String = (1..60).map(|index| format!("n{index} = Neg(n{})\n", index - 1)).collect();
+    let text = drawn(
+        &format!(
+            "x = Placeholder()\n s/a = Abs(x)\n between = Exp(s/a)\n s/b = Log(between)\n n0 = Neg(s/b)\n{chain}"
+        ),
+        "",
+    );
+    assert!(text.contains("s/a") && !text.contains('▲'), "{text}");
+}
+
+#[test]
 fn names_stay_text_and_keep_their_width() {
     let text = drawn("畳み込み = Placeholder()\n b\\033c = Neg(畳み込み)", "");
     assert!(text.contains("│  畳み込み   │") && text.contains("b\\u{1b}c"), "{text}");

@@ -164,6 +164,7 @@ impl Explorer {
         if !Arc::ptr_eq(&session.context.shapes, self.workspace.shapes()?) {
             session.context.shapes = self.workspace.shapes()?.clone();
             session.context.revision += 1;
+            session.context.shapes_revision += 1;
         }
         let graph = session.context.survey.graph();
         let entered = moved_to.scope(graph).filter(|_| moved_to != *from);

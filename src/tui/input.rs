@@ -49,8 +49,13 @@ impl Explorer {
 
     pub(super) fn must_wait(&mut self, event: &Event) -> bool {
         let action = self.action_of(event);
+        let is_working = self.is_working();
         let Some(session) = &mut self.session else { return true };
         match &self.prompt {
+            // A command may be writing a file, so neither quitting nor another command cuts it short.
+            None if matches!(action, Some(Action::Quit | Action::Command)) && self.popup.is_none() => {
+                is_working
+            }
             Some(_) => {
                 let is_typing =
                     |key: KeyEvent| matches!(key.code, KeyCode::Char(_) | KeyCode::Backspace | KeyCode::Esc);

@@ -159,6 +159,11 @@ impl Page {
         }
     }
 
+    /// Starts the cursor at the link nearest to a line.
+    pub fn prefer(&mut self, line: usize) {
+        self.cursor = Some(line);
+    }
+
     /// Takes over the place in an earlier version of the same page.
     pub fn keep_place(&mut self, old: &Self) {
         (self.cursor, self.top, self.left, self.height) = (old.cursor, old.top, old.left, old.height);

@@ -8,6 +8,8 @@ use super::Explorer;
 use super::keys::Motion;
 use super::search::Query;
 use super::session::{Session, Visit};
+use super::views::Tab;
+use super::views::graph::{DIAGRAM, TREE};
 use super::work::Work;
 use crate::command::{Completion, complete};
 use crate::graph::Entry;
@@ -106,7 +108,9 @@ impl Explorer {
         let text = prompt.input.value().trim();
         match prompt.purpose {
             Purpose::Search(origin) if is_accepted && session.search.selected().is_some() => {
-                session.remember(origin)
+                session.remember(origin);
+                let focus = &mut session.focus[Tab::Graph as usize];
+                *focus = if *focus == TREE { TREE } else { DIAGRAM };
             }
             Purpose::Search(origin) => {
                 session.restore(origin);

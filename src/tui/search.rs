@@ -154,20 +154,18 @@ impl Query {
             .collect()
     }
 
-    /// Among matches that are as good as each other, those in `near` come first.
-    pub fn run(self, graph: &Graph, near: BodyId, task: &Task) -> Matches {
+    /// Among matches that are as good as each other, those in less remote bodies come first.
+    pub fn run(self, graph: &Graph, remoteness: impl Fn(BodyId) -> u8, task: &Task) -> Matches {
         let kinds: Vec<_> = graph.kinds().collect();
         let admits =
             |&kind: &Kind| !task.is_cancelled() && self.filters.iter().all(|filter| filter.admits(kind));
         let admitted: Vec<_> = kinds.par_iter().map(admits).collect();
         let bodies = graph.bodies().filter(|body| self.function.is_in(body.name().unwrap_or("")));
         let chunks = bodies.flat_map(|body| {
-            let ids = body.ids();
-            ids.clone()
-                .step_by(CHUNK)
-                .map(move |start| (body.id() != near, start..ids.end.min(start + CHUNK)))
+            let (ids, remoteness) = (body.ids(), remoteness(body.id()));
+            ids.clone().step_by(CHUNK).map(move |start| (remoteness, start..ids.end.min(start + CHUNK)))
         });
-        let search = |(is_far, ids): (bool, std::ops::Range<usize>)| {
+        let search = |(remoteness, ids): (u8, std::ops::Range<usize>)| {
             let rank = |index| {
                 let node =
                     Some(graph.node(NodeId::new(index))).filter(|node| admitted[node.kind().id().index()])?;
@@ -175,7 +173,10 @@ impl Query {
                 let cost: u32 = self.words.iter().map(|word| word.cost(name)).sum::<Option<_>>()?;
                 let length = if self.words.is_empty() { 0 } else { name.len().min(0xffff) as u64 };
                 Some(
-                    u64::from(cost.min(0x7fff)) << 49 | u64::from(is_far) << 48 | length << 32 | index as u64,
+                    u64::from(cost.min(0xff)) << 56
+                        | u64::from(remoteness) << 48
+                        | length << 32
+                        | index as u64,
                 )
             };
             let ranks: Vec<_> = if task.is_cancelled() { Vec::new() } else { ids.filter_map(rank).collect() };
@@ -212,7 +213,7 @@ mod tests {
                Conv = Abs(x) T=float
              }",
         );
-        let matches = Query::parse(query).run(&graph, BodyId::TOP, &Task::default());
+        let matches = Query::parse(query).run(&graph, |body| u8::from(body != BodyId::TOP), &Task::default());
         matches.best.iter().map(|&id| graph.node(id).full_name()).collect()
     }
 

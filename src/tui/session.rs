@@ -99,6 +99,7 @@ impl Session {
                 faults: Arc::default(),
                 workspace: workspace.clone(),
                 revision: 0,
+                shapes_revision: 0,
             },
             views,
             tab: old.map_or(Tab::Overview, |old| old.tab),
@@ -149,7 +150,7 @@ impl Session {
         if let Some(key) = wanted {
             job.want(key, || {
                 let (survey, (query, near)) = (self.context.survey.clone(), key.clone());
-                move |task: &Task| query.run(survey.graph(), near, task)
+                move |task: &Task| query.run(survey.graph(), |body| survey.remoteness(body, near), task)
             });
         }
         has_come

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::format::{Model, Size};
-use crate::graph::{BodyId, Entry, Graph, NodeId, OpId, ScopeId};
+use crate::graph::{Body, BodyId, Entry, Graph, NodeId, OpId, ScopeId};
 use crate::layout::{OpenScopes, Outline};
 
 #[derive(Debug)]
@@ -14,13 +14,22 @@ pub(super) struct Survey {
     pub size: Size,
     /// Each op with its number of nodes, the commonest first.
     pub ops: Vec<(OpId, u64)>,
+    /// The same for the main computation, unless that is everything.
+    pub main_ops: Option<Vec<(OpId, u64)>>,
     pub main: BodyId,
+    in_main: Vec<bool>,
     /// The first selection, and the scopes that are open at first.
     pub start: (Option<Entry>, OpenScopes),
     node_parameters: HashMap<NodeId, u64>,
     scope_parameters: Vec<u64>,
-    /// The roots of functions, with the arguments that are weights moved to the end.
-    reordered: HashMap<ScopeId, Vec<Entry>>,
+    order: Order,
+}
+
+/// The children of each scope as the tree lists them: weights last.
+#[derive(Debug, Default)]
+struct Order {
+    children: Vec<Entry>,
+    bounds: Vec<usize>,
     /// The place of each node, and of each scope, among its siblings.
     node_places: Vec<u32>,
     scope_places: Vec<u32>,
@@ -41,9 +50,9 @@ fn parameters(outline: &Outline) -> HashMap<NodeId, u64> {
     all
 }
 
-fn count_ops(graph: &Graph) -> Vec<(OpId, u64)> {
+fn count_ops<'g>(graph: &Graph, bodies: impl Iterator<Item = Body<'g>>) -> Vec<(OpId, u64)> {
     let mut counts = vec![None; graph.ops().len()];
-    for op in graph.bodies().flat_map(|body| body.nodes()).map(|node| node.kind().op_id()) {
+    for op in bodies.flat_map(|body| body.nodes()).map(|node| node.kind().op_id()) {
         counts[op.index()].get_or_insert((op, 0)).1 += 1;
     }
     let mut counts: Vec<_> = counts.into_iter().flatten().collect();
@@ -51,41 +60,74 @@ fn count_ops(graph: &Graph) -> Vec<(OpId, u64)> {
     counts
 }
 
+/// By body: whether it is `main`, or called from there at any remove.
+fn called_from(graph: &Graph, main: BodyId) -> Vec<bool> {
+    let (mut is_called, mut pending) = (vec![false; graph.bodies().len()], vec![main]);
+    while let Some(body) = pending.pop() {
+        if !std::mem::replace(&mut is_called[body.index()], true) && is_called.len() > 1 {
+            pending.extend(graph.body(body).calls().into_iter().map(|(_, callee)| callee));
+        }
+    }
+    is_called
+}
+
+impl Order {
+    fn new(outline: &Outline) -> Self {
+        let scopes = outline.graph().scopes();
+        let mut order = Self { bounds: vec![0], ..Self::default() };
+        (order.node_places, order.scope_places) =
+            (vec![0; outline.graph().len()], vec![0; scopes.all().count()]);
+        for children in scopes.all().map(|scope| scopes.children(scope)) {
+            let part =
+                |is_weight| children.iter().filter(move |&&child| (outline.shown(child) == 0) == is_weight);
+            for (&child, place) in part(false).chain(part(true)).zip(0..) {
+                order.children.push(child);
+                match child {
+                    Entry::Node(node) => order.node_places[node.index()] = place,
+                    Entry::Scope(scope) => order.scope_places[scope.index()] = place,
+                }
+            }
+            order.bounds.push(order.children.len());
+        }
+        order
+    }
+}
+
 impl Survey {
     pub fn new(model: Arc<Model>) -> Self {
         let (graph, outline) = (&model.graph, Outline::new(model.clone()));
-        let (main, scopes) = (outline.main_body(), graph.scopes());
-        let mut open = OpenScopes::default();
-        let start = (outline.start_in(main, &mut open), open);
-        let node_parameters = parameters(&outline);
-        let scope_parameters = scopes.totals(node_parameters.iter().map(|(&node, &count)| (node, count)));
-        let weights_last = |root| {
-            let mut children = scopes.children(root).to_vec();
-            children.sort_by_key(|&child| outline.shown(child) == 0);
-            (root, children)
+        let main = outline.main_body();
+        let find_start = || {
+            let mut open = OpenScopes::default();
+            let start = outline.start_in(main, &mut open);
+            // This ranks the nodes, which the first key would otherwise wait for.
+            outline.end_of(main, true, &open);
+            (start, open)
         };
-        let mut survey = Self {
-            size: model.size(),
-            ops: count_ops(graph),
-            reordered: graph.functions().map(|body| weights_last(scopes.root(body.id()))).collect(),
-            node_places: Vec::new(),
-            scope_places: Vec::new(),
+        let weigh = || (parameters(&outline), model.size(), Order::new(&outline));
+        let (start, (node_parameters, size, order)) = rayon::join(find_start, weigh);
+        let in_main = called_from(graph, main);
+        Self {
+            ops: count_ops(graph, graph.bodies()),
+            main_ops: in_main
+                .contains(&false)
+                .then(|| count_ops(graph, graph.bodies().filter(|body| in_main[body.id().index()]))),
+            scope_parameters: graph
+                .scopes()
+                .totals(node_parameters.iter().map(|(&node, &count)| (node, count))),
+            size,
             main,
+            in_main,
             start,
             node_parameters,
-            scope_parameters,
+            order,
             outline,
-        };
-        let (mut node_places, mut scope_places) =
-            (vec![0; graph.len()], vec![0; survey.scope_parameters.len()]);
-        for (&child, place) in scopes.all().flat_map(|scope| survey.children(scope).iter().zip(0..)) {
-            match child {
-                Entry::Node(node) => node_places[node.index()] = place,
-                Entry::Scope(scope) => scope_places[scope.index()] = place,
-            }
         }
-        (survey.node_places, survey.scope_places) = (node_places, scope_places);
-        survey
+    }
+
+    /// How far from the reader's interest a body is: the current one, the main computation, the rest.
+    pub fn remoteness(&self, body: BodyId, current: BodyId) -> u8 {
+        u8::from(body != current) + u8::from(body != current && !self.in_main[body.index()])
     }
 
     pub fn model(&self) -> &Arc<Model> {
@@ -109,14 +151,14 @@ impl Survey {
 
     /// What a scope holds, in the order of the tree.
     pub fn children(&self, scope: ScopeId) -> &[Entry] {
-        self.reordered.get(&scope).map_or_else(|| self.graph().scopes().children(scope), Vec::as_slice)
+        &self.order.children[self.order.bounds[scope.index()]..self.order.bounds[scope.index() + 1]]
     }
 
     /// An entry's index in [`Self::children`] of its parent.
     pub fn place(&self, entry: Entry) -> usize {
         match entry {
-            Entry::Node(node) => self.node_places[node.index()] as usize,
-            Entry::Scope(scope) => self.scope_places[scope.index()] as usize,
+            Entry::Node(node) => self.order.node_places[node.index()] as usize,
+            Entry::Scope(scope) => self.order.scope_places[scope.index()] as usize,
         }
     }
 

@@ -115,14 +115,16 @@ impl Command for Draw {
         match subject {
             Entry::Node(node) => {
                 depth = depth.or(Some(DEFAULT_DEPTH));
-                self.open_further(&outline, outline.graph().scopes().of(node), &mut open);
+                let scope = outline.graph().scopes().of(node);
+                outline.open(scope, &mut open);
+                self.open_further(&outline, scope, &mut open);
             }
             Entry::Scope(scope) => {
                 match outline.parent(subject) {
                     None => start = outline.start_in(body, &mut open),
                     Some(_) => within = Some(subject),
                 }
-                open.insert(scope);
+                outline.open(scope, &mut open);
                 self.open_further(&outline, scope, &mut open);
             }
         }

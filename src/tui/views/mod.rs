@@ -70,6 +70,8 @@ pub(super) struct Context {
     pub workspace: Workspace,
     /// Counts the changes to `shapes` and `faults`, so that what was made from them is made again.
     pub revision: usize,
+    /// Counts those to `shapes` alone.
+    pub shapes_revision: usize,
 }
 
 impl Context {

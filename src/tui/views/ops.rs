@@ -44,12 +44,10 @@ fn describe(context: &Context, op: OpId, width: usize, task: &Task) -> (Page, Ve
         }
         Err(error) => page.line(Tone::Error, error.to_string(), None),
     }
-    let nodes =
-        survey.graph().bodies().flat_map(|body| body.nodes()).filter(|node| node.kind().op_id() == op);
-    let mut uses: Vec<_> = nodes.map(|node| node.id()).collect();
-    let main = survey.graph().body(survey.main).ids();
-    uses.sort_by_key(|node| !main.contains(&node.index()));
-    (page, uses)
+    let mut bodies: Vec<_> = survey.graph().bodies().collect();
+    bodies.sort_by_key(|body| survey.remoteness(body.id(), survey.main));
+    let nodes = bodies.into_iter().flat_map(|body| body.nodes()).filter(|node| node.kind().op_id() == op);
+    (page, nodes.map(|node| node.id()).collect())
 }
 
 impl OpsView {

@@ -17,7 +17,7 @@ use crate::tui::paint;
 use crate::tui::survey::Survey;
 
 const MOST_ENDS: usize = 12;
-const MOST_BARS: usize = 12;
+const FEWEST_BARS: usize = 6;
 const MOST_PROBLEMS: usize = 3;
 
 #[derive(Default)]
@@ -38,18 +38,18 @@ fn list_ends(page: &mut Page, survey: &Survey, title: &str, ends: &[&End]) {
         let cells = vec![
             Cell::new(Tone::Plain, shorten(node.name(), 36)),
             Cell::new(Tone::Type, described),
-            Cell::new(Tone::Dim, node.op()),
+            Cell::new(
+                Tone::Dim,
+                if matches!(node.op(), "Placeholder" | "Identity") { "" } else { node.op() },
+            ),
         ];
         (cells, Some(Target::Entry(Entry::Node(end.node))))
     };
     page.table(2, ends.iter().take(MOST_ENDS).map(row));
-    match ends.len() {
-        0 => page.line(Tone::Dim, "  none", None),
-        count if count > MOST_ENDS => {
-            page.line(Tone::Dim, format!("  and {} more", thousands(count - MOST_ENDS)), None)
-        }
-        _ => {}
+    if ends.is_empty() {
+        page.line(Tone::Dim, "  none", None);
     }
+    more(page, ends.len(), MOST_ENDS, None);
 }
 
 fn ends_page(survey: &Survey, summary: &Overview) -> Page {
@@ -118,7 +118,7 @@ fn bars(page: &mut Page, width: usize, rows: Vec<(Tone, String, u64, Target)>, s
     page.table(2, rows.into_iter().map(row));
 }
 
-fn parameter_bars(page: &mut Page, survey: &Survey, width: usize) {
+fn parameter_bars(page: &mut Page, survey: &Survey, width: usize, most: usize) {
     let scopes = survey.graph().scopes();
     let roots = [survey.main, BodyId::TOP].map(|body| scopes.root(body));
     let Some(mut scope) = roots.into_iter().find(|&root| survey.parameters(Entry::Scope(root)) > 0) else {
@@ -139,46 +139,44 @@ fn parameter_bars(page: &mut Page, survey: &Survey, width: usize) {
     let row = |&entry: &Entry| {
         (Tone::Type, scopes.label(entry).into(), survey.parameters(entry), Target::Entry(entry))
     };
-    bars(page, width, holders.iter().take(MOST_BARS).map(row).collect(), short_count);
-    if holders.len() > MOST_BARS {
-        page.line(
-            Tone::Dim,
-            format!("  and {} more", thousands(holders.len() - MOST_BARS)),
-            Some(Target::Tab(Tab::Tensors)),
-        );
-    }
+    bars(page, width, holders.iter().take(most).map(row).collect(), short_count);
+    more(page, holders.len(), most, Some(Tab::Tensors));
 }
 
-fn charts_page(survey: &Survey, width: usize) -> Page {
-    let mut page = Page::default();
-    parameter_bars(&mut page, survey, width);
-    if !survey.ops.is_empty() {
-        page.heading("Ops");
+fn charts_page(survey: &Survey, pane: Rect) -> Page {
+    let (mut page, width, height) = (Page::default(), usize::from(pane.width), usize::from(pane.height));
+    parameter_bars(&mut page, survey, width, (height / 2).saturating_sub(2).max(FEWEST_BARS));
+    let most = height.saturating_sub(page.rows.len() + 3).max(FEWEST_BARS);
+    let ops = survey.main_ops.as_ref().unwrap_or(&survey.ops);
+    if !ops.is_empty() {
+        page.heading(if survey.main_ops.is_some() { "Ops of the main computation" } else { "Ops" });
         let row =
             |&(op, count)| (tone_of(survey.op_name(op)), survey.op_name(op).into(), count, Target::Op(op));
-        bars(&mut page, width, survey.ops.iter().take(MOST_BARS).map(row).collect(), thousands);
-    }
-    if survey.ops.len() > MOST_BARS {
-        page.line(
-            Tone::Dim,
-            format!("  and {} more", thousands(survey.ops.len() - MOST_BARS)),
-            Some(Target::Tab(Tab::Ops)),
-        );
+        bars(&mut page, width, ops.iter().take(most).map(row).collect(), thousands);
+        more(&mut page, ops.len(), most, Some(Tab::Ops));
     }
     if survey.graph().is_empty() {
         let mut variables: Vec<_> = survey.model().variables().iter().collect();
         variables.sort_by_key(|variable| std::cmp::Reverse(variable.tensor.elements()));
         page.heading("Largest tensors");
-        let rows = variables.iter().take(2 * MOST_BARS);
+        let rows = variables.iter().take(most);
         let rows = rows.map(|variable| {
             (Tone::Type, variable.name.clone(), variable.tensor.elements(), Target::Tab(Tab::Tensors))
         });
         bars(&mut page, width, rows.collect(), short_count);
+        more(&mut page, variables.len(), most, Some(Tab::Tensors));
     }
     page
 }
 
-fn facts_page(context: &Context, ends: &Page) -> Page {
+/// Says how many of a list are left out, and leads to the view that has them all.
+fn more(page: &mut Page, count: usize, shown: usize, tab: Option<Tab>) {
+    if count > shown {
+        page.line(Tone::Dim, format!("  and {} more", thousands(count - shown)), tab.map(Target::Tab));
+    }
+}
+
+fn facts_page(context: &Context, ends: &Page, width: usize) -> Page {
     let (survey, mut page) = (&context.survey, Page::default());
     let (graph, size) = (survey.graph(), survey.size);
     let mut facts = Vec::new();
@@ -209,6 +207,9 @@ fn facts_page(context: &Context, ends: &Page) -> Page {
             out.put(tone, format_args!("  {sign} ")).line(Tone::Plain, problem.headline(graph))
         });
     }
+    for warning in &survey.model().warnings {
+        page.add(width, None, |out| out.wrapped(Tone::Warning, &warning.to_string()).end());
+    }
     page.line(Tone::Plain, "", None);
     page.rows.extend(ends.rows.iter().cloned());
     page
@@ -223,7 +224,7 @@ impl View for OverviewView {
         if let Some((_, ends)) = self.ends_job.poll() {
             (self.ends, self.written_for) = (ends, None);
         }
-        self.ends_job.want(&(std::sync::Arc::as_ptr(&context.shapes) as usize), || {
+        self.ends_job.want(&context.shapes_revision, || {
             let context = context.clone();
             move |task: &Task| {
                 let summary = Summary::default().run(&mut context.workspace_for(task));
@@ -235,7 +236,8 @@ impl View for OverviewView {
             return false;
         }
         self.written_for = wanted;
-        let fresh = [facts_page(context, &self.ends), charts_page(&context.survey, panes[1].width.into())];
+        let fresh =
+            [facts_page(context, &self.ends, panes[0].width.into()), charts_page(&context.survey, panes[1])];
         for (page, mut fresh) in self.pages.iter_mut().zip(fresh) {
             fresh.keep_place(page);
             *page = fresh;

@@ -7,9 +7,11 @@ use foldhash::{HashMap, HashSet};
 use super::{Context, Target};
 use crate::graph::{Entry, Node, NodeId, Port, ScopeId};
 use crate::layout::{OpenScopes, function_label, shorten, tone_of};
+use crate::proto::AttrValue;
+use crate::proto::attr_value::Value;
 use crate::proto::op_def::ArgDef;
 use crate::report::{Cell, Tone, counted, short_count, thousands};
-use crate::schema::Ports;
+use crate::schema::{Ports, summarize_attr, summarize_tensor};
 use crate::tui::page::Page;
 use crate::tui::paint;
 use crate::tui::survey::Survey;
@@ -117,6 +119,15 @@ fn arg_label(args: Option<(&Ports, &[ArgDef])>, index: usize) -> String {
     arg.map_or(String::new(), |(name, range)| {
         format!("{} [{},{})", shorten(name, 16), range.start, range.end)
     })
+}
+
+/// Whether an attr says something that the node's edges and its op's defaults do not.
+fn is_telling(node: Node, name: &str, value: &AttrValue) -> bool {
+    let is_plain = match &value.value {
+        Some(Value::List(list)) => !list.i.is_empty() || !list.f.is_empty(),
+        other => matches!(other, Some(Value::S(_) | Value::I(_) | Value::F(_) | Value::B(_))),
+    };
+    is_plain && name != "N" && !name.starts_with('_') && !node.attrs().restates_default(name)
 }
 
 struct Writer<'a> {
@@ -254,6 +265,11 @@ impl Writer<'_> {
                 Some(position) => out.put(Tone::Strong, format_args!("Argument {position}")),
                 None => out.put(Tone::Op, node.op()),
             };
+            for (name, value) in
+                kind.def().attr.iter().filter(|&(name, value)| is_telling(node, name, value)).take(MOST_OPS)
+            {
+                out.put(Tone::Dim, format_args!("  {name}=")).plain(shorten(&summarize_attr(value), 32));
+            }
             let notes = [Some(kind.device().to_owned()), node.line().map(|line| format!("line {line}"))];
             notes
                 .into_iter()
@@ -262,6 +278,7 @@ impl Writer<'_> {
                 .for_each(|note| _ = out.put(Tone::Dim, format_args!("  {note}")));
             out.end();
         });
+        page.prefer(page.rows.len());
         page.rows.extend(calls(node).rows);
         let mut lines = Vec::new();
         self.inputs(node, &mut lines);
@@ -274,12 +291,17 @@ impl Writer<'_> {
             lines.push((vec![Cell::new(Tone::Dim, label), Cell::new(Tone::Plain, text)], target))
         };
         if let Some((weight, tensor)) = outline.weight_behind(node).zip(outline.stored(node)) {
-            let text = if weight.id() == node.id() {
-                crate::schema::summarize_tensor(&tensor)
-            } else {
-                weight.name().into()
-            };
+            let text =
+                if weight.id() == node.id() { summarize_tensor(&tensor) } else { weight.name().into() };
             line("value", text, Some(Target::Tensor(weight.id())));
+        }
+        let model = context.survey.model();
+        for dumped in model.dumped_tensors().filter(|dumped| dumped.node == Some(node.id())).take(MOST_OPS) {
+            let text = dumped.tensor.as_ref().map_or_else(ToString::to_string, summarize_tensor);
+            line("dumped", text, Some(Target::Tensor(node.id())));
+        }
+        if let Some(frame) = model.user_frame(node) {
+            line("made at", format!("{}:{}", frame.file, frame.line), None);
         }
         let mut attrs: Vec<_> = kind
             .def()
@@ -324,7 +346,9 @@ impl Writer<'_> {
                 .iter()
                 .filter(|&&(port, consumer)| seen.insert((port, (side == "out").then_some(consumer))));
             let mut distinct: Vec<_> = distinct.collect();
-            distinct.sort_by_key(|edge| edge.0.is_control());
+            distinct.sort_by_cached_key(|edge| {
+                (edge.0.is_control(), survey.graph().node(edge.1).name().contains("gradients"))
+            });
             for (index, &&(port, consumer)) in distinct.iter().enumerate().take(MOST_EDGES) {
                 let (name, other) = match side {
                     "in" => (self.source(port, path).unwrap_or_default(), port.source()),

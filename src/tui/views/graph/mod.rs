@@ -18,9 +18,11 @@ use crate::tui::keys::{Action, Motion};
 use crate::tui::page::{self, Page};
 use crate::tui::survey::Survey;
 
-const TREE: usize = 0;
+pub(in crate::tui) const TREE: usize = 0;
 pub(in crate::tui) const DIAGRAM: usize = 1;
 const DETAILS: usize = 2;
+/// How many levels of scopes around a node are likely to be in view with it.
+const NEAR_SCOPES: usize = 4;
 
 /// Where the reader is.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -76,6 +78,17 @@ impl Place {
         }
     }
 
+    /// Opens a scope so that its diagram reads well.
+    fn unfold(&mut self, survey: &Survey, scope: ScopeId) {
+        if !self.open.contains(&scope) {
+            survey.outline.open(scope, Arc::make_mut(&mut self.open));
+        }
+    }
+
+    fn toggle(&mut self, survey: &Survey, scope: ScopeId) {
+        if self.open.contains(&scope) { self.set_open(scope, false) } else { self.unfold(survey, scope) }
+    }
+
     /// Selects an entry, opening the scopes around it.
     pub fn go(&mut self, survey: &Survey, entry: Entry) {
         let (outline, body) = (&survey.outline, survey.outline.body(entry));
@@ -91,6 +104,7 @@ impl Place {
                 }
             }
         }
+        outline.ancestors(entry).take(NEAR_SCOPES).for_each(|scope| self.unfold(survey, scope));
         outline.ancestors(entry).for_each(|scope| self.set_open(scope, true));
         self.cursor = Some(entry);
     }
@@ -167,18 +181,16 @@ impl GraphView {
     fn open(&mut self, context: &Context, focus: &mut usize) -> Option<Effect> {
         let (survey, graph) = (&context.survey, context.survey.graph());
         match self.place.cursor? {
-            Entry::Scope(scope) if *focus == TREE => {
-                self.place.set_open(scope, !self.place.open.contains(&scope))
-            }
+            Entry::Scope(scope) if *focus == TREE => self.place.toggle(survey, scope),
             Entry::Scope(mut scope) => {
                 // A scope that holds only another would take a key press to show nothing new.
                 let shown = |scope| {
                     survey.children(scope).iter().copied().filter(|&child| survey.outline.shown(child) > 0)
                 };
-                self.place.set_open(scope, true);
+                self.place.unfold(survey, scope);
                 while let [Entry::Scope(only)] = shown(scope).take(2).collect::<Vec<_>>()[..] {
                     scope = only;
-                    self.place.set_open(scope, true);
+                    self.place.unfold(survey, scope);
                 }
                 let first = survey
                     .outline
@@ -331,7 +343,7 @@ impl View for GraphView {
             (_, Action::ShowWeight) => return self.show_weight(context),
             (_, Action::Leave) => return self.place.leave(survey),
             (_, Action::Toggle) => match self.place.cursor? {
-                Entry::Scope(scope) => self.place.set_open(scope, !self.place.open.contains(&scope)),
+                Entry::Scope(scope) => self.place.toggle(survey, scope),
                 Entry::Node(_) => return self.place.leave(survey),
             },
             (_, Action::Escape) => *focus = DIAGRAM,

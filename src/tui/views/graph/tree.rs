@@ -83,7 +83,7 @@ impl Tree {
                 return place.set_open(scope, false);
             }
             (Motion::Step(Heading::Right), Entry::Scope(scope)) if !is_open => {
-                return place.set_open(scope, true);
+                return place.unfold(survey, scope);
             }
             (Motion::Step(Heading::Left), _) => lines.parent(cursor),
             (Motion::Step(Heading::Right), _) => lines.inside(cursor).first().copied(),
@@ -154,8 +154,14 @@ impl Tree {
                     };
                     (if place.open.contains(&scope) { "▾ " } else { "▸ " }, Tone::Scope, right)
                 }
+                Entry::Node(_) if survey.parameters(entry) > 0 => {
+                    ("  ", Tone::Plain, vec![(Tone::Type, short_count(survey.parameters(entry)))])
+                }
                 Entry::Node(node) => {
-                    let (op, label) = (graph.node(node).op(), graph.scopes().label(entry));
+                    let (op, label) = (
+                        if graph.node(node).is_argument() { "argument" } else { graph.node(node).op() },
+                        graph.scopes().label(entry),
+                    );
                     let room = width
                         .saturating_sub(label.len() + indent + 3 + 2 * usize::from(mark.is_some()))
                         .min(width / 2);
