@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Explorer;
 use super::keys::{BINDINGS, Binding, Mode};
-use super::page::Page;
+use super::page::{Page, UNWRAPPED};
 use super::paint::{self, Spans};
 use super::prompt::{Prompt, Purpose};
 use super::session::Session;
@@ -92,7 +92,7 @@ pub(super) fn help_page(tab: Tab) -> Page {
             }),
         );
         let families = ["Conv2D", "BatchNorm", "Relu", "Pool", "While", "Add", "Reshape"];
-        page.add(usize::MAX, None, |out| {
+        page.add(UNWRAPPED, None, |out| {
             families.into_iter().for_each(|op| _ = out.plain(" ").put(tone_of(op), op).plain(" "));
             out.end();
         });

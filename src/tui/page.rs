@@ -12,6 +12,8 @@ use crate::report::{Cell, Look, Sink, Table, Text, Tone, thousands};
 
 /// The lines kept in view beyond a cursor.
 pub(super) const MARGIN: usize = 3;
+/// A width at which no line is broken or cut.
+pub(super) const UNWRAPPED: usize = 1 << 24;
 const SIDEWAYS_STEP: usize = 16;
 /// The most lines of a command's output that are kept.
 const LONGEST_PAGE: usize = 50_000;
@@ -143,7 +145,7 @@ impl Page {
     pub fn table(&mut self, indent: usize, rows: impl IntoIterator<Item = (Vec<Cell>, Option<Target>)>) {
         let (cells, targets): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
         let first = self.rows.len();
-        self.add(usize::MAX, None, |out| Table::from_iter(cells).write(out, indent));
+        self.add(UNWRAPPED, None, |out| Table::from_iter(cells).write(out, indent));
         std::iter::zip(&mut self.rows[first..], targets).for_each(|(row, target)| row.target = target);
     }
 

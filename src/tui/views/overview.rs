@@ -12,7 +12,7 @@ use crate::report::{Cell, Tone, byte_size, counted, short_count, thousands};
 use crate::task::Task;
 use crate::tui::job::{Background, Job};
 use crate::tui::keys::Action;
-use crate::tui::page::Page;
+use crate::tui::page::{Page, UNWRAPPED};
 use crate::tui::paint;
 use crate::tui::survey::Survey;
 
@@ -203,7 +203,7 @@ fn facts_page(context: &Context, ends: &Page, width: usize) -> Page {
     for problem in context.faults.problems.iter().take(MOST_PROBLEMS) {
         let (tone, sign) = paint::mark(problem.severity);
         let target = problem.node.map_or(Target::Tab(Tab::Problems), |node| Target::Entry(Entry::Node(node)));
-        page.add(usize::MAX, Some(target), |out| {
+        page.add(UNWRAPPED, Some(target), |out| {
             out.put(tone, format_args!("  {sign} ")).line(Tone::Plain, problem.headline(graph))
         });
     }

@@ -9,14 +9,14 @@ use crate::report::{Tone, byte_size, counted, thousands};
 use crate::schema::format_float;
 use crate::task::Task;
 use crate::tensor::{DType, Histogram, Stats, TensorError, TensorHandle};
-use crate::tui::page::Page;
+use crate::tui::page::{Page, UNWRAPPED};
 
 const MOST_BINS: usize = 96;
 
 /// What can be said without reading the values.
 pub(super) fn heading(stored: &StoredTensor) -> Page {
     let mut page = Page::default();
-    page.add(usize::MAX, stored.node.map(|node| Target::Entry(Entry::Node(node))), |out| {
+    page.add(UNWRAPPED, stored.node.map(|node| Target::Entry(Entry::Node(node))), |out| {
         match &stored.tensor {
             Ok(tensor) => {
                 out.put(Tone::Type, format_args!("{} {}", tensor.dtype(), tensor.shape()));
