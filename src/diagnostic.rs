@@ -100,7 +100,7 @@ impl Diagnostic {
         if let Some(start) = text.find("Op<name=") {
             let name = text[start + "Op<name=".len()..].split(';').next().unwrap_or_default();
             let before = text[..start].split("; NodeDef: ").next().unwrap_or_default();
-            text = if before.ends_with(" in ") || before.ends_with(" from ") {
+            text = if [" in ", " from ", "definition: "].iter().any(|end| before.ends_with(end)) {
                 format!("{before}Op<name={name}>")
             } else {
                 before.trim_end_matches("; ").into()

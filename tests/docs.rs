@@ -118,9 +118,10 @@ fn the_docs_show_what_the_program_does() {
 
 #[test]
 fn every_link_leads_somewhere() {
+    let links = regex::Regex::new(r"\]\(([\w./-]+\.(?:md|svg|rs|py))").unwrap();
     for path in pages() {
         let page = std::fs::read_to_string(&path).unwrap();
-        for link in regex::Regex::new(r"\]\(([\w./-]+\.(?:md|svg|rs|py))").unwrap().captures_iter(&page) {
+        for link in links.captures_iter(&page) {
             assert!(path.with_file_name(&link[1]).exists(), "{}: {}", path.display(), &link[1]);
         }
     }

@@ -4,6 +4,7 @@
 mod complete;
 mod error;
 mod location;
+mod pattern;
 mod table;
 mod workspace;
 

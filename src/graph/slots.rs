@@ -10,8 +10,8 @@ use crate::proto::op_def::ArgDef;
 
 /// The spelling of each further input that one `node:output` stands for.
 pub(super) const CONTINUED: u32 = u32::MAX;
-/// The most inputs that one `node:output` is expanded into.
-const LONGEST_LIST: usize = 4096;
+/// The most inputs that `node:output` forms may add to a graph, since a count attr can claim billions.
+const MOST_ADDED: usize = 1 << 20;
 
 /// The output slots of `source` that a data input with this suffix names, if they are known.
 pub(super) fn named_slots(source: Node, suffix: &str) -> Option<Range<usize>> {
@@ -40,7 +40,7 @@ pub(super) fn named_slots(source: Node, suffix: &str) -> Option<Range<usize>> {
     let start: usize = args[..position].iter().map(len).sum::<Option<_>>()?;
     match (index.map(|index| index as usize), len(&args[position])) {
         (Some(index), len) if len.is_none_or(|len| index < len) => Some(start + index..start + index + 1),
-        (None, Some(len @ ..=LONGEST_LIST)) => Some(start..start + len),
+        (None, Some(len)) => Some(start..start + len),
         _ => None,
     }
 }
@@ -50,7 +50,7 @@ impl Graph {
         let first_node = self.top().ids().end;
         let first_input = self.linked.input_bounds[first_node] as usize;
         let (mut bounds, mut inputs, mut spellings) = (Vec::new(), Vec::new(), Vec::new());
-        let mut known = HashMap::default();
+        let (mut known, mut added) = (HashMap::default(), 0);
         for node in self.nodes_in(first_node as u32..self.len() as u32) {
             for index in node.input_range() {
                 let (port, spelling) = (self.linked.inputs[index], self.linked.spellings[index]);
@@ -62,7 +62,8 @@ impl Graph {
                             .or_insert_with(|| named_slots(source, self.linked.spelling(spelling)))
                             .clone()
                     });
-                let Some(slots) = slots else {
+                added += slots.as_ref().map_or(0, |slots| slots.len().saturating_sub(1));
+                let Some(slots) = slots.filter(|slots| slots.len() <= 1 || added <= MOST_ADDED) else {
                     inputs.push(port);
                     spellings.push(spelling);
                     continue;

@@ -65,7 +65,7 @@ impl Table {
         // Better that a few long cells break the alignment than that every row wraps.
         let excess = (indent
             + widths.iter().filter(|&&width| width > 0).map(|width| width + 2).sum::<usize>())
-        .saturating_sub(out.look.width + 2);
+        .saturating_sub(out.look.width.saturating_add(2));
         if let Some(widest) = widths.split_last_mut().and_then(|(_, rest)| rest.iter_mut().max()) {
             *widest = widest.saturating_sub(excess).max(NARROWEST_SQUEEZED.min(*widest));
         }

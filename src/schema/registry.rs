@@ -57,7 +57,7 @@ impl History {
 }
 
 /// The name of every op that any release has, in order.
-pub fn op_names() -> impl Iterator<Item = &'static str> {
+pub fn op_names<'a>() -> impl Iterator<Item = &'a str> {
     REGISTRY.ops.iter().filter_map(|op| str::from_utf8(op.name).ok())
 }
 

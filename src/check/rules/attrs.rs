@@ -6,7 +6,7 @@ use crate::diagnostic::{Finding, Fix, NODE};
 use crate::format::Format;
 use crate::graph::{Kind, nearest};
 use crate::proto::OpDef;
-use crate::schema::{Attrs, NodeFault, Release, attr_faults};
+use crate::schema::{Attrs, NodeFault, Release, attr_faults, summarize_op};
 
 pub(super) const RULES: &[&Rule] = &[&UNKNOWN_ATTR, &BAD_ATTR, &MISSING_ATTR];
 
@@ -105,7 +105,13 @@ fn unknown_attr(
     if is_skipped && is_default {
         return None;
     }
-    let finding = UNKNOWN_ATTR.finding(message).about(format!("{}.{attr}", op.name)).warning_if(is_skipped);
+    let logged = || {
+        format!("NodeDef mentions attribute {attr} which is not in the op definition: {}", summarize_op(op))
+    };
+    let finding = UNKNOWN_ATTR
+        .finding(if is_skipped { logged() } else { message })
+        .about(format!("{}.{attr}", op.name))
+        .warning_if(is_skipped);
     Some(match Release::adding_attr(&op.name, attr).filter(|&added| added > cx.release) {
         Some(added) if is_default => finding
             .cause(format!("TensorFlow {added} adds this attr; here it only restates its default"))

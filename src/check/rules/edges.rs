@@ -94,7 +94,8 @@ pub(super) fn check(cx: &mut Context) {
                 }
             }
             // In a body, an input that does not resolve may have stood for several.
-            if !is_count_right && !(in_function && node.data_inputs().any(|port| port.slot().is_none())) {
+            let is_unsure = || in_function && node.data_inputs().any(|port| port.slot().is_none());
+            if !is_count_right && !is_unsure() {
                 report_count(cx, node, count, in_function, &mut shared);
             }
         }

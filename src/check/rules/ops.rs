@@ -66,7 +66,7 @@ fn unknown(cx: &Context, kind: Kind, suggestions_left: &mut usize) -> Finding {
         .graph
         .functions()
         .filter_map(|body| body.name())
-        .chain(op_names().map(|name| &name[..]))
+        .chain(op_names())
         .take_while(|_| *suggestions_left > 0);
     let help = "load its library first, with tf.load_op_library; to check its nodes, give its definition with --ops FILE";
     finding.cause("no TensorFlow release has this op").help(

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
 use serde::{Serialize, Serializer};
 
 use super::TensorType;
 use super::node::NodeDetails;
-use crate::command::{Command, CommandError, Workspace};
+use crate::command::{Command, CommandError, Workspace, pattern};
 use crate::format::Model;
 use crate::graph::{Kind, Node, NodeId};
 use crate::infer::Inference;
@@ -45,26 +45,10 @@ fn parse_dtype(name: &str) -> Result<DType, String> {
         .ok_or_else(|| "use a name such as float, half, int32 or string".into())
 }
 
-fn glob(pattern: &str) -> String {
-    format!("^(?s){}$", regex::escape(pattern).replace(r"\*", ".*").replace(r"\?", "."))
-}
-
-fn compile(pattern: &str, ignore_case: bool) -> Result<Regex, CommandError> {
-    RegexBuilder::new(pattern)
-        .case_insensitive(ignore_case)
-        .build()
-        .map_err(|error| CommandError::Usage(error.to_string()))
-}
-
 impl Find {
     fn name_matcher(&self) -> Result<Option<Regex>, CommandError> {
-        let Some(pattern) = &self.pattern else { return Ok(None) };
-        let source = match self.regex {
-            true => pattern.clone(),
-            false if pattern.contains(['*', '?']) => glob(pattern),
-            false => regex::escape(pattern),
-        };
-        compile(&source, !pattern.contains(char::is_uppercase)).map(Some)
+        let compile = |text: &String| if self.regex { pattern::regex(text) } else { pattern::name(text) };
+        self.pattern.as_ref().map(compile).transpose()
     }
 
     fn suits(&self, kind: Kind) -> bool {
@@ -101,7 +85,7 @@ impl Command for Find {
 
     fn run(self, workspace: &mut Workspace) -> Result<Found, CommandError> {
         let (graph, matcher) = (workspace.graph()?, self.name_matcher()?);
-        let op_patterns = self.op.iter().map(|op| compile(&glob(op), true)).collect::<Result<Vec<_>, _>>()?;
+        let op_patterns = self.op.iter().map(|op| pattern::whole(op)).collect::<Result<Vec<_>, _>>()?;
         let ops: Vec<_> = graph
             .ops()
             .iter()
@@ -120,7 +104,7 @@ impl Command for Find {
         let prefix = if here.path.is_empty() { String::new() } else { format!("{}/", here.path) };
         let is_match = |node: &Node| {
             kinds[node.kind().id().index()]
-                && node.name().starts_with(&prefix)
+                && (prefix.is_empty() || node.name().starts_with(&prefix))
                 && (!node.is_argument() || matcher.is_some() || !self.op.is_empty())
                 && matcher.as_ref().is_none_or(|matcher| {
                     if names_function {

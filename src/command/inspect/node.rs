@@ -244,7 +244,7 @@ impl Report for NodeReport {
         }
         node.line.iter().for_each(|line| _ = out.put(Tone::Dim, format_args!("  line {line}")));
         out.end();
-        out.line(Tone::Dim, clip(&node.summary, 3 * out.look.width - 3));
+        out.line(Tone::Dim, clip(&node.summary, out.look.width.saturating_sub(1).saturating_mul(3)));
 
         let (data, control): (Vec<_>, Vec<_>) =
             self.sources.iter().partition(|source| source.tensor.is_some());

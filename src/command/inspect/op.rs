@@ -117,7 +117,7 @@ impl Command for ShowOp {
                 .flat_map(|graph| graph.ops())
                 .map(|op| &*op.name)
                 .filter(|name| Release::newest().op(name).is_none());
-            return Err(CommandError::unknown("op", name, own.chain(op_names().map(|name| &name[..]))));
+            return Err(CommandError::unknown("op", name, own.chain(op_names())));
         }
         let nodes = || {
             graph

@@ -57,6 +57,21 @@ pub(super) fn parse(line: &str) -> Result<Vec<Statement>, CommandError> {
     Ok(statements)
 }
 
+/// Keeps `w[0, -1]` one word, as those who type it expect.
+fn join_brackets(words: impl Iterator<Item = String>) -> Vec<String> {
+    let mut joined: Vec<String> = Vec::new();
+    for word in words {
+        match joined
+            .last_mut()
+            .filter(|last| last.ends_with(',') && last.matches('[').count() > last.matches(']').count())
+        {
+            Some(last) => last.push_str(&word),
+            None => joined.push(word),
+        }
+    }
+    joined
+}
+
 fn statement(
     line: &str,
     start: usize,
@@ -64,7 +79,7 @@ fn statement(
     end: usize,
 ) -> Result<Option<Statement>, CommandError> {
     let split = |text| match shlex::split(text) {
-        Some(words) => Ok(words.iter().map(|word| expand_home(word)).collect::<Vec<_>>()),
+        Some(words) => Ok(join_brackets(words.iter().map(|word| expand_home(word)))),
         None => Err(CommandError::Usage("a quote is not closed".into())),
     };
     let words = split(&line[start..redirect.unwrap_or(end)])?;
@@ -92,6 +107,7 @@ mod tests {
         let words: Vec<_> = statements.iter().map(|statement| statement.words.join("|")).collect();
         assert_eq!(words, ["find|a;b|--op|A>B", "node|> x"]);
         assert_eq!(statements[1].redirect, Some(("my file".into(), Existing::Replace)));
+        assert_eq!(parse("pt w[0, -1] --json").unwrap()[0].words, ["pt", "w[0,-1]", "--json"]);
         assert!(parse("ls >").is_err() && parse("ls 'a").is_err() && parse("> file").is_err());
     }
 }

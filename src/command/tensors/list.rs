@@ -17,7 +17,7 @@ use crate::tensor::{DType, NonFinite, Shape, TensorError, TensorHandle};
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Tensors {
     /// Part of a name, or a whole one with * and ?
-    #[arg(value_name = "PATTERN", value_parser = super::name_pattern)]
+    #[arg(value_name = "PATTERN", value_parser = crate::command::pattern::name)]
     pub pattern: Option<Regex>,
     /// Only tensors that hold NaN or infinity; this reads them all
     #[arg(long)]
@@ -29,7 +29,7 @@ pub struct Tensors {
     #[arg(short, long, value_name = "REGEX")]
     pub name: Option<Regex>,
     /// Only tensors of this op's nodes; * and ? are allowed
-    #[arg(short = 't', long, value_name = "OP", value_parser = super::name_pattern)]
+    #[arg(short = 't', long, value_name = "OP", value_parser = crate::command::pattern::name)]
     pub op: Option<Regex>,
     /// The order [default: time for a dump, else size, largest first]
     #[arg(short, long, value_name = "ORDER")]

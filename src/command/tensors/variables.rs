@@ -14,7 +14,7 @@ use crate::tensor::{DType, Shape};
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Variables {
     /// Part of a name or key, or a whole one with * and ?
-    #[arg(value_name = "PATTERN", value_parser = super::name_pattern)]
+    #[arg(value_name = "PATTERN", value_parser = crate::command::pattern::name)]
     pub pattern: Option<Regex>,
     /// The order; the largest come first by size
     #[arg(short, long, value_name = "ORDER", default_value = "name")]
