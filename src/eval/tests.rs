@@ -1,1 +1,129 @@
+use super::*;
+use crate::format::Variable;
+use crate::infer::tests::ints;
+use crate::tensor::{DType, Shape, TensorHandle};
+use crate::testing::{graph, run, workspace};
 
+fn identity(dtype: DType, input: &Tensor) -> Tensor {
+    let mut node = NodeDef { op: "Identity".into(), ..NodeDef::default() };
+    node.set_attr("T", dtype);
+    run_op(&node, std::slice::from_ref(input)).unwrap().remove(0)
+}
+
+fn eval(source: &str, arguments: &str) -> String {
+    run(&mut workspace(source), &format!("eval {arguments}"))
+}
+
+#[test]
+fn identity_hands_on_any_tensor_without_a_copy() {
+    let words = Tensor::new(["A", "b", "C", "d", "E", "f"].map(String::from));
+    for input in
+        [Tensor::new([1, 2, 3, 4, 5, 6]), Tensor::new([[1, 2, 3], [4, 5, 6]]), words].map(Result::unwrap)
+    {
+        let output = identity(input.dtype(), &input);
+        assert!(output == input && output.shares_data_with(&input));
+    }
+}
+
+#[test]
+fn a_reference_reads_the_checkpoint_and_writes_last_one_run() {
+    let source = ints("one", &[2], &[1, 1])
+        + "w = VariableV2() dtype=int32 shape=[2]
+           add = AssignAdd(w, one) T=int32
+           read = Identity(w, ^add) T=int32";
+    let saved = Variable::new("w", TensorHandle::new(Tensor::new([5, 7]).unwrap()));
+    let mut workspace = Model::from(graph(&source)).with_variables(vec![saved]).into();
+    for _ in 0..2 {
+        assert!(run(&mut workspace, "eval read").ends_with("[6 8]\n"));
+    }
+    assert!(eval(&source, "read").contains("uninitialized value w"));
+    assert!(eval(&source, "read --feed w=[0,3]").ends_with("[1 4]\n"));
+}
+
+fn counting_loop() -> String {
+    ints("zero", &[], &[0])
+        + &ints("step", &[], &[1])
+        + "limit = Placeholder() dtype=int32 shape=[]
+           start = Enter(zero) T=int32 frame_name='f'
+           most = Enter(limit) T=int32 frame_name='f' is_constant=true
+           by = Enter(step) T=int32 frame_name='f' is_constant=true
+           merge = Merge(start, next) T=int32 N=2
+           less = Less(merge, most) T=int32
+           go = LoopCond(less)
+           switch = Switch(merge, go) T=int32
+           sum = AddV2(switch:1, by) T=int32
+           next = NextIteration(sum) T=int32
+           exit = Exit(switch) T=int32"
+}
+
+#[test]
+fn loops_run_within_their_limit() {
+    let source = counting_loop();
+    assert_eq!(eval(&source, "exit --feed limit=12"), "exit  int32 []\n  12\n");
+    assert!(eval(&source, "exit --feed limit=12 --max-iterations 5").contains("--max-iterations raises"));
+    assert!(eval(&source, "sum --feed limit=1").contains("inside a loop"));
+}
+
+#[test]
+fn a_cancelled_task_stops_the_run() {
+    let (model, options) = (Model::from(graph(&ints("a", &[], &[1]))), Options::default());
+    options.task.cancel();
+    let request = Request { fetches: vec![Port::new(NodeId::new(0), 0)], ..Request::default() };
+    assert!(matches!(evaluate(&model, request, &options), Err(EvalError::Cancelled(_))));
+}
+
+#[test]
+fn endless_calls_and_huge_tensors_are_refused() {
+    let recursive = "x = Placeholder() dtype=float shape=[]\ny = f(x)\ndef f(a: float) -> (b: float = n:b:0) {\nn = f(a)\n}";
+    assert!(eval(recursive, "y --random").contains("nested more than 100 deep"));
+    let huge =
+        ints("dims", &[2], &[100_000, 100_000]) + &ints("one", &[], &[1]) + "y = Fill(dims, one) T=int32";
+    assert!(eval(&huge, "y").contains("40.0 GB, past the limit of 4.0 GB"));
+}
+
+#[test]
+fn every_op_that_cannot_run_is_named_first() {
+    let source = "path = Placeholder() dtype=string shape=[]
+                  file = ReadFile(path)
+                  image = DecodePng(file)
+                  y = Cast(image) SrcT=uint8 DstT=float";
+    let refusal = eval(source, "y");
+    assert!(
+        refusal.contains("DecodePng has no kernel: 'image'") && refusal.contains("ReadFile touches files"),
+        "{refusal}"
+    );
+    assert!(eval(source, "y --feed image=[[[7]]]").ends_with("[[[7.]]]\n"));
+}
+
+#[test]
+fn a_wrong_feed_names_what_was_expected() {
+    let source = "x = Placeholder() dtype=uint8 shape=[?,2]";
+    assert!(eval(source, "x").contains("no value is fed for 'x' (uint8 [?,2])"));
+    assert!(eval(source, "x --feed x=[1,2]").contains("expected uint8 [?,2], but got int64 [2]"));
+    assert!(eval(source, "x --feed x=[[1,300]]").contains("values that do not fit"));
+    assert!(fit(&Tensor::new(0.5f64).unwrap(), DType::INT32, &Shape::UNKNOWN).is_err());
+    assert_eq!(eval(source, "x --random --seed 3"), eval(source, "x --random --seed 3"));
+    assert_ne!(eval(source, "x --random --seed 3"), eval(source, "x --random --seed 4"));
+}
+
+#[test]
+fn the_first_nan_is_found_and_kept() {
+    let mut workspace =
+        workspace("x = Placeholder() dtype=float shape=[2]\nlog = Log(x) T=float\ny = Neg(log) T=float");
+    workspace.is_session = true;
+    let report = run(&mut workspace, "eval y --feed x=[-1,1] --until-non-finite");
+    assert!(
+        report.starts_with("The first NaN is made by log (Log)") && report.contains("min -1"),
+        "{report}"
+    );
+    assert!(run(&mut workspace, "eval x --feed x=$1").starts_with("$3  x"));
+}
+
+#[test]
+fn a_split_can_have_more_sizes_than_inference_follows() {
+    let mut node = NodeDef { op: "SplitV".into(), ..NodeDef::default() };
+    node.set_attr("T", DType::INT64);
+    node.set_attr("num_split", 300);
+    let inputs = [Tensor::new(Vec::from_iter(0..300i64)), Tensor::new(vec![1i64; 300]), Tensor::new(0)];
+    assert_eq!(run_op(&node, &inputs.map(Result::unwrap)).unwrap()[299], Tensor::new([299i64]).unwrap());
+}

@@ -121,3 +121,6 @@ impl std::fmt::Debug for Inference {
         f.debug_struct("Inference").field("given", &self.given).finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+pub(crate) mod tests;

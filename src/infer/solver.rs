@@ -244,11 +244,11 @@ impl<'a> Solver<'a> {
             kind.signature().and_then(|signature| Site::new(kind.op(), kind.attrs(), signature, &facts));
         let (mut outputs, mut objection) = (Vec::new(), None);
         let is_sound = site.is_some();
-        if let Some(site) = site {
+        if let Some((site, signature)) = site.zip(kind.signature()) {
             let mut site = Site { view: self.view, producer: self.graph.versions().producer, ..site };
-            let row = ops::find(kind.op())
-                .filter(|_| matches!(kind.origin(), Origin::BuiltIn | Origin::Removed(_)));
-            if let Some(Err(fault)) = row.map(|row| row.infer(&mut site)) {
+            if matches!(kind.origin(), Origin::BuiltIn | Origin::Removed(_))
+                && let Err(fault) = ops::infer(&mut site, signature)
+            {
                 site.outputs.iter_mut().for_each(|output| *output = Fact::new(output.dtype, Shape::UNKNOWN));
                 if let Fault::Conflict(reason) = fault {
                     objection = Some(Objection::Inputs(reason));
@@ -280,7 +280,7 @@ fn constant(kind: Kind, outputs: &mut [Fact]) {
         let is_small = handle.dtype() == output.dtype && Fact::follows(handle.dtype(), handle.elements());
         match is_small.then(|| handle.to_tensor()) {
             Some(Ok(tensor)) => *output = Fact::of(&tensor),
-            _ => output.shape = handle.shape(),
+            _ => (output.shape, output.held) = (handle.shape(), ops::slice_shapes(&handle)),
         }
     }
 }

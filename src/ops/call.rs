@@ -78,6 +78,10 @@ impl Row {
             (fact, Some(wanted)) if wanted.is_ref() && fact.dtype == DType::RESOURCE => {
                 Fact::new(wanted.base(), fact.held_shape())
             }
+            // A split has a size for each output, however many those are.
+            (fact, _) if op == "SplitV" && index == 1 => {
+                input.tensor().map_or(fact, |sizes| Fact::of_up_to(sizes, signature.outputs.len() + 1))
+            }
             (fact, _) => fact,
         };
         let facts: SmallVec<[_; 3]> = inputs.iter().enumerate().map(fact).collect();

@@ -27,7 +27,8 @@ pub(crate) struct Fact {
     /// The elements, of a fully known shape. Floats are held as the bits of an `f64`.
     pub value: Option<Arc<[Dim]>>,
     pub known: Known,
-    /// What a handle stands for: a variable, a list's elements, or a queue's components.
+    /// What a handle stands for: a variable, a list's elements, or a queue's components. For the slice
+    /// specs of a restore op, the parts that they name.
     pub held: Option<Arc<[(DType, Shape)]>>,
 }
 
@@ -47,8 +48,13 @@ impl Fact {
 
     /// All that is worth knowing of a tensor.
     pub fn of(tensor: &Tensor) -> Self {
+        Self::of_up_to(tensor, 0)
+    }
+
+    /// As [`Self::of`], and with the value of any tensor of fewer than this many elements.
+    pub fn of_up_to(tensor: &Tensor, elements: usize) -> Self {
         let mut fact = Self::new(tensor.dtype(), tensor.shape());
-        if Self::follows(tensor.dtype(), tensor.len() as u64) {
+        if Self::follows(tensor.dtype(), tensor.len() as u64) || tensor.len() < elements {
             fact.value = match tensor.dtype().is_float() {
                 true => {
                     view::<f64>(tensor).ok().map(|all| all.iter().map(|x| Some(x.to_bits() as i64)).collect())

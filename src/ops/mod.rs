@@ -13,6 +13,7 @@ mod gemm;
 mod moves;
 mod number;
 mod pattern;
+mod ranks;
 mod site;
 mod table;
 mod value;
@@ -23,9 +24,10 @@ pub(crate) use fact::Fact;
 pub(crate) use families::control::Callees;
 pub(crate) use families::io::reaches_outside;
 pub(crate) use families::random::below_one;
+pub(crate) use families::variables::slice_shapes;
 pub(crate) use number::cast;
 pub(crate) use site::{Site, View};
-pub(crate) use table::{Row, find};
+pub(crate) use table::{Row, find, infer};
 pub(crate) use value::{Resource, Value};
 
 use crate::schema::AttrError;
@@ -89,3 +91,6 @@ use {agree, require};
 fn invalid(message: impl Into<String>) -> Fault {
     Fault::Invalid(message.into())
 }
+
+#[cfg(test)]
+mod tests;

@@ -100,7 +100,8 @@ impl<'a> Site<'a> {
 
     /// A scalar input that gives a size.
     pub(super) fn size(&self, index: usize) -> Res<Dim> {
-        let size = self.int(index);
+        let (size, rank) = (self.int(index), self.shape(index).rank().unwrap_or(0));
+        agree!(rank == 0 || self.ints(index).is_none(), "Input must be scalar but has rank {rank}");
         let given = size.unwrap_or(0);
         agree!(
             given >= 0,

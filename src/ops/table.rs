@@ -6,7 +6,8 @@ use foldhash::HashMap;
 
 use super::call::Call;
 use super::fold::{self, Fold};
-use super::{Fault, Res, Site, Value, families, pattern, require};
+use super::{Fault, Res, Site, Value, families, pattern, ranks, require};
+use crate::schema::Signature;
 use crate::tensor::{Dim, Shape, Tensor};
 
 #[derive(Clone, Copy)]
@@ -102,13 +103,18 @@ impl Row {
             outcome => outcome,
         }
     }
+}
 
-    /// Sets the outputs' shapes, and their values where those are small and follow from the inputs.
-    pub fn infer(&self, site: &mut Site) -> Result<(), Fault> {
-        self.apply(site)?;
-        fold::fold(self, site);
-        Ok(())
+/// Sets a node's output shapes, and their values where those are small and follow from the inputs.
+pub(crate) fn infer(site: &mut Site, signature: &Signature) -> Result<(), Fault> {
+    if !site.is_precise() {
+        ranks::check_inputs(site, signature)?;
     }
+    let outcome = find(site.op).map_or(Ok(()), |row| row.apply(site).map(|()| fold::fold(row, site)));
+    if outcome.is_ok() {
+        ranks::fill_outputs(site);
+    }
+    outcome
 }
 
 /// Every op with its row.

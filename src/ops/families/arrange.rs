@@ -26,7 +26,7 @@ pub static ROWS: &[Row] = &[
     like("ReverseSequence", "!A [?] -> A").run(reverse_sequence),
     op("Pad PadV2", pad).run(run_pad),
     op("MirrorPad", pad).run(mirror_pad),
-    op("MirrorPadGrad", |site| padded(site, -1)),
+    op("MirrorPadGrad", |site| site.beyond_importer().and_then(|()| padded(site, -1))),
 ];
 
 /// The shape that all the inputs must share.
@@ -298,7 +298,8 @@ fn run_pad(call: &mut Call) -> Res<Tensor> {
 }
 
 fn mirror_pad(call: &mut Call) -> Res<Tensor> {
-    let (mut tensor, skipped) = (call.tensor(0)?.clone(), usize::from(call.attrs.str("mode")? == "REFLECT"));
+    let (mut tensor, dims) = (call.tensor(0)?.clone(), call.dims()?);
+    let skipped = usize::from(call.attrs.str("mode")? == "REFLECT");
     for (axis, edges) in call.ints(1)?.chunks(2).enumerate().filter(|(_, edges)| *edges != [0, 0]) {
         let (size, before, after) = (tensor.dims()[axis], edges[0] as usize, edges[1] as usize);
         require!(
@@ -309,5 +310,5 @@ fn mirror_pad(call: &mut Call) -> Res<Tensor> {
             (skipped..skipped + before).rev().chain(0..size).chain((0..size).rev().skip(skipped).take(after));
         tensor = moves::take_along(&tensor, axis, &order.collect::<Vec<_>>())?;
     }
-    Ok(tensor)
+    Ok(tensor.reshaped(dims)?)
 }

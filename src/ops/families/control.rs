@@ -20,7 +20,12 @@ pub static ROWS: &[Row] = &[
     .folds(Fold::Never),
     like("NoOp ControlTrigger PrintV2", "->").run_many(|_| Ok(Vec::new())),
     like("Assert", "->").run_many(assert).folds(Fold::Never),
-    op("EnsureShape", |site| dims::merge(site.shape(0), &site.attrs.shape("shape")?)).run_many(hand_on),
+    op("EnsureShape", |site| {
+        let stated = site.attrs.shape("shape")?;
+        stated.rank().map(|rank| dims::ranked(site.shape(0), rank)).transpose()?;
+        dims::merge(site.shape(0), &stated)
+    })
+    .run_many(hand_on),
     like("CheckNumerics CheckNumericsV2", "A -> A").run(check_numerics).folds(Fold::Never),
     like("LoopCond", "[] -> []").run_many(hand_on).folds(Fold::Never),
     each("Enter RefEnter", enter).run_many(hand_on).folds(Fold::Never),
@@ -33,7 +38,7 @@ pub static ROWS: &[Row] = &[
         }
         _ => stated_shapes(site),
     }),
-    like("FakeParam", "~ -> @shape").run_many(|call| Ok(vec![placeholder_value(call.dtype())?])),
+    like("FakeParam", "~ -> @shape").run_many(fake_param),
     like("ToBool", "-> []"),
 ];
 
@@ -152,8 +157,12 @@ fn stated_shapes(site: &mut Site) -> Res<()> {
 }
 
 /// Fills the place of a value that only the other branch makes, and that nothing will read.
-fn placeholder_value(dtype: DType) -> Res<Value> {
-    Ok(zeros(if dtype.width().is_some() { dtype } else { DType::STRING }, vec![0])?.into())
+fn fake_param(call: &mut Call) -> Res<Vec<Value>> {
+    let dims = call.outputs[0].shape.dims().unwrap_or_default().iter().map(|dim| dim.unwrap_or(0) as usize);
+    Ok(vec![match call.dtype() {
+        DType::VARIANT | DType::RESOURCE => crate::ops::value::List::default().into(),
+        dtype => zeros(dtype, dims.collect())?.into(),
+    }])
 }
 
 fn assert(call: &mut Call) -> Res<Vec<Value>> {

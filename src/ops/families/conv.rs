@@ -102,7 +102,8 @@ fn input_gradient_shape(site: &Site) -> Res<Shape> {
             return Err(Fault::Conflict(format!("{reason}: {}", all.len())));
         }
     };
-    out[0] = dims::same(out[0], gradient[0])?;
+    let batch = dims::same(out[0], gradient[0])?;
+    out[0] = if site.is_precise() { batch } else { gradient[0] };
     Ok(shape(layout.restore(out)))
 }
 

@@ -130,7 +130,7 @@ pub static ROWS: &[Row] = &[
     op("Complex Igamma Igammac IgammaGradA Zeta Polygamma NextAfter RandomGammaGrad", |site| {
         dims::broadcast(site.shape(0), site.shape(1))
     }),
-    op("ApproximateEqual", first),
+    like("ApproximateEqual", "A A -> A"),
     like("ReluGrad", "A A -> A").run(|call| reals(call, |slope, x| if x > 0.0 { slope } else { 0.0 })),
     like("Relu6Grad", "A A -> A").run(|call| reals(call, |slope, x| if x > 0.0 && x < 6.0 { slope } else { 0.0 })),
     like("LeakyReluGrad EluGrad SeluGrad SoftplusGrad SoftsignGrad", "A A -> A"),
@@ -139,7 +139,11 @@ pub static ROWS: &[Row] = &[
     paired("SqrtGrad", |call| reals(call, |y, slope| slope * 0.5 / y)),
     paired("RsqrtGrad", |call| reals(call, |y, slope| slope * -0.5 * y * y * y)),
     paired("ReciprocalGrad InvGrad", |call| reals(call, |y, slope| -slope * y * y)),
-    op("AddN AccumulateNV2", super::arrange::all_alike).run(|call| sum(&call.tensors(0..call.inputs.len())?)),
+    op("AccumulateNV2", |site| {
+ let inputs = if site.is_precise() { super::arrange::all_alike(site)? } else { Shape::UNKNOWN };
+ dims::merge(&inputs, &site.attrs.shape("shape")?)
+ }).run(|call| sum(&call.tensors(0..call.inputs.len())?)),
+ op("AddN", super::arrange::all_alike).run(|call| sum(&call.tensors(0..call.inputs.len())?)),
     op("ClipByValue", first).run(|call| {
         let bound = |index| moves::broadcast_to(call.tensor(index)?, &call.dims()?);
         let (low, high) = (bound(1)?, bound(2)?);
@@ -254,9 +258,9 @@ fn equality(site: &Site) -> Res<Shape> {
         return both;
     }
     // Inputs that turn out not to match give one scalar answer.
-    let are_known = site.inputs.iter().all(|input| input.shape.elements().is_some());
-    let has_scalar = site.inputs.iter().any(|input| input.shape.rank() == Some(0));
-    Ok(if are_known || has_scalar { both.unwrap_or_else(|_| Shape::scalar()) } else { Shape::UNKNOWN })
+    let mut pairs = site.dims(0)?.iter().rev().zip(site.dims(1)?.iter().rev());
+    let is_settled = pairs.all(|(a, b)| a.is_some() && b.is_some() || [a, b].contains(&&Some(1)));
+    Ok(if is_settled { both.unwrap_or_else(|_| Shape::scalar()) } else { Shape::UNKNOWN })
 }
 
 fn compare(call: &mut Call, holds: fn(Option<Ordering>) -> bool) -> Res<Tensor> {

@@ -18,17 +18,21 @@ pub static ROWS: &[Row] = &[
         .run(|call| scatter_nd(call, call.tensor(0)?, 1)),
     like("ScatterNdNonAliasingAdd InplaceUpdate InplaceAdd InplaceSub", "A -> A"),
     op("Where", |site| Ok(shape([None, site.shape(0).rank().map(|rank| rank as i64)]))).run(run_where),
-    like("Unique UniqueWithCounts", "[n] -> [?] [n] [?]").run_many(unique),
-    like("UniqueV2 UniqueWithCountsV2", "~-> _ [?] [?]"),
+    like("Unique UniqueWithCounts", "!A -> [?] A [?]").run_many(unique),
+    each("UniqueV2 UniqueWithCountsV2", |site| {
+        site.beyond_importer()?;
+        let rank = if site.shape(1).elements() == Some(0) {
+            Some(1)
+        } else {
+            site.shape(0).rank().map(|rank| rank as i64)
+        };
+        site.set_from(0, [dims::of_rank(rank), shape([None]), shape([None])]);
+        Ok(())
+    }),
     like("ListDiff", "[?] [?] -> [?] [?]").run_many(list_diff),
     op("DynamicStitch ParallelDynamicStitch", stitch).run(run_stitch),
-    op("DynamicPartition", |site| {
-        let rank = site.dims(1)?.len();
-        let leading = shape(&site.at_least(0, rank)?[..rank]);
-        dims::merge(&leading, site.shape(1)).map_err(|why| invalid(why.to_string()))?;
-        Ok(dims::chain(&shape([None]), &dims::skip(site.shape(0), rank)))
-    })
-    .run_many(partition),
+    op("DynamicPartition", |site| Ok(dims::chain(&shape([None]), &after_prefix(site, 0, site.shape(1))?)))
+        .run_many(partition),
 ];
 
 /// How many leading dims the indices share with what they index.
@@ -171,6 +175,7 @@ fn vector(call: &Call, index: usize, numbers: impl IntoIterator<Item = usize>) -
 }
 
 fn unique(call: &mut Call) -> Res<Vec<Value>> {
+    require!(call.tensor(0)?.dims().len() == 1, "unique expects a 1D vector.");
     let (mut seen, mut firsts, mut counts, mut ids) =
         (HashMap::default(), Vec::new(), Vec::new(), Vec::new());
     for (at, key) in keys(call.tensor(0)?).into_iter().enumerate() {
@@ -199,9 +204,8 @@ fn stitch(site: &Site) -> Res<Shape> {
     for index in 0..count {
         let last = site.ints(index).map(|all| all.into_iter().max().unwrap_or(-1).saturating_add(1));
         rows = rows.zip(last).map(|(rows, last)| rows.max(last));
-        if let Some(rank) = site.shape(index).rank() {
-            dims::at_least(site.shape(count + index), rank)?;
-            rest = dims::merge(&rest, &dims::skip(site.shape(count + index), rank))?;
+        if site.shape(index).rank().and(site.shape(count + index).rank()).is_some() {
+            rest = dims::merge(&rest, &after_prefix(site, count + index, site.shape(index))?)?;
         }
     }
     Ok(dims::chain(&shape([rows]), &rest))
@@ -232,4 +236,12 @@ fn partition(call: &mut Call) -> Res<Vec<Value>> {
         Ok(moves::take(data, picks, rest.iter().product(), [&[picks.len()], rest].concat())?.into())
     };
     parts.iter().map(part).collect()
+}
+
+/// Checks that an input's shape starts with `leading`, and gives the rest of it.
+pub fn after_prefix(site: &Site, index: usize, leading: &Shape) -> Res<Shape> {
+    let leading = leading.dims().ok_or(Fault::Unknown)?;
+    let whole = site.at_least(index, leading.len())?;
+    whole.iter().zip(leading).try_for_each(|(&a, &b)| dims::same(a, b).map(drop))?;
+    Ok(shape(&whole[leading.len()..]))
 }

@@ -6,7 +6,7 @@ use super::prelude::*;
 pub static ROWS: &[Row] = &[
     like(
         "ScalarSummary HistogramSummary ImageSummary AudioSummary AudioSummaryV2 MergeSummary TensorSummary
-         TensorSummaryV2 SummaryWriter ShardedFilename ShardedFilespec ReadFile Timestamp QueueSize QueueSizeV2
+         TensorSummaryV2 SummaryWriter ShardedFilename ShardedFilespec ReadFile Timestamp QueueSize
          QueueIsClosed QueueIsClosedV2 ReaderRead ReaderReadV2 ReaderNumRecordsProduced ReaderNumRecordsProducedV2
          ReaderNumWorkUnitsCompleted ReaderNumWorkUnitsCompletedV2 ReaderSerializeState ReaderSerializeStateV2
          TFRecordReaderV2 TextLineReaderV2 WholeFileReaderV2 FixedLengthRecordReaderV2 IdentityReaderV2 MutexV2
@@ -16,7 +16,7 @@ pub static ROWS: &[Row] = &[
     like(
         "Iterator IteratorV2 OneShotIterator AnonymousIterator AnonymousIteratorV2 AnonymousIteratorV3
          IteratorToStringHandle IteratorFromStringHandle IteratorFromStringHandleV2 IteratorGetNextAsOptional
-         SerializeIterator DatasetCardinality DummySeedGenerator DummyMemoryCache",
+         DatasetCardinality DummySeedGenerator DummyMemoryCache",
         "-> []",
     ),
     like(
@@ -41,7 +41,8 @@ pub static ROWS: &[Row] = &[
     each("FIFOQueueV2 PaddingFIFOQueueV2 RandomShuffleQueueV2 PriorityQueueV2", queue),
     each("QueueDequeueV2 QueueDequeueManyV2 QueueDequeueUpToV2", dequeue),
     each("IteratorGetNext IteratorGetNextSync DatasetToSingleElement ReduceDataset MultiDeviceIteratorGetNextFromShard", stated_outputs),
-    like("DebugNanCount", "~-> [1]"),
+    like("QueueSizeV2", "~-> []"),
+like("DebugNanCount", "~-> [1]"),
     like("DebugNumericSummary", "~-> [?]"),
 ];
 

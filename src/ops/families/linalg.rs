@@ -13,12 +13,13 @@ pub static ROWS: &[Row] = &[
         .costs(cost),
     like("Cholesky MatrixInverse MatrixExponential MatrixLogarithm MatrixSquareRoot", "[A,n,n] -> [A,n,n]"),
     like("MatrixDeterminant LogMatrixDeterminant", "[A,n,n] -> A"),
-    like("MatrixSolve", "![A,n,n] [A,n,k] -> [A,n,k]"),
+    like("MatrixSolve", "[A,n,n] [A,n,k] -> [A,n,k]"),
     like("MatrixSolveLs", "![A,m,n] [A,m,k] -> [A,n,k]"),
     op("MatrixTriangularSolve", |site| {
         let (a, b) = (site.at_least(0, 2)?, site.at_least(1, 2)?);
+        let size = dims::same(dims::same(a[a.len() - 2], a[a.len() - 1])?, b[b.len() - 2])?;
         let batch = dims::broadcast(&shape(&a[..a.len() - 2]), &shape(&b[..b.len() - 2]))?;
-        Ok(dims::chain(&batch, &shape([a[a.len() - 1].or(b[b.len() - 2]), b[b.len() - 1]])))
+        Ok(dims::chain(&batch, &shape([size, b[b.len() - 1]])))
     }),
     like("Lu", "[A,n,n] -> [A,n,n] [A,n]"),
     each("Qr Svd SelfAdjointEigV2 Eig", factors),

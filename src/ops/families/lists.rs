@@ -22,7 +22,7 @@ pub static ROWS: &[Row] = &[
             Ok(vec![list.into()])
         },
     ),
-    each("TensorListFromTensor", |site| list_of_rows(site, 1)).run_many(from_rows),
+    each("TensorListFromTensor", list_of_rows).run_many(from_rows),
     each("TensorListScatter TensorListScatterV2", |site| new_list(site, element_shape(site, 2)?))
         .run_many(from_rows),
     each("TensorListSplit", |site| new_list(site, Shape::UNKNOWN)),
@@ -35,6 +35,7 @@ pub static ROWS: &[Row] = &[
         .run(|call| list(call)?.item(call.scalar(1)?, &call.outputs[0].shape, call.machine)),
     each("TensorListPopBack", |site| {
         same_list(site)?;
+        site.beyond_importer()?;
         element(site, 1).map(|shape| site.set(1, shape))
     })
     .run_many(|call| {
@@ -48,9 +49,16 @@ pub static ROWS: &[Row] = &[
         Ok(dims::chain(&shape([count]), &element(site, 1)?))
     })
     .run(|call| list(call)?.stack(0..list(call)?.items.len() as i64, call)),
-    op("TensorListGather", |site| Ok(dims::chain(&shape(site.ranked::<1>(1)?), &element(site, 2)?)))
+    op("TensorListGather", |site| Ok(dims::chain(site.shape(1), &element(site, 2)?)))
         .run(|call| list(call)?.stack(call.ints(1)?.iter().copied(), call)),
-    like("TensorListConcat TensorListConcatV2", "-> _ [?]").run_many(|call| list(call)?.concat(call)),
+    each("TensorListConcat TensorListConcatV2", |site| {
+        site.beyond_importer()?;
+        let stated = site.attrs.shape("element_shape").or_else(|_| element_shape(site, 1))?;
+        let rest = dims::skip(&dims::merge(&site.input(0).held_shape(), &stated)?, 1);
+        site.set_from(0, [dims::chain(&shape([None]), &rest), shape([None])]);
+        Ok(())
+    })
+    .run_many(|call| list(call)?.concat(call)),
     like("TensorListLength", "-> []").run(|call| Ok(Tensor::new(list(call)?.items.len() as i32)?)),
     like("TensorListElementShape", "-> _").run(|call| match list(call)?.element.dims() {
         Some(dims) => {
@@ -103,7 +111,7 @@ pub static ROWS: &[Row] = &[
     like("TensorArrayV2 TensorArrayGradV2", "-> [2]"),
     like("TensorArray TensorArrayGrad Stack", "~-> [2]"),
     like("TensorArrayWrite TensorArrayScatter TensorArraySplit TensorArrayUnpack TensorArraySize", "~-> []"),
-    like("StackV2", "->").run_many(|_| Ok(vec![Resource::Stack(Vec::new()).into()])),
+    like("StackV2", "-> [2]").run_many(|_| Ok(vec![Resource::Stack(Vec::new()).into()])),
     like("StackPushV2", "~_ A -> A").run_many(|call| {
         let value = call.take(1);
         require!(!matches!(value, Value::Resource(_)), "a stack cannot hold a handle");
@@ -140,11 +148,8 @@ fn new_list(site: &mut Site, element: Shape) -> Res<()> {
     Ok(())
 }
 
-fn list_of_rows(site: &mut Site, stated_at: usize) -> Res<()> {
-    let stated = element_shape(site, stated_at)?;
-    let merged = dims::merge(&stated, &dims::skip(site.shape(0), 1))?;
-    // The list may later be given rows of any shape that the stated one allows.
-    new_list(site, if site.is_precise() { stated } else { merged })
+fn list_of_rows(site: &mut Site) -> Res<()> {
+    new_list(site, dims::merge(&dims::skip(site.shape(0), 1), &element_shape(site, 1)?)?)
 }
 
 fn same_list(site: &mut Site) -> Res<()> {

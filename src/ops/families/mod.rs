@@ -21,7 +21,7 @@ mod signal;
 mod slices;
 mod sparse;
 mod text;
-mod variables;
+pub mod variables;
 mod window;
 
 use super::Row;

@@ -18,9 +18,12 @@ pub static ROWS: &[Row] = &[
     ),
     each("SoftmaxCrossEntropyWithLogits", |site| {
         let both = dims::broadcast(site.shape(0), site.shape(1))?;
-        let known = both.dims().or(site.shape(0).dims().filter(|dims| dims.len() == 2 && !site.is_precise()));
+        let known = both.dims().or(site.shape(0).dims().filter(|dims| dims.len() == 2));
         let &[rows, classes] = known.unwrap_or(&[None; 2]) else {
-            return Err(invalid("logits and labels must be 2-dimensional"));
+            let rank = known.map_or(0, <[Dim]>::len);
+            return Err(Fault::Conflict(format!(
+                "Shape must be broadcasted with rank 2, but is rank {rank}"
+            )));
         };
         site.set_from(0, [shape([rows]), shape([rows, classes])]);
         Ok(())
@@ -29,7 +32,7 @@ pub static ROWS: &[Row] = &[
     like("SparseSoftmaxCrossEntropyWithLogits", "[n,c] [n] -> [n] [n,c]").run_many(cross_entropy),
     each("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", batch_norm_shapes).run_many(batch_norm),
     each("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3", |site| {
-        let (whole, channels) = channels(site, 2..5)?;
+        let (whole, channels) = channels(site, 1, 2..5)?;
         let spare = if site.is_precise() { Shape::UNKNOWN } else { shape([None]) };
         site.set_from(0, [whole, shape([channels]), shape([channels]), spare.clone(), spare]);
         if site.flag("is_training") || site.is_precise() {
@@ -59,7 +62,7 @@ pub static ROWS: &[Row] = &[
     }),
     like("LRN", "[n,h,w,c] -> [n,h,w,c]").run(local_response),
     like("LRNGrad", "![n,h,w,c] [n,h,w,c] [n,h,w,c] -> [n,h,w,c]"),
-    like("CTCLoss", "[t,n,c] [?,2] [?] [n] -> [n] [t,n,c]"),
+    like("CTCLoss", "[t,n,c] [?,?] [?] [n] -> [n] [t,n,c]"),
     like("CTCGreedyDecoder", "[?,n,?] [n] -> [?,2] [?] [2] [n,1]"),
     each("CTCBeamSearchDecoder", |site| {
         let (batch, paths) =
@@ -77,7 +80,11 @@ pub static ROWS: &[Row] = &[
     each("CudnnRNN CudnnRNNV2 CudnnRNNV3", |site| {
         let ([steps, batch, _], [_, _, units]) = (site.ranked(0)?, site.ranked(1)?);
         let directions = if site.attrs.str("direction")? == "bidirectional" { 2 } else { 1 };
-        let cell = if site.attrs.str("rnn_mode")? == "lstm" { site.shape(2).clone() } else { Shape::UNKNOWN };
+        let cell = if site.attrs.str("rnn_mode")? == "lstm" {
+            site.shape(if site.op == "CudnnRNNV3" { 2 } else { 1 }).clone()
+        } else {
+            Shape::UNKNOWN
+        };
         site.beyond_importer()?;
         site.set_from(
             0,
@@ -86,7 +93,6 @@ pub static ROWS: &[Row] = &[
         Ok(())
     }),
     like("CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3", "A B C D -> A B C D"),
-    like("CudnnRNNParamsSize", "~-> _"),
     like("CudnnRNNCanonicalToParams CudnnRNNCanonicalToParamsV2", "-> [?]"),
 ];
 
@@ -121,11 +127,12 @@ fn cross_entropy(call: &mut Call) -> Res<Vec<Value>> {
     Ok(vec![call.finish(losses)?.into(), narrow(all, call.dtype(), dims)?.into()])
 }
 
-/// The first input's shape and its channels, which the vectors at `vectors` must match.
-fn channels(site: &Site, vectors: std::ops::Range<usize>) -> Res<(Shape, Dim)> {
+/// The shape and channels of the inputs up to `last`, which the vectors at `vectors` must match.
+fn channels(site: &Site, last: usize, vectors: std::ops::Range<usize>) -> Res<(Shape, Dim)> {
     let rank = if site.attrs.str("data_format").is_ok_and(|format| format.len() == 5) { 5 } else { 4 };
     let (mut whole, axis) =
         (dims::ranked(site.shape(0), rank)?, if is_channels_first(site.attrs)? { 1 } else { rank - 1 });
+    whole[axis] = dims::same(whole[axis], dims::ranked(site.shape(last), rank)?[axis])?;
     for index in vectors {
         whole[axis] = dims::same(whole[axis], site.ranked::<1>(index)?[0])?;
     }
@@ -138,7 +145,7 @@ fn averaging_factor(attrs: crate::schema::Attrs) -> f64 {
 
 fn batch_norm_shapes(site: &mut Site) -> Res<()> {
     let ignores_averages = site.flag("is_training") && averaging_factor(site.attrs) == 1.0;
-    let (whole, channels) = channels(site, 1..if ignores_averages { 3 } else { 5 })?;
+    let (whole, channels) = channels(site, 0, 1..if ignores_averages { 3 } else { 5 })?;
     site.set_from(0, [whole].into_iter().chain(vec![shape([channels]); 4]));
     Ok(())
 }

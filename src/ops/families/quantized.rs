@@ -9,7 +9,8 @@ pub static ROWS: &[Row] = &[
         let axis = Some(site.attrs.int("axis")?).filter(|&axis| axis != -1);
         let channels = axis.map(|axis| site.shape(0).dims().and_then(|dims| dims[dims::axis_in(axis, dims.len())?]));
         let range = shape(channels.as_slice());
-        site.set_from(0, [site.shape(0).clone(), range.clone(), range]);
+        let range = if site.is_precise() { range } else { dims::of_rank(Some(axis.is_some().into())) };
+ site.set_from(0, [site.shape(0).clone(), range.clone(), range]);
         Ok(())
     }),
     like("QuantizedRelu QuantizedRelu6 QuantizedReluX Requantize QuantizeDownAndShrinkRange QuantizedBiasAdd QuantizedInstanceNorm
@@ -36,7 +37,9 @@ pub static ROWS: &[Row] = &[
 ];
 
 fn with_range(site: &mut Site, rule: fn(&Site) -> Res<Shape>) -> Res<()> {
-    site.set_from(1, [Shape::scalar(), Shape::scalar()]);
+    if !site.op.contains("Depthwise") {
+        site.set_from(1, [Shape::scalar(), Shape::scalar()]);
+    }
     rule(site).map(|shape| site.set(0, shape))
 }
 

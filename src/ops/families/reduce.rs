@@ -20,7 +20,7 @@ pub static ROWS: &[Row] = &[
     like("CumulativeLogsumexp", "A -> A"),
     like("L2Loss", "-> []")
         .run(|call| call.finish(vec![call.numbers::<f64>(0)?.iter().map(|x| x * x).sum::<f64>() / 2.0])),
-    like("LowerBound UpperBound", "[?,?] [n,m] -> [n,m]"),
+    like("LowerBound UpperBound", "~[?,?] [n,m] -> [n,m]"),
     like("Bincount", "_ [] -> [#1]"),
     like("HistogramFixedWidth", "!-> [#2]"),
 ];
@@ -91,7 +91,7 @@ fn reduce<T: Number>(call: &mut Call) -> Res<Tensor> {
         "EuclideanNorm" => fold_axes(&all, dims, &is_gone, T::ZERO, |sum, x| sum.plus(x.times(x))),
         _ => fold_axes(&all, dims, &is_gone, T::ZERO, T::plus),
     };
-    let count = all.len() / out.len();
+    let count = all.len() / call.count()?;
     match call.op {
         "Mean" if call.dtype().is_float() => {
             out.iter_mut().for_each(|sum| *sum = T::from_real(sum.real() / count as f64))

@@ -1,6 +1,6 @@
 //! Sparse and ragged tensors, and sums over segments.
 
-use super::gather::{locate_nd, overwrite};
+use super::gather::{after_prefix, locate_nd, overwrite};
 use super::prelude::*;
 use super::reduce::extreme;
 
@@ -8,9 +8,8 @@ pub static ROWS: &[Row] = &[
     op("SegmentSum SegmentMean SegmentProd SegmentMax SegmentMin", |site| site.ranked::<1>(1).and(with_rows(site, None))).run(|call| segments(call, call.tensor(0)?, 1)),
     op("UnsortedSegmentSum UnsortedSegmentProd UnsortedSegmentMax UnsortedSegmentMin", |site| {
         site.ranked::<0>(2)?;
-        let rank = site.dims(1)?.len();
-        dims::merge(&shape(&site.at_least(0, rank)?[..rank]), site.shape(1))?;
-        Ok(dims::chain(&shape([site.size(2)?]), &dims::skip(site.shape(0), rank)))
+        let rest = after_prefix(site, 0, site.shape(1))?;
+        Ok(dims::chain(&shape([site.size(2)?]), &rest))
     })
     .run(|call| segments(call, call.tensor(0)?, 1)),
     op("SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN", |site| picked_rows(site, None)).run(picked_segments),
@@ -27,13 +26,15 @@ pub static ROWS: &[Row] = &[
     like("SparseReorder", "[n,r] [m] [?] -> [n,r] [m]"),
     like("SparseFillEmptyRows", "![n,r] [n] [r] [] -> [?,r] [?] [#2.0] [n]"),
     like("SparseFillEmptyRowsGrad", "[n] [?] -> [n] []"),
-    like("SparseAdd SparseSlice", "!_ _ [r] -> [?,r] [?] [r]"),
+    like("SparseAdd", "!_ _ [r] -> [?,r] [?] [r]"),
+like("SparseSlice", "~_ _ [r] -> [?,r] [?] [r]"),
     like("SparseConcat", "~[?,r] -> [?,r] [?] [r]"),
     like("SparseCross SparseCrossV2 SparseCrossHashed", "-> [?,2] [?] [2]"),
     like("SparseSparseMaximum SparseSparseMinimum DenseToDenseSetOperation DenseToSparseSetOperation SparseToSparseSetOperation
           DeserializeSparse DeserializeManySparse TakeManySparseFromTensorsMap", "-> [?,?] [?] [?]"),
-    like("SparseSoftmax SparseDenseCwiseMul SparseDenseCwiseDiv SparseDenseCwiseAdd", "![n,?] -> [n]"),
-    like("SparseTensorDenseAdd", "_ _ _ A -> A"),
+    like("SparseDenseCwiseMul SparseDenseCwiseDiv SparseDenseCwiseAdd", "![n,?] -> [n]"),
+    like("SparseSoftmax", "!_ [n] -> [n]"),
+like("SparseTensorDenseAdd", "_ _ _ A -> A"),
     op("SparseTensorDenseMatMul", |site| {
         let (sparse, dense) = (dims::ranked(&site.spelt(2)?, 2)?, site.ranked::<2>(3)?);
         let (a, b) = (usize::from(site.flag("adjoint_a")), usize::from(site.flag("adjoint_b")));
@@ -42,7 +43,7 @@ pub static ROWS: &[Row] = &[
     }),
     like("SerializeSparse", "-> [3]"),
     like("SerializeManySparse", "-> [?,3]"),
-    like("RaggedRange", "-> [?]"),
+    
     like("RaggedTensorToSparse", "-> [?,?] [?] [?]"),
     each("BoostedTreesBucketize", |site| {
         site.beyond_importer()?;

@@ -56,7 +56,7 @@ pub static ROWS: &[Row] = &[
     like("DecodeRaw DecodePaddedRaw", "A -> [A,?]"),
     like("DecodeCSV", "A -> A"),
     like("SerializeTensor", "-> []"),
-    like("EncodeProto", "![A,?] -> A"),
+    like("EncodeProto", "~[A,?] -> A"),
     each("ParseExample ParseExampleV2 ParseSingleExample", parse_example),
     like("HashTableV2 MutableHashTableV2 MutableHashTableOfTensorsV2 MutableDenseHashTableV2 AnonymousHashTable", "-> []"),
     like("HashTable MutableHashTable MutableHashTableOfTensors MutableDenseHashTable", "-> [2]"),
@@ -71,7 +71,7 @@ pub static ROWS: &[Row] = &[
         Resource::Table(rows, _) => Ok(Tensor::new(rows.len() as i64)?),
         _ => Err(not_a_table()),
     }),
-    like("LookupTableExportV2 LookupTableExport", "~-> _ _"),
+    
 ];
 
 fn strings(tensor: &Tensor) -> Res<&[Vec<u8>]> {

@@ -1,8 +1,12 @@
 //! Variables of both kinds, and the optimizers that update them. A run's writes last only for that run.
 
+use std::sync::Arc;
+
 use super::elementwise::sum;
 use super::prelude::*;
+use crate::format::Part;
 use crate::ops::Resource;
+use crate::tensor::TensorHandle;
 
 pub static ROWS: &[Row] = &[
     like("VariableV2 TemporaryVariable", "-> @shape"),
@@ -30,12 +34,28 @@ pub static ROWS: &[Row] = &[
     like("AssignAdd AssignSub", "A A -> A").run_many(assign),
     op("AssignVariableOp AssignAddVariableOp AssignSubVariableOp", |site| dims::merge(&held(site, "dtype")?, site.shape(1)))
         .run_many(assign),
+    each("RestoreV2", |site| {
+        site.set_from(0, site.input(2).held.iter().flat_map(|parts| parts.iter().map(|part| part.1.clone())));
+        Ok(())
+    }),
+    each("_Arg", |site| {
+        site.beyond_importer()?;
+        if let (Ok(dtypes), Ok(shapes)) = (site.attrs.dtypes("_handle_dtypes"), site.attrs.shapes("_handle_shapes")) {
+            site.set_handle(0, dtypes.into_iter().zip(shapes));
+        }
+        Ok(())
+    }),
     like("DisableCopyOnRead", "->").run_many(|_| Ok(Vec::new())),
     like("CountUpTo", "[] -> []"),
     like("ResourceCountUpTo", "-> []"),
+    op("ScatterUpdate ScatterAdd ScatterSub ScatterMul ScatterDiv ScatterMin ScatterMax", |site| {
+        if site.shape(2).rank() != Some(0) {
+            dims::merge(site.shape(2), &dims::chain(site.shape(1), &dims::skip(site.shape(0), 1)))?;
+        }
+        Ok(site.shape(0).clone())
+    }),
     like(
-        "DestroyTemporaryVariable ScatterUpdate ScatterAdd ScatterSub ScatterMul ScatterDiv ScatterMin ScatterMax
-         ScatterNdUpdate ScatterNdAdd ScatterNdSub SparseApplyAdadelta SparseApplyAdagrad SparseApplyAdagradV2
+        "DestroyTemporaryVariable ScatterNdUpdate ScatterNdAdd ScatterNdSub SparseApplyAdadelta SparseApplyAdagrad SparseApplyAdagradV2
          SparseApplyAdagradDA SparseApplyCenteredRMSProp SparseApplyFtrl SparseApplyFtrlV2 SparseApplyMomentum
          SparseApplyProximalAdagrad SparseApplyProximalGradientDescent SparseApplyRMSProp",
         "A -> A",
@@ -72,6 +92,14 @@ fn update(site: &Site, roles: &str) -> Res<Shape> {
     roles.bytes().enumerate().try_fold(Shape::UNKNOWN, |so_far, (index, role)| {
         match (role, site.input(index)) {
             (b's', _) => site.ranked::<0>(index).map(|_| so_far),
+            // The importer does not hold a resource's gradient against its variable.
+            _ if !site.is_precise()
+                && site.op.starts_with("Resource")
+                && !site.op.contains("Adam")
+                && index > 0 =>
+            {
+                Ok(so_far)
+            }
             (_, handle) if handle.dtype == DType::RESOURCE => dims::merge(&so_far, &handle.held_shape()),
             (_, input) => dims::merge(&so_far, &input.shape),
         }
@@ -99,4 +127,21 @@ fn assign(call: &mut Call) -> Res<Vec<Value>> {
         _ => return Err(invalid("its first input is not a variable")),
     }
     Ok(vec![variable; call.outputs.len()])
+}
+
+/// The shapes of the parts of saved tensors that a vector of slice specs names, if it is one.
+pub(crate) fn slice_shapes(specs: &TensorHandle) -> Option<Arc<[(DType, Shape)]>> {
+    const MOST_SPECS: usize = 1 << 14;
+    if specs.dtype() != DType::STRING || !matches!(specs.dims(), [..=MOST_SPECS]) {
+        return None;
+    }
+    let part = |spec: &Vec<u8>| {
+        if spec.is_empty() {
+            return Some((DType::INVALID, Shape::UNKNOWN));
+        }
+        let (whole, part) = Part::parse(str::from_utf8(spec).ok()?)?;
+        let sizes: Vec<_> = part.within(&whole.sizes()?)?.iter().map(ExactSizeIterator::len).collect();
+        Some((DType::INVALID, Shape::known(&sizes)))
+    };
+    specs.to_tensor().ok()?.as_slice()?.iter().map(part).collect()
 }

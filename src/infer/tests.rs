@@ -1,0 +1,139 @@
+use super::*;
+use crate::testing::graph;
+
+fn inference(source: &str) -> Inference {
+    Inference::new(Model::from(graph(source)).into(), Vec::new())
+}
+
+fn port(shapes: &Inference, name: &str) -> Port {
+    let (node, slot) = shapes.model.graph.find_tensor(name).unwrap();
+    Port::new(node.id(), slot.unwrap_or(0))
+}
+
+fn shape_of(source: &str, name: &str) -> String {
+    let shapes = inference(source);
+    shapes.shape(port(&shapes, name)).to_string()
+}
+
+fn reasons(source: &str) -> Vec<String> {
+    inference(source).conflicts().into_iter().map(|conflict| conflict.reason).collect()
+}
+
+/// The line of an int32 constant.
+pub(crate) fn ints(name: &str, dims: &[usize], values: &[i32]) -> String {
+    let dims: String = dims.iter().map(|size| format!("dim {{ size: {size} }} ")).collect();
+    format!(
+        "{name} = Const() dtype=int32 value={{tensor {{ dtype: DT_INT32 tensor_shape {{ {dims}}} int_val: {values:?} }}}}\n"
+    )
+}
+
+#[test]
+fn shape_arithmetic_survives_an_unknown_batch() {
+    let source = [ints("to", &[1], &[1]), ints("scale", &[3], &[1, 2, 2])].concat()
+        + "x = Placeholder() dtype=float shape=[?,4,6]
+           any = Placeholder() dtype=float
+           s = Shape(x) T=float
+           doubled = Mul(s, scale) T=int32
+           y = Reshape(any, doubled) T=float
+           z = Slice(s, to, to) T=int32 Index=int32
+           w = Reshape(any, z) T=float";
+    assert_eq!([shape_of(&source, "y"), shape_of(&source, "w")], ["[?,8,12]", "[4]"]);
+    // TensorFlow cannot follow that product, so it imports a graph that contradicts it.
+    let wrong = source + "\nbias = Placeholder() dtype=float shape=[5]\nsum = BiasAdd(y, bias) T=float";
+    assert_eq!(reasons(&wrong), [""; 0]);
+}
+
+#[test]
+fn a_conflict_is_reported_once() {
+    let shapes = inference(
+        "a = Placeholder() dtype=float shape=[2,3]
+         bad = MatMul(a, a) T=float
+         after = AddV2(bad, a) T=float",
+    );
+    let [conflict] = &shapes.conflicts()[..] else { panic!() };
+    assert_eq!(
+        (conflict.kind, &conflict.reason[..]),
+        (ConflictKind::Inputs, "Dimensions must be equal, but are 3 and 2")
+    );
+    assert_eq!(conflict.inputs, vec![Shape::known(&[2, 3]); 2]);
+}
+
+#[test]
+fn stored_shapes_refine_or_conflict() {
+    let source = |stored: &str| format!("a = Placeholder() dtype=float shape=[?,3] _output_shapes={stored}");
+    assert_eq!(shape_of(&source("{list { shape { dim { size: 5 } dim { size: -1 } } }}"), "a"), "[5,3]");
+    assert_eq!(
+        reasons(&source("([4])")),
+        [
+            "Node 'a' has an _output_shapes attribute inconsistent with the GraphDef for output #0: Shapes must be equal rank, but are 2 and 1"
+        ]
+    );
+    assert_eq!(
+        reasons(&source("()")),
+        ["Node 'a' has 1 outputs but the _output_shapes attribute specifies shapes for 0 outputs"]
+    );
+}
+
+#[test]
+fn broken_graphs_give_unknown_shapes_and_no_conflicts() {
+    let source =
+        "a = Neg(b) T=float\nb = Neg(a) T=float\nc = AddV2(a, gone) T=float\nd = Mystery(c)\ne = Conv2D(d)";
+    assert_eq!((shape_of(source, "e"), reasons(source)), ("<unknown>".into(), Vec::new()));
+}
+
+#[test]
+fn a_function_sees_what_its_callers_agree_on() {
+    let source = "a = Placeholder() dtype=float shape=[2,3]
+        b = Placeholder() dtype=float shape=[4,3]
+        fa = PartitionedCall(a) Tin=(float) Tout=(float) f=@f
+        fb = f(b)
+        def f(x: float) -> (y: float = n:y:0) {
+        n = Neg(x) T=float
+        }";
+    assert_eq!(["fa", "fb", "n@f"].map(|name| shape_of(source, name)), ["[2,3]", "[4,3]", "[?,3]"]);
+    let shapes = inference(&source.replace("n:y:0", "n:product:0").replace("Neg(x)", "MatMul(x, x)"));
+    let found: Vec<_> = shapes
+        .conflicts()
+        .iter()
+        .map(|conflict| shapes.model.graph.node(conflict.node).full_name())
+        .collect();
+    assert_eq!(found, ["n@f"]);
+}
+
+#[test]
+fn a_loop_keeps_the_dims_that_do_not_change() {
+    let source = ints("axis", &[], &[0])
+        + "x = Placeholder() dtype=float shape=[2,3]
+           go = Placeholder() dtype=bool shape=[]
+           enter = Enter(x) T=float frame_name='f'
+           merge = Merge(enter, next) T=float N=2
+           switch = Switch(merge, go) T=float
+           grown = ConcatV2(switch:1, switch:1, axis) T=float N=2
+           next = NextIteration(grown) T=float
+           exit = Exit(switch) T=float";
+    assert_eq!(["exit", "next", "grown"].map(|name| shape_of(&source, name)), ["[?,3]"; 3]);
+}
+
+#[test]
+fn only_what_is_asked_for_is_worked_out() {
+    let chain = (1..50_000).map(|at| format!("n{at} = Neg(n{}) T=float\n", at - 1));
+    let shapes =
+        inference(&("n0 = Placeholder() dtype=float shape=[7]\n".to_owned() + &chain.collect::<String>()));
+    let [middle, last] = ["n40000", "n49999"].map(|name| port(&shapes, name));
+    assert_eq!(shapes.cached_shape(middle), None);
+    assert_eq!(shapes.shape(middle), Shape::known(&[7]));
+    assert_eq!([middle, last].map(|port| shapes.cached_shape(port)), [Some(Shape::known(&[7])), None]);
+}
+
+#[test]
+fn handles_and_costs() {
+    let shapes = inference(
+        "w = VarHandleOp() dtype=float shape=[3,3,4,8]
+         read = ReadVariableOp(w) dtype=float
+         x = Placeholder() dtype=float shape=[1,10,10,4]
+         y = Conv2D(x, read) T=float strides=(1,2,2,1) padding='SAME'",
+    );
+    assert_eq!(shapes.held(port(&shapes, "w")), Some((DType::FLOAT, Shape::known(&[3, 3, 4, 8]))));
+    let macs = |name| shapes.macs(shapes.model.graph.find(name).unwrap());
+    assert_eq!([macs("y"), macs("x")], [Some(5 * 5 * 8 * 3 * 3 * 4), None]);
+}
