@@ -11,9 +11,9 @@ pub static ROWS: &[Row] = &[
     like("PlaceholderV2 ImmutableConst", "-> @shape"),
     op("PlaceholderWithDefault", with_default).run_many(hand_on).folds(Fold::Never),
     each(
-        "Identity RefIdentity IdentityN Snapshot StopGradient PreventGradient GuaranteeConst DeepCopy Copy
-         CopyHost DebugGradientIdentity DebugGradientRefIdentity DebugIdentity DebugIdentityV2 DebugIdentityV3
-         Print Exit RefExit NextIteration RefNextIteration _Retval",
+        "Identity RefIdentity IdentityN Snapshot StopGradient PreventGradient GuaranteeConst DeepCopy
+         Copy CopyHost DebugGradientIdentity DebugGradientRefIdentity DebugIdentity DebugIdentityV2
+         DebugIdentityV3 Print Exit RefExit NextIteration RefNextIteration _Retval",
         identity,
     )
     .run_many(hand_on)

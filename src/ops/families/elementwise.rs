@@ -50,7 +50,9 @@ pub static ROWS: &[Row] = &[
     unary("Reciprocal Inv", |call| real(call, f64::recip)),
     unary("Ceil", |call| real(call, f64::ceil)),
     unary("Floor", |call| real(call, f64::floor)),
-    unary("Round Rint", |call| if call.dtype().is_float() { real(call, f64::round_ties_even) } else { call.tensor(0).cloned() }),
+    unary("Round Rint", |call| {
+        if call.dtype().is_float() { real(call, f64::round_ties_even) } else { call.tensor(0).cloned() }
+    }),
     unary("Expm1", |call| real(call, f64::exp_m1)),
     unary("Log", |call| real(call, f64::ln)),
     unary("Log1p", |call| real(call, f64::ln_1p)),
@@ -80,9 +82,9 @@ pub static ROWS: &[Row] = &[
     unary("Cast", |call| cast(call.tensor(0)?, call.dtype())),
     op("OnesLike", first).run(|call| call.finish(vec![1i64; call.count()?])),
     op(
-        "ComplexAbs Real Imag Angle Conj Digamma Erfinv Ndtri Dawsn Expint FresnelCos FresnelSin Spence BesselI0
-         BesselI0e BesselI1 BesselI1e BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 BesselY1
-         PopulationCount",
+        "ComplexAbs Real Imag Angle Conj Digamma Erfinv Ndtri Dawsn Expint FresnelCos FresnelSin Spence
+         BesselI0 BesselI0e BesselI1 BesselI1e BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1 BesselK1e
+         BesselY0 BesselY1 PopulationCount",
         first,
     ),
     op("Bucketize", first).run(|call| {
@@ -104,9 +106,11 @@ pub static ROWS: &[Row] = &[
         false => divide(call, |x, y| x / y, i64::wrapping_div),
     }),
     binary("TruncateDiv", |call| rounded_quotient(call, f64::trunc, i64::wrapping_div)),
-    binary("FloorDiv", |call| rounded_quotient(call, f64::floor, |x, y| {
-        x.wrapping_div(y) - i64::from(x.wrapping_rem(y) != 0 && (x < 0) != (y < 0))
-    })),
+    binary("FloorDiv", |call| {
+        rounded_quotient(call, f64::floor, |x, y| {
+            x.wrapping_div(y) - i64::from(x.wrapping_rem(y) != 0 && (x < 0) != (y < 0))
+        })
+    }),
     binary("Mod TruncateMod", |call| divide(call, |x, y| x % y, i64::wrapping_rem)),
     binary("FloorMod", |call| divide(call, |x, y| floored(x % y, y), |x, y| floored(x.wrapping_rem(y), y))),
     binary("DivNoNan", |call| reals(call, |x, y| if y == 0.0 { 0.0 } else { x / y })),
@@ -132,7 +136,8 @@ pub static ROWS: &[Row] = &[
     }),
     like("ApproximateEqual", "A A -> A"),
     like("ReluGrad", "A A -> A").run(|call| reals(call, |slope, x| if x > 0.0 { slope } else { 0.0 })),
-    like("Relu6Grad", "A A -> A").run(|call| reals(call, |slope, x| if x > 0.0 && x < 6.0 { slope } else { 0.0 })),
+    like("Relu6Grad", "A A -> A")
+        .run(|call| reals(call, |slope, x| if x > 0.0 && x < 6.0 { slope } else { 0.0 })),
     like("LeakyReluGrad EluGrad SeluGrad SoftplusGrad SoftsignGrad", "A A -> A"),
     paired("SigmoidGrad", |call| reals(call, |y, slope| slope * y * (1.0 - y))),
     paired("TanhGrad", |call| reals(call, |y, slope| slope * (1.0 - y * y))),
@@ -140,10 +145,11 @@ pub static ROWS: &[Row] = &[
     paired("RsqrtGrad", |call| reals(call, |y, slope| slope * -0.5 * y * y * y)),
     paired("ReciprocalGrad InvGrad", |call| reals(call, |y, slope| -slope * y * y)),
     op("AccumulateNV2", |site| {
- let inputs = if site.is_precise() { super::arrange::all_alike(site)? } else { Shape::UNKNOWN };
- dims::merge(&inputs, &site.attrs.shape("shape")?)
- }).run(|call| sum(&call.tensors(0..call.inputs.len())?)),
- op("AddN", super::arrange::all_alike).run(|call| sum(&call.tensors(0..call.inputs.len())?)),
+        let inputs = if site.is_precise() { super::arrange::all_alike(site)? } else { Shape::UNKNOWN };
+        dims::merge(&inputs, &site.attrs.shape("shape")?)
+    })
+    .run(|call| sum(&call.tensors(0..call.inputs.len())?)),
+    op("AddN", super::arrange::all_alike).run(|call| sum(&call.tensors(0..call.inputs.len())?)),
     op("ClipByValue", first).run(|call| {
         let bound = |index| moves::broadcast_to(call.tensor(index)?, &call.dims()?);
         let (low, high) = (bound(1)?, bound(2)?);
@@ -153,7 +159,8 @@ pub static ROWS: &[Row] = &[
         })
     }),
     op("Select", select_shape).run(select),
-    op("SelectV2", |site| dims::broadcast(site.shape(0), &dims::broadcast(site.shape(1), site.shape(2))?)).run(select),
+    op("SelectV2", |site| dims::broadcast(site.shape(0), &dims::broadcast(site.shape(1), site.shape(2))?))
+        .run(select),
     op("BiasAdd BiasAddV1", bias_shape).run(|call| {
         if call.attrs.str("data_format") == Ok("NCHW") {
             let (bias, rank) = (call.tensor(1)?, call.dims()?.len());

@@ -5,44 +5,51 @@ use super::prelude::*;
 
 pub static ROWS: &[Row] = &[
     like(
-        "ScalarSummary HistogramSummary ImageSummary AudioSummary AudioSummaryV2 MergeSummary TensorSummary
-         TensorSummaryV2 SummaryWriter ShardedFilename ShardedFilespec ReadFile Timestamp QueueSize
-         QueueIsClosed QueueIsClosedV2 ReaderRead ReaderReadV2 ReaderNumRecordsProduced ReaderNumRecordsProducedV2
-         ReaderNumWorkUnitsCompleted ReaderNumWorkUnitsCompletedV2 ReaderSerializeState ReaderSerializeStateV2
-         TFRecordReaderV2 TextLineReaderV2 WholeFileReaderV2 FixedLengthRecordReaderV2 IdentityReaderV2 MutexV2
-         MutexLock StageSize GetSessionHandle GetSessionHandleV2",
+        "ScalarSummary HistogramSummary ImageSummary AudioSummary AudioSummaryV2 MergeSummary
+         TensorSummary TensorSummaryV2 SummaryWriter ShardedFilename ShardedFilespec ReadFile Timestamp
+         QueueSize QueueIsClosed QueueIsClosedV2 ReaderRead ReaderReadV2 ReaderNumRecordsProduced
+         ReaderNumRecordsProducedV2 ReaderNumWorkUnitsCompleted ReaderNumWorkUnitsCompletedV2
+         ReaderSerializeState ReaderSerializeStateV2 TFRecordReaderV2 TextLineReaderV2 WholeFileReaderV2
+         FixedLengthRecordReaderV2 IdentityReaderV2 MutexV2 MutexLock StageSize GetSessionHandle
+         GetSessionHandleV2",
         "-> []",
     ),
     like(
         "Iterator IteratorV2 OneShotIterator AnonymousIterator AnonymousIteratorV2 AnonymousIteratorV3
-         IteratorToStringHandle IteratorFromStringHandle IteratorFromStringHandleV2 IteratorGetNextAsOptional
-         DatasetCardinality DummySeedGenerator DummyMemoryCache",
+         IteratorToStringHandle IteratorFromStringHandle IteratorFromStringHandleV2
+         IteratorGetNextAsOptional DatasetCardinality DummySeedGenerator DummyMemoryCache",
         "-> []",
     ),
     like(
-        "BatchDataset BatchDatasetV2 CacheDataset CacheDatasetV2 ConcatenateDataset FilterDataset FinalizeDataset
-         FixedLengthRecordDataset FixedLengthRecordDatasetV2 FlatMapDataset GeneratorDataset InterleaveDataset
-         MapAndBatchDataset MapDataset MaxIntraOpParallelismDataset ModelDataset OptimizeDataset OptimizeDatasetV2
-         OptionsDataset PaddedBatchDataset PaddedBatchDatasetV2 ParallelBatchDataset ParallelInterleaveDataset
-         ParallelInterleaveDatasetV2 ParallelInterleaveDatasetV3 ParallelInterleaveDatasetV4 ParallelMapDataset
-         ParallelMapDatasetV2 ParseExampleDataset ParseExampleDatasetV2 PrefetchDataset PrivateThreadPoolDataset
-         RangeDataset RepeatDataset ShardDataset ShuffleAndRepeatDataset ShuffleDataset ShuffleDatasetV2
-         ShuffleDatasetV3 SkipDataset SparseTensorSliceDataset TFRecordDataset TFRecordDatasetV2 TakeDataset
-         TensorDataset TensorSliceDataset TextLineDataset UnbatchDataset WindowDataset ZipDataset CSVDataset
-         GroupByWindowDataset ScanDataset TakeWhileDataset",
+        "BatchDataset BatchDatasetV2 CacheDataset CacheDatasetV2 ConcatenateDataset FilterDataset
+         FinalizeDataset FixedLengthRecordDataset FixedLengthRecordDatasetV2 FlatMapDataset
+         GeneratorDataset InterleaveDataset MapAndBatchDataset MapDataset MaxIntraOpParallelismDataset
+         ModelDataset OptimizeDataset OptimizeDatasetV2 OptionsDataset PaddedBatchDataset
+         PaddedBatchDatasetV2 ParallelBatchDataset ParallelInterleaveDataset ParallelInterleaveDatasetV2
+         ParallelInterleaveDatasetV3 ParallelInterleaveDatasetV4 ParallelMapDataset ParallelMapDatasetV2
+         ParseExampleDataset ParseExampleDatasetV2 PrefetchDataset PrivateThreadPoolDataset RangeDataset
+         RepeatDataset ShardDataset ShuffleAndRepeatDataset ShuffleDataset ShuffleDatasetV2
+         ShuffleDatasetV3 SkipDataset SparseTensorSliceDataset TFRecordDataset TFRecordDatasetV2
+         TakeDataset TensorDataset TensorSliceDataset TextLineDataset UnbatchDataset WindowDataset
+         ZipDataset CSVDataset GroupByWindowDataset ScanDataset TakeWhileDataset",
         "-> []",
     ),
     like(
-        "FIFOQueue PaddingFIFOQueue RandomShuffleQueue PriorityQueue TFRecordReader TextLineReader WholeFileReader
-         FixedLengthRecordReader IdentityReader Barrier ConditionalAccumulator SparseConditionalAccumulator",
+        "FIFOQueue PaddingFIFOQueue RandomShuffleQueue PriorityQueue TFRecordReader TextLineReader
+         WholeFileReader FixedLengthRecordReader IdentityReader Barrier ConditionalAccumulator
+         SparseConditionalAccumulator",
         "-> [2]",
     ),
     like("MatchingFiles ReaderReadUpTo ReaderReadUpToV2", "-> [?]"),
     each("FIFOQueueV2 PaddingFIFOQueueV2 RandomShuffleQueueV2 PriorityQueueV2", queue),
     each("QueueDequeueV2 QueueDequeueManyV2 QueueDequeueUpToV2", dequeue),
-    each("IteratorGetNext IteratorGetNextSync DatasetToSingleElement ReduceDataset MultiDeviceIteratorGetNextFromShard", stated_outputs),
+    each(
+        "IteratorGetNext IteratorGetNextSync DatasetToSingleElement ReduceDataset
+         MultiDeviceIteratorGetNextFromShard",
+        stated_outputs,
+    ),
     like("QueueSizeV2", "~-> []"),
-like("DebugNanCount", "~-> [1]"),
+    like("DebugNanCount", "~-> [1]"),
     like("DebugNumericSummary", "~-> [?]"),
 ];
 

@@ -7,28 +7,39 @@ pub static ROWS: &[Row] = &[
     like("Dequantize", "A -> A").run(dequantize),
     each("QuantizeV2", |site| {
         let axis = Some(site.attrs.int("axis")?).filter(|&axis| axis != -1);
-        let channels = axis.map(|axis| site.shape(0).dims().and_then(|dims| dims[dims::axis_in(axis, dims.len())?]));
+        let channels =
+            axis.map(|axis| site.shape(0).dims().and_then(|dims| dims[dims::axis_in(axis, dims.len())?]));
         let range = shape(channels.as_slice());
         let range = if site.is_precise() { range } else { dims::of_rank(Some(axis.is_some().into())) };
- site.set_from(0, [site.shape(0).clone(), range.clone(), range]);
+        site.set_from(0, [site.shape(0).clone(), range.clone(), range]);
         Ok(())
     }),
-    like("QuantizedRelu QuantizedRelu6 QuantizedReluX Requantize QuantizeDownAndShrinkRange QuantizedBiasAdd QuantizedInstanceNorm
-          QuantizedBatchNormWithGlobalNormalization", "A -> A []"),
+    like(
+        "QuantizedRelu QuantizedRelu6 QuantizedReluX Requantize QuantizeDownAndShrinkRange
+         QuantizedBiasAdd QuantizedInstanceNorm QuantizedBatchNormWithGlobalNormalization",
+        "A -> A []",
+    ),
     like("RequantizationRange", "-> []"),
     like("QuantizedReshape", "~-> #1 []"),
-    each("QuantizedConv2D QuantizedDepthwiseConv2D", |site| with_range(site, conv::conv_shape)).costs(conv::cost),
+    each("QuantizedConv2D QuantizedDepthwiseConv2D", |site| with_range(site, conv::conv_shape))
+        .costs(conv::cost),
     each("QuantizedMatMul", |site| with_range(site, linalg::product_shape)).costs(linalg::cost),
     each("QuantizedMaxPool QuantizedAvgPool", |site| with_range(site, pool::pool_shape)),
     each("QuantizedResizeBilinear", |site| with_range(site, image::resized)),
-    each("QuantizedAdd QuantizedMul", |site| with_range(site, |site| dims::broadcast(site.shape(0), site.shape(1)))),
+    each("QuantizedAdd QuantizedMul", |site| {
+        with_range(site, |site| dims::broadcast(site.shape(0), site.shape(1)))
+    }),
     each("QuantizedConcat", |site| {
         with_range(site, |site| {
             let parts: Vec<_> = (1..=site.inputs.len() / 3).map(|index| site.shape(index)).collect();
             arrange::join_shapes(&parts, site.int(0))
         })
     }),
-    like("QuantizeAndDequantize QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4 FakeQuantWithMinMaxArgsGradient", "A -> A"),
+    like(
+        "QuantizeAndDequantize QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4
+         FakeQuantWithMinMaxArgsGradient",
+        "A -> A",
+    ),
     like("FakeQuantWithMinMaxArgs", "A -> A").run(fake_quant),
     like("FakeQuantWithMinMaxVars", "A [] [] -> A").run(fake_quant),
     like("FakeQuantWithMinMaxVarsPerChannel", "[A,c] [c] [c] -> [A,c]").run(fake_quant),

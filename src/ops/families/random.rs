@@ -4,9 +4,15 @@ use super::prelude::*;
 
 pub static ROWS: &[Row] = &[
     like("RandomUniform", "-> #0").run(|call| draw(call, below_one)).folds(Fold::Never),
-    like("RandomStandardNormal", "-> #0").run(|call| draw(call, |random, _| normal(random))).folds(Fold::Never),
+    like("RandomStandardNormal", "-> #0")
+        .run(|call| draw(call, |random, _| normal(random)))
+        .folds(Fold::Never),
     like("TruncatedNormal", "-> #0")
-        .run(|call| draw(call, |random, _| std::iter::repeat_with(|| normal(random)).find(|x| x.abs() < 2.0).unwrap_or(0.0)))
+        .run(|call| {
+            draw(call, |random, _| {
+                std::iter::repeat_with(|| normal(random)).find(|x| x.abs() < 2.0).unwrap_or(0.0)
+            })
+        })
         .folds(Fold::Never),
     like("RandomUniformInt", "_ [] [] -> #0")
         .run(|call| {
@@ -17,13 +23,18 @@ pub static ROWS: &[Row] = &[
         })
         .folds(Fold::Never),
     like(
-        "ParameterizedTruncatedNormal StatelessRandomUniform StatelessRandomNormal StatelessTruncatedNormal
-         StatelessRandomUniformInt StatelessRandomUniformFullInt StatelessRandomUniformV2 StatelessRandomNormalV2
-         StatelessTruncatedNormalV2 StatelessRandomUniformIntV2 StatelessRandomUniformFullIntV2 StatelessRandomGammaV2
+        "ParameterizedTruncatedNormal StatelessRandomUniform StatelessRandomNormal
+         StatelessTruncatedNormal StatelessRandomUniformInt StatelessRandomUniformFullInt
+         StatelessRandomUniformV2 StatelessRandomNormalV2 StatelessTruncatedNormalV2
+         StatelessRandomUniformIntV2 StatelessRandomUniformFullIntV2 StatelessRandomGammaV2
          StatelessRandomPoisson StatelessRandomBinomial StatelessParameterizedTruncatedNormal",
         "-> #0",
     ),
-    like("StatefulUniform StatefulStandardNormalV2 StatefulTruncatedNormal StatefulUniformInt StatefulUniformFullInt", "-> #2"),
+    like(
+        "StatefulUniform StatefulStandardNormalV2 StatefulTruncatedNormal StatefulUniformInt
+         StatefulUniformFullInt",
+        "-> #2",
+    ),
     op("RandomGamma RandomPoisson RandomPoissonV2", |site| Ok(dims::chain(&site.spelt(0)?, site.shape(1)))),
     like("Multinomial StatelessMultinomial", "[n,?] [] -> [n,#1]"),
     like("RandomShuffle", "A -> A"),
@@ -31,8 +42,8 @@ pub static ROWS: &[Row] = &[
     like("StatelessRandomGetAlg", "-> []"),
     like("RngReadAndSkip", "-> [3]"),
     like(
-        "UniformCandidateSampler LogUniformCandidateSampler LearnedUnigramCandidateSampler AllCandidateSampler
-         ThreadUnsafeUnigramCandidateSampler FixedUnigramCandidateSampler",
+        "UniformCandidateSampler LogUniformCandidateSampler LearnedUnigramCandidateSampler
+         AllCandidateSampler ThreadUnsafeUnigramCandidateSampler FixedUnigramCandidateSampler",
         "[n,?] -> [@num_sampled] [n,@num_true] [@num_sampled]",
     ),
     like("ComputeAccidentalHits", "-> [?]"),

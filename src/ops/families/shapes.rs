@@ -73,6 +73,9 @@ fn shape_of(site: &mut Site) -> Res<()> {
             Some(dims) => site.set_vector(index, dims),
             None => site.set(index, shape([None])),
         }
+        if site.op == "ShapeN" && !site.is_precise() {
+            site.outputs[index].known = crate::ops::fact::Known::AsShape;
+        }
     }
     Ok(())
 }

@@ -5,36 +5,54 @@ use super::prelude::*;
 use super::reduce::extreme;
 
 pub static ROWS: &[Row] = &[
-    op("SegmentSum SegmentMean SegmentProd SegmentMax SegmentMin", |site| site.ranked::<1>(1).and(with_rows(site, None))).run(|call| segments(call, call.tensor(0)?, 1)),
+    op("SegmentSum SegmentMean SegmentProd SegmentMax SegmentMin", |site| {
+        site.ranked::<1>(1).and(with_rows(site, None))
+    })
+    .run(|call| segments(call, call.tensor(0)?, 1)),
     op("UnsortedSegmentSum UnsortedSegmentProd UnsortedSegmentMax UnsortedSegmentMin", |site| {
         site.ranked::<0>(2)?;
         let rest = after_prefix(site, 0, site.shape(1))?;
         Ok(dims::chain(&shape([site.size(2)?]), &rest))
     })
     .run(|call| segments(call, call.tensor(0)?, 1)),
-    op("SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN", |site| picked_rows(site, None)).run(picked_segments),
-    op("SparseSegmentSumWithNumSegments SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments", |site| picked_rows(site, site.int(3)))
+    op("SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN", |site| picked_rows(site, None))
         .run(picked_segments),
-    op("SparseSegmentSumGrad SparseSegmentMeanGrad SparseSegmentSqrtNGrad", |site| picked_rows(site, site.int(3))),
+    op(
+        "SparseSegmentSumWithNumSegments SparseSegmentMeanWithNumSegments
+         SparseSegmentSqrtNWithNumSegments",
+        |site| picked_rows(site, site.int(3)),
+    )
+    .run(picked_segments),
+    op("SparseSegmentSumGrad SparseSegmentMeanGrad SparseSegmentSqrtNGrad", |site| {
+        picked_rows(site, site.int(3))
+    }),
     like("SparseToDense", "-> #1").run(|call| {
         let (dims, indices) = (call.dims()?, call.tensor(0)?);
         let count = indices.dims().first().copied().unwrap_or(1);
         let (places, run) = locate_nd(&indices.reshaped([count, dims.len()])?, &dims)?;
-        overwrite(&moves::broadcast_to(call.tensor(3)?, &dims)?, &places, run, &moves::broadcast_to(call.tensor(2)?, &[count])?)
+        overwrite(
+            &moves::broadcast_to(call.tensor(3)?, &dims)?,
+            &places,
+            run,
+            &moves::broadcast_to(call.tensor(2)?, &[count])?,
+        )
     }),
     like("SparseReshape", "[n,?] [?] [r] -> [n,r] [r]"),
     like("SparseReorder", "[n,r] [m] [?] -> [n,r] [m]"),
     like("SparseFillEmptyRows", "![n,r] [n] [r] [] -> [?,r] [?] [#2.0] [n]"),
     like("SparseFillEmptyRowsGrad", "[n] [?] -> [n] []"),
     like("SparseAdd", "!_ _ [r] -> [?,r] [?] [r]"),
-like("SparseSlice", "~_ _ [r] -> [?,r] [?] [r]"),
+    like("SparseSlice", "~_ _ [r] -> [?,r] [?] [r]"),
     like("SparseConcat", "~[?,r] -> [?,r] [?] [r]"),
     like("SparseCross SparseCrossV2 SparseCrossHashed", "-> [?,2] [?] [2]"),
-    like("SparseSparseMaximum SparseSparseMinimum DenseToDenseSetOperation DenseToSparseSetOperation SparseToSparseSetOperation
-          DeserializeSparse DeserializeManySparse TakeManySparseFromTensorsMap", "-> [?,?] [?] [?]"),
+    like(
+        "SparseSparseMaximum SparseSparseMinimum DenseToDenseSetOperation DenseToSparseSetOperation
+         SparseToSparseSetOperation DeserializeSparse DeserializeManySparse TakeManySparseFromTensorsMap",
+        "-> [?,?] [?] [?]",
+    ),
     like("SparseDenseCwiseMul SparseDenseCwiseDiv SparseDenseCwiseAdd", "![n,?] -> [n]"),
     like("SparseSoftmax", "!_ [n] -> [n]"),
-like("SparseTensorDenseAdd", "_ _ _ A -> A"),
+    like("SparseTensorDenseAdd", "_ _ _ A -> A"),
     op("SparseTensorDenseMatMul", |site| {
         let (sparse, dense) = (dims::ranked(&site.spelt(2)?, 2)?, site.ranked::<2>(3)?);
         let (a, b) = (usize::from(site.flag("adjoint_a")), usize::from(site.flag("adjoint_b")));
@@ -43,7 +61,6 @@ like("SparseTensorDenseAdd", "_ _ _ A -> A"),
     }),
     like("SerializeSparse", "-> [3]"),
     like("SerializeManySparse", "-> [?,3]"),
-    
     like("RaggedTensorToSparse", "-> [?,?] [?] [?]"),
     each("BoostedTreesBucketize", |site| {
         site.beyond_importer()?;

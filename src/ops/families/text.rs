@@ -6,9 +6,9 @@ use crate::ops::Resource;
 
 pub static ROWS: &[Row] = &[
     like(
-        "AsString StringStrip RegexReplace StaticRegexReplace RegexFullMatch StaticRegexFullMatch StringToHashBucket
-         StringToHashBucketStrong EncodeBase64 DecodeBase64 DecodeCompressed DecodeJSONExample UnicodeScript
-         UnicodeTranscode",
+        "AsString StringStrip RegexReplace StaticRegexReplace RegexFullMatch StaticRegexFullMatch
+         StringToHashBucket StringToHashBucketStrong EncodeBase64 DecodeBase64 DecodeCompressed
+         DecodeJSONExample UnicodeScript UnicodeTranscode",
         "A -> A",
     ),
     like("StringLower StringUpper", "A -> A").run(|call| {
@@ -58,7 +58,9 @@ pub static ROWS: &[Row] = &[
     like("SerializeTensor", "-> []"),
     like("EncodeProto", "~[A,?] -> A"),
     each("ParseExample ParseExampleV2 ParseSingleExample", parse_example),
-    like("HashTableV2 MutableHashTableV2 MutableHashTableOfTensorsV2 MutableDenseHashTableV2 AnonymousHashTable", "-> []"),
+    like(
+        "HashTableV2 MutableHashTableV2 MutableHashTableOfTensorsV2 MutableDenseHashTableV2
+         AnonymousHashTable", "-> []"),
     like("HashTable MutableHashTable MutableHashTableOfTensors MutableDenseHashTable", "-> [2]"),
     like("LookupTableImportV2 LookupTableInsertV2 InitializeTableV2 InitializeTable LookupTableImport", "->").run_many(fill_table),
     op("LookupTableFindV2 LookupTableFind", |site| {
@@ -71,7 +73,7 @@ pub static ROWS: &[Row] = &[
         Resource::Table(rows, _) => Ok(Tensor::new(rows.len() as i64)?),
         _ => Err(not_a_table()),
     }),
-    
+
 ];
 
 fn strings(tensor: &Tensor) -> Res<&[Vec<u8>]> {

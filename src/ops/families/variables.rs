@@ -11,7 +11,9 @@ use crate::tensor::TensorHandle;
 pub static ROWS: &[Row] = &[
     like("VariableV2 TemporaryVariable", "-> @shape"),
     // The first version could not tell a scalar from a shape that was left out.
-    op("Variable", |site| Some(site.attrs.shape("shape")?).filter(|shape| shape.rank() != Some(0)).ok_or(Fault::Unknown)),
+    op("Variable", |site| {
+        Some(site.attrs.shape("shape")?).filter(|shape| shape.rank() != Some(0)).ok_or(Fault::Unknown)
+    }),
     each("VarHandleOp", |site| {
         site.set_handle(0, [(site.attrs.dtype("dtype")?, site.attrs.shape("shape")?)]);
         Ok(())
@@ -25,22 +27,27 @@ pub static ROWS: &[Row] = &[
         Ok(())
     })
     .run_many(crate::ops::call::as_inferred),
-    like("VarIsInitializedOp IsVariableInitialized", "-> []").run(|call| Ok(Tensor::new(call.take(0).read().is_ok())?)),
+    like("VarIsInitializedOp IsVariableInitialized", "-> []")
+        .run(|call| Ok(Tensor::new(call.take(0).read().is_ok())?)),
     op("Assign", |site| match site.flag("validate_shape") {
         true => dims::merge(site.shape(0), site.shape(1)),
         false => Ok(site.shape(1).clone()),
     })
     .run_many(assign),
     like("AssignAdd AssignSub", "A A -> A").run_many(assign),
-    op("AssignVariableOp AssignAddVariableOp AssignSubVariableOp", |site| dims::merge(&held(site, "dtype")?, site.shape(1)))
-        .run_many(assign),
+    op("AssignVariableOp AssignAddVariableOp AssignSubVariableOp", |site| {
+        dims::merge(&held(site, "dtype")?, site.shape(1))
+    })
+    .run_many(assign),
     each("RestoreV2", |site| {
         site.set_from(0, site.input(2).held.iter().flat_map(|parts| parts.iter().map(|part| part.1.clone())));
         Ok(())
     }),
     each("_Arg", |site| {
         site.beyond_importer()?;
-        if let (Ok(dtypes), Ok(shapes)) = (site.attrs.dtypes("_handle_dtypes"), site.attrs.shapes("_handle_shapes")) {
+        if let (Ok(dtypes), Ok(shapes)) =
+            (site.attrs.dtypes("_handle_dtypes"), site.attrs.shapes("_handle_shapes"))
+        {
             site.set_handle(0, dtypes.into_iter().zip(shapes));
         }
         Ok(())
@@ -55,9 +62,10 @@ pub static ROWS: &[Row] = &[
         Ok(site.shape(0).clone())
     }),
     like(
-        "DestroyTemporaryVariable ScatterNdUpdate ScatterNdAdd ScatterNdSub SparseApplyAdadelta SparseApplyAdagrad SparseApplyAdagradV2
-         SparseApplyAdagradDA SparseApplyCenteredRMSProp SparseApplyFtrl SparseApplyFtrlV2 SparseApplyMomentum
-         SparseApplyProximalAdagrad SparseApplyProximalGradientDescent SparseApplyRMSProp",
+        "DestroyTemporaryVariable ScatterNdUpdate ScatterNdAdd ScatterNdSub SparseApplyAdadelta
+         SparseApplyAdagrad SparseApplyAdagradV2 SparseApplyAdagradDA SparseApplyCenteredRMSProp
+         SparseApplyFtrl SparseApplyFtrlV2 SparseApplyMomentum SparseApplyProximalAdagrad
+         SparseApplyProximalGradientDescent SparseApplyRMSProp",
         "A -> A",
     ),
     op("ApplyGradientDescent ResourceApplyGradientDescent", |site| update(site, "vsv")),
@@ -74,7 +82,9 @@ pub static ROWS: &[Row] = &[
     op("ApplyRMSProp ResourceApplyRMSProp", |site| update(site, "vvvssssv")),
     op("ApplyCenteredRMSProp ResourceApplyCenteredRMSProp", |site| update(site, "vvvvssssv")),
     op("ApplyFtrl ResourceApplyFtrl ApplyFtrlV2 ResourceApplyFtrlV2", |site| update(site, "vvvvssss")),
-    op("ApplyAddSign ResourceApplyAddSign ApplyPowerSign ResourceApplyPowerSign", |site| update(site, "vvssssv")),
+    op("ApplyAddSign ResourceApplyAddSign ApplyPowerSign ResourceApplyPowerSign", |site| {
+        update(site, "vvssssv")
+    }),
 ];
 
 /// The shape of the variable behind the first input, which must have the dtype that `attr` gives.
