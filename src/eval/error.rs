@@ -104,7 +104,7 @@ fn list_inputs(inputs: &[String]) -> String {
     const MOST: usize = 8;
     match inputs.len() {
         0 => String::new(),
-        ..=MOST => format!("\n  its inputs: {}", inputs.join(", ")),
+        1..=MOST => format!("\n  its inputs: {}", inputs.join(", ")),
         count => format!("\n  its inputs: {} and {} more", inputs[..MOST].join(", "), count - MOST),
     }
 }

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::order::{self, Item, is_enter, is_given};
 use super::{EvalError, Unrunnable};
 use crate::format::Model;
-use crate::graph::{Body, BodyId, KindId, Node, NodeId, Origin, Port};
+use crate::graph::{Body, BodyId, KindId, Node, NodeId, Port};
 use crate::ops::{self, Callees, Row, Value};
 use crate::tensor::TensorHandle;
 
@@ -151,7 +151,8 @@ impl Planner {
             let Some(action) = self.action(node)? else { return Ok(()) };
             self.actions.insert(kind.id(), action);
         }
-        let signature = kind.signature().ok_or_else(|| broken(node, "its attrs do not suit its op"))?;
+        let signature =
+            ops::signature_of(kind).ok_or_else(|| broken(node, "its attrs do not suit its op"))?;
         let (given, taken) = (node.data_inputs().count(), signature.inputs.len());
         if given != taken {
             return Err(broken(node, format!("it has {given} inputs, but its op takes {taken}")));
@@ -171,7 +172,7 @@ impl Planner {
     fn action(&mut self, node: Node) -> Result<Option<Action>, EvalError> {
         const LARGEST_KEPT: u64 = 1024;
         let (kind, op) = (node.kind(), node.op());
-        let is_known = matches!(kind.origin(), Origin::BuiltIn | Origin::Removed(_));
+
         if let Some(constant) = node.constant() {
             let handle = constant.map_err(|error| broken(node, error.to_string()))?;
             let is_kept = handle.elements() <= LARGEST_KEPT || node.body().id() != BodyId::TOP;
@@ -185,7 +186,7 @@ impl Planner {
         {
             return Err(broken(node, format!("it calls the function '{name}', which is not in the graph")));
         }
-        Ok(match ops::find(op).filter(|row| is_known && row.has_kernel()) {
+        Ok(match ops::find(op).filter(|row| ops::is_in_table(kind) && row.has_kernel()) {
             Some(row) => Some(Action::Kernel(row)),
             None if node.is_merge() => Some(Action::Merge),
             None if node.is_variable() => Some(Action::Variable),

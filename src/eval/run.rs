@@ -7,6 +7,7 @@ use super::{EvalError, Evaluation, NonFiniteStop, Options, Request};
 use crate::format::Model;
 use crate::graph::{BodyId, Node, NodeId, Port};
 use crate::ops::{self, Callees, Fault, Machine, Resource, Value};
+use crate::schema::Signature;
 use crate::tensor::{DType, Tensor, TensorHandle};
 
 /// Calls nest on the machine's own stack, which must hold this many on any thread.
@@ -164,7 +165,7 @@ impl<'a> Run<'a> {
         }
         self.ops_run += 1;
         self.machine.task.advance(1)?;
-        let Some(signature) = node.kind().signature() else { return Ok(None) };
+        let Some(signature) = ops::signature_of(node.kind()) else { return Ok(None) };
         for (input, wanted) in inputs.iter_mut().zip(signature.inputs.dtypes()) {
             if matches!(input, Value::Resource(_)) && !wanted.is_ref() && wanted != DType::RESOURCE {
                 *input =
@@ -172,7 +173,7 @@ impl<'a> Run<'a> {
             }
         }
         let outputs = match action {
-            Action::Kernel(row) => self.kernel(node, row, inputs)?,
+            Action::Kernel(row) => self.kernel(node, row, &signature, inputs)?,
             Action::Calls(callees) => self.calls(node, callees, inputs)?,
             Action::Kept(value) => vec![value.clone()],
             Action::Constant(handle) => vec![handle.clone().into()],
@@ -195,8 +196,13 @@ impl<'a> Run<'a> {
         self.resources.entry((node.op(), name)).or_insert_with(|| make().into()).clone()
     }
 
-    fn kernel(&mut self, node: Node, row: &ops::Row, inputs: Vec<Value>) -> Result<Vec<Value>, EvalError> {
-        let Some(signature) = node.kind().signature() else { return Ok(Vec::new()) };
+    fn kernel(
+        &mut self,
+        node: Node,
+        row: &ops::Row,
+        signature: &Signature,
+        inputs: Vec<Value>,
+    ) -> Result<Vec<Value>, EvalError> {
         let watched = if self.options.until_non_finite { inputs.clone() } else { Vec::new() };
         let outputs = row.evaluate(node.op(), node.attrs(), signature, inputs, &mut self.machine);
         let outputs = outputs.map_err(|(fault, inputs)| self.failure(node, fault, inputs))?;

@@ -127,3 +127,17 @@ fn a_split_can_have_more_sizes_than_inference_follows() {
     let inputs = [Tensor::new(Vec::from_iter(0..300i64)), Tensor::new(vec![1i64; 300]), Tensor::new(0)];
     assert_eq!(run_op(&node, &inputs.map(Result::unwrap)).unwrap()[299], Tensor::new([299i64]).unwrap());
 }
+
+#[test]
+fn a_converter_s_fused_ops_run_without_today_s_attrs() {
+    for op in ["_FusedConv2D", "FusedDepthwiseConv2dNative"] {
+        let source = format!(
+            "x = Placeholder() dtype=float shape=[1,1,2,1]
+             w = Placeholder() dtype=float shape=[1,1,1,1]
+             b = Placeholder() dtype=float shape=[1]
+             y = {op}(x, w, b) T=float num_args=1 strides=(1,1,1,1) padding='SAME' fused_ops=('BiasAdd','Relu')"
+        );
+        let report = eval(&source, "y --feed x=[[[[-4],[3]]]] --feed w=2 --feed b=1 --json");
+        assert!(report.contains("[[[[0.0],[7.0]]]]"), "{report}");
+    }
+}

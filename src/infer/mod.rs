@@ -99,7 +99,7 @@ impl Inference {
     pub fn macs(&self, node: Node) -> Option<u64> {
         let row = ops::find(node.op()).filter(|row| row.has_cost())?;
         let inputs: Vec<_> = node.data_inputs().map(|port| self.fact(port)).collect();
-        let mut site = Site::new(node.op(), node.attrs(), node.kind().signature()?, &inputs)?;
+        let mut site = Site::new(node.op(), node.attrs(), &*ops::signature_of(node.kind())?, &inputs)?;
         *site.outputs.first_mut()? = self.fact(Port::new(node.id(), 0)).clone();
         row.macs(&site)
     }

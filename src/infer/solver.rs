@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::calls::Calls;
 use super::store::{FactId, Interner, ListId, State, States, Store, UNKNOWN};
 use super::{Conflict, ConflictKind};
-use crate::graph::{Graph, Kind, Node, NodeId, Origin, Port};
+use crate::graph::{Graph, Kind, Node, NodeId, Port};
 use crate::ops::{self, Fact, Fault, Site, View};
 use crate::tensor::Shape;
 
@@ -240,13 +240,14 @@ impl<'a> Solver<'a> {
 
     fn apply(&mut self, kind: Kind, inputs: &[FactId], is_top: bool) -> Outcome {
         let facts: Vec<_> = inputs.iter().map(|&id| self.store.fact(id)).collect();
+        let signature = ops::signature_of(kind);
         let site =
-            kind.signature().and_then(|signature| Site::new(kind.op(), kind.attrs(), signature, &facts));
+            signature.as_ref().and_then(|signature| Site::new(kind.op(), kind.attrs(), signature, &facts));
         let (mut outputs, mut objection) = (Vec::new(), None);
         let is_sound = site.is_some();
-        if let Some((site, signature)) = site.zip(kind.signature()) {
+        if let Some((site, signature)) = site.zip(signature.as_deref()) {
             let mut site = Site { view: self.view, producer: self.graph.versions().producer, ..site };
-            if matches!(kind.origin(), Origin::BuiltIn | Origin::Removed(_))
+            if ops::is_in_table(kind)
                 && let Err(fault) = ops::infer(&mut site, signature)
             {
                 site.outputs.iter_mut().for_each(|output| *output = Fact::new(output.dtype, Shape::UNKNOWN));

@@ -106,9 +106,9 @@ impl Row {
             let kernel = self.kernel.ok_or_else(|| invalid("there is no kernel for it"))?;
             Call { op, attrs, inputs, outputs: site.outputs, machine }.run(kernel)
         };
-        run().map_err(|fault| {
-            (fault, facts.iter().map(|fact| format!("{} {}", fact.dtype, fact.shape)).collect())
-        })
+        let readable = facts.iter().take_while(|fact| fact.dtype != DType::INVALID);
+        run()
+            .map_err(|fault| (fault, readable.map(|fact| format!("{} {}", fact.dtype, fact.shape)).collect()))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The rows of the op table, and finding one by name.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
@@ -7,7 +8,8 @@ use foldhash::HashMap;
 use super::call::Call;
 use super::fold::{self, Fold};
 use super::{Fault, Res, Site, Value, families, pattern, ranks, require};
-use crate::schema::Signature;
+use crate::graph::{Kind, Origin};
+use crate::schema::{Release, Signature};
 use crate::tensor::{Dim, Shape, Tensor};
 
 #[derive(Clone, Copy)]
@@ -127,4 +129,22 @@ pub(super) fn all() -> impl Iterator<Item = (&'static str, &'static Row)> {
 pub(crate) fn find(op: &str) -> Option<&'static Row> {
     static BY_NAME: LazyLock<HashMap<&str, &Row>> = LazyLock::new(|| all().collect());
     BY_NAME.get(op).copied()
+}
+
+/// The fused ops that TensorFlow.js models hold, with the attrs of whichever release converted them.
+fn is_converted(op: &str) -> bool {
+    matches!(op, "_FusedConv2D" | "FusedDepthwiseConv2dNative")
+}
+
+/// Whether a kind's op is the one that the table has under its name, and not a function or a stranger.
+pub(crate) fn is_in_table(kind: Kind) -> bool {
+    matches!(kind.origin(), Origin::BuiltIn | Origin::Removed(_)) || is_converted(kind.op())
+}
+
+/// A kind's inputs and outputs. Converted ops take two inputs and their extra args, as a fused product does.
+pub(crate) fn signature_of(kind: Kind<'_>) -> Option<Cow<'_, Signature>> {
+    kind.signature().map(Cow::Borrowed).or_else(|| {
+        let alike = Release::newest().op("_FusedMatMul").filter(|_| is_converted(kind.op()))?;
+        Signature::resolve(alike, kind.attrs()).ok().map(Cow::Owned)
+    })
 }

@@ -132,7 +132,8 @@ fn einsum(call: &mut Call) -> Res<Tensor> {
         }
         let is_gone: Vec<_> = (0..order.len()).map(|axis| axis >= kept.len()).collect();
         with_number!(moved.dtype(), T => {
-            narrow(fold_axes(&view::<T>(&moved)?, moved.dims(), &is_gone, T::ZERO, T::plus), moved.dtype(), dims)
+            let sums = fold_axes(&view::<T>(&moved)?, moved.dims(), &is_gone, T::ZERO, T::plus);
+            narrow(sums, moved.dtype(), dims)
         })
     };
     let [batch, left, right, shared] =

@@ -134,7 +134,7 @@ pub static ROWS: &[Row] = &[
     op("Complex Igamma Igammac IgammaGradA Zeta Polygamma NextAfter RandomGammaGrad", |site| {
         dims::broadcast(site.shape(0), site.shape(1))
     }),
-    like("ApproximateEqual", "A A -> A"),
+    op("ApproximateEqual", |site| dims::merge(site.shape(0), site.shape(1)).and(first(site))),
     like("ReluGrad", "A A -> A").run(|call| reals(call, |slope, x| if x > 0.0 { slope } else { 0.0 })),
     like("Relu6Grad", "A A -> A")
         .run(|call| reals(call, |slope, x| if x > 0.0 && x < 6.0 { slope } else { 0.0 })),

@@ -156,27 +156,35 @@ fn all_but_channels(call: &Call, rank: usize) -> Res<Vec<bool>> {
 }
 
 /// Scales and shifts each channel of the first input, whose channels come in runs of `run` elements.
-fn normalize(
+fn normalize(call: &mut Call, run: usize, vectors: [&[f64]; 4], epsilon: f32) -> Res<Tensor> {
+    with_real!(call.dtype(), T => normalize_as::<T>(call, run, vectors, epsilon))
+}
+
+fn normalize_as<T: Number>(
     call: &mut Call,
     run: usize,
     [scale, offset, mean, variance]: [&[f64]; 4],
     epsilon: f32,
 ) -> Res<Tensor> {
-    with_real!(call.dtype(), T => {
-        let factor = |at: usize| scale[at] / (variance[at] + f64::from(epsilon)).sqrt();
-        let (factors, means, offsets): (Vec<_>, Vec<_>, Vec<_>) =
-            (0..scale.len()).map(|at| (T::from_real(factor(at)), T::from_real(mean[at]), T::from_real(offset[at]))).collect();
-        let mut all = call.take_numbers::<T>(0)?;
-        for pixel in all.chunks_mut((scale.len() * run).max(1)) {
-            let terms = factors.iter().zip(&means).zip(&offsets);
-            let apply = |x: &mut T, ((factor, mean), offset): ((&T, &T), &T)| *x = (*x - mean) * factor + offset;
-            match run {
-                1 => pixel.iter_mut().zip(terms).for_each(|(x, terms)| apply(x, terms)),
-                _ => pixel.chunks_mut(run).zip(terms).for_each(|(run, terms)| run.iter_mut().for_each(|x| apply(x, terms))),
-            }
+    let factor = |at: usize| scale[at] / (variance[at] + f64::from(epsilon)).sqrt();
+    let (factors, means, offsets): (Vec<_>, Vec<_>, Vec<_>) = (0..scale.len())
+        .map(|at| (T::from_real(factor(at)), T::from_real(mean[at]), T::from_real(offset[at])))
+        .collect();
+    let mut all = call.take_numbers::<T>(0)?;
+    for pixel in all.chunks_mut((scale.len() * run).max(1)) {
+        let terms = factors.iter().zip(&means).zip(&offsets);
+        let apply = |x: &mut T, ((factor, mean), offset): ((&T, &T), &T)| {
+            *x = x.minus(*mean).times(*factor).plus(*offset)
+        };
+        match run {
+            1 => pixel.iter_mut().zip(terms).for_each(|(x, terms)| apply(x, terms)),
+            _ => pixel
+                .chunks_mut(run)
+                .zip(terms)
+                .for_each(|(run, terms)| run.iter_mut().for_each(|x| apply(x, terms))),
         }
-        call.finish(all)
-    })
+    }
+    call.finish(all)
 }
 
 fn batch_norm(call: &mut Call) -> Res<Vec<Value>> {

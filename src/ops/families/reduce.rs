@@ -21,7 +21,17 @@ pub static ROWS: &[Row] = &[
     like("L2Loss", "-> []")
         .run(|call| call.finish(vec![call.numbers::<f64>(0)?.iter().map(|x| x * x).sum::<f64>() / 2.0])),
     like("LowerBound UpperBound", "~[?,?] [n,m] -> [n,m]"),
-    like("Bincount", "_ [] -> [#1]"),
+    like("Bincount", "_ [] -> [#1]").run(|call| {
+        let (bins, weights, mut counts) = (call.ints(0)?, call.numbers::<f64>(2)?, vec![0.0; call.count()?]);
+        require!(bins.iter().all(|&bin| bin >= 0), "Input arr must be non-negative!");
+        for (at, &bin) in bins.iter().enumerate() {
+            counts
+                .get_mut(bin as usize)
+                .into_iter()
+                .for_each(|count| *count += weights.get(at).unwrap_or(&1.0));
+        }
+        call.finish(counts)
+    }),
     like("HistogramFixedWidth", "!-> [#2]"),
 ];
 
@@ -162,7 +172,8 @@ fn top(call: &mut Call) -> Res<Vec<Value>> {
     with_number!(tensor.dtype(), T => {
         let all = view::<T>(tensor)?;
         let rank = |a: &usize, b: &usize| {
-            all[*b].partial_cmp(&all[*a]).unwrap_or_else(|| Number::is_nan(all[*b]).cmp(&Number::is_nan(all[*a])))
+            let (a, b) = (all[*a], all[*b]);
+            b.partial_cmp(&a).unwrap_or_else(|| Number::is_nan(b).cmp(&Number::is_nan(a)))
         };
         for start in (0..all.len()).step_by(size) {
             let mut order: Vec<_> = (start..start + size).collect();

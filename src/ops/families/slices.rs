@@ -115,8 +115,17 @@ fn strided_slice(site: &Site) -> Res<Shape> {
     Ok(shape(resolve(site.attrs, site.dims(0)?, count, &|which, at| site.element(which + 1, at))?.dims))
 }
 
-/// The start, dims and strides of the slice that inputs 1 to 3 describe, and its dims as a result.
-fn locate(call: &Call, of: &Tensor) -> Res<(usize, Vec<usize>, Vec<isize>, Vec<usize>)> {
+/// Where a slice lies in its tensor.
+struct Located {
+    start: usize,
+    dims: Vec<usize>,
+    strides: Vec<isize>,
+    /// Its dims once axes have been added and dropped.
+    seen: Vec<usize>,
+}
+
+/// The slice that inputs 1 to 3 describe.
+fn locate(call: &Call, of: &Tensor) -> Res<Located> {
     let bounds = [call.ints(1)?, call.ints(2)?, call.ints(3)?];
     let bound = |which: usize, at: usize| bounds[which].get(at).copied();
     require!(
@@ -130,16 +139,16 @@ fn locate(call: &Call, of: &Tensor) -> Res<(usize, Vec<usize>, Vec<isize>, Vec<u
         *stride *= step as isize;
         dims.push(count.unwrap_or(0) as usize);
     }
-    Ok((start, dims, strides, shape(taken.dims).sizes().ok_or(Fault::Unknown)?))
+    Ok(Located { start, dims, strides, seen: shape(taken.dims).sizes().ok_or(Fault::Unknown)? })
 }
 
 fn run_strided_slice(call: &mut Call) -> Res<Tensor> {
-    let (start, dims, strides, _) = locate(call, call.tensor(0)?)?;
+    let Located { start, dims, strides, .. } = locate(call, call.tensor(0)?)?;
     call.shaped(&moves::strided(call.tensor(0)?, start, &dims, &strides)?)
 }
 
 fn write_slice(call: &Call, onto: Tensor) -> Res<Tensor> {
-    let (start, dims, strides, seen) = locate(call, &onto)?;
+    let Located { start, dims, strides, seen } = locate(call, &onto)?;
     moves::place(onto, &moves::broadcast_to(call.tensor(4)?, &seen)?.reshaped(dims)?, start, &strides)
 }
 

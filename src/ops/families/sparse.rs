@@ -37,9 +37,9 @@ pub static ROWS: &[Row] = &[
             &moves::broadcast_to(call.tensor(2)?, &[count])?,
         )
     }),
-    like("SparseReshape", "[n,?] [?] [r] -> [n,r] [r]"),
+    like("SparseReshape", "[n,?] [?] [r] -> [n,r] [r]").run_many(reshape),
     like("SparseReorder", "[n,r] [m] [?] -> [n,r] [m]"),
-    like("SparseFillEmptyRows", "![n,r] [n] [r] [] -> [?,r] [?] [#2.0] [n]"),
+    like("SparseFillEmptyRows", "![n,r] [n] [r] [] -> [?,r] [?] [#2.0] [n]").run_many(fill_empty_rows),
     like("SparseFillEmptyRowsGrad", "[n] [?] -> [n] []"),
     like("SparseAdd", "!_ _ [r] -> [?,r] [?] [r]"),
     like("SparseSlice", "~_ _ [r] -> [?,r] [?] [r]"),
@@ -89,6 +89,10 @@ fn picked_segments(call: &mut Call) -> Res<Tensor> {
 
 /// Combines the rows of `data` that share an id in the input at `ids_at`.
 fn segments(call: &Call, data: &Tensor, ids_at: usize) -> Res<Tensor> {
+    with_number!(call.dtype(), T => combine_rows::<T>(call, data, ids_at))
+}
+
+fn combine_rows<T: Number>(call: &Call, data: &Tensor, ids_at: usize) -> Res<Tensor> {
     let (ids, rest) = (call.ints(ids_at)?, &data.dims()[call.tensor(ids_at)?.dims().len()..]);
     let run: usize = rest.iter().product();
     require!(ids.len() * run == data.len(), "there must be one segment id for each row");
@@ -96,27 +100,89 @@ fn segments(call: &Call, data: &Tensor, ids_at: usize) -> Res<Tensor> {
     let dims = call.dims().unwrap_or_else(|_| [&[seen], rest].concat());
     call.machine.afford_tensor(DType::INT64, &[dims[0], run + 1])?;
     let (is, is_sorted) = (|name| call.op.contains(name), !call.op.starts_with("Unsorted"));
-    with_number!(call.dtype(), T => {
-        let finite = |wide: T| if call.dtype().is_float() { T::from_real(wide.real().clamp(T::MIN.real(), T::MAX.real())) } else { extreme(call.dtype(), wide) };
-        let (start, combine): (T, fn(T, T) -> T) = match () {
-            () if is("Prod") => (T::ONE, T::times),
-            () if is("Max") => (finite(T::LOWEST), T::larger),
-            () if is("Min") => (finite(T::HIGHEST), T::smaller),
-            () => (T::ZERO, T::plus),
-        };
-        let (mut out, mut counts) = (vec![start; dims[0] * run], vec![0f64; dims[0]]);
-        for (&id, row) in ids.iter().zip(view::<T>(data)?.chunks(run.max(1))).filter(|(id, _)| is_sorted || **id >= 0) {
-            let id = moves::checked(id, dims[0])?;
-            counts[id] += 1.0;
-            out[id * run..].iter_mut().zip(row).for_each(|(out, &x)| *out = combine(*out, x));
+
+    let most = if call.dtype() == DType::DOUBLE { f64::MAX } else { f32::MAX.into() };
+    let finite = |wide: T| match call.dtype().is_float() {
+        true => T::from_real(wide.real().clamp(-most, most)),
+        false => extreme(call.dtype(), wide),
+    };
+    let (start, combine): (T, fn(T, T) -> T) = match () {
+        () if is("Prod") => (T::ONE, T::times),
+        () if is("Max") => (finite(T::LOWEST), T::larger),
+        () if is("Min") => (finite(T::HIGHEST), T::smaller),
+        () => (T::ZERO, T::plus),
+    };
+    let (mut out, mut counts) = (vec![start; dims[0] * run], vec![0f64; dims[0]]);
+    for (&id, row) in
+        ids.iter().zip(view::<T>(data)?.chunks(run.max(1))).filter(|(id, _)| is_sorted || **id >= 0)
+    {
+        let id = moves::checked(id, dims[0])?;
+        counts[id] += 1.0;
+        out[id * run..].iter_mut().zip(row).for_each(|(out, &x)| *out = combine(*out, x));
+    }
+    for (row, &count) in out.chunks_mut(run.max(1)).zip(&counts) {
+        if count == 0.0 && is_sorted && !is("Prod") {
+            row.fill(T::ZERO);
+        } else if is("Mean") || is("SqrtN") {
+            row.iter_mut().for_each(|sum| {
+                *sum = T::from_real(sum.real() / if is("Mean") { count } else { count.sqrt() })
+            });
         }
-        for (row, &count) in out.chunks_mut(run.max(1)).zip(&counts) {
-            if count == 0.0 && is_sorted && !is("Prod") {
-                row.fill(T::ZERO);
-            } else if is("Mean") || is("SqrtN") {
-                row.iter_mut().for_each(|sum| *sum = T::from_real(sum.real() / if is("Mean") { count } else { count.sqrt() }));
-            }
+    }
+    narrow(out, call.dtype(), dims)
+}
+
+fn reshape(call: &mut Call) -> Res<Vec<Value>> {
+    let (old, mut new) = (call.ints(1)?, call.ints(2)?.into_owned());
+    let product = |sizes: &[i64]| {
+        dims::product(&sizes.iter().filter(|&&size| size != -1).copied().map(Some).collect::<Vec<_>>())
+    };
+    let left = product(&old).zip(product(&new)).and_then(|(all, fixed)| all.checked_div(fixed));
+    new.iter_mut().filter(|size| **size == -1).take(1).for_each(|size| *size = left.unwrap_or(0));
+    let is_sound = old.iter().chain(&new).all(|&size| size >= 0) && product(&old).is_some();
+    require!(is_sound && product(&old) == product(&new), "the shape {old:?} cannot become {new:?}");
+    let old: Vec<_> = old.iter().map(|&size| size as usize).collect();
+    require!(call.tensor(0)?.dims()[1] == old.len(), "the indices do not suit the shape {old:?}");
+    let mut indices = Vec::new();
+    let places =
+        if call.tensor(0)?.dims()[0] == 0 { Vec::new() } else { locate_nd(call.tensor(0)?, &old)?.0 };
+    for place in places {
+        let (start, mut rest) = (indices.len(), place as i64);
+        for &size in new.iter().rev() {
+            indices.push(rest % size);
+            rest /= size;
         }
-        narrow(out, call.dtype(), dims)
-    })
+        indices[start..].reverse();
+    }
+    Ok(vec![call.finish(indices)?.into(), Tensor::new(new)?.into()])
+}
+
+/// Gives each row that has no entry one with the default value, and sorts the entries by row.
+fn fill_empty_rows(call: &mut Call) -> Res<Vec<Value>> {
+    let (given, rank, rows) = (call.ints(0)?, call.tensor(2)?.len(), call.dims_of(2)?[0]);
+    call.machine.afford_tensor(DType::INT64, &[rows, rank + 3])?;
+    let (count, mut entries) = (call.tensor(1)?.len(), vec![Vec::new(); rows]);
+    for (entry, index) in given.chunks(rank).enumerate() {
+        entries[moves::checked(index[0], rows)?].push(entry);
+    }
+    let (mut indices, mut picks, mut moved_to) = (Vec::new(), Vec::new(), vec![0; count]);
+    for (row, entries) in (0..).zip(&entries) {
+        if entries.is_empty() {
+            indices.extend(std::iter::once(row).chain(std::iter::repeat_n(0, rank - 1)));
+            picks.push(count);
+        }
+        for &entry in entries {
+            indices.extend_from_slice(&given[entry * rank..][..rank]);
+            moved_to[entry] = picks.len() as i64;
+            picks.push(entry);
+        }
+    }
+    let values = moves::join(&[call.tensor(1)?, call.tensor(3)?], 1, vec![count + 1])?;
+    let outputs = [
+        Tensor::from_vec([picks.len(), rank], indices)?,
+        moves::take(&values, &picks, 1, vec![picks.len()])?,
+        Tensor::from_vec([rows], entries.iter().map(Vec::is_empty).collect())?,
+        Tensor::new(moved_to)?,
+    ];
+    Ok(outputs.map(Value::from).into())
 }

@@ -21,30 +21,10 @@ pub static ROWS: &[Row] = &[
         };
         Ok(Tensor::from_vec(call.dims()?, strings(call.tensor(0)?)?.iter().map(convert).collect())?)
     }),
-    like("StringLength", "A -> A").run(|call| {
-        let counts_all = call.attrs.str("unit")? == "BYTE";
-        let length = |text: &Vec<u8>| text.iter().filter(|&&byte| counts_all || byte & 0xc0 != 0x80).count() as i64;
-        call.finish(strings(call.tensor(0)?)?.iter().map(length).collect())
-    }),
-    like("StringToHashBucketFast", "A -> A").run(|call| {
-        let buckets = call.attrs.int("num_buckets")?.max(1) as u64;
-        call.finish(strings(call.tensor(0)?)?.iter().map(|text| (farmhash::fingerprint64(text) % buckets) as i64).collect())
-    }),
-    like("StringToNumber", "A -> A").run(|call| {
-        with_number!(call.dtype(), T => {
-            let parse = |text: &Vec<u8>| {
-                let text = String::from_utf8_lossy(text);
-                text.trim().parse::<T>().map_err(|_| invalid(format!("StringToNumberOp could not correctly convert string: {text}")))
-            };
-            call.finish(strings(call.tensor(0)?)?.iter().map(parse).collect::<Res<_>>()?)
-        })
-    }),
-    op("StringJoin", |site| {
-        let mut larger = site.inputs.iter().map(|input| &input.shape).filter(|shape| shape.rank() != Some(0)).peekable();
-        let start = if larger.peek().is_some() { Shape::UNKNOWN } else { Shape::scalar() };
-        larger.try_fold(start, |so_far, shape| dims::merge(&so_far, shape))
-    })
-    .run(|call| concatenate(call, call.attrs.str("separator")?.as_bytes())),
+    like("StringLength", "A -> A").run(length),
+    like("StringToHashBucketFast", "A -> A").run(hash_bucket),
+    like("StringToNumber", "A -> A").run(|call| with_number!(call.dtype(), T => to_number::<T>(call))),
+    op("StringJoin", join_shape).run(|call| concatenate(call, call.attrs.str("separator")?.as_bytes())),
     op("ReduceJoin", super::reduce::reduced),
     op("Substr", |site| dims::broadcast(site.shape(0), site.shape(1))),
     like("StringFormat", "-> []"),
@@ -60,9 +40,12 @@ pub static ROWS: &[Row] = &[
     each("ParseExample ParseExampleV2 ParseSingleExample", parse_example),
     like(
         "HashTableV2 MutableHashTableV2 MutableHashTableOfTensorsV2 MutableDenseHashTableV2
-         AnonymousHashTable", "-> []"),
+         AnonymousHashTable",
+        "-> []",
+    ),
     like("HashTable MutableHashTable MutableHashTableOfTensors MutableDenseHashTable", "-> [2]"),
-    like("LookupTableImportV2 LookupTableInsertV2 InitializeTableV2 InitializeTable LookupTableImport", "->").run_many(fill_table),
+    like("LookupTableImportV2 LookupTableInsertV2 InitializeTableV2 InitializeTable LookupTableImport", "->")
+        .run_many(fill_table),
     op("LookupTableFindV2 LookupTableFind", |site| {
         site.beyond_importer()?;
         // A default that is not a scalar may be one value, or one for each key.
@@ -73,11 +56,43 @@ pub static ROWS: &[Row] = &[
         Resource::Table(rows, _) => Ok(Tensor::new(rows.len() as i64)?),
         _ => Err(not_a_table()),
     }),
-
 ];
 
 fn strings(tensor: &Tensor) -> Res<&[Vec<u8>]> {
     tensor.as_slice().ok_or_else(|| invalid("an input does not hold strings"))
+}
+
+fn length(call: &mut Call) -> Res<Tensor> {
+    let counts_all = call.attrs.str("unit")? == "BYTE";
+    let length =
+        |text: &Vec<u8>| text.iter().filter(|&&byte| counts_all || byte & 0xc0 != 0x80).count() as i64;
+    call.finish(strings(call.tensor(0)?)?.iter().map(length).collect())
+}
+
+fn hash_bucket(call: &mut Call) -> Res<Tensor> {
+    let buckets = call.attrs.int("num_buckets")?.max(1) as u64;
+    call.finish(
+        strings(call.tensor(0)?)?
+            .iter()
+            .map(|text| (farmhash::fingerprint64(text) % buckets) as i64)
+            .collect(),
+    )
+}
+
+fn to_number<T: Number + std::str::FromStr>(call: &Call) -> Res<Tensor> {
+    let parse = |text: &Vec<u8>| {
+        let text = String::from_utf8_lossy(text);
+        let refusal = |_| invalid(format!("StringToNumberOp could not correctly convert string: {text}"));
+        text.trim().parse::<T>().map_err(refusal)
+    };
+    call.finish(strings(call.tensor(0)?)?.iter().map(parse).collect::<Res<_>>()?)
+}
+
+fn join_shape(site: &Site) -> Res<Shape> {
+    let mut larger =
+        site.inputs.iter().map(|input| &input.shape).filter(|shape| shape.rank() != Some(0)).peekable();
+    let start = if larger.peek().is_some() { Shape::UNKNOWN } else { Shape::scalar() };
+    larger.try_fold(start, |so_far, shape| dims::merge(&so_far, shape))
 }
 
 /// Joins the strings of all inputs, element by element.
