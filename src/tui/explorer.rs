@@ -237,7 +237,9 @@ impl Explorer {
         }
         if self.jobs().iter_mut().fold(false, |any, job| any | job.take_death()) {
             let message = format!("internal error: {}", super::terminal::last_panic());
-            assert!(!cfg!(test), "{message}");
+            if cfg!(test) {
+                panic!("{message}");
+            }
             if self.session.is_none() {
                 self.exit = Some(Err(CommandError::Usage(message.clone())));
             }

@@ -21,6 +21,7 @@ use crate::tui::views::problems::write_advice;
 const MOST_EDGES: usize = 200;
 const MOST_PICKS: usize = 2000;
 const MOST_OPS: usize = 8;
+const ROOMY: usize = 70;
 
 type Line = (Vec<Cell>, Option<Target>);
 
@@ -112,12 +113,14 @@ pub(super) fn weights(survey: &Survey, entry: Entry) -> Page {
 }
 
 /// The name of the arg that starts at `index`, with the range that it covers: `values [0,4)`.
-fn arg_label(args: Option<(&Ports, &[ArgDef])>, index: usize) -> String {
+/// Where room is short, a range of one is left out.
+fn arg_label(args: Option<(&Ports, &[ArgDef])>, index: usize, width: usize) -> String {
     let arg = args.and_then(|(ports, args)| {
         ports.named(args).find(|(_, range)| range.start == index && !range.is_empty())
     });
-    arg.map_or(String::new(), |(name, range)| {
-        format!("{} [{},{})", shorten(name, 16), range.start, range.end)
+    arg.map_or(String::new(), |(name, range)| match width < ROOMY && range.len() == 1 {
+        true => shorten(name, 12),
+        false => format!("{} [{},{})", shorten(name, 16), range.start, range.end),
     })
 }
 
@@ -187,7 +190,7 @@ impl Writer<'_> {
             .zip(node.kind().op_def())
             .map(|(ports, op)| (&ports.inputs, &op.input_arg[..]));
         for (index, &port) in node.inputs().iter().enumerate().take(MOST_EDGES) {
-            let arg = if port.is_control() { "control".into() } else { arg_label(args, index) };
+            let arg = if port.is_control() { "control".into() } else { arg_label(args, index, self.width) };
             let name = match self.source(port, node.name()) {
                 Some(name) => Cell::new(Tone::Plain, name),
                 None => Cell::new(Tone::Error, format_args!("{} (missing)", node.input_text(index))),
@@ -238,7 +241,7 @@ impl Writer<'_> {
         for (port, name, target) in uses {
             let arg = match port.slot() {
                 _ if previous == Some(port) => String::new(),
-                Some(slot) => Some(arg_label(args, slot))
+                Some(slot) => Some(arg_label(args, slot, self.width))
                     .filter(|label| !label.is_empty())
                     .unwrap_or(format!(":{slot}")),
                 None => if port.is_control() { "control" } else { "?" }.into(),
