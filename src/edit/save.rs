@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
+use std::mem::discriminant;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -22,6 +23,8 @@ const FINGERPRINT: &str = "fingerprint.pb";
 /// What belongs to a SavedModel whose file was opened by itself, perhaps among unrelated ones.
 const COMPANIONS: [&str; 7] =
     ["variables", "assets", "assets.extra", "debug", "keras_metadata.pb", "tfhub_module.pb", FINGERPRINT];
+/// Endings that promise something other than a protobuf file or a SavedModel's folder.
+const OTHER_FORMATS: [&str; 9] = ["gz", "h5", "json", "keras", "npz", "onnx", "tar", "tflite", "zip"];
 
 /// Where a model is to be written. A name that ends in `.pbtxt` means text.
 #[derive(Debug, Clone)]
@@ -86,12 +89,48 @@ impl Destination {
 
     /// Fails if something is in the way, so that long work can be refused before it starts.
     pub fn check_free(&self) -> Result<()> {
-        let is_empty_folder = self.path.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-        Ok(check_free(&self.path, self.replace || is_empty_folder)?)
+        Ok(check_free(&self.path, self.replace || is_empty_folder(&self.path))?)
+    }
+
+    /// Whether this is the file that holds the model's graph.
+    pub(crate) fn is_file_of(&self, model: &Model) -> bool {
+        is_same_place(&self.path, &model.file)
+    }
+
+    /// Fails if this is the file that `opened` came from, and a result in `container` would lose
+    /// what else that holds.
+    pub fn check_spares(&self, opened: &Model, container: &Container) -> Result<()> {
+        let is_one_message = matches!(
+            opened.format,
+            Format::GraphDef | Format::GraphDefText | Format::SavedModel | Format::MetaGraph
+        );
+        let fits = is_one_message && discriminant(&opened.container) == discriminant(container);
+        if fits || !self.is_file_of(opened) {
+            return Ok(());
+        }
+        Err(EditError::Refused(format!(
+            "the graph alone cannot replace the {} that it came from; write it to another file",
+            opened.format
+        )))
+    }
+
+    /// Fails if the name asks for something that is never written.
+    fn check_name(&self, model: &Model) -> Result<()> {
+        let why = if self.path == Path::new("-") {
+            "a model is not written to standard output; give a file's name"
+        } else if self.has_extension(&["gz"]) {
+            "models are written uncompressed; choose a name without .gz"
+        } else if self.has_extension(&OTHER_FORMATS) && !self.is_file_of(model) {
+            "that format is not written; name a .pb, a .pbtxt, a .meta or a SavedModel's folder"
+        } else {
+            return Ok(());
+        };
+        Err(EditError::Refused(format!("{}: {why}", self.path.display())))
     }
 
     /// Writes the model in the container that it has.
     pub fn save(&self, model: &Arc<Model>, task: &Task) -> Result<Written> {
+        self.check_name(model)?;
         if let Container::SavedModel(bytes, _) = &model.container
             && !self.names_saved_model()
         {
@@ -122,6 +161,10 @@ impl Destination {
     /// Writes the container that the name asks for: a SavedModel to a folder, a MetaGraphDef to a
     /// `.meta` file, and otherwise the GraphDef alone.
     pub fn convert(&self, model: &Arc<Model>, task: &Task) -> Result<Written> {
+        self.check_name(model)?;
+        if !self.names_saved_model_file() && !self.names_meta_graph() {
+            self.check_spares(model, &Container::GraphDef)?;
+        }
         let (model, mut notes) = editable(model, task)?;
         let mut written = match container::meta_graph(&model)? {
             Some(_) if matches!(model.container, Container::SavedModel(..)) && self.names_saved_model() => {
@@ -151,12 +194,21 @@ impl Destination {
         message: &'static MessageType,
         task: &Task,
     ) -> Result<Written> {
-        if self.has_extension(&["gz"]) {
-            return Err(EditError::Refused(
-                "models are written uncompressed; choose a name without .gz".into(),
-            ));
+        let is_own = self.is_file_of(model);
+        let is_folder = self.path.is_dir() || self.path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        let promised = match message {
+            _ if is_folder => Some("a folder"),
+            _ if self.names_saved_model_file() && !message.is(&SAVED_MODEL) => Some("a SavedModel"),
+            _ if self.has_extension(&["meta"]) && !message.is(&META_GRAPH_DEF) => Some("a meta graph"),
+            _ => None,
+        };
+        if let Some(promised) = promised.filter(|_| !is_own) {
+            let (path, name) = (self.path.display(), message.name);
+            let example = if message.is(&META_GRAPH_DEF) { "model.meta" } else { "graph.pb" };
+            return Err(EditError::Refused(format!(
+                "{path} names {promised}, but the result is a {name}; give a name such as {example}"
+            )));
         }
-        let is_own = is_same_place(&self.path, &model.file);
         // A text file under any name stays text.
         let is_text = self.is_text() || (is_own && model.is_text);
         if !is_text && bytes.len() > LARGEST_MESSAGE {
@@ -215,7 +267,11 @@ impl Destination {
             // A built-in sample has no folder.
             let has_home = model.file.exists() || !model.variables().is_empty();
             let files = if has_home { list_files(home, &is_wanted, folder)? } else { Vec::new() };
-            let mut written = self.fill_folder(folder, task, &|draft| {
+            let replaces = folder.symlink_metadata().is_ok() && !is_empty_folder(folder);
+            if replaces {
+                self.check_replaceable(folder, model, &files)?;
+            }
+            let mut written = Self::fill_folder(folder, replaces, task, &|draft| {
                 let file = Self { path: draft.join(name), replace: false };
                 let mut written = file.file(model, bytes, &SAVED_MODEL, task)?;
                 copy_files(home, &files, draft, &mut written, task)?;
@@ -232,25 +288,55 @@ impl Destination {
         Ok(written)
     }
 
-    /// Has `fill` write a temporary folder, and then moves that into place.
-    fn fill_folder(
+    /// Replacing a folder deletes all that is in it. So it must be named outright, hold a model and
+    /// nothing that the new one has no counterpart of, and not hold what the new one is made from.
+    fn check_replaceable(
         &self,
         folder: &Path,
+        model: &Model,
+        files: &[(PathBuf, fs::FileType)],
+    ) -> Result<()> {
+        let refuse = |why: String| Err(EditError::Refused(format!("{} {why}", folder.display())));
+        if self.names_saved_model_file() || ![BINARY, TEXT].iter().any(|name| folder.join(name).is_file()) {
+            return refuse(
+                "is in use; a SavedModel needs a new folder, or the name of one to replace".into(),
+            );
+        }
+        check_free(folder, self.replace)?;
+        let failed = |cause| ReadError::io(folder, cause);
+        let (target, home) = (folder.canonicalize().map_err(failed)?, folder_of(&model.file));
+        let links = files.iter().filter(|file| file.1.is_symlink()).map(|file| home.join(&file.0));
+        let mut needed = links.chain([model.file.clone()]);
+        if let Some(path) =
+            needed.find(|path| path.canonicalize().is_ok_and(|real| real.starts_with(&target)))
+        {
+            let path = path.display();
+            return refuse(format!(
+                "is not replaced, as that would delete what {path} holds; name a new folder"
+            ));
+        }
+        for entry in folder.read_dir().map_err(failed)? {
+            let name = entry.map_err(failed)?.file_name();
+            if !COMPANIONS.iter().chain(&[BINARY, TEXT]).any(|one| name == *one)
+                && !files.iter().any(|file| file.0 == name)
+            {
+                let name = name.to_string_lossy();
+                return refuse(format!(
+                    "is not replaced, as that would delete {name}, which is no part of a model; move that, or name a new folder"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Has `fill` write a temporary folder, and then moves that into place.
+    fn fill_folder(
+        folder: &Path,
+        replaces: bool,
         task: &Task,
         fill: &dyn Fn(&Path) -> Result<Written>,
     ) -> Result<Written> {
         let failed = |cause| WriteError::Io { path: folder.into(), cause };
-        let is_taken = folder.symlink_metadata().is_ok()
-            && !folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-        if is_taken {
-            // Replacing a folder deletes all that is in it, so it must be named outright and be a model.
-            if self.names_saved_model_file() || ![BINARY, TEXT].iter().any(|name| folder.join(name).is_file())
-            {
-                let reason = "is in use; a SavedModel needs a new folder, or the name of one to replace";
-                return Err(EditError::Refused(format!("{} {reason}", folder.display())));
-            }
-            check_free(folder, self.replace)?;
-        }
         let target = folder.canonicalize().unwrap_or_else(|_| folder.into());
         let temporary = || {
             let mut builder = tempfile::Builder::new();
@@ -266,7 +352,7 @@ impl Destination {
             other => other,
         })?;
         task.advance(0)?;
-        let aside = is_taken.then(temporary).transpose().map_err(failed)?;
+        let aside = replaces.then(temporary).transpose().map_err(failed)?;
         if let Some(aside) = &aside {
             sync_all(draft.path()).and_then(|()| fs::rename(&target, aside.path())).map_err(failed)?;
         }
@@ -278,6 +364,10 @@ impl Destination {
         }
         Ok(Written { path: folder.into(), ..written })
     }
+}
+
+fn is_empty_folder(path: &Path) -> bool {
+    path.read_dir().is_ok_and(|mut entries| entries.next().is_none())
 }
 
 fn same_bytes(a: &Span, b: &Span) -> bool {

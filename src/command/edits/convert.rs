@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::Edited;
+use super::finish::as_opened;
 use crate::command::{Command, CommandError, Workspace};
 use crate::edit::Destination;
 
@@ -23,6 +24,8 @@ impl Command for Convert {
 
     fn run(self, workspace: &mut Workspace) -> Result<Edited, CommandError> {
         let destination = Destination { path: self.output, replace: self.force };
-        Ok(destination.convert(workspace.model()?, workspace.task())?.into())
+        let model = workspace.model()?;
+        destination.check_spares(as_opened(workspace)?, &model.container)?;
+        Ok(destination.convert(model, workspace.task())?.into())
     }
 }

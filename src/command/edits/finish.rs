@@ -52,6 +52,11 @@ impl From<Written> for Edited {
     }
 }
 
+/// The open model before any edit.
+pub(super) fn as_opened(workspace: &Workspace) -> Result<&Arc<Model>, CommandError> {
+    workspace.undo.first().map_or_else(|| workspace.model(), |first| Ok(&first.1))
+}
+
 impl Output {
     /// Has `make` edit the open model, and writes the result or opens it. `name` is what `undo` calls the edit.
     pub(crate) fn apply(
@@ -77,6 +82,7 @@ impl Output {
             workspace.replace_model(model);
             return Ok(Edited { summary, written: None, notes });
         };
+        destination.check_spares(as_opened(workspace)?, &model.container)?;
         let mut written = destination.save(&model, workspace.task())?;
         notes.append(&mut written.notes);
         if !workspace.is_session {

@@ -1,12 +1,11 @@
 //! `save`: writes the open model with its edits.
 
-use std::mem::discriminant;
 use std::path::PathBuf;
 
 use super::Edited;
+use super::finish::as_opened;
 use crate::command::{Command, CommandError, Workspace};
 use crate::edit::Destination;
-use crate::format::{Format, Model};
 
 /// Write the open model, with its edits
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -19,33 +18,23 @@ pub struct Save {
     pub force: bool,
 }
 
-/// Whether `edited` can take the place of the file that `opened` came from, with nothing else lost.
-fn fits_in_place(opened: &Model, edited: &Model) -> bool {
-    matches!(opened.format, Format::GraphDef | Format::GraphDefText | Format::SavedModel | Format::MetaGraph)
-        && discriminant(&opened.container) == discriminant(&edited.container)
-}
-
 impl Command for Save {
     type Report = Edited;
 
     fn run(self, workspace: &mut Workspace) -> Result<Edited, CommandError> {
-        let model = workspace.model()?.clone();
-        let opened = workspace.undo.first().map_or(&model, |first| &first.1);
-        let path = match self.path {
-            Some(path) => path,
-            None if !fits_in_place(opened, &model) => {
-                let why = format!("the graph alone cannot replace the {} that it came from", opened.format);
-                return Err(CommandError::Usage(format!("{why}; use `save FILE`")));
-            }
-            None if !self.force => {
-                let file = model.file.display();
-                return Err(CommandError::Usage(format!(
-                    "use `save FILE`, or `save --force` to replace {file}"
-                )));
-            }
-            None => model.file.clone(),
-        };
-        let written = Destination { path, replace: self.force }.save(&model, workspace.task())?;
+        let (model, opened) = (workspace.model()?.clone(), as_opened(workspace)?);
+        let is_in_place = self.path.is_none();
+        let path = self.path.unwrap_or_else(|| opened.file.clone());
+        let destination = Destination { path, replace: self.force };
+        destination.check_spares(opened, &model.container)?;
+        if is_in_place && !opened.file.is_file() {
+            return Err(CommandError::Usage("this model has no file to replace; use `save FILE`".into()));
+        }
+        if is_in_place && !self.force {
+            let file = opened.file.display();
+            return Err(CommandError::Usage(format!("use `save FILE`, or `save --force` to replace {file}")));
+        }
+        let written = destination.save(&model, workspace.task())?;
         workspace.saved = Some(model);
         Ok(written.into())
     }
