@@ -74,7 +74,11 @@ impl Matching<'_> {
             let (before, after) = (old_data.get(index), new_data.get(index));
             let text = |input: Option<&(Source, String)>| input.map(|input| input.1.clone());
             (before.map(|input| &input.0) != after.map(|input| &input.0)).then(|| {
-                Arc::new(Delta { part: format!("input {index}"), before: text(before), after: text(after) })
+                let (before, mut after) = (text(before), text(after));
+                if before == after {
+                    after = after.map(|name| name + " (another node of that name)");
+                }
+                Arc::new(Delta { part: format!("input {index}"), before, after })
             })
         });
         data.chain(set_deltas("control input", [old_waits, new_waits])).collect()

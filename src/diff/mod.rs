@@ -66,7 +66,7 @@ pub struct Renamed {
 /// Every difference between two models.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Diff {
-    /// In GraphDef versions, tags and assets.
+    /// In GraphDef versions, tags, and what loading runs and reads.
     pub model: Vec<Change>,
     /// In signatures.
     pub signatures: Vec<Change>,
@@ -138,7 +138,9 @@ pub fn compare(old: &Arc<Model>, new: &Arc<Model>, task: &Task) -> Result<Diff, 
     if let Some(top) = &top {
         diff.shapes = shapes::compare([old, new], top, reshaped, task)?;
     }
-    if diff.both_have("the saved variables", models, |model| !model.variables().is_empty()) {
+    if !outline::lost_checkpoint(models, &mut diff)
+        && diff.both_have("the saved variables", models, |model| !model.variables().is_empty())
+    {
         weights::pair_variables(models, &mut tensors);
     }
     weights::compare(tensors, &mut diff, task)?;

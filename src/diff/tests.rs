@@ -70,6 +70,15 @@ fn weights_come_largest_first_and_are_never_expanded() {
     assert_eq!(found.weights[1].relative_change, Some(1.0));
 }
 
+#[test]
+fn a_lost_checkpoint_is_a_difference_between_folders() {
+    let folder = tempfile::tempdir().unwrap();
+    let model = || Model { format: Format::SavedModel, path: folder.path().into(), ..graph(CHAIN).into() };
+    let lost = Model { saved: crate::format::Saved::Missing("variables".into()), ..model() };
+    let found = compare(&model().with_variables(Vec::new()).into(), &lost.into(), &Task::default()).unwrap();
+    assert_eq!(lines(&found.model), ["variables||present|missing"]);
+}
+
 fn library(called: u32, negating: u32, squaring: u32, op: &str) -> String {
     let function = |name: String, op: &str| {
         format!(
