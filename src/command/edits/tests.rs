@@ -119,6 +119,8 @@ fn each_fix_is_applied() {
         crate::edit::mend(&Arc::new(testing::graph(source).into()), &fixes, &Default::default()).unwrap();
     let summaries: Vec<_> = mended.model.graph.nodes().map(|node| node.summary()).collect();
     assert_eq!(summaries, ["{{node a}} = NoOp[]()", "{{node b}} = Neg[T=DT_FLOAT](x, ^a)"]);
+    assert_eq!(mended.notes.len(), 5);
+    assert!(mended.notes.contains(&"Removed the attr 'odd' from 'b'.".into()), "{:?}", mended.notes);
 }
 
 /// A graph with colocation, loop frames, tensors large enough to stay on disk, and unknown fields.
@@ -203,6 +205,76 @@ fn a_saved_model_stays_one_and_replaces_nothing_unasked() {
     assert_eq!(fs::read(new.join("assets/words")).unwrap(), b"one\r\ntwo\n");
     edit(reopened, "extract --outputs p/y");
     assert!(run(reopened, "save --force").contains("cannot replace the SavedModel"));
+}
+
+#[test]
+fn a_folder_is_not_replaced_if_more_than_its_model_would_be_lost() {
+    let scratch = tempfile::tempdir().unwrap();
+    let [target, linked, plain] = ["target", "linked", "plain"].map(|name| scratch.path().join(name));
+    let inner = target.join("assets/inner");
+    [&target, &linked, &plain, &inner].iter().for_each(|folder| saved_model(folder, SPLIT, ""));
+    fs::remove_dir_all(linked.join("assets")).unwrap();
+    std::os::unix::fs::symlink("../target/assets", linked.join("assets")).unwrap();
+    let replace = |from: &Path| run(&mut opened(from), &format!("save {} --force", target.display()));
+    assert!(replace(&linked).contains("linked/assets holds"));
+    assert!(replace(&inner).contains("inner/saved_model.pb holds"));
+    fs::write(target.join("notes"), "").unwrap();
+    assert!(replace(&plain).contains("would delete notes"));
+    assert!(inner.exists() && target.join("notes").exists());
+    fs::write(plain.join("notes"), "").unwrap();
+    assert!(replace(&plain).contains("Wrote"));
+}
+
+#[test]
+fn a_name_that_promises_something_else_is_refused() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (model, meta) = (scratch.path().join("model"), scratch.path().join("meta.pb"));
+    saved_model(&model, SPLIT, "");
+    let before = fs::read(model.join("saved_model.pb")).unwrap();
+    let said = |from: &Path, line: &str, name: &str| {
+        run(&mut opened(from), &format!("{line} {}/{name} --force", scratch.path().display()))
+    };
+    for (line, name, want) in [
+        ("extract --outputs y -o", "model/saved_model.pb", "cannot replace the SavedModel"),
+        ("export -o", "model/saved_model.pb", "is the model"),
+        ("extract --outputs y -o", "saved_model.pb", "names a SavedModel"),
+        ("extract --outputs y -o", "y.meta", "names a meta graph"),
+        ("extract --outputs y -o", "new/", "names a folder"),
+        ("convert -o", "model.json", "format is not written"),
+        ("convert -o", "graph.pb.gz", "uncompressed"),
+    ] {
+        let got = said(&model, line, name);
+        assert!(got.contains(want), "{got}");
+    }
+    assert_eq!(scratch.path().read_dir().unwrap().count(), 1);
+    assert_eq!(fs::read(model.join("saved_model.pb")).unwrap(), before);
+
+    said(&model, "convert -o", "y.meta");
+    fs::rename(scratch.path().join("y.meta"), &meta).unwrap();
+    assert!(said(&meta, "convert -o", "meta.pb").contains("cannot replace"));
+    assert!(said(&meta, "strip --devices -o", "meta.pb").contains("Wrote"));
+}
+
+#[test]
+fn diff_sees_what_loading_runs_and_reads() {
+    let scratch = tempfile::tempdir().unwrap();
+    let [old, new] = ["old", "new"].map(|name| scratch.path().join(name));
+    let asset = "asset_file_def { tensor_info { name: 'x:0' } filename: 'words' }";
+    let loading = "saver_def { restore_op_name: 'call' }
+        collection_def { key: 'saved_model_main_op' value { node_list { value: 'other' } } }";
+    saved_model(&old, SPLIT, &format!("{asset} {loading}"));
+    saved_model(&new, SPLIT, asset);
+    fs::remove_file(new.join("assets/words")).unwrap();
+    let changed = |other: &Path| {
+        let [old, other] = [&old, other].map(|path| opened(path).model().unwrap().clone());
+        let found = crate::diff::compare(&old, &other, &Default::default()).unwrap();
+        Vec::from_iter(found.model.into_iter().map(|change| change.name))
+    };
+    assert_eq!(changed(&new), ["asset words", "restore op", "initialiser"]);
+    assert_eq!(changed(&new.join("saved_model.pb")), ["restore op", "initialiser"]);
+    let workspace = &mut opened(&old);
+    edit(workspace, "rename --prefix p/");
+    assert!(run(workspace, "diff").starts_with("Renamed"));
 }
 
 #[test]
@@ -305,6 +377,23 @@ fn export_escapes_names_and_shows_shapes() {
     let scoped = &mut session("s/a = NoOp()\ns/b = NoOp(^s/a)");
     assert!(run(scoped, "export -d 1").contains(r#"label="s/\n2 nodes""#));
     assert!(run(scoped, "export").contains("subgraph cluster_0 { label=\"s\""));
+}
+
+#[test]
+fn mermaid_finds_no_statement_or_markdown_in_a_name() {
+    for (name, want) in [("direction LR", "direction#32;LR"), ("_a_b", "#95;a_b"), ("1. x", "1.#32;x")] {
+        let text = run(&mut session(&format!("!node {{ name: '{name}' op: 'NoOp' }}")), "export --mermaid");
+        assert!(text.contains(&format!("\"{want}<br/>")), "{text}");
+    }
+}
+
+#[test]
+fn a_crowd_of_scopes_shares_a_box_unless_a_depth_is_given() {
+    let layer = |at: usize| format!("conv_{at}/a = NoOp(^x)\nconv_{at}/b = NoOp(^conv_{at}/a)\n");
+    let workspace = &mut session(&((0..501).map(layer).collect::<String>() + "x = NoOp()"));
+    let folded = run(workspace, "export --mermaid");
+    assert!(folded.contains("conv#42;/<br/>501 scopes") && folded.lines().count() < 10, "{folded}");
+    assert!(run(workspace, "export --mermaid -d 1").contains("%% Mermaid's default limits"));
 }
 
 #[test]

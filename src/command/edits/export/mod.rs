@@ -10,7 +10,9 @@ use clap::ArgGroup;
 use picture::Picture;
 use serde::Serialize;
 
+use super::finish::as_opened;
 use crate::command::{Command, CommandError, Workspace};
+use crate::edit::Destination;
 use crate::output::write_file;
 use crate::report::{Report, Text, Tone, counted};
 
@@ -51,6 +53,8 @@ pub struct Exported {
     pub text: String,
     /// The file that it was written to.
     pub path: Option<PathBuf>,
+    /// Why it may not render.
+    pub warning: Option<&'static str>,
 }
 
 impl Command for Export {
@@ -67,12 +71,20 @@ impl Command for Export {
             }
         };
         let extension = self.output.as_ref().and_then(|path| path.extension()?.to_str());
-        let (language, text) =
+        let (language, mut text) =
             match self.mermaid || (!self.dot && matches!(extension, Some("mmd" | "mermaid"))) {
                 true => ("mermaid", syntax::mermaid(&picture)),
                 false => ("dot", syntax::dot(&picture)),
             };
+        let warning = syntax::past_mermaid_limits(&picture, &text).filter(|_| language == "mermaid");
+        text.extend(warning.map(|warning| format!("  %% {warning}\n")));
         if let Some(path) = &self.output {
+            if (Destination { path: path.clone(), replace: self.force }).is_file_of(as_opened(workspace)?) {
+                return Err(CommandError::Usage(format!(
+                    "{} is the model; name another file",
+                    path.display()
+                )));
+            }
             write_file(path, self.force, workspace.task(), |out| out.write_all(text.as_bytes()))?;
         }
         Ok(Exported {
@@ -81,6 +93,7 @@ impl Command for Export {
             arrows: picture.arrows.len(),
             text,
             path: self.output,
+            warning,
         })
     }
 }
@@ -90,6 +103,9 @@ impl Report for Exported {
         let Some(path) = &self.path else {
             return self.text.lines().for_each(|line| out.line(Tone::Plain, line));
         };
+        if let Some(warning) = self.warning {
+            out.wrapped(Tone::Warning, warning).end();
+        }
         out.put(Tone::Good, "Wrote ").put(Tone::Strong, path.display());
         out.line(
             Tone::Dim,

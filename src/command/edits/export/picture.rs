@@ -1,5 +1,7 @@
 //! Chooses the boxes, frames and arrows that show part of a graph.
 
+use std::collections::BTreeMap;
+
 use foldhash::{HashMap, HashSet};
 
 use crate::graph::{Entry, Graph, Node, NodeId, Port, ScopeId};
@@ -12,6 +14,8 @@ pub const DEEPEST: usize = 64;
 const READABLE: usize = 100;
 /// More neighbours outside a scope than this share one box on each side.
 const MOST_OUTSIDERS: usize = 16;
+/// In a crowded scope, this many nodes or scopes that are alike share a box.
+const SEVERAL: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -64,6 +68,18 @@ fn role(node: Node) -> Role {
     }
 }
 
+/// Every node at or under these entries.
+fn members(graph: &Graph, mut pending: Vec<Entry>) -> impl Iterator<Item = NodeId> {
+    std::iter::from_fn(move || {
+        loop {
+            match pending.pop()? {
+                Entry::Node(id) => return Some(id),
+                Entry::Scope(scope) => pending.extend(graph.scopes().children(scope)),
+            }
+        }
+    })
+}
+
 fn op_line(node: Node) -> String {
     match node.kind().called_names().as_slice() {
         [callee] if *callee != node.op() => format!("{} {callee}", node.op()),
@@ -84,6 +100,7 @@ impl Picture {
         let (mut picture, mut owners) = (Self::default(), vec![None; graph.len()]);
         if depth.is_none() && graph.scopes().children(scope).len() > 2 * READABLE {
             picture.fold_by_op(graph, scope, &mut owners);
+            picture.fold_by_word(graph, scope, &mut owners);
         }
         picture.open(graph, scope, depth.unwrap_or_else(|| readable_depth(graph, scope)), &mut owners);
         let body = graph.body(graph.scopes().body(scope));
@@ -119,7 +136,6 @@ impl Picture {
 
     /// Gives the nodes directly in a crowded scope one box for each op that several have.
     fn fold_by_op(&mut self, graph: &Graph, scope: ScopeId, owners: &mut Owners) {
-        const SEVERAL: usize = 8;
         let mut by_op = vec![Vec::new(); graph.ops().len()];
         for &entry in graph.scopes().children(scope) {
             if let Entry::Node(id) = entry {
@@ -129,6 +145,19 @@ impl Picture {
         for (op, nodes) in graph.ops().iter().zip(by_op).filter(|group| group.1.len() >= SEVERAL) {
             let owner = self.add(&op.name, counted(nodes.len(), "node"), Role::Scope);
             nodes.iter().for_each(|id| owners[id.index()] = owner);
+        }
+    }
+
+    /// Gives the scopes in a crowded scope one box for each word that several start with.
+    fn fold_by_word(&mut self, graph: &Graph, scope: ScopeId, owners: &mut Owners) {
+        let (scopes, mut by_word) = (graph.scopes(), BTreeMap::<_, Vec<_>>::new());
+        for &entry in scopes.children(scope).iter().filter(|entry| matches!(entry, Entry::Scope(_))) {
+            let word = scopes.label(entry).split(|c: char| !c.is_alphabetic()).next();
+            by_word.entry(word.unwrap_or_default()).or_default().push(entry);
+        }
+        for (word, entries) in by_word.into_iter().filter(|group| group.1.len() >= SEVERAL) {
+            let owner = self.add(&format!("{word}*/"), counted(entries.len(), "scope"), Role::Scope);
+            members(graph, entries).for_each(|id| owners[id.index()] = owner);
         }
     }
 
@@ -147,6 +176,8 @@ impl Picture {
                 Entry::Node(id) => {
                     owners[id.index()] = self.add(label, op_line(graph.node(id)), role(graph.node(id)))
                 }
+                Entry::Scope(_)
+                    if members(graph, vec![entry]).next().is_some_and(|id| owners[id.index()].is_some()) => {}
                 Entry::Scope(inner) if depth > 1 => {
                     self.marks.push(Mark::Open(label.into()));
                     self.open(graph, inner, depth - 1, owners);
@@ -158,13 +189,7 @@ impl Picture {
                         counted(scopes.node_count(inner), "node"),
                         Role::Scope,
                     );
-                    let mut pending = vec![entry];
-                    while let Some(entry) = pending.pop() {
-                        match entry {
-                            Entry::Node(id) => owners[id.index()] = owner,
-                            Entry::Scope(scope) => pending.extend(scopes.children(scope)),
-                        }
-                    }
+                    members(graph, vec![entry]).for_each(|id| owners[id.index()] = owner);
                 }
             }
         }

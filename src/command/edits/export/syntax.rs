@@ -25,15 +25,19 @@ fn dot_text(text: &str) -> String {
 
 /// Mermaid reads HTML, Markdown and icons in labels, so all but plain characters become entities.
 fn mermaid_text(text: &str) -> String {
-    let text = shortened(text).replace("__", "_\0").chars().fold(String::new(), |mut out, c| {
-        let _ = match c {
-            '\0' => write!(out, "#95;"),
-            c if c.is_alphanumeric() || " _/.,?[]-".contains(c) => write!(out, "{c}"),
-            c => write!(out, "#{};", u32::from(c)),
+    let mut out = String::new();
+    for c in shortened(text).chars() {
+        let follows_word = out.ends_with(char::is_alphanumeric);
+        let is_plain = match c {
+            // Elsewhere it may open emphasis.
+            '_' => follows_word,
+            // Elsewhere it may start a list. `direction TB` is a statement even inside quotes.
+            ' ' => follows_word && !out.ends_with("direction"),
+            c => c.is_alphanumeric() || "/.,?[]-".contains(c),
         };
-        out
-    });
-    if text.is_empty() { " ".into() } else { text }
+        let _ = if is_plain { write!(out, "{c}") } else { write!(out, "#{};", u32::from(c)) };
+    }
+    if out.is_empty() { " ".into() } else { out }
 }
 
 /// Appends a line for each mark, indented by its depth.
@@ -78,6 +82,13 @@ pub fn dot(picture: &Picture) -> String {
         let _ = writeln!(out, "  n{from} -> n{to} [{look}]");
     }
     out + "}\n"
+}
+
+/// Why Mermaid, with its default settings, would refuse a diagram.
+pub fn past_mermaid_limits(picture: &Picture, text: &str) -> Option<&'static str> {
+    (picture.arrows.len() > 500 || text.len() > 50_000).then_some(
+        "Mermaid's default limits are 500 edges and 50,000 characters; export a smaller part, or use --dot.",
+    )
 }
 
 pub fn mermaid(picture: &Picture) -> String {
