@@ -55,6 +55,12 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
 fn refuse_unknown_command(arguments: &[OsString]) -> Result<(), CommandError> {
     const OTHERS: [&str; 4] = ["repl", "completions", "man", "help"];
     let Some(word) = arguments.get(1).and_then(|word| word.to_str()) else { return Ok(()) };
+    let second = arguments.get(2).and_then(|word| find_entry(word.to_str()?));
+    if let Some(entry) =
+        second.filter(|_| find_entry(word).is_none() && !OTHERS.contains(&word) && !word.starts_with('-'))
+    {
+        return Err(CommandError::Usage(format!("the command comes first: tfscope {} {word}", entry.name)));
+    }
     if OTHERS.contains(&word)
         || !word.bytes().all(|byte| byte.is_ascii_lowercase())
         || std::path::Path::new(word).exists()

@@ -44,6 +44,7 @@ fn the_status_tells_findings_from_failures() {
         (&["summary", "absent.pb"], 2),
         (&["sumary", ":sample"], 2),
         (&["cd", ":sample"], 2),
+        (&[":sample", "summary"], 2),
     ] {
         let (status, out, err) = run(arguments, "");
         assert_eq!(

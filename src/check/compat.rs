@@ -62,7 +62,7 @@ pub struct Compatibility {
     pub releases: Vec<Release>,
     /// The oldest that would after `strip --defaults`.
     pub oldest_stripped: Option<Release>,
-    /// The oldest that would load the serving path alone.
+    /// The oldest that would load the serving path alone, with its variables frozen.
     pub oldest_serving: Option<Release>,
     /// What sets those, the most demanding first.
     pub needs: Vec<Need>,
@@ -230,7 +230,11 @@ pub fn compatibility(model: &Model) -> Compatibility {
         oldest: all.first().copied(),
         releases: all,
         oldest_stripped: accepting(&|need| !need.strippable).first().copied(),
-        oldest_serving: accepting(&|need| need.usage <= Usage::Initialising).first().copied(),
+        oldest_serving: accepting(&|need| {
+            need.usage <= Usage::Initialising && !need.name.starts_with("VarHandleOp.")
+        })
+        .first()
+        .copied(),
         custom_ops: graph
             .ops()
             .iter()

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{CheckOptions, Reach};
+use super::{CheckOptions, Reach, Usage};
 use crate::diagnostic::{Diagnostic, Finding, Severity};
 use crate::format::Model;
-use crate::graph::{Graph, Kind, Node, NodeId, Origin};
+use crate::graph::{BodyId, Graph, Kind, Node, NodeId, Origin};
 use crate::names::is_debug_node;
 use crate::proto::OpDef;
 use crate::schema::{Attrs, NodeFault, Release, Signature, attr_faults};
@@ -21,6 +21,8 @@ pub(super) struct Context<'m> {
     pub reach: Reach,
     /// Whether the runtime made the graph, which then records a run and is not meant to be loaded.
     pub is_runtime_made: bool,
+    /// Whether this is a TensorFlow 2 export, all of whose functions Python's loader imports as graphs.
+    pub imports_functions: bool,
     /// By op id: the definition that the release would load it with.
     ops: Vec<Option<&'m OpDef>>,
     /// By kind id: its inputs and outputs, unless its attrs are at fault.
@@ -88,6 +90,7 @@ impl<'m> Context<'m> {
             options,
             release,
             reach: Reach::new(model),
+            imports_functions: model.meta.as_ref().is_some_and(|meta| meta.object_graph.is_some()),
             is_runtime_made,
             ops,
             signatures,
@@ -105,6 +108,19 @@ impl<'m> Context<'m> {
     #[inline]
     pub fn signature(&self, node: Node) -> Option<&Signature> {
         self.signatures[node.kind().id().index()].as_deref()
+    }
+
+    /// Whether a fault in a body would stop the model from loading or serving.
+    pub fn is_loaded(&self, body: BodyId) -> bool {
+        self.imports_functions || self.reach.is_reached(body)
+    }
+
+    /// Marks, by node index, the top-level nodes that are run for one purpose.
+    pub fn needed_for(&self, usage: Usage) -> Vec<bool> {
+        self.graph.needed_by(
+            self.reach.roots.iter().filter(|root| root.usage == usage).flat_map(|root| root.nodes.clone()),
+            |_| false,
+        )
     }
 
     pub fn has_error(&self, node: NodeId) -> bool {
@@ -131,12 +147,15 @@ impl<'m> Context<'m> {
         self.problems.push(Diagnostic { severity: finding.severity, node: None, finding: finding.into() });
     }
 
-    /// Reports a problem at a node. In a function that nothing calls, it is only a warning.
+    /// Reports a problem at a node. In a function that loading never looks at, it is only a warning.
     pub fn report(&mut self, node: NodeId, finding: impl Into<Arc<Finding>>) {
         let finding: Arc<Finding> = finding.into();
         self.has_error[node.index()] |= finding.severity == Severity::Error;
-        let is_reached = self.reach.is_reached(self.graph.node(node).body().id());
-        let severity = if is_reached { finding.severity } else { Severity::Warning };
+        let severity = if self.is_loaded(self.graph.node(node).body().id()) {
+            finding.severity
+        } else {
+            Severity::Warning
+        };
         self.problems.push(Diagnostic { severity, node: Some(node), finding });
     }
 

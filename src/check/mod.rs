@@ -9,6 +9,7 @@ mod rules;
 pub use compat::{Compatibility, Need, NeedKind, compatibility};
 use context::Context;
 pub use reach::{Reach, Root, Usage};
+pub(crate) use rules::provider;
 pub use rules::{Rule, rules};
 
 use crate::diagnostic::Diagnostic;
@@ -69,4 +70,16 @@ fn codes(source: &str, target: Option<&str>) -> Vec<String> {
             format!("{} {}: {}", problem.severity, problem.finding.code, problem.headline(&model.graph))
         })
         .collect()
+}
+
+/// A SavedModel with this graph, and `rest` as the other fields of its meta graph.
+#[cfg(test)]
+fn saved_model(graph: &str, rest: &str) -> Model {
+    let source = format!("meta_graphs {{ graph_def {{ {} }} {rest} }}", crate::testing::text(graph));
+    crate::format::open_bytes(
+        "absent/saved_model.pbtxt".as_ref(),
+        source.into_bytes().into(),
+        &Default::default(),
+    )
+    .unwrap()
 }

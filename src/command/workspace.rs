@@ -219,13 +219,20 @@ impl Workspace {
         Ok(self.node_and_slot(name)?.0)
     }
 
-    /// The node with this name, and the slot if one is given.
+    /// The node with this name, and the slot if one is given. A signature's alias works too, as does a
+    /// name that only one function has.
     pub fn node_and_slot(&self, name: &str) -> Result<(Node<'_>, Option<usize>), CommandError> {
         let (graph, relative) = (self.graph()?, self.location.join(name).name());
         // A full name means what it says unless the current scope holds a node of that name.
         let is_relative = graph.find_tensor(&relative).is_some()
             && (self.location != Location::default() || graph.find_tensor(name).is_none());
-        find_tensor(graph, if is_relative { &relative } else { name })
+        let unqualified = |error| match alias_target(self.model()?, name, true)
+            .or_else(|| only_in_a_function(graph, name))
+        {
+            Some(full) => find_tensor(graph, &full),
+            None => Err(error),
+        };
+        find_tensor(graph, if is_relative { &relative } else { name }).or_else(unqualified)
     }
 
     /// The scope with this name. A function's name, or that of a node which calls one, gives its top.
@@ -284,14 +291,26 @@ fn find_tensor<'g>(graph: &'g Graph, name: &str) -> Result<(Node<'g>, Option<usi
     }
 }
 
-/// A tensor by its name, or by its alias among the inputs of a signature.
-fn input_port(model: &Model, name: &str) -> Result<Port, CommandError> {
+/// The tensor that a signature calls `alias`, the default signature first.
+fn alias_target(model: &Model, alias: &str, or_output: bool) -> Option<String> {
     let mut signatures: Vec<_> = model.meta.iter().flat_map(|meta| meta.signatures()).collect();
     signatures.sort_by_key(|(key, _)| *key != "serving_default");
-    let aliased = signatures
+    let sides = signatures
         .iter()
-        .flat_map(|(_, def)| format::signature_tensors(&def.inputs))
-        .find(|input| input.alias == name);
-    let (node, slot) = find_tensor(&model.graph, aliased.as_ref().map_or(name, |input| &input.tensor))?;
+        .flat_map(|(_, def)| [&def.inputs].into_iter().chain(or_output.then_some(&def.outputs)));
+    sides.flat_map(format::signature_tensors).find(|tensor| tensor.alias == alias).map(|found| found.tensor)
+}
+
+fn only_in_a_function(graph: &Graph, name: &str) -> Option<String> {
+    let node = crate::names::TensorName::parse(name).node;
+    let mut holders = graph.functions().filter(|body| body.find(node).is_some());
+    let only = holders.next().filter(|_| holders.next().is_none())?;
+    Some(format!("{name}@{}", only.name()?))
+}
+
+/// A tensor by its name, or by its alias among the inputs of a signature.
+fn input_port(model: &Model, name: &str) -> Result<Port, CommandError> {
+    let (node, slot) =
+        find_tensor(&model.graph, alias_target(model, name, false).as_deref().unwrap_or(name))?;
     Ok(Port::new(node.id(), slot.unwrap_or(0)))
 }

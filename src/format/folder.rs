@@ -94,7 +94,17 @@ pub(super) fn open(folder: &Path, options: &OpenOptions) -> Result<Model, OpenEr
     }
     let version = |path: &PathBuf| Some((name(path).parse::<u64>().ok()?, saved_model_in(path)?));
     let versions: Vec<_> = all.iter().filter_map(version).collect();
-    if let Some((_, newest)) = versions.iter().max() {
+    if let Some((number, newest)) = versions.iter().max() {
+        // A server would choose the highest number, whatever is in it.
+        let is_later =
+            |path: &&PathBuf| path.is_dir() && name(path).parse().is_ok_and(|later: u64| later > *number);
+        if let Some(later) = all.iter().find(is_later) {
+            let reason = format!(
+                "this version has no saved_model.pb; the newest that does is {}",
+                parent(newest).display()
+            );
+            return Err(OpenError::not_a_model(later, reason));
+        }
         return Ok(chosen_among(
             super::open_file(newest, options)?,
             "versions",

@@ -8,7 +8,8 @@ use crate::source::{Span, Window};
 
 pub(super) const LFS_POINTER: &str =
     "this is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`";
-const FROM_KERAS: &str = "load it with Keras, and write a SavedModel with model.export('DIR')";
+const FROM_KERAS: &str =
+    "load it, or the weights in it, with Keras, and write a SavedModel with model.export('DIR')";
 const UNPACK: &str = "unpack it, and open what is inside";
 
 /// An offset, the bytes there, what they mark, and what to do.
@@ -61,6 +62,11 @@ const TEXTS: &[(&str, &str, &str)] = &[
     ),
     ("input_arg {", "a list of op definitions", "pass it with --ops when opening a model"),
 ];
+
+/// Whether a file holds a Git LFS pointer in place of its content.
+pub(crate) fn is_lfs_file(path: &std::path::Path) -> bool {
+    super::input::open_regular(path).is_ok_and(|bytes| is_lfs_pointer(&bytes))
+}
 
 pub(super) fn is_lfs_pointer(bytes: &Span) -> bool {
     bytes.len() < 1024

@@ -27,6 +27,7 @@ use std::sync::Arc;
 pub use assets::Asset;
 pub use checkpoint::{Checkpoint, CheckpointError, Part, Role, Saved, TableError, Variable};
 pub use dump::Dump;
+pub(crate) use look_alike::is_lfs_file;
 pub use meta::{Meta, SignatureTensor, signature_tensors};
 pub use model::{Container, Format, Model};
 pub use restore::Restore;

@@ -79,7 +79,8 @@ fn distance(wanted: &str, text: &str) -> Option<usize> {
 fn typos(wanted: &str, text: &str) -> Option<usize> {
     // Past this many differing bytes, an edit distance is slow and would be too large anyway.
     const WIDEST_DIFFERENCE: usize = 12;
-    let allowed = (wanted.len() / 3).clamp(1, 3);
+    // One letter is no nearer to another than to anything else.
+    let allowed = (wanted.len() / 3).clamp(1, 3).min(wanted.len().max(text.len()).saturating_sub(1));
     let (mut a, mut b) = (wanted.as_bytes(), text.as_bytes());
     if a.len().abs_diff(b.len()) > allowed {
         return None;

@@ -170,13 +170,25 @@ impl Graph {
         candidates.retain(|candidate| Some(candidate.0) == best);
         found.outputs = candidates.into_iter().map(|candidate| candidate.1.id()).collect();
         // People name the results that they mean to fetch, and do so outside the library's scopes.
-        found.outputs.sort_by_cached_key(|&id| {
-            (self.node(id).name().matches('/').count(), Reverse(places[id.index()].depth))
-        });
+        let rank = |node: Node| {
+            (
+                node.name().matches('/').count(),
+                is_named_after_op(node),
+                Reverse(places[node.id().index()].depth),
+            )
+        };
+        found.outputs.sort_by_cached_key(|&id| rank(self.node(id)));
         let is_handle = |node: Node| node.output_dtype(0) == Some(DType::RESOURCE);
         found.inputs.sort_by_key(|&id| (is_handle(self.node(id)), sort(self.node(id)) == Sort::Pipeline));
         Roles { roles, ..found }
     }
+}
+
+/// Whether TensorFlow made the name up, as with `strided_slice_3`.
+fn is_named_after_op(node: Node) -> bool {
+    let leaf = node.name().rsplit('/').next().unwrap_or_default();
+    let letters: String = leaf.chars().filter(char::is_ascii_alphabetic).collect();
+    node.op().to_ascii_lowercase().starts_with(&letters.to_ascii_lowercase())
 }
 
 /// How poor a guess at a result a node is that feeds nothing else in the model. Only the best are kept.

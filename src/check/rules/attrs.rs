@@ -68,11 +68,11 @@ fn explain(cx: &Context, kind: Kind, op: &OpDef, fault: &NodeFault, in_function:
         *release > cx.release && release.op(name).is_some_and(|def| is_sound(def))
     };
     // Instantiating a function looks only at the attrs that settle inputs and outputs.
-    let is_unseen =
-        in_function && crate::schema::Signature::resolve(op, Attrs::new(kind.def(), Some(op))).is_ok();
+    let is_settled = crate::schema::Signature::resolve(op, Attrs::new(kind.def(), Some(op))).is_ok();
+    let is_unseen = in_function && is_settled && !cx.imports_functions;
     let finding = match fault {
         NodeFault::UnknownAttr(attr) => return unknown_attr(cx, kind, op, attr, message, in_function),
-        NodeFault::MissingAttrs(attrs) if in_function && !is_unseen => MISSING_ATTR
+        NodeFault::MissingAttrs(attrs) if in_function && !is_settled => MISSING_ATTR
             .finding(format!("type attr not found: {}", attrs.join(", ")))
             .about(format!("{name}.{}", attrs.join(","))),
         NodeFault::MissingAttrs(attrs) => {
@@ -102,7 +102,8 @@ fn unknown_attr(
 ) -> Option<Finding> {
     let is_default = kind.attrs().restates_default(attr);
     let is_skipped = cx.options.target.map_or(in_function, Release::ignores_unknown_attrs);
-    if is_skipped && is_default {
+    // These only label a node.
+    if is_skipped && (is_default || matches!(attr, "debug_name" | "metadata")) {
         return None;
     }
     let logged = || {

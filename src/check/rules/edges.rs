@@ -142,7 +142,16 @@ fn report_dangling(cx: &mut Context, edge: &Edge, shared: &mut Shared) {
                 .chain(body.arguments())
                 .take_while(|_| may_search)
                 .filter(|other| other.id() != edge.node.id());
-            let near = nearest(missing, others.map(|other| (other.name(), other.name())));
+            let mut near = nearest(missing, others.clone().map(|other| (other.name(), other.name())));
+            if near.is_empty() && !edge.port.is_control() {
+                // An input that nothing uses was probably renamed.
+                near.extend(
+                    others
+                        .filter(|other| other.op() == "Placeholder" && other.consumers().is_empty())
+                        .take(1)
+                        .map(Node::name),
+                );
+            }
             let help = did_you_mean(&near)
                 .unwrap_or_else(|| "restore that node, or point the input at another".into());
             DANGLING.finding(message).about(missing).help(help).into()

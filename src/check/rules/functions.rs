@@ -132,7 +132,7 @@ fn bad_returns(cx: &Context, body: Body) -> Vec<Finding> {
         BAD_RETURN
             .finding(format!("{message}\n\tIn function {function}"))
             .about(function)
-            .warning_if(!cx.reach.is_reached(body.id()))
+            .warning_if(!cx.is_loaded(body.id()))
     };
     body.returns().iter().zip(&body.signature().output_arg).filter_map(judge).map(finding).collect()
 }

@@ -11,10 +11,13 @@ mod functions;
 mod names;
 mod ops;
 mod providers;
+mod serving;
 mod shapes;
 mod signatures;
 mod variables;
 mod weights;
+
+pub(crate) use providers::provider;
 
 use super::Context;
 use crate::diagnostic::{Finding, Severity};
@@ -68,6 +71,7 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
         cycles::RULES,
         functions::RULES,
         signatures::RULES,
+        serving::RULES,
         devices::RULES,
         effects::RULES,
         shapes::RULES,
@@ -103,6 +107,7 @@ pub(super) fn check_shapes_and_data(
 ) -> Result<(), Cancelled> {
     shapes::check(context, conflicts);
     signatures::check(context);
+    serving::check(context);
     variables::check(context);
     weights::check(context)
 }

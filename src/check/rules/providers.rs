@@ -49,6 +49,6 @@ const PROVIDERS: &[(&[&str], &str, &str)] = &[
 ];
 
 /// Where an op comes from, and what to do.
-pub(super) fn provider(op: &str) -> Option<(&'static str, &'static str)> {
+pub(crate) fn provider(op: &str) -> Option<(&'static str, &'static str)> {
     PROVIDERS.iter().find(|row| row.0.iter().any(|start| op.starts_with(start))).map(|row| (row.1, row.2))
 }

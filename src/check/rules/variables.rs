@@ -3,18 +3,18 @@
 use super::{Context, Rule, did_you_mean};
 use crate::check::Usage;
 use crate::diagnostic::{Finding, NODE};
-use crate::format::{Checkpoint, Format, Part, Restore, Saved};
+use crate::format::{Checkpoint, Format, Part, Restore, Saved, Warning, is_lfs_file};
 use crate::graph::nearest;
 use crate::tensor::Shape;
 
 pub(super) const RULES: &[&Rule] =
-    &[&NO_CHECKPOINT, &BAD_SHARD, &MISSING_KEY, &MISMATCH, &UNINITIALISED, &MISSING_ASSET];
+    &[&NO_CHECKPOINT, &BAD_SHARD, &MISSING_KEY, &MISMATCH, &UNINITIALISED, &MISSING_ASSET, &BAD_DEBUG_INFO];
 
 const NO_CHECKPOINT: Rule = Rule::error(
     "missing-checkpoint",
     "The variables' checkpoint is absent or unreadable",
     "A SavedModel keeps its weights in `variables/`, which must be copied with `saved_model.pb`. A `.meta` file often \
-     travels without its checkpoint, so there this rule and the others about checkpoints give only warnings.",
+     travels without its checkpoint, so if that file is opened, the rules about checkpoints give only warnings.",
 );
 
 const BAD_SHARD: Rule = Rule::error(
@@ -53,10 +53,18 @@ const MISSING_ASSET: Rule = Rule::error(
      name that leads out of the folder is reported, and is not followed.",
 );
 
+const BAD_DEBUG_INFO: Rule = Rule::error(
+    "bad-debug-info",
+    "The model's debug info does not parse",
+    "`tf.saved_model.load` reads `debug/saved_model_debug_info.pb` if it is there, and fails if it is damaged. Nothing else \
+     needs that file, so it can be deleted.",
+);
+
 pub(super) fn check(cx: &mut Context) {
     let model = cx.model;
-    // Only a SavedModel promises to be complete, and a lone checkpoint to be readable.
-    let is_harmless = !matches!(model.format, Format::SavedModel | Format::Checkpoint);
+    // A meta graph that was named by itself promises no checkpoint.
+    let is_harmless =
+        model.format == Format::Events || (model.format == Format::MetaGraph && model.path == model.file);
     let mut findings = Vec::new();
     match &model.saved {
         Saved::Missing(prefix) if !model.restores().is_empty() => {
@@ -79,7 +87,8 @@ pub(super) fn check(cx: &mut Context) {
                 .shards()
                 .iter()
                 .filter_map(|shard| Some(format!("{}: {}", shard.path().display(), shard.fault()?)));
-            findings.extend(faults.map(|message| (None, BAD_SHARD.finding(message))));
+            findings
+                .extend(faults.map(|message| (None, BAD_SHARD.finding(message).help("get the file again"))));
             let mut suggestions_left = 20;
             let judge = |restore: &Restore| {
                 Some((
@@ -87,13 +96,74 @@ pub(super) fn check(cx: &mut Context) {
                     judge_restore(cx, checkpoint, restore, &mut suggestions_left)?,
                 ))
             };
-            findings.extend(model.restores().iter().filter_map(judge));
+            match model.restores() {
+                all @ [first, _, ..]
+                    if all.iter().filter(|restore| checkpoint.position(&restore.key).is_none()).count()
+                        * 2
+                        > all.len() =>
+                {
+                    let absent = all.iter().filter(|restore| checkpoint.position(&restore.key).is_none());
+                    let cause = format!(
+                        "it lacks {} of the {} keys that are restored, so it belongs to another model",
+                        absent.clone().count(),
+                        all.len()
+                    );
+                    let help = format!("{} lists the keys that there are", cx.command("variables", ""));
+                    let finding = |restore: &Restore| {
+                        MISSING_KEY
+                            .finding(format!("Key {} not found in checkpoint", restore.key))
+                            .cause(&cause)
+                            .help(&help)
+                    };
+                    findings.extend(
+                        absent.map(|restore| (Some(restore.target.unwrap_or(first.node)), finding(restore))),
+                    );
+                }
+                all => findings.extend(all.iter().filter_map(judge)),
+            }
         }
         _ => {}
     }
+    for warning in &model.warnings {
+        if let Warning::AbsentWeights { .. } = warning {
+            findings.push((
+                None,
+                BAD_SHARD.finding(warning.to_string()).help("put the .bin files beside model.json"),
+            ));
+        }
+    }
+    if let Some(error) = model
+        .has_traces()
+        .err()
+        .filter(|error| model.format == Format::SavedModel && error.path != model.file)
+    {
+        let cause =
+            if is_lfs_file(&error.path) { "it is a Git LFS pointer".into() } else { error.error.to_string() };
+        findings.push((
+            None,
+            BAD_DEBUG_INFO
+                .finding(format!("Cannot parse file {}", error.path.display()))
+                .cause(cause)
+                .help("get it again, or delete it"),
+        ));
+    }
+    let reads_vocabulary = cx.graph.ops().iter().any(|op| op.name.starts_with("InitializeTableFromTextFile"));
     for asset in model.assets().into_iter().filter(|_| model.format == Format::SavedModel) {
         let name = &asset.filename;
         let finding = match &asset.path {
+            Some(path) if is_lfs_file(path) => MISSING_ASSET
+                .finding(format!("{} is a Git LFS pointer, not the file itself", path.display()))
+                .help("run `git lfs pull`"),
+            // Other ops use empty files as markers.
+            Some(path)
+                if reads_vocabulary
+                    && path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0) =>
+            {
+                MISSING_ASSET
+                    .finding(format!("{} is empty", path.display()))
+                    .cause("a table cannot be filled from an empty file")
+                    .warning_if(true)
+            }
             Some(path) if path.exists() => continue,
             Some(path) => MISSING_ASSET
                 .finding(format!("{}; No such file or directory", path.display()))
@@ -159,13 +229,7 @@ fn judge_restore(
 
 fn uninitialised(cx: &mut Context) {
     let (model, graph) = (cx.model, cx.graph);
-    let needed = |usage| {
-        graph.needed_by(
-            cx.reach.roots.iter().filter(|root| root.usage == usage).flat_map(|root| root.nodes.clone()),
-            |_| false,
-        )
-    };
-    let (served, mut is_set) = (needed(Usage::Serving), needed(Usage::Initialising));
+    let (served, mut is_set) = (cx.needed_for(Usage::Serving), cx.needed_for(Usage::Initialising));
     let has_saver = model.restore_op().is_some();
     model.restores().iter().filter_map(|restore| restore.target).for_each(|id| is_set[id.index()] = true);
     let assigns = graph
@@ -197,9 +261,9 @@ fn uninitialised(cx: &mut Context) {
 #[cfg(test)]
 mod tests {
     use crate::command::Workspace;
-    use crate::format::{Model, OpenOptions, Variable, open_bytes};
+    use crate::format::{Model, Variable};
     use crate::tensor::{Tensor, TensorHandle};
-    use crate::testing::{run, text};
+    use crate::testing::run;
 
     /// A SavedModel that restores `w`, and whose signature gives the tensor `output`.
     fn saved_model(output: &str, rest: &str) -> Model {
@@ -208,19 +272,18 @@ mod tests {
                 "Const() dtype=string value={{tensor {{ dtype: DT_STRING tensor_shape {{ dim {{ size: 1 }} }} string_val: '{value}' }}}}"
             )
         };
-        let graph = text(&format!(
+        let graph = format!(
             "w = VariableV2() dtype=float shape=[2]\n loose = VariableV2() dtype=float shape=[2]\n path = Placeholder() dtype=string
              keys = {}\n slices = {}\n read = RestoreV2(path, keys, slices) dtypes=(float)\n restore = Assign(w, read) T=float",
             strings("dense/kernel"),
             strings("")
-        ));
+        );
         let signature =
             format!("signature_def {{ key: 'run' value {{ outputs {{ key: 'y' value {{ {output} }} }} }} }}");
-        let source = format!(
-            "meta_graphs {{ graph_def {{ {graph} }} saver_def {{ restore_op_name: 'restore' }} {signature} {rest} }}"
-        );
-        open_bytes("absent/saved_model.pbtxt".as_ref(), source.into_bytes().into(), &OpenOptions::default())
-            .unwrap()
+        crate::check::saved_model(
+            &graph,
+            &format!("saver_def {{ restore_op_name: 'restore' }} {signature} {rest}"),
+        )
     }
 
     fn check(model: Model, key: &str, saved: Tensor) -> String {

@@ -165,7 +165,14 @@ impl Verdict {
             let path = self.call_path(node);
             if self.reach.get().is_some_and(|reach| !reach.is_reached(node.body().id())) {
                 label(out, "via");
-                out.line(Tone::Plain, "nothing calls this function");
+                out.line(
+                    Tone::Plain,
+                    if self.model.meta.as_ref().is_some_and(|meta| meta.object_graph.is_some()) {
+                        "no signature calls this function, but tf.saved_model.load imports it"
+                    } else {
+                        "nothing calls this function"
+                    },
+                );
             } else if !path.is_empty() {
                 label(out, "via");
                 out.wrapped(Tone::Plain, &path.join(out.glyph(" › ", " > "))).end();

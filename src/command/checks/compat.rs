@@ -60,11 +60,6 @@ impl Floor {
             Usage::Other => "outside the signatures",
             Usage::Unreached => "only in functions that no node calls",
         };
-        let note = match need.added {
-            _ if need.strippable => "only a default".into(),
-            Some(added) if Some(added) > need.since => format!("has no effect before {added}"),
-            _ => String::new(),
-        };
         let nodes = if need.nodes == 0 { String::new() } else { counted(need.nodes, "node") };
         [
             Cell::new(Tone::Strong, releases),
@@ -72,7 +67,7 @@ impl Floor {
             Cell::new(Tone::Op, &need.name),
             Cell::right(Tone::Plain, nodes),
             Cell::new(Tone::Plain, usage),
-            Cell::new(Tone::Dim, note),
+            Cell::new(Tone::Dim, if need.strippable { "a default" } else { "" }),
         ]
     }
 }
@@ -109,7 +104,18 @@ impl Report for Floor {
             Table::stream(out, 2, found.needs.iter().map(|need| self.row(need)));
         }
         let is_lower = |floor: &Release| found.oldest.is_none_or(|oldest| *floor < oldest);
+        let skipped = found.needs.iter().filter(|need| !need.strippable && need.added > need.since);
+        let skipped: Vec<_> =
+            skipped.filter_map(|need| Some(format!("{} until {}", need.name, need.added?))).collect();
+        let has_attrs = found.needs.iter().any(|need| need.added > need.since);
         let notes = [
+            has_attrs.then(|| match &skipped[..] {
+                [] => "From 2.5, TensorFlow skips the attrs that it does not know.".into(),
+                _ => format!(
+                    "From 2.5, TensorFlow skips the attrs that it does not know: {}.",
+                    skipped.join(", ")
+                ),
+            }),
             found
                 .oldest_stripped
                 .filter(is_lower)
@@ -127,6 +133,15 @@ impl Report for Floor {
                 out.end();
             }
             out.wrapped(Tone::Plain, note).end();
+        }
+        if let Some(oldest) = found.oldest {
+            out.wrapped(
+                Tone::Dim,
+                &format!(
+                    "This goes by ops, attrs and dtypes; `check --target {oldest}` gives the whole verdict."
+                ),
+            )
+            .end();
         }
     }
 

@@ -244,6 +244,9 @@ impl Report for EdgeTree {
             slot.filter(|_| !self.is_upstream)
                 .iter()
                 .for_each(|slot| _ = out.put(Tone::Dim, format_args!("  from :{slot}")));
+            let calls =
+                self.far_end(branch.edge).map(super::describe_calls).filter(|calls| !calls.is_empty());
+            calls.iter().for_each(|calls| _ = out.put(Tone::Dim, format_args!("  {calls}")));
             let is_deep = branch.has_more && branch.depth > 1;
             out.line(
                 Tone::Dim,

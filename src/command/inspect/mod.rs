@@ -80,6 +80,12 @@ impl std::fmt::Display for TensorType {
     }
 }
 
+/// `calls @f`, for a node that does; `ls` and `cd` take that name.
+fn describe_calls(node: Node) -> String {
+    let names = node.kind().called_names();
+    if names.is_empty() { String::new() } else { format!("calls @{}", names.join(", @")) }
+}
+
 /// Serializes the items that a closure yields, without holding them all.
 pub(crate) struct Each<F>(pub F);
 

@@ -30,6 +30,9 @@ pub struct ShowNode {
     /// Show the Python stack that made it, too
     #[arg(short, long)]
     pub traceback: bool,
+    /// List its dumped tensors, too
+    #[arg(short, long)]
+    pub dumps: bool,
 }
 
 /// One end of an edge, seen from a node.
@@ -150,6 +153,9 @@ pub struct NodeReport {
     /// The Python stack that made it, outermost first, if that was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub traceback: Option<Vec<Frame>>,
+    /// The name and debug op of each of its dumped tensors, if those were asked for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dumps: Vec<[String; 2]>,
     #[serde(skip)]
     is_whole: bool,
 }
@@ -183,6 +189,7 @@ impl NodeReport {
                 .map(|value| value.name.clone())
                 .collect(),
             traceback: None,
+            dumps: Vec::new(),
             is_whole,
         }
     }
@@ -223,7 +230,10 @@ impl Command for ShowNode {
         let model = workspace.model()?;
         let traceback =
             self.traceback.then(|| model.trace(node)).transpose().map_err(CommandError::failed)?;
-        let report = NodeReport { traceback, ..NodeReport::of(node, workspace.shapes()?, self.all) };
+        let dumped =
+            model.dumped_tensors().take_while(|_| self.dumps).filter(|dumped| dumped.node == Some(node.id()));
+        let dumps = dumped.map(|dumped| [dumped.name, dumped.debug_op]).collect();
+        let report = NodeReport { traceback, dumps, ..NodeReport::of(node, workspace.shapes()?, self.all) };
         workspace.current_node = Some(node.full_name());
         Ok(report)
     }
@@ -284,6 +294,11 @@ impl Report for NodeReport {
             ]
         });
         self.section(out, "Consumers", consumers);
+        self.section(
+            out,
+            "Dumps",
+            self.dumps.iter().map(|[name, op]| [Cell::new(Tone::Plain, name), Cell::new(Tone::Op, op)]),
+        );
         match self.traceback.as_deref() {
             Some([]) => {
                 out.line(Tone::Dim, "There is no Python stack for it; `trace` says how to export one.")

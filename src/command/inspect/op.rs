@@ -78,7 +78,22 @@ pub struct OpReport {
 
 fn describe_attr(op: &str, attr: &AttrDef, first: Option<Release>) -> Attr {
     let allowed = attr.allowed_values.as_ref().and_then(AttrValue::list);
-    let dtypes = allowed.iter().flat_map(|list| &list.r#type).map(|&number| DType(number).to_string());
+    let dtypes = allowed.iter().flat_map(|list| &list.r#type).map(|&number| {
+        let allows = |release: &Release| {
+            let def = release.op(op).and_then(|def| def.attr.iter().find(|def| def.name == attr.name));
+            def.is_some_and(|def| {
+                def.allowed_values
+                    .as_ref()
+                    .and_then(AttrValue::list)
+                    .is_none_or(|list| list.r#type.contains(&number))
+            })
+        };
+        match Release::all().find(allows).filter(|&since| Some(since) != Release::adding_attr(op, &attr.name))
+        {
+            Some(since) => format!("{} ({since}+)", DType(number)),
+            None => DType(number).to_string(),
+        }
+    });
     let strings = allowed
         .iter()
         .flat_map(|list| &list.s)
@@ -112,6 +127,9 @@ impl Command for ShowOp {
         let def: Option<&OpDef> =
             built_in.or(used.and_then(|op| op.def.as_ref())).or(supplied).map(|def| &**def);
         if def.is_none() && used.is_none() {
+            if let Some((cause, _)) = crate::check::provider(name) {
+                return Err(CommandError::Usage(format!("no TensorFlow release has the op {name}; {cause}")));
+            }
             let own = graph
                 .iter()
                 .flat_map(|graph| graph.ops())

@@ -175,7 +175,7 @@ impl Report for Route {
                 Cell::new(Tone::Plain, node.full_name()),
                 Cell::new(Tone::Op, node.op()),
                 Cell::new(Tone::Type, tensor),
-                Cell::new(Tone::Dim, note),
+                Cell::new(Tone::Dim, if note.is_empty() { super::describe_calls(node) } else { note.into() }),
             ]
         };
         Table::stream(out, 0, self.steps.iter().map(row));

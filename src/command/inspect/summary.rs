@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 use super::TensorType;
 use super::signatures::SignatureList;
 use crate::command::{Command, CommandError, Workspace};
-use crate::format::{Format, Model};
+use crate::format::{Format, Model, Saved};
 use crate::graph::{Graph, NodeId, Port, Role};
 use crate::infer::Inference;
 use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted, short_count, thousands};
@@ -45,6 +45,11 @@ impl End {
     /// The dtype and shape of its first output.
     pub fn tensor(&self) -> TensorType {
         TensorType::of(&self.model.graph, &self.shapes, Port::new(self.node, 0))
+    }
+
+    /// Whether it stands for a variable that a traced function captured.
+    fn is_handle(&self) -> bool {
+        self.model.graph.node(self.node).output_dtype(0) == Some(crate::tensor::DType::RESOURCE)
     }
 
     fn row(&self) -> [Cell; 3] {
@@ -141,6 +146,11 @@ fn count_kinds(graph: &Graph) -> Vec<[usize; 2]> {
     counts
 }
 
+/// Whether it is a TensorFlow 2 export, whose top level holds only calls and the saver.
+fn is_object_export(model: &Model) -> bool {
+    model.meta.as_ref().is_some_and(|meta| meta.object_graph.is_some())
+}
+
 fn tally<'a>(amounts: impl Iterator<Item = (&'a str, usize)>) -> BTreeMap<String, usize> {
     let mut totals = foldhash::HashMap::<&str, usize>::default();
     amounts
@@ -171,7 +181,7 @@ impl Command for Summary {
                 .collect::<Vec<_>>()
         };
         let mut seen = foldhash::HashSet::default();
-        let outputs = if signatures.0.is_empty() {
+        let outputs = if signatures.0.is_empty() && !is_object_export(model) {
             roles.outputs.clone()
         } else {
             signatures.0.iter().flat_map(served).filter(|&id| seen.insert(id)).collect()
@@ -254,9 +264,33 @@ impl Overview {
             format!("{} in the checkpoint", counted(checkpoint.entries().len(), "tensor"))
         }));
         sizes.extend((self.parameters > 0).then(|| {
-            format!("{} parameters ({})", short_count(self.parameters), byte_size(self.parameter_bytes))
+            format!(
+                "{} parameter{} ({})",
+                short_count(self.parameters),
+                if self.parameters == 1 { "" } else { "s" },
+                byte_size(self.parameter_bytes)
+            )
         }));
         out.wrapped(Tone::Plain, &sizes.join(dot)).end();
+        match &self.model.saved {
+            Saved::Missing(prefix) if !self.model.restores().is_empty() => out.line(
+                Tone::Warning,
+                format_args!("The weights are not here: there is no checkpoint {}", prefix.display()),
+            ),
+            Saved::Unreadable(error) => {
+                out.line(Tone::Warning, format_args!("The weights cannot be read: {error}"))
+            }
+            _ => {}
+        }
+        if let dumped @ 1.. = self.model.dumped_tensors().count() {
+            out.line(
+                Tone::Plain,
+                format_args!(
+                    "{}; `tensors --non-finite` finds the first NaN or infinity",
+                    counted(dumped, "dumped tensor")
+                ),
+            );
+        }
         if let Some(cost) = &self.cost {
             out.line(Tone::Plain, cost.describe());
         }
@@ -356,14 +390,20 @@ impl Report for Overview {
             return;
         }
         out.end();
-        if self.signatures.0.is_empty() {
+        if self.signatures.0.is_empty() && is_object_export(&self.model) {
+            out.wrapped(
+                Tone::Warning,
+                "It has no signatures, so only Python can call it; `functions --all` lists what it holds.",
+            )
+            .end();
+        } else if self.signatures.0.is_empty() {
             self.write_ends(
                 out,
                 "Inputs",
                 &self
                     .inputs
                     .iter()
-                    .filter(|end| end.role == Role::Model || self.lists_all)
+                    .filter(|end| (end.role == Role::Model && !end.is_handle()) || self.lists_all)
                     .collect::<Vec<_>>(),
             );
             self.write_ends(out, "Outputs", &self.outputs.iter().collect::<Vec<_>>());
@@ -378,7 +418,15 @@ impl Report for Overview {
                     .iter()
                     .min_by_key(|name| name.len())
                     .map_or(String::new(), |name| format!(" ({name})"));
-                format!("{} {}{example}", thousands(found.nodes), format!("{:?}", found.role).to_lowercase())
+                format!(
+                    "{} {}{example}",
+                    thousands(found.nodes),
+                    if found.role == Role::Summary {
+                        "logging".into()
+                    } else {
+                        format!("{:?}", found.role).to_lowercase()
+                    }
+                )
             };
             out.put(Tone::Strong, "Set apart  ")
                 .wrapped(Tone::Plain, &self.machinery.iter().map(describe).collect::<Vec<_>>().join(", "))

@@ -341,7 +341,7 @@ mod tests {
     fn what_has_no_value_says_why() {
         for (name, want) in [
             ("y", "'y' (Neg) has no stored value; `eval` computes one"),
-            ("x[0]", "no tensor is named 'x'; did you mean 'w' or 'y'?"),
+            ("x[0]", "no tensor is named 'x'"),
             ("w[2]", "w[2]: index 2 is outside axis 0 of the shape [2,3]"),
             ("$1", "there is no $1: `eval` has given 0 results"),
         ] {

@@ -136,7 +136,10 @@ impl Report for VariableList {
         let weights = self.rows.iter().filter(|row| row.role == Role::Weight);
         let parameters = weights.filter_map(|row| row.shape.elements()).fold(0, u64::saturating_add);
         let bytes = self.rows.iter().filter_map(|row| row.bytes).fold(0, u64::saturating_add);
-        let count = counted(self.rows.len(), "variable");
+        let count = counted(
+            self.rows.iter().filter(|row| row.key != "_CHECKPOINTABLE_OBJECT_GRAPH").count(),
+            "variable",
+        );
         out.line(
             Tone::Strong,
             format_args!("{count}, {}; {}", byte_size(bytes), counted(parameters, "parameter")),
