@@ -147,6 +147,36 @@ pub(super) fn cut_point(graph: &Graph, port: Port) -> Result<(Node<'_>, usize, D
     }
 }
 
+/// The `Merge` nodes of a conditional that have an input which no `Switch` can turn off.
+fn undecided_merges(graph: &Graph) -> impl Iterator<Item = Node<'_>> {
+    let switches =
+        graph.top().nodes().filter(|node| matches!(node.op(), "Switch" | "RefSwitch" | "_SwitchN"));
+    let (mut pending, mut is_switched) = (Vec::from_iter(switches), vec![false; graph.len()]);
+    while let Some(node) = pending.pop() {
+        if !std::mem::replace(&mut is_switched[node.id().index()], true) {
+            pending.extend(node.consumers().iter().map(|edge| graph.node(edge.node)));
+        }
+    }
+    graph.top().nodes().filter(move |node| {
+        matches!(node.op(), "Merge" | "RefMerge")
+            && !node.sources().any(|id| graph.node(id).is_next_iteration())
+            && node.sources().any(|id| !is_switched[id.index()])
+    })
+}
+
+/// Fails if a cut made a branch run whatever its condition is. TensorFlow would load the result,
+/// and its `Merge` would pass on whichever branch finishes first.
+pub(super) fn check_branches(whole: &Graph, part: &Graph) -> Result<()> {
+    let before: HashSet<_> = undecided_merges(whole).map(Node::name).collect();
+    match undecided_merges(part).find(|merge| !before.contains(merge.name())) {
+        None => Ok(()),
+        Some(merge) => Err(EditError::Refused(format!(
+            "cannot cut inside a branch: '{}' would take it whatever the condition is; cut there, or before the branch",
+            merge.name()
+        ))),
+    }
+}
+
 /// A GraphDef of what `outputs` need, with the functions that it calls. Each of `inputs` becomes a
 /// Placeholder of the given shape.
 pub fn extract(model: &Arc<Model>, outputs: &[Port], inputs: &[(Port, Shape)], task: &Task) -> Result<Edit> {
@@ -202,6 +232,9 @@ pub fn extract(model: &Arc<Model>, outputs: &[Port], inputs: &[(Port, Shape)], t
     }
     extractor.functions = functions;
     let part = container::bare(&model, rewrite(graph, &mut extractor, task)?)?;
+    if !inputs.is_empty() {
+        check_branches(graph, &part.graph)?;
+    }
     let model = guard::no_worse(&model, part, Some(&|node| node.full_name()), task)?;
     Ok(Edit { model, summary, notes })
 }

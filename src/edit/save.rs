@@ -274,6 +274,14 @@ impl Destination {
             let mut written = Self::fill_folder(folder, replaces, task, &|draft| {
                 let file = Self { path: draft.join(name), replace: false };
                 let mut written = file.file(model, bytes, &SAVED_MODEL, task)?;
+                // A private model, or a private place, stays private.
+                for (new, old) in [
+                    (&file.path, &model.file),
+                    (&draft.into(), &home.into()),
+                    (&draft.into(), &folder.into()),
+                ] {
+                    restrict(new, old)?;
+                }
                 copy_files(home, &files, draft, &mut written, task)?;
                 Ok(written)
             })?;
@@ -400,6 +408,15 @@ fn list_files(
     Ok(found)
 }
 
+/// Lets others do no more with `new` than they may with `old`, if that exists.
+fn restrict(new: &Path, old: &Path) -> Result<()> {
+    let Ok(old) = old.metadata() else { return Ok(()) };
+    let narrowed = new.metadata().map(|new| Permissions::from_mode(new.mode() & (old.mode() | 0o7700)));
+    narrowed
+        .and_then(|permissions| fs::set_permissions(new, permissions))
+        .map_err(|cause| WriteError::Io { path: new.into(), cause }.into())
+}
+
 fn copy_files(
     home: &Path,
     files: &[(PathBuf, fs::FileType)],
@@ -412,6 +429,7 @@ fn copy_files(
         let failed = |cause| WriteError::Io { path: new.clone(), cause };
         if kind.is_dir() {
             fs::create_dir(&new).map_err(failed)?;
+            restrict(&new, &old)?;
         } else if kind.is_symlink() {
             // Copying what a link leads to could put any of the user's files into the model.
             let target = old.canonicalize().or_else(|_| old.read_link());
@@ -421,6 +439,7 @@ fn copy_files(
             let bytes = Span::open(&old)?;
             task.begin("copying", bytes.len());
             write_file(&new, false, task, |out| bytes.write_to(out).and_then(|()| out.flush()))?;
+            restrict(&new, &old)?;
             written.bytes += bytes.len();
         }
     }

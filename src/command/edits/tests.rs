@@ -78,6 +78,23 @@ fn extract_keeps_what_is_needed_and_cuts_single_outputs() {
 }
 
 #[test]
+fn a_branch_is_not_cut_off_from_its_condition() {
+    let source = "x = Placeholder() dtype=float
+        p = Placeholder() dtype=bool
+        fork = Switch(x, p) T=float
+        no = Neg(fork) T=float
+        yes = Abs(fork:1) T=float
+        y = Merge(no, yes) T=float N=2";
+    for edit in ["extract", "freeze"] {
+        let said = |rest| run(&mut session(source), &format!("{edit} {rest}"));
+        assert!(said("--outputs y --inputs yes").contains("'y' would take it"));
+        assert!(said("--outputs y --inputs fork:1").contains("'y' would take it"));
+        assert!(!said("--outputs y --inputs x").starts_with("error"));
+        assert!(!said("--outputs yes --inputs fork:1").starts_with("error"));
+    }
+}
+
+#[test]
 fn an_edit_that_adds_an_error_is_refused_but_an_old_error_is_no_bar() {
     let workspace = &mut session("a = NoOp(^gone)\nb = NoOp()");
     assert!(run(workspace, "rename --move a=b").contains("Node 'b' is not unique"));
@@ -223,6 +240,22 @@ fn a_folder_is_not_replaced_if_more_than_its_model_would_be_lost() {
     assert!(inner.exists() && target.join("notes").exists());
     fs::write(plain.join("notes"), "").unwrap();
     assert!(replace(&plain).contains("Wrote"));
+}
+
+#[test]
+fn a_copy_of_a_private_model_is_private() {
+    use std::os::unix::fs::PermissionsExt;
+    let scratch = tempfile::tempdir().unwrap();
+    let [old, new] = ["old", "new"].map(|name| scratch.path().join(name));
+    saved_model(&old, SPLIT, "");
+    let modes = [("", 0o700), ("assets", 0o700), ("assets/words", 0o600), ("saved_model.pb", 0o600)];
+    for (name, mode) in modes {
+        fs::set_permissions(old.join(name), fs::Permissions::from_mode(mode)).unwrap();
+    }
+    edit(&mut opened(&old), &format!("save {}", new.display()));
+    for (name, mode) in modes {
+        assert_eq!(new.join(name).metadata().unwrap().permissions().mode() & 0o777, mode, "{name}");
+    }
 }
 
 #[test]

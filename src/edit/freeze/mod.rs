@@ -13,7 +13,7 @@ use flat::{Budget, Edge, Flat, passing_on};
 use foldhash::{HashMap, HashSet};
 use variables::{Frozen, Marks};
 
-use super::extract::{cut_point, placeholder, top_level};
+use super::extract::{check_branches, cut_point, placeholder, top_level};
 use super::splice::{Splice, Step, map_fields};
 use super::{Edit, EditError, LARGEST_MESSAGE, Result, container, editable, guard, listed};
 use crate::format::{Asset, Model, SignatureTensor, signature_tensors};
@@ -183,6 +183,7 @@ pub fn freeze(model: &Arc<Model>, fetches: Fetches, task: &Task) -> Result<Edit>
     let (graph, mut freezer) = (&model.graph, Freezer::new(&model, task));
     task.begin("freezing", 0);
     let mut flat = Flat::new(graph.top(), &mut freezer.budget)?;
+    let is_cut = matches!(&fetches, Fetches::Nodes { inputs, .. } if !inputs.is_empty());
     let [mut inputs, outputs] = match fetches {
         Fetches::Signature(signature) => terminals(&mut flat, graph, signature)?,
         Fetches::Nodes { outputs, inputs } => {
@@ -244,5 +245,8 @@ pub fn freeze(model: &Arc<Model>, fetches: Fetches, task: &Task) -> Result<Edit>
     };
     let (variables, nodes) = (counted(freezer.variables, "variable"), counted(order.len(), "node"));
     let summary = format!("Froze {variables}{tables} into a graph of {nodes}");
+    if is_cut {
+        check_branches(graph, &frozen.graph)?;
+    }
     Ok(Edit { model: guard::no_worse(&model, frozen, None, task)?, summary, notes })
 }
