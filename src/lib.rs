@@ -1,4 +1,39 @@
-//! Opens, indexes, checks and runs TensorFlow models without TensorFlow.
+//! Opens, indexes, checks, runs and edits TensorFlow models without TensorFlow.
+//!
+//! The short way in is a [`command::Workspace`], on which the program's own commands run and return
+//! typed reports:
+//!
+//! ```
+//! use tfscope::command::{Command, Workspace, checks::check::Check};
+//!
+//! let mut workspace = Workspace::default();
+//! workspace.open(":broken".as_ref())?;
+//! let verdict = Check { target: Some("2.12".parse()?), ..Check::default() }.run(&mut workspace)?;
+//! assert!(!verdict.ok);
+//! assert_eq!(verdict.problems[0].message(workspace.graph()?), "Op type not registered 'Addons>Mish'");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Beneath that, [`format::open`] gives a [`format::Model`], whose [`graph::Graph`] can be walked:
+//!
+//! ```
+//! use std::sync::Arc;
+//! use tfscope::{format, graph::Port, infer::Inference};
+//!
+//! let model = Arc::new(format::open("assets/samples/sample.pb".as_ref(), &Default::default())?);
+//! let scores = model.graph.find("scores").unwrap();
+//! assert_eq!(scores.input_node(0).unwrap().op(), "BiasAdd");
+//!
+//! let shapes = Inference::new(model.clone(), Vec::new());
+//! assert_eq!(shapes.shape(Port::new(scores.id(), 0)).to_string(), "[?,10]");
+//!
+//! let kernel = model.graph.find("head/kernel").unwrap().constant().unwrap()?;
+//! assert_eq!(kernel.to_tensor()?.value::<Vec<Vec<f32>>>()?.len(), 32);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`schema`] builds and validates single ops and nodes, [`check`] judges a model, [`eval`] runs it,
+//! and [`edit`] and [`diff`] change and compare models.
 
 pub mod check;
 pub mod cli;

@@ -68,7 +68,7 @@ fn roots(model: &Model) -> Vec<Root> {
     };
     let mut roots: Vec<_> =
         meta.signatures().map(|(key, def)| root(key, Usage::Serving, outputs(def))).collect();
-    roots.sort_by_key(|root| root.label != "serving_default");
+
     roots.push(root("initialiser", Usage::Initialising, meta.init_ops()));
     roots.extend(meta.saver.iter().map(|saver| {
         root("saver", Usage::SaveRestore, vec![saver.save_tensor_name.clone(), saver.restore_op_name.clone()])

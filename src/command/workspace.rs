@@ -293,11 +293,9 @@ fn find_tensor<'g>(graph: &'g Graph, name: &str) -> Result<(Node<'g>, Option<usi
 
 /// The tensor that a signature calls `alias`, the default signature first.
 fn alias_target(model: &Model, alias: &str, or_output: bool) -> Option<String> {
-    let mut signatures: Vec<_> = model.meta.iter().flat_map(|meta| meta.signatures()).collect();
-    signatures.sort_by_key(|(key, _)| *key != "serving_default");
-    let sides = signatures
-        .iter()
-        .flat_map(|(_, def)| [&def.inputs].into_iter().chain(or_output.then_some(&def.outputs)));
+    let signatures = model.meta.iter().flat_map(|meta| meta.signatures());
+    let sides =
+        signatures.flat_map(|(_, def)| [&def.inputs].into_iter().chain(or_output.then_some(&def.outputs)));
     sides.flat_map(format::signature_tensors).find(|tensor| tensor.alias == alias).map(|found| found.tensor)
 }
 

@@ -27,12 +27,15 @@ pub struct Meta {
 }
 
 impl Meta {
-    /// The signatures that users call.
+    /// The signatures that users call, the default one first.
     pub fn signatures(&self) -> impl Iterator<Item = (&str, &SignatureDef)> {
+        const DEFAULT: &str = "serving_default";
+        let others = self.signature_defs.iter().filter(|(key, _)| !key.starts_with("__") && *key != DEFAULT);
         self.signature_defs
-            .iter()
+            .get_key_value(DEFAULT)
+            .into_iter()
+            .chain(others)
             .map(|(key, def)| (key.as_str(), def))
-            .filter(|(key, _)| !key.starts_with("__"))
     }
 
     /// The names in a collection of nodes or tensors.
@@ -43,15 +46,19 @@ impl Meta {
         }
     }
 
-    /// The nodes that loading runs once the variables are restored.
-    pub fn init_ops(&self) -> Vec<String> {
+    /// The nodes that a server runs once the variables are restored.
+    pub fn main_ops(&self) -> Vec<String> {
         let signature = self.signature_defs.get("__saved_model_init_op");
         let outputs =
             signature.into_iter().flat_map(|def| signature_tensors(&def.outputs)).map(|output| output.tensor);
-        let listed = ["saved_model_main_op", "legacy_init_op", "table_initializer"]
-            .into_iter()
-            .flat_map(|name| self.node_list(name));
+        let listed =
+            ["saved_model_main_op", "legacy_init_op"].into_iter().flat_map(|name| self.node_list(name));
         outputs.chain(listed.cloned()).collect()
+    }
+
+    /// [`Self::main_ops`], and the table initialisers that Python's loaders run too.
+    pub fn init_ops(&self) -> Vec<String> {
+        [&self.main_ops(), self.node_list("table_initializer")].concat()
     }
 }
 

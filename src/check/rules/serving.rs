@@ -4,7 +4,7 @@ use super::{Context, Rule};
 use crate::check::Usage;
 use crate::diagnostic::NODE;
 use crate::format::{Format, signature_tensors};
-use crate::graph::Node;
+use crate::graph::{Node, NodeId};
 use crate::names::TensorName;
 
 pub(super) const RULES: &[&Rule] = &[&UNFED, &UNFILLED_TABLE, &NOT_SERVABLE, &STALE_COLLECTION];
@@ -96,16 +96,18 @@ pub(super) fn check(cx: &mut Context) {
             );
         }
     }
-    unfilled_tables(cx);
+    // Hub modules and transforms are loaded by Python, which fills every table.
+    let init_ops = if meta.info.tags.iter().any(|tag| tag == "serve") { meta.main_ops() } else { init_ops };
+    unfilled_tables(cx, init_ops.iter().filter_map(|name| find(name)));
 }
 
-fn unfilled_tables(cx: &mut Context) {
+fn unfilled_tables(cx: &mut Context, init_ops: impl Iterator<Item = NodeId>) {
     let is_table = |node: &Node| matches!(node.op(), "HashTable" | "HashTableV2");
     let tables: Vec<_> = cx.graph.top().nodes().filter(is_table).collect();
     if tables.is_empty() {
         return;
     }
-    let (served, initialised) = (cx.needed_for(Usage::Serving), cx.needed_for(Usage::Initialising));
+    let (served, initialised) = (cx.needed_for(Usage::Serving), cx.graph.needed_by(init_ops, |_| false));
     // Nodes with one shared name are one table.
     let identity = |table: &Node| {
         table
@@ -154,7 +156,14 @@ mod tests {
             let collection = format!(
                 "collection_def {{ key: '{collection}' value {{ node_list {{ value: '{node}' }} }} }}"
             );
-            run(&mut saved_model(LOOKUP, &format!("{signature} {collection}")).into(), "check")
+            run(
+                &mut saved_model(
+                    LOOKUP,
+                    &format!("meta_info_def {{ tags: 'serve' }} {signature} {collection}"),
+                )
+                .into(),
+                "check",
+            )
         };
         let fed = "inputs { key: 'x' value { name: 'keys:0' } }";
         assert_eq!(judge(fed, "legacy_init_op", "fill"), "✓ No problems\n");
@@ -162,6 +171,7 @@ mod tests {
             judge("", "legacy_init_op", "fill")
                 .starts_with("error[unfed-placeholder]: You must feed a value for placeholder tensor 'keys'")
         );
+        assert!(judge(fed, "table_initializer", "fill").starts_with("error[uninitialised-table]"));
         let unfilled = judge(fed, "train_op", "gone");
         assert!(
             unfilled.starts_with("error[uninitialised-table]")

@@ -49,9 +49,7 @@ impl SignatureList {
             inputs: signature_tensors(&def.inputs),
             outputs: signature_tensors(&def.outputs),
         });
-        let mut all: Vec<_> = all.collect();
-        all.sort_by_key(|signature| signature.key != "serving_default");
-        Self(all)
+        Self(all.collect())
     }
 }
 
