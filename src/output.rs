@@ -52,7 +52,8 @@ pub fn check_free(path: &Path, replace: bool) -> Result<(), WriteError> {
     if !replace && path.symlink_metadata().is_ok() { Err(WriteError::Exists(path.into())) } else { Ok(()) }
 }
 
-/// Has `fill` write a temporary file beside `path`, and then moves that into place.
+/// Has `fill` write a temporary file beside `path`, and then moves that into place. A symbolic link
+/// is replaced, not followed: in a download cache, its target is shared with other models.
 pub fn write_file(
     path: &Path,
     replace: bool,

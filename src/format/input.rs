@@ -11,6 +11,9 @@ use crate::task::Task;
 /// A longer stream goes on to an unnamed temporary file.
 const MOST_IN_MEMORY: u64 = 16 << 20;
 const LONGEST_STREAM: u64 = 4 << 30;
+/// Text graphs shrink some 30 times, and weights hardly at all. Any gzip may give a little, though.
+const MOST_EXPANSION: u64 = 100;
+const LEAST_ALLOWED: u64 = 256 << 20;
 
 /// Opens a file that a model names. A pipe or a device in its place would hang or never end.
 pub(super) fn open_regular(path: &Path) -> Result<Span, ReadError> {
@@ -31,7 +34,7 @@ pub(super) fn open(path: &Path, task: &Task) -> Result<Span, OpenError> {
     }
     task.begin("reading", 0);
     let mut file = File::open(path).map_err(|cause| ReadError::io(path, cause))?;
-    Ok(spool(path, &mut file, task)?.0)
+    Ok(spool(path, &mut file, LONGEST_STREAM, task)?.0)
 }
 
 /// The content of a file, out of any gzip around it, and whether that gzip is cut short.
@@ -40,8 +43,9 @@ pub(super) fn unpacked(path: &Path, packed: Span, task: &Task) -> Result<(Span, 
         return Ok((packed, false));
     }
     task.begin("decompressing", 0);
+    let longest = packed.len().saturating_mul(MOST_EXPANSION).clamp(LEAST_ALLOWED, LONGEST_STREAM);
     let packed = BufReader::with_capacity(64 << 10, Sequential(packed));
-    spool(path, &mut flate2::bufread::MultiGzDecoder::new(packed), task)
+    spool(path, &mut flate2::bufread::MultiGzDecoder::new(packed), longest, task)
 }
 
 struct Sequential(Span);
@@ -55,7 +59,7 @@ impl Read for Sequential {
     }
 }
 
-fn spool(path: &Path, stream: &mut dyn Read, task: &Task) -> Result<(Span, bool), OpenError> {
+fn spool(path: &Path, stream: &mut dyn Read, longest: u64, task: &Task) -> Result<(Span, bool), OpenError> {
     let failed = |cause| OpenError::from(ReadError::io(path, cause));
     let mut is_cut = false;
     let mut next = |buffer: &mut Vec<u8>, most: u64| {
@@ -80,11 +84,10 @@ fn spool(path: &Path, stream: &mut dyn Read, task: &Task) -> Result<(Span, bool)
     while has_more {
         has_more = next(&mut buffer, 1 << 20)?;
         len += buffer.len() as u64;
-        if len > LONGEST_STREAM {
-            return Err(OpenError::not_a_model(
-                path,
-                "this stream is longer than 4 GiB; unpack it into a file first",
-            ));
+        if len > longest {
+            let reason =
+                format!("this stream goes on past {} MiB; unpack it into a file first", longest >> 20);
+            return Err(OpenError::not_a_model(path, reason));
         }
         file.write_all(&buffer).map_err(spilled)?;
     }

@@ -19,6 +19,17 @@ impl IdTable {
         self.0.find(widen(hash), |&(held, id)| held == hash && is_key(id)).map(|entry| entry.1)
     }
 
+    /// If `more` would not fit, makes room for `growth` times as many in all, so as to grow seldom.
+    pub fn expect(&mut self, more: usize, growth: f32) {
+        // The guess is poor if a function library, or weights, take up the rest of the file.
+        const MOST_GROWTH: f32 = 16.0;
+        let wanted = self.0.len() + more;
+        if wanted > self.0.capacity() {
+            let guess = (wanted as f32 * growth.clamp(1.0, MOST_GROWTH)) as usize;
+            self.0.reserve(guess.max(wanted) - self.0.len(), |entry| widen(entry.0));
+        }
+    }
+
     /// The id already under this key, or else `id`, which is put there.
     #[inline]
     pub fn find_or_insert(&mut self, hash: u32, id: u32, is_key: impl Fn(u32) -> bool) -> u32 {
@@ -55,6 +66,11 @@ impl Interner {
         let (next, bytes, ends) = (self.len() as u32, &self.bytes, &self.ends);
         let id = self.table.find_or_insert(self.hasher.hash(key), next, |id| nth(bytes, ends, id) == key);
         if id == next { self.push_unshared(key) } else { id }
+    }
+
+    #[inline]
+    pub fn find(&self, key: &[u8]) -> Option<u32> {
+        self.table.find(self.hasher.hash(key), |id| self.get(id) == key)
     }
 
     /// Stores `key` under an id that `intern` never gives.

@@ -4,8 +4,9 @@
 use std::ops::Range;
 use std::sync::mpsc;
 
+use super::batch::{Batch, BatchNode};
 use super::interner::{Hasher, IdTable, Interner};
-use super::scan::{Batch, BatchNode, Scanned, scan};
+use super::scan::{Scanned, scan};
 use super::{NodeId, Port};
 use crate::names::{BodyInput, Input};
 use crate::proto::wire::WireError;
@@ -13,7 +14,7 @@ use crate::source::Span;
 
 /// Below this many bytes, starting a thread costs more than it saves.
 const WORTH_A_THREAD: u64 = 512 << 10;
-const BATCHES_IN_FLIGHT: usize = 8;
+const BATCHES_IN_FLIGHT: usize = 4;
 
 pub(super) fn scan_and_link(bytes: &Span) -> Result<(Scanned, Linked), WireError> {
     let mut linker = Linker::new();
@@ -153,6 +154,7 @@ impl Linker {
     }
 
     fn take(&mut self, batch: &mut Batch) {
+        batch.mend_text();
         self.out.names.push_str(str::from_utf8(&batch.names).unwrap_or_default());
         let mut mentioned = str::from_utf8(&batch.mentioned).unwrap_or_default();
         let (mut next_node, mut next_mention) = (0, 0);
@@ -160,6 +162,8 @@ impl Linker {
         for (end, ends_body) in runs {
             let nodes = &batch.nodes[std::mem::replace(&mut next_node, end)..end];
             let first = self.body.ids.end;
+            let is_open_top = self.out.bodies.is_empty() && !ends_body;
+            self.body.nodes.expect(nodes.len(), if is_open_top { batch.growth } else { 1.0 });
             self.add_names(nodes);
             for (node, id) in nodes.iter().zip(first..) {
                 for mention in &batch.mentions

@@ -4,10 +4,12 @@
 //! worked out once. Top-level nodes and the nodes of every function live in one id space. A broken
 //! graph indexes like any other: nothing here judges it, and nothing recurses over its depth.
 
+mod batch;
 mod body;
 mod consumers;
 mod interner;
 mod kind;
+mod kind_table;
 mod link;
 mod lookup;
 mod node;

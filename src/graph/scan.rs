@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use prost::Message;
-use smallvec::SmallVec;
 
 use super::KindId;
+use super::batch::Batch;
 use super::interner::Interner;
+use super::kind_table::KindTable;
 use crate::proto::wire::{self, Malformed, WireError};
 use crate::proto::{GradientDef, NodeDef, VersionDef};
 use crate::source::{Span, Window};
@@ -16,72 +17,8 @@ use crate::tensor::{DType, TensorError, TensorHandle};
 
 /// In a node larger than this, tensors stay on disk.
 const LARGE_NODE: u64 = 1024;
-/// Small enough to still be in cache when the linker reads it.
-const BATCH_BYTES: usize = 128 << 10;
-
-/// An input, or a node to be colocated with.
-#[derive(Clone, Copy)]
-pub(super) struct Mention {
-    pub len: u32,
-    pub is_peer: bool,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct BatchNode {
-    pub name_len: u32,
-    /// Where its mentions end in the batch's.
-    pub mentions_end: u32,
-    pub is_arg: bool,
-}
-
-/// The names in a run of nodes, each kind back to back.
-#[derive(Default)]
-pub(super) struct Batch {
-    pub nodes: Vec<BatchNode>,
-    pub names: Vec<u8>,
-    pub mentions: Vec<Mention>,
-    pub mentioned: Vec<u8>,
-    /// After how many of the nodes each body that ends here does.
-    pub body_ends: Vec<usize>,
-}
-
-impl Batch {
-    #[inline]
-    fn mention(&mut self, text: &[u8], is_peer: bool) {
-        let len = push_text(&mut self.mentioned, text);
-        self.mentions.push(Mention { len, is_peer });
-    }
-
-    #[inline]
-    fn end_node(&mut self, name: &[u8], is_arg: bool) {
-        let name_len = push_text(&mut self.names, name);
-        self.nodes.push(BatchNode { name_len, mentions_end: self.mentions.len() as u32, is_arg });
-    }
-
-    fn end_body(&mut self) {
-        self.body_ends.push(self.nodes.len());
-    }
-
-    pub fn clear(&mut self) {
-        self.nodes.clear();
-        self.names.clear();
-        self.mentions.clear();
-        self.mentioned.clear();
-        self.body_ends.clear();
-    }
-}
-
-/// Appends text as valid UTF-8, and gives its length.
-#[inline]
-fn push_text(out: &mut Vec<u8>, text: &[u8]) -> u32 {
-    let before = out.len();
-    if text.is_ascii() {
-        out.extend_from_slice(text);
-    } else {
-        out.extend_from_slice(String::from_utf8_lossy(text).as_bytes());
-    }
-    (out.len() - before) as u32
-}
+/// How the map entry of the `_class` attr starts.
+const CLASS_KEY: &[u8] = b"\x0a\x06_class";
 
 /// A tensor attr whose values are not in its kind's bytes.
 pub(super) type StoredTensor = (String, Result<TensorHandle, TensorError>);
@@ -96,7 +33,6 @@ pub(super) struct ScannedFunction {
 
 #[derive(Default)]
 pub(super) struct Scanned {
-    /// Each kind is a serialized NodeDef with only its op, device and attrs.
     pub kinds: Interner,
     pub stored: HashMap<KindId, Vec<StoredTensor>>,
     pub node_kinds: Vec<KindId>,
@@ -107,12 +43,18 @@ pub(super) struct Scanned {
     pub versions: VersionDef,
     pub debug_info: Option<Range<u64>>,
     pub cut: Option<u64>,
-    arg_kinds: Vec<(DType, KindId)>,
 }
 
 /// Scans a GraphDef. `link` takes each full batch and leaves an empty one.
 pub(super) fn scan(bytes: &Span, link: &mut dyn FnMut(&mut Batch)) -> Result<Scanned, WireError> {
-    let mut scanner = Scanner { out: Scanned::default(), batch: Batch::default(), key: Vec::new(), link };
+    let mut scanner = Scanner {
+        out: Scanned::default(),
+        batch: Batch::default(),
+        table: KindTable::default(),
+        arg_kinds: Vec::new(),
+        key: Vec::new(),
+        link,
+    };
     let window = &mut Window::new(bytes);
     let mut libraries = Vec::new();
     let outcome = scanner.top_level(window, &mut libraries);
@@ -123,12 +65,14 @@ pub(super) fn scan(bytes: &Span, link: &mut dyn FnMut(&mut Batch)) -> Result<Sca
         scanner.note_cut(outcome)?;
     }
     (scanner.link)(&mut scanner.batch);
-    Ok(scanner.out)
+    Ok(Scanned { kinds: scanner.table.kinds, ..scanner.out })
 }
 
 struct Scanner<'a> {
     out: Scanned,
     batch: Batch,
+    table: KindTable,
+    arg_kinds: Vec<(DType, KindId)>,
     key: Vec<u8>,
     link: &'a mut dyn FnMut(&mut Batch),
 }
@@ -215,7 +159,7 @@ impl Scanner<'_> {
                 _ => {}
             }
         }
-        let kind = self.out.arg_kind(DType(dtype));
+        let kind = self.arg_kind(DType(dtype));
         self.batch.end_node(name, true);
         self.out.node_kinds.push(kind);
         self.out.node_bytes.push(0..0);
@@ -232,15 +176,15 @@ impl Scanner<'_> {
             self.node_fields(window.bytes(bytes.clone())?)
         };
         outcome.map_err(|Malformed| malformed(window, bytes.start))?;
-        let kinds = &mut self.out.kinds;
         let kind =
-            KindId(if stored.is_empty() { kinds.intern(&self.key) } else { kinds.push_unshared(&self.key) });
+            if stored.is_empty() { self.table.shared(&self.key) } else { self.table.unshared(&self.key) };
         if !stored.is_empty() {
             self.out.stored.insert(kind, stored);
         }
         self.out.node_kinds.push(kind);
         self.out.node_bytes.push(bytes.start as u32..bytes.end as u32);
-        if self.batch.names.len() + self.batch.mentioned.len() + self.batch.nodes.len() * 32 >= BATCH_BYTES {
+        if self.batch.is_full() {
+            self.batch.growth = window.span().len() as f32 / bytes.end as f32;
             (self.link)(&mut self.batch);
         }
         Ok(())
@@ -250,33 +194,27 @@ impl Scanner<'_> {
     #[inline]
     fn node_fields(&mut self, node: &[u8]) -> Result<(), Malformed> {
         let mut name = &[][..];
-        let mut attrs = SmallVec::<[(&[u8], &[u8]); 16]>::new();
         self.key.clear();
         for field in wire::fields(node) {
             let field = field?;
             match field.delimited() {
                 1 => name = field.body,
-                2 | 4 => self.key.extend_from_slice(field.raw),
                 3 => self.batch.mention(field.body, false),
-                5 => {
-                    let (key, value) = map_entry(field.body)?;
-                    if key != b"_class" || !self.peers(value) {
-                        attrs.push((key, field.raw));
-                    }
-                }
+                5 if field.body.starts_with(CLASS_KEY) && self.peers(&field.body[CLASS_KEY.len()..]) => {}
+                2 | 4 | 5 => self.key.extend_from_slice(field.raw),
                 _ => {}
             }
         }
-        // Writers put map entries in any order. The sort is stable, so a repeated key still wins last.
-        attrs.sort_by(|a, b| a.0.len().cmp(&b.0.len()).then_with(|| a.0.iter().cmp(b.0)));
-        attrs.iter().for_each(|attr| self.key.extend_from_slice(attr.1));
         self.batch.end_node(name, false);
         Ok(())
     }
 
     /// Passes on a `_class` list as names, if it holds nothing but `loc:@` entries. It differs from
     /// node to node, and would make every kind unique.
-    fn peers(&mut self, value: &[u8]) -> bool {
+    fn peers(&mut self, after_key: &[u8]) -> bool {
+        let Some(Ok(entry)) = wire::fields(after_key).next() else { return false };
+        let value =
+            if entry.delimited() == 2 && entry.raw.len() == after_key.len() { entry.body } else { &[] };
         let Some(Ok(list)) = wire::fields(value).next() else { return false };
         let peers = || {
             wire::fields(list.body)
@@ -293,7 +231,7 @@ impl Scanner<'_> {
     }
 }
 
-impl Scanned {
+impl Scanner<'_> {
     fn arg_kind(&mut self, dtype: DType) -> KindId {
         if let Some(&(_, kind)) = self.arg_kinds.iter().find(|known| known.0 == dtype) {
             return kind;
@@ -302,7 +240,7 @@ impl Scanned {
         if dtype.is_valid() {
             node.set_attr("T", dtype);
         }
-        let kind = KindId(self.kinds.intern(&node.encode_to_vec()));
+        let kind = self.table.shared(&node.encode_to_vec());
         self.arg_kinds.extend(dtype.is_valid().then_some((dtype, kind)));
         kind
     }
@@ -311,20 +249,6 @@ impl Scanned {
 /// A field that overruns a complete message is damage, not a cut.
 fn inside_whole_field(error: WireError) -> WireError {
     if let WireError::Cut(offset) = error { WireError::Malformed(offset) } else { error }
-}
-
-#[inline]
-fn map_entry(entry: &[u8]) -> Result<(&[u8], &[u8]), Malformed> {
-    let (mut key, mut value) = (&[][..], &[][..]);
-    for field in wire::fields(entry) {
-        let field = field?;
-        match field.delimited() {
-            1 => key = field.body,
-            2 => value = field.body,
-            _ => {}
-        }
-    }
-    Ok((key, value))
 }
 
 /// Copies a node, keeping only the dtype and shape of each large tensor attr.

@@ -16,7 +16,7 @@ use crate::schema::summarize_attr;
 /// In text, longer lists of inputs, outputs or consumers are cut to this many.
 const MOST_ROWS: usize = 20;
 /// A count attr may claim billions of outputs.
-const MOST_OUTPUTS: usize = 1 << 20;
+const MOST_OUTPUTS: usize = 1 << 17;
 
 /// Show a node: its inputs and outputs by op argument, its attrs and its consumers
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -73,7 +73,7 @@ pub struct NodeDetails {
     /// Which outputs belong to which arg of its op.
     #[serde(serialize_with = "as_map")]
     pub output_ranges: Vec<(String, Range<usize>)>,
-    /// Its outputs; none if its op is unknown.
+    /// Its outputs; none if its op is unknown, or if it claims absurdly many.
     pub outputs: Vec<TensorType>,
 }
 
@@ -118,7 +118,9 @@ impl NodeDetails {
                 .collect(),
             input_ranges,
             output_ranges,
-            outputs: (0..node.output_count().unwrap_or(0).min(MOST_OUTPUTS)).map(output).collect(),
+            outputs: (0..node.output_count().filter(|&count| count <= MOST_OUTPUTS).unwrap_or(0))
+                .map(output)
+                .collect(),
             name: def.name,
             op: def.op,
             device: def.device,
@@ -275,6 +277,10 @@ impl Report for NodeReport {
             [arg, range, Cell::new(Tone::Plain, format_args!(":{slot}")), Cell::new(Tone::Type, tensor)]
         });
         self.section(out, "Outputs", outputs);
+        if let Some((_, last)) = node.output_ranges.last().filter(|last| last.1.end > node.outputs.len()) {
+            out.put(Tone::Strong, "Outputs")
+                .line(Tone::Plain, format_args!("  {}, too many to list", thousands(last.end)));
+        }
 
         let room = out.look.width.saturating_sub(24);
         let own = node

@@ -1,0 +1,53 @@
+//! Gives each distinct combination of op, device and attrs one id.
+
+use super::KindId;
+use super::interner::Interner;
+use crate::proto::wire;
+
+/// Beyond this many spellings, the graph does not repeat itself enough to remember more.
+const MOST_SPELLINGS: usize = 1 << 15;
+
+/// Each kind is a serialized NodeDef with only its op, its device and its attrs in order.
+#[derive(Default)]
+pub(super) struct KindTable {
+    pub kinds: Interner,
+    /// Writers put attrs in any order. Most nodes repeat a spelling, and then need no sorting.
+    spellings: Interner,
+    spelled: Vec<KindId>,
+    sorted: Vec<u8>,
+}
+
+impl KindTable {
+    /// The kind with these fields, in whatever order they come.
+    #[inline]
+    pub fn shared(&mut self, fields: &[u8]) -> KindId {
+        if let Some(spelling) = self.spellings.find(fields) {
+            return self.spelled[spelling as usize];
+        }
+        self.sort(fields);
+        let kind = KindId(self.kinds.intern(&self.sorted));
+        if self.spelled.len() < MOST_SPELLINGS {
+            self.spellings.intern(fields);
+            self.spelled.push(kind);
+        }
+        kind
+    }
+
+    /// A kind that no other node will get.
+    pub fn unshared(&mut self, fields: &[u8]) -> KindId {
+        self.sort(fields);
+        KindId(self.kinds.push_unshared(&self.sorted))
+    }
+
+    fn sort(&mut self, fields: &[u8]) {
+        let keyed = wire::fields(fields).flatten().map(|field| {
+            let key = (field.number == 5).then(|| wire::last_body(field.body, 1)).flatten();
+            ((field.number, key.map(|key| (key.len(), key))), field.raw)
+        });
+        let mut keyed: smallvec::SmallVec<[_; 16]> = keyed.collect();
+        // The sort is stable, so a repeated key still wins last.
+        keyed.sort_by_key(|field| field.0);
+        self.sorted.clear();
+        keyed.iter().for_each(|field| self.sorted.extend_from_slice(field.1));
+    }
+}
