@@ -193,7 +193,8 @@ impl Captioner<'_> {
                 }
             };
             let label = if label.is_empty() { "?".into() } else { label };
-            if !labels.contains(&label) {
+            // One shape can stand for several weights, but each value has its place: begin, end, stride.
+            if label.starts_with('=') || !labels.contains(&label) {
                 labels.push(label);
             }
         }

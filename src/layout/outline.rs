@@ -57,7 +57,19 @@ fn read_chain(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
         .take(LONGEST_READ + 1)
 }
 
-/// What a call gives its function for one argument, if that is the argument's value throughout.
+/// What a call passes to its function for one argument.
+fn passed_for<'g>(argument: Node<'g>, caller: Node<'g>) -> Option<Node<'g>> {
+    let position = argument.body().argument_position(argument.id())?;
+    match caller.op() {
+        "If" | "StatelessIf" | "Case" | "StatelessCase" => caller.input_node(position + 1),
+        "While" | "StatelessWhile" | "PartitionedCall" | "StatefulPartitionedCall" => {
+            caller.input_node(position)
+        }
+        op => caller.input_node(position).filter(|_| Some(op) == argument.body().name()),
+    }
+}
+
+/// The same, if that is the argument's value throughout.
 fn given_for<'g>(argument: Node<'g>, caller: Node<'g>) -> Option<Node<'g>> {
     let (graph, body) = (argument.graph(), argument.body());
     let position = body.argument_position(argument.id())?;
@@ -65,12 +77,8 @@ fn given_for<'g>(argument: Node<'g>, caller: Node<'g>) -> Option<Node<'g>> {
         let returned = body.returns().get(position).and_then(|value| value.port.source());
         returned.is_some_and(|id| read_chain(graph.node(id)).any(|node| node.id() == argument.id()))
     };
-    match caller.op() {
-        "If" | "StatelessIf" | "Case" | "StatelessCase" => caller.input_node(position + 1),
-        "While" | "StatelessWhile" => caller.input_node(position).filter(|_| is_unchanged()),
-        "PartitionedCall" | "StatefulPartitionedCall" => caller.input_node(position),
-        op => caller.input_node(position).filter(|_| Some(op) == body.name()),
-    }
+    passed_for(argument, caller)
+        .filter(|_| !matches!(caller.op(), "While" | "StatelessWhile") || is_unchanged())
 }
 
 fn data_consumers<'g>(node: Node<'g>) -> impl Iterator<Item = Node<'g>> {
@@ -228,10 +236,15 @@ impl Outline {
 
     /// The box that stands for an entry: for an open scope its first, and for a weight its consumer's.
     pub fn box_for(&self, entry: Entry, open: &OpenScopes) -> Option<Entry> {
-        let mut node = match self.shown(entry) {
+        let node = match self.shown(entry) {
             0 => self.nodes_in(entry).next()?,
             _ => self.nodes_in(entry).find(|node| !self.is_folded(node.id()))?,
         };
+        Some(self.box_of(self.reader(node)?.id(), open))
+    }
+
+    /// The op that a weight is drawn as part of. Any other node is its own.
+    pub fn reader<'g>(&self, mut node: Node<'g>) -> Option<Node<'g>> {
         while self.is_folded(node.id()) {
             let computes = |node: &Node| !node.op().contains("Assign") && !node.op().contains("IsInit");
             let next = data_consumers(node).find(computes).or_else(|| data_consumers(node).next())?;
@@ -241,7 +254,12 @@ impl Outline {
             }
             node = next;
         }
-        Some(self.box_of(node.id(), open))
+        Some(node)
+    }
+
+    /// What the call nearest to a signature passes for an argument; for a loop, in its first round.
+    pub fn first_given<'g>(&self, argument: Node<'g>) -> Option<Node<'g>> {
+        passed_for(argument, argument.graph().node(self.caller(argument.body().id())?))
     }
 
     /// The constant or variable that a node is or does no more than read, through any calls.

@@ -13,7 +13,7 @@ use super::page::Page;
 use super::prompt::Prompt;
 use super::session::Session;
 use super::views::Target;
-use super::work::{Done, Watch, Work};
+use super::work::{Change, Done, Watch, Work};
 use crate::command::session::Request;
 use crate::command::{CommandError, Location, Workspace};
 use crate::graph::{Entry, NodeId};
@@ -63,7 +63,7 @@ pub struct Explorer {
     pub(super) work_label: String,
     work: Job<(Work, Location), Done>,
     start_at: Option<NodeId>,
-    watch: Option<Watch>,
+    pub(super) watch: Option<Watch>,
 }
 
 impl Explorer {
@@ -149,7 +149,9 @@ impl Explorer {
         if let Some(survey) = survey {
             let old = self.session.take();
             let is_same_file = |old: &&Session| old.context.survey.model().path == survey.model().path;
-            if !self.workspace.has_unsaved_edits() {
+            // Undoing edits brings back a model that may be older than its file.
+            let is_watched = self.watch.as_ref().is_some_and(|watch| watch.is_of(survey.model()));
+            if !self.workspace.has_unsaved_edits() && !is_watched {
                 self.watch = Some(Watch::new(survey.model()));
             }
             self.session =
@@ -166,7 +168,8 @@ impl Explorer {
             session.context.revision += 1;
             session.context.shapes_revision += 1;
         }
-        let graph = session.context.survey.graph();
+        let (graph, file) =
+            (session.context.survey.graph(), session.context.survey.model().file.display().to_string());
         let entered = moved_to.scope(graph).filter(|_| moved_to != *from);
         let mut target = entered
             .and_then(|scope| session.context.survey.children(scope).first().copied())
@@ -181,13 +184,31 @@ impl Explorer {
         target.into_iter().for_each(|target| self.follow(&target));
 
         if let Err(error) = &outcome {
-            error.to_string().lines().for_each(|line| output.page.line(Tone::Error, line, None));
+            let width = self.area.width.saturating_sub(4).into();
+            let message = error.to_string();
+            if matches!(work, Work::Reload { .. }) {
+                self.say(
+                    Tone::Error,
+                    format!(
+                        "Kept the old model: {}",
+                        message
+                            .trim_start_matches(&file)
+                            .trim_start_matches([':', ' '])
+                            .lines()
+                            .next()
+                            .unwrap_or("")
+                    ),
+                );
+                return Ok(());
+            }
+            output.page.add(width, None, |out| {
+                message.lines().for_each(|line| out.wrapped(Tone::Error, line).end())
+            });
         }
         let tone = if outcome.is_ok() { Tone::Plain } else { Tone::Error };
         match (&output.page.rows[..], work) {
-            ([], Work::Reload) => self.say(Tone::Good, "Read the model again"),
+            ([], Work::Reload { .. }) => self.say(Tone::Good, "Reloaded the model"),
             ([], _) => {}
-            ([first, ..], Work::Reload) => self.say(tone, format!("Kept the old model: {}", first.text())),
             ([only], _) if only.target.is_none() && only.text().len() < self.area.width.into() => {
                 self.say(tone, only.text())
             }
@@ -249,6 +270,26 @@ impl Explorer {
         has_changed
     }
 
+    /// Acts on what has happened to the model's files, and says whether anything has.
+    pub(super) fn notice(&mut self, change: Option<Change>) -> bool {
+        let has_edits = self.workspace.has_unsaved_edits();
+        let Some(watch) = &mut self.watch else { return false };
+        let is_undone = self.workspace.model().is_ok_and(|model| watch.is_of(model));
+        match change.or((watch.is_overdue && is_undone && !has_edits).then_some(Change::Written)) {
+            None => return false,
+            Some(Change::Removed) => self.say(Tone::Warning, "The file is gone; this is the model as it was"),
+            Some(Change::Written) if has_edits => {
+                watch.is_overdue = true;
+                self.say(Tone::Warning, "The file has changed on disk; your unsaved edits are still shown");
+            }
+            Some(Change::Written) => {
+                watch.is_overdue = false;
+                self.begin(Work::Reload { is_asked: false });
+            }
+        }
+        true
+    }
+
     /// Handles waiting events and finished work, and says whether to redraw.
     pub fn tick(&mut self) -> bool {
         let mut has_changed = self.refresh();
@@ -259,13 +300,9 @@ impl Explorer {
             has_changed = true;
         }
         let is_free = !self.work.is_running() && self.popup.is_none() && self.prompt.is_none();
-        if is_free && self.watch.as_mut().is_some_and(Watch::has_changed) {
-            has_changed = true;
-            match self.workspace.has_unsaved_edits() {
-                true => self
-                    .say(Tone::Warning, "The file has changed on disk; your unsaved edits are still shown"),
-                false => self.begin(Work::Reload),
-            }
+        if is_free {
+            let change = self.watch.as_mut().and_then(Watch::change);
+            has_changed |= self.notice(change);
         }
         let since = self.busy_since.take().unwrap_or_else(Instant::now);
         self.busy_since = self.is_busy().then_some(since);

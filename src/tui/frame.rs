@@ -1,5 +1,6 @@
 //! Draws the whole screen: the header, the view's panes, any popup, and the bottom line.
 
+use std::path::Path;
 use std::time::Duration;
 
 use ratatui::Frame;
@@ -10,14 +11,14 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Explorer;
 use super::keys::{BINDINGS, Binding, Mode};
-use super::page::{Page, UNWRAPPED};
+use super::page::Page;
 use super::paint::{self, Spans};
 use super::prompt::{Prompt, Purpose};
 use super::session::Session;
 use super::views::Tab;
 use super::views::ops::node_line;
 use crate::layout::{shorten, tone_of};
-use crate::report::{Cell, Tone, short_count, thousands};
+use crate::report::{Tone, short_count, thousands};
 
 /// Work that ends sooner than this is not mentioned.
 const UNNOTICED: Duration = Duration::from_millis(150);
@@ -50,13 +51,23 @@ pub(super) fn tab_labels(area: Rect, current: Tab) -> Vec<(Tab, String, Rect)> {
 }
 
 /// The keys that work in a view.
-pub(super) fn help_page(tab: Tab) -> Page {
+pub(super) fn help_page(tab: Tab, width: usize) -> Page {
     let mut page = Page::default();
+    let margin = if width < 60 { 8 } else { 21 };
+    let entry = |page: &mut Page, keys: &str, help| {
+        page.labelled(
+            width,
+            None,
+            (Tone::Type, &format!(" {}", keys.trim_end())),
+            margin,
+            (Tone::Plain, help),
+        );
+    };
     let sections = [
-        (Mode::Moving, "Moving"),
         (Mode::Graph, "Graph"),
         (Mode::Tensors, "Tensors"),
         (Mode::Ops, "Ops"),
+        (Mode::Moving, "Moving"),
         (Mode::Everywhere, "Everywhere"),
     ];
     for (mode, title) in sections {
@@ -65,15 +76,9 @@ pub(super) fn help_page(tab: Tab) -> Page {
         if !bindings.is_empty() {
             page.heading(title);
         }
-        let keys = |binding: &Binding| {
-            format!("{:<18}", format!("{}  {}", binding.spelling(0), binding.spelling(1)))
-        };
-        page.table(
-            1,
-            bindings.iter().map(|binding| {
-                (vec![Cell::new(Tone::Type, keys(binding)), Cell::new(Tone::Plain, binding.help)], None)
-            }),
-        );
+        for binding in bindings {
+            entry(&mut page, &format!("{}  {}", binding.spelling(0), binding.spelling(1)), binding.help);
+        }
     }
     if tab == Tab::Graph {
         page.heading("In the diagram");
@@ -85,17 +90,9 @@ pub(super) fn help_page(tab: Tab) -> Page {
             ("╎  ▲", "a control edge; an edge that runs back up a loop"),
             ("in 0  ⇒ out 0", "a function's argument, and what it returns"),
         ];
-        page.table(
-            1,
-            signs.map(|(sign, meaning)| {
-                (vec![Cell::new(Tone::Type, sign), Cell::new(Tone::Plain, meaning)], None)
-            }),
-        );
+        signs.into_iter().for_each(|(sign, meaning)| entry(&mut page, sign, meaning));
         let families = ["Conv2D", "BatchNorm", "Relu", "Pool", "While", "Add", "Reshape"];
-        page.add(UNWRAPPED, None, |out| {
-            families.into_iter().for_each(|op| _ = out.plain(" ").put(tone_of(op), op).plain(" "));
-            out.end();
-        });
+        page.phrases(width, None, families.map(|op| vec![(tone_of(op), op.into())]));
     }
     page
 }
@@ -109,7 +106,22 @@ fn hints(bindings: &[(String, &str)], kept: usize, width: usize) -> Spans {
     let fits = |hint: &&(String, &str)| {
         room.checked_sub(paint::width_of(&spans(hint))).map(|left| room = left).is_some()
     };
-    optional.iter().take_while(fits).chain(last).flat_map(spans).collect()
+    optional.iter().filter(fits).chain(last).flat_map(spans).collect()
+}
+
+/// The model's path and the facts about it. Leading folders are the first to go, and then facts.
+fn fit_title(path: &Path, mut facts: Vec<String>, room: usize) -> (String, String) {
+    let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
+    let tails = (1..parts.len()).map(|first| format!("…/{}", parts[first..].join("/")));
+    let names: Vec<_> = [path.display().to_string()].into_iter().chain(tails).collect();
+    while !facts.is_empty() {
+        let text = format!("  {}", facts.join(" · "));
+        if let Some(name) = names.iter().find(|name| name.width() + text.width() <= room) {
+            return (name.clone(), text);
+        }
+        facts.pop();
+    }
+    (shorten(&names[names.len() - 1], room), String::new())
 }
 
 fn draw_header(session: &Session, has_edits: bool, parts: &Parts, buffer: &mut Buffer) {
@@ -139,10 +151,9 @@ fn draw_header(session: &Session, has_edits: bool, parts: &Parts, buffer: &mut B
         version.map(|version| format!("TF {version}")),
         (survey.size.parameters > 0).then(|| format!("{} parameters", short_count(survey.size.parameters))),
     ];
-    let facts = format!("  {}", facts.into_iter().flatten().collect::<Vec<_>>().join(" · "));
-    let room = usize::from(parts.title.width).saturating_sub(paint::width_of(&counts) + 12);
-    let name = shorten(&model.path.display().to_string(), room.saturating_sub(facts.width()).max(room / 2));
     let edited = if has_edits { " (edited)" } else { "" };
+    let room = usize::from(parts.title.width).saturating_sub(paint::width_of(&counts) + edited.len() + 2);
+    let (name, facts) = fit_title(&model.path, facts.into_iter().flatten().collect(), room);
     let title = vec![
         (Tone::Strong, format!(" {name}")),
         (Tone::Warning, edited.into()),
@@ -276,7 +287,7 @@ impl Explorer {
             (_, Some((tone, text))) => vec![(*tone, format!(" {text}"))],
             _ if self.popup.is_some() => {
                 let opens =
-                    self.popup.as_ref().and_then(|popup| popup.page.target()).map(|_| ("Enter", "open"));
+                    self.popup.as_ref().and_then(|popup| popup.page.target()).map(|_| ("Enter", "pick"));
                 let keys = opens.into_iter().chain([("↑ ↓", "move"), ("y", "copy"), ("Esc", "close")]);
                 hints(&keys.map(|(key, hint)| (key.into(), hint)).collect::<Vec<_>>(), 1, width)
             }

@@ -175,7 +175,7 @@ impl Explorer {
         let (tab, pane) = (session.tab, session.pane());
         match action {
             Action::Quit => self.quit(),
-            Action::Help => self.pop_up("Keys", frame::help_page(tab)),
+            Action::Help => self.pop_up("Keys", frame::help_page(tab, area.width.saturating_sub(4).into())),
             Action::Redraw => self.errands.push(Errand::Clear),
             Action::Show(tab) => session.tab = tab,
             Action::Enlarge => session.is_enlarged ^= true,
@@ -225,7 +225,7 @@ impl Explorer {
             Action::Reload if self.workspace.has_unsaved_edits() => {
                 self.say(Tone::Warning, "There are unsaved edits; `:save` or `:undo` them first");
             }
-            Action::Reload => self.begin(Work::Reload),
+            Action::Reload => self.begin(Work::Reload { is_asked: true }),
             Action::ToggleMouse => {
                 self.has_mouse ^= true;
                 self.say(

@@ -82,7 +82,7 @@ const fn bind(
     Binding { mode, keys, hint, help }
 }
 
-/// In the order of the hint line, which drops hints from its end when it is short of room.
+/// In the order of the hint line, which leaves out the later ones that do not fit.
 #[rustfmt::skip]
 pub(super) static BINDINGS: &[Binding] = {
     use {Action::*, Heading::*, Mode::*, Motion::*};
@@ -93,9 +93,9 @@ pub(super) static BINDINGS: &[Binding] = {
         bind(Moving, &[("Ctrl-u", Move(Leap(-1))), ("Ctrl-d", Move(Leap(1)))], "", "move by half a page"),
         bind(Moving, &[("g Home", Move(First)), ("G End", Move(Last))], "", "go to the start or the end"),
         bind(Moving, &[("Enter", Open)], "open", "open a scope or a call, or follow a line"),
-        bind(Graph, &[("u Backspace", Leave)], "up", "close the scope, or return to the caller"),
         bind(Moving, &[("Tab", Pane(1))], "pane", "next pane"),
         bind(Moving, &[("Shift-Tab", Pane(-1))], "", "previous pane"),
+        bind(Graph, &[("u Backspace", Leave)], "up", "close the scope, or return to the caller"),
         bind(Everywhere, &[("/", Search)], "search", "search nodes, with op: dtype: attr: device: filters; or filter a list"),
         bind(Tensors, &[("s", Sort)], "sort", "sort by size, name, file order or bad values"),
         bind(Tensors, &[("m", ToggleMap)], "map/values", "switch between the heat map and the values"),
@@ -103,14 +103,14 @@ pub(super) static BINDINGS: &[Binding] = {
         bind(Tensors, &[("x", TurnAxes)], "axes", "show another pair of axes"),
         bind(Tensors, &[("w", ShowNode)], "node", "go to the tensor's node"),
         bind(Ops, &[("s", Sort)], "sort", "sort by count or by name"),
+        bind(Everywhere, &[(":", Command)], "command", "run any REPL command; Tab completes"),
         bind(Graph, &[("z", ToggleCompact)], "zoom", "switch between full and one-line boxes"),
         bind(Moving, &[("[ H", History(-1)), ("] L", History(1))], "back, forward", "go back or forward"),
         bind(Everywhere, &[("v", Check)], "check", "check the model against a TensorFlow release"),
-        bind(Everywhere, &[(":", Command)], "command", "run any REPL command; Tab completes"),
         bind(Everywhere, &[("f", Functions)], "functions", "pick a function"),
         bind(Graph, &[("Space", Toggle)], "", "open or close a scope in place"),
         bind(Graph, &[("i", PickInput), ("o", PickConsumer)], "in, out", "pick any input or consumer, drawn or not"),
-        bind(Graph, &[("w", ShowWeight)], "weights", "show the values of the selection's weights"),
+        bind(Graph, &[("w", ShowWeight)], "weights", "show the selection's weights, or its dumped value"),
         bind(Graph, &[("c", ToggleControl)], "", "hide or show control edges"),
         bind(Graph, &[("Shift-↑", Pan(Up)), ("Shift-↓", Pan(Down))], "", "scroll the diagram"),
         bind(Graph, &[("Shift-←", Pan(Left)), ("Shift-→", Pan(Right))], "", "scroll it sideways"),

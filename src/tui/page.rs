@@ -2,18 +2,20 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
+use unicode_width::UnicodeWidthStr;
 
 use super::keys::Motion;
 use super::paint::{self, Spans};
 use super::views::Target;
 use crate::graph::{Entry, Graph};
-use crate::layout::Heading;
-use crate::report::{Cell, Look, Sink, Table, Text, Tone, thousands};
+use crate::layout::{Heading, shorten};
+use crate::report::{Cell, Look, Sink, Table, Text, Tone, printable, thousands};
 
 /// The lines kept in view beyond a cursor.
 pub(super) const MARGIN: usize = 3;
 /// A width at which no line is broken or cut.
 pub(super) const UNWRAPPED: usize = 1 << 24;
+const SHORTEST_NAME: usize = 12;
 const SIDEWAYS_STEP: usize = 16;
 /// The most lines of a command's output that are kept.
 const LONGEST_PAGE: usize = 50_000;
@@ -147,6 +149,79 @@ impl Page {
         let first = self.rows.len();
         self.add(UNWRAPPED, None, |out| Table::from_iter(cells).write(out, indent));
         std::iter::zip(&mut self.rows[first..], targets).for_each(|(row, target)| row.target = target);
+    }
+
+    /// A table whose `names` column is shortened, so that the columns after it stay in view.
+    pub fn table_within(
+        &mut self,
+        width: usize,
+        indent: usize,
+        names: usize,
+        rows: Vec<(Spans, Option<Target>)>,
+    ) {
+        let widest =
+            |column| rows.iter().filter_map(|row| row.0.get(column..=column)).map(paint::width_of).max();
+        let others = (0..)
+            .map_while(|column| Some((column, widest(column)?)))
+            .filter(|&(column, width)| column != names && width > 0);
+        let room = width
+            .saturating_sub(indent + others.map(|(_, width)| width + 2).sum::<usize>())
+            .max(SHORTEST_NAME);
+        let cell = |(column, (tone, text)): (usize, (Tone, String))| {
+            Cell::new(tone, if column == names { shorten(&text, room) } else { text })
+        };
+        self.table(
+            indent,
+            rows.into_iter()
+                .map(|(cells, target)| (cells.into_iter().enumerate().map(cell).collect(), target)),
+        );
+    }
+
+    /// Adds phrases two spaces apart, breaking lines only between them. The first line leads to `target`.
+    pub fn phrases(
+        &mut self,
+        width: usize,
+        mut target: Option<Target>,
+        phrases: impl IntoIterator<Item = Spans>,
+    ) {
+        let first = self.rows.len();
+        for phrase in phrases {
+            match self.rows[first..].last_mut() {
+                Some(row) if paint::width_of(&row.spans) + 2 + paint::width_of(&phrase) <= width => {
+                    row.spans.push((Tone::Plain, "  ".into()));
+                    row.spans.extend(phrase);
+                }
+                _ => self.rows.push(Row { spans: phrase, target: target.take() }),
+            }
+        }
+    }
+
+    /// Adds a label, and text that breaks between words and keeps to the right of `margin`.
+    pub fn labelled(
+        &mut self,
+        width: usize,
+        target: Option<Target>,
+        label: (Tone, &str),
+        margin: usize,
+        (tone, text): (Tone, &str),
+    ) {
+        let mut row = Row { spans: vec![(label.0, label.1.into())], target };
+        let mut column = paint::width_of(&row.spans);
+        // A number stays with its unit.
+        let mut previous = ' ';
+        let words = text.split(|c| !std::mem::replace(&mut previous, c).is_ascii_digit() && c == ' ');
+        for (index, word) in words.enumerate() {
+            let length = printable(word).width();
+            let is_full = if index == 0 { column >= margin } else { column + 1 + length > width };
+            if is_full {
+                self.rows.push(std::mem::take(&mut row));
+                column = 0;
+            }
+            let gap = margin.saturating_sub(column).max(1);
+            row.spans.push((tone, " ".repeat(gap) + word));
+            column += gap + length;
+        }
+        self.rows.push(row);
     }
 
     /// Makes each line that names a node or a function lead to it.

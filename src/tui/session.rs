@@ -14,7 +14,7 @@ use super::views::graph::{DIAGRAM, GraphView, Place};
 use super::views::ops::OpsView;
 use super::views::overview::OverviewView;
 use super::views::problems::ProblemsView;
-use super::views::tensors::{MOST_BYTES_READ_UNASKED, TensorsView};
+use super::views::tensors::{MOST_BYTES_READ_UNASKED, TensorsView, Wish};
 use super::views::{Context, Tab, Target, View};
 use crate::check::{self, CheckOptions};
 use crate::command::{CommandError, Workspace};
@@ -224,7 +224,11 @@ impl Session {
                 (self.tab, self.focus[Tab::Ops as usize]) = (Tab::Ops, 0);
             }
             Target::Tensor(node) => {
-                self.views.tensors.select(node);
+                self.views.tensors.select(Wish::Of(node));
+                self.tab = Tab::Tensors;
+            }
+            Target::Variable(ref name) => {
+                self.views.tensors.select(Wish::Named(name.clone()));
                 self.tab = Tab::Tensors;
             }
             Target::Tab(tab) => self.tab = tab,

@@ -149,6 +149,20 @@ impl Survey {
         }
     }
 
+    /// The node that a weight is best seen at. A variable that the top only hands to functions is seen
+    /// at the op that reads it in the main computation.
+    pub fn where_used(&self, weight: NodeId) -> NodeId {
+        let (graph, outline) = (self.graph(), &self.outline);
+        let mut bodies: Vec<_> = graph.functions().filter(|body| self.in_main[body.id().index()]).collect();
+        bodies.sort_by_key(|body| body.id() != self.main);
+        let arguments = bodies.into_iter().flat_map(|body| body.arguments());
+        let given = arguments
+            .filter(|&argument| outline.weight_behind(argument).is_some_and(|node| node.id() == weight));
+        let users =
+            given.filter_map(|argument| outline.reader(argument)).filter(|_| self.main != BodyId::TOP);
+        users.min_by_key(|user| !user.kind().callees().is_empty()).map_or(weight, |user| user.id())
+    }
+
     /// What a scope holds, in the order of the tree.
     pub fn children(&self, scope: ScopeId) -> &[Entry] {
         &self.order.children[self.order.bounds[scope.index()]..self.order.bounds[scope.index() + 1]]

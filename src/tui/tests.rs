@@ -109,6 +109,16 @@ impl Driver {
         self
     }
 
+    /// Lets the watch see the files twice, as it does before it trusts a change.
+    fn watch(&mut self) -> &mut Self {
+        for _ in 0..2 {
+            let change = self.explorer.watch.as_mut().unwrap().look();
+            self.explorer.notice(change);
+        }
+        self.settle();
+        self
+    }
+
     #[track_caller]
     fn is_at(&mut self, name: &str) -> &mut Self {
         let session = self.explorer.session.as_ref().unwrap();
@@ -232,6 +242,102 @@ fn reloading_keeps_the_place_and_survives_a_bad_file() {
 }
 
 #[test]
+fn a_file_that_is_half_written_or_gone_leaves_the_model_as_it_was() {
+    let (folder, bytes) = (tempfile::tempdir().unwrap(), sample_bytes());
+    let path = folder.path().join("m.pb");
+    std::fs::write(&path, &bytes).unwrap();
+    let mut driver = Driver::open(&path, SIZES[1]);
+    driver.write("/residual/add").press("Enter");
+    std::fs::remove_file(&path).unwrap();
+    driver.watch().shows("The file is gone").is_at("residual/add");
+    std::fs::write(&path, &bytes[..3000]).unwrap();
+    driver.watch().shows("Kept the old model: the file is now cut short").is_at("residual/add");
+    driver.press("R 3").shows("The file is truncated");
+}
+
+fn sample_bytes() -> Vec<u8> {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, mut workspace) = (folder.path().join("m.pb"), Workspace::default());
+    workspace.open(Path::new(":sample")).unwrap();
+    testing::run(&mut workspace, &format!("convert -o '{}'", path.display()));
+    std::fs::read(path).unwrap()
+}
+
+#[test]
+fn a_change_that_waited_for_edits_is_read_when_they_are_undone_but_not_when_they_are_saved() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("m.pbtxt");
+    std::fs::write(&path, testing::text("a = NoOp()")).unwrap();
+    let mut driver = Driver::open(&path, SIZES[1]);
+    driver.press("2").write(":rename --prefix p/").press("Enter Esc");
+    std::fs::write(&path, testing::text("a = NoOp()\n newer = NoOp(^a)")).unwrap();
+    driver.watch().shows("unsaved edits are still shown");
+    driver.write(&format!(":save '{}'", folder.path().join("copy.pbtxt").display())).press("Enter");
+    driver.watch().is_at("p/a");
+
+    let mut driver = Driver::open(&path, SIZES[1]);
+    driver.press("2").write(":rename --prefix p/").press("Enter Esc");
+    std::fs::write(&path, testing::text("a = NoOp()\n newest = NoOp(^a)")).unwrap();
+    driver.watch().write(":undo").press("Enter").shows("newest");
+}
+
+#[test]
+fn a_variable_is_shown_by_its_own_name_where_it_is_used() {
+    let source = "kernel = VarHandleOp() dtype=float shape=[2]
+        x = Placeholder() dtype=float
+        call = StatefulPartitionedCall(x, kernel) Tin=(float,resource) Tout=(float) f=@layer
+        def layer(x: float, captured: resource) -> (y: float = add:z:0) {
+          read = ReadVariableOp(captured) dtype=float
+          add = AddV2(x, read:value:0) T=float
+        }";
+    let mut driver = Driver::on(source);
+    assert!(!driver.write("/x@layer").press("Enter").shows("│  kernel").screen().contains("captured"));
+    let mut survey = super::survey::Survey::new(driver.explorer.workspace.model().unwrap().clone());
+    survey.main = survey.graph().function("layer").unwrap().id();
+    let user = survey.where_used(survey.graph().top().find("kernel").unwrap().id());
+    assert_eq!(survey.graph().node(user).full_name(), "add@layer");
+}
+
+#[test]
+fn long_names_give_way_to_shapes_and_handles_are_not_inputs() {
+    let name = "a_very_long_scope_name/with_a_still_longer_name_of_a_node/inside";
+    let source = format!(
+        "{name} = Placeholder() dtype=float shape=[8,224,224,3]
+         handle = Placeholder() dtype=resource
+         read = ReadVariableOp(handle) dtype=float
+         sum = AddV2({name}, read) T=float"
+    );
+    for size in &SIZES[..2] {
+        let mut driver = Driver::new(testing::workspace(&source), Start::default(), *size);
+        assert!(!driver.press("j j j").shows("float [8,224,224,3]").screen().contains("handle"));
+        driver.write("/op:addv2").press("Enter Tab").shows("inside  float [8,224,224,3]");
+    }
+}
+
+#[test]
+fn help_and_statistics_are_never_cut_off() {
+    for (size, keys) in [((40, 120), "2 ?"), ((80, 70), "4 ?"), ((40, 16), "4 Tab")] {
+        let screen = Driver::open(":sample", size).press(keys).screen();
+        assert!(screen.contains("show this help") || screen.contains("std 0."), "{screen}");
+        assert!(!screen.contains("… │") && !screen.contains("…│"), "{screen}");
+    }
+}
+
+#[test]
+fn an_argument_leads_to_what_its_caller_passes() {
+    let mut driver = Driver::on(CALLS);
+    driver.press("2 j Enter Enter Enter").is_at("x@step").shows("caller").press("Tab Enter").is_at("x");
+}
+
+#[test]
+fn each_constant_of_a_box_keeps_its_place() {
+    let one = "Const() dtype=int32 value={tensor { dtype: DT_INT32 int_val: 1 }}";
+    let source =
+        format!("a = {one}\n b = {one}\n end = Placeholder() dtype=int32\n r = Range(a, end, b) Tidx=int32");
+    Driver::on(&source).press("2").shows("Range ⟨=1 =1⟩");
+}
+
+#[test]
 fn the_mouse_picks_tabs_and_boxes() {
     let mut driver = Driver::open(":sample", SIZES[2]);
     driver
@@ -246,12 +352,7 @@ fn the_mouse_picks_tabs_and_boxes() {
 fn values_can_be_sliced_and_copied() {
     let tensor = "{tensor { dtype: DT_FLOAT tensor_shape { dim { size: 2 } dim { size: 2 } dim { size: 3 } } float_val: [0,1,2,3,4,5,6,7,8,9,inf,0.5] }}";
     let mut driver = Driver::on(&format!("t = Const() dtype=float value={tensor}"));
-    driver
-        .press("4")
-        .shows("infinite 1")
-        .press("Enter . j l l y")
-        .shows("Values [1,:,:]")
-        .shows("Copied 0.5");
+    driver.press("4").shows("inf 1").press("Enter . j l l y").shows("Values [1,:,:]").shows("Copied 0.5");
     assert_eq!(driver.explorer.errands, [Errand::Copy("0.5".into())]);
     driver.press("x").shows("Values [:,:,2]").press("w").is_at("t");
 }

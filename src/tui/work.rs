@@ -1,7 +1,7 @@
 //! Work that may replace the model: opening it, reading it again, and running a command line.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::page::Page;
@@ -19,7 +19,10 @@ pub(super) const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 pub(super) enum Work {
     /// Starts on this model, or else on the workspace's own.
     Start(Option<PathBuf>, Vec<InputShape>),
-    Reload,
+    /// Unless it is asked for, a file that is cut short does not replace a whole one.
+    Reload {
+        is_asked: bool,
+    },
     Line(String),
 }
 
@@ -65,7 +68,7 @@ impl Work {
         match self {
             Self::Start(Some(path), _) => format!("opening {}", path.display()),
             Self::Start(None, _) => "indexing".into(),
-            Self::Reload => "reloading".into(),
+            Self::Reload { .. } => "reloading".into(),
             Self::Line(line) => line.clone(),
         }
     }
@@ -79,8 +82,8 @@ impl Work {
                 .iter()
                 .try_for_each(|path| workspace.open(path))
                 .and_then(|()| workspace.add_input_shapes(shapes)),
-            (Self::Reload, Some(model)) => workspace.open(&model.path),
-            (Self::Reload, None) => Err(CommandError::NoModel),
+            (Self::Reload { is_asked }, Some(model)) => reload(&mut workspace, model, *is_asked),
+            (Self::Reload { .. }, None) => Err(CommandError::NoModel),
             (Self::Line(line), _) => run_line(&mut workspace, line, &mut output).map(drop),
         };
         let model = workspace.model().ok();
@@ -97,10 +100,30 @@ impl Work {
     }
 }
 
+fn reload(workspace: &mut Workspace, old: &Model, is_asked: bool) -> Result<(), CommandError> {
+    let mut fresh = workspace.clone();
+    fresh.open(&old.path)?;
+    if fresh.model()?.cut.is_some() && old.cut.is_none() && !is_asked {
+        return Err(CommandError::Usage("the file is now cut short; R opens what there is".into()));
+    }
+    *workspace = fresh;
+    Ok(())
+}
+
+/// What has happened to a model's files.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Change {
+    Written,
+    Removed,
+}
+
 type Stamp = Vec<Option<(SystemTime, u64)>>;
 
 /// Notices when a model's files have changed and then stopped changing.
 pub(super) struct Watch {
+    model: Weak<Model>,
+    /// Whether a change has been put off, because reading it would have dropped edits.
+    pub is_overdue: bool,
     files: Vec<PathBuf>,
     loaded: Stamp,
     latest: Stamp,
@@ -113,24 +136,39 @@ fn stamp(files: &[PathBuf]) -> Stamp {
 }
 
 impl Watch {
-    pub fn new(model: &Model) -> Self {
+    pub fn new(model: &Arc<Model>) -> Self {
         let beside = ["variables/variables.index", "checkpoint"].map(|name| model.file.with_file_name(name));
         let files: Vec<_> = [model.file.clone()].into_iter().chain(beside).collect();
         let loaded = stamp(&files);
-        Self { files, latest: loaded.clone(), loaded, looked_at: Instant::now() }
+        Self {
+            model: Arc::downgrade(model),
+            is_overdue: false,
+            files,
+            latest: loaded.clone(),
+            loaded,
+            looked_at: Instant::now(),
+        }
     }
 
-    /// True once for each change.
-    pub fn has_changed(&mut self) -> bool {
+    pub fn is_of(&self, model: &Arc<Model>) -> bool {
+        self.model.as_ptr() == Arc::as_ptr(model)
+    }
+
+    /// Gives each change once.
+    pub fn change(&mut self) -> Option<Change> {
         if self.looked_at.elapsed() < WATCH_INTERVAL {
-            return false;
+            return None;
         }
+        self.look()
+    }
+
+    pub fn look(&mut self) -> Option<Change> {
         let previous = std::mem::replace(&mut self.latest, stamp(&self.files));
         self.looked_at = Instant::now();
-        let is_ready = self.latest == previous && self.latest != self.loaded && self.latest[0].is_some();
-        if is_ready {
-            self.loaded = previous;
+        if self.latest != previous || self.latest == self.loaded {
+            return None;
         }
-        is_ready
+        self.loaded = previous;
+        Some(if self.loaded[0].is_some() { Change::Written } else { Change::Removed })
     }
 }

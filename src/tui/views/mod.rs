@@ -46,6 +46,8 @@ pub(super) enum Target {
     Op(OpId),
     /// The stored value of this node.
     Tensor(NodeId),
+    /// The checkpoint's tensor of this name.
+    Variable(String),
     Tab(Tab),
     Check(Option<Release>),
     Quit,

@@ -114,6 +114,7 @@ impl View for OpsView {
     ) -> (String, String) {
         let (survey, graph) = (&context.survey, context.survey.graph());
         match pane {
+            OPS if graph.is_empty() => ("This model has no graph".into(), String::new()),
             OPS => {
                 let (most, width) = (survey.ops.first().map_or(1, |op| op.1), usize::from(area.width) / 5);
                 let line = |at: usize| {

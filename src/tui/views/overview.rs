@@ -2,6 +2,7 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
+use unicode_width::UnicodeWidthStr;
 
 use super::{Context, Effect, Tab, Target, View, act_on_page, problems, split};
 use crate::command::Command;
@@ -10,6 +11,7 @@ use crate::graph::{BodyId, Entry, Role};
 use crate::layout::{function_label, shorten, tone_of};
 use crate::report::{Cell, Tone, byte_size, counted, short_count, thousands};
 use crate::task::Task;
+use crate::tensor::DType;
 use crate::tui::job::{Background, Job};
 use crate::tui::keys::Action;
 use crate::tui::page::{Page, UNWRAPPED};
@@ -27,32 +29,31 @@ pub(in crate::tui) struct OverviewView {
     written_for: Option<(usize, Vec<Rect>)>,
     /// What goes in and out. Its shapes can take a while.
     ends: Page,
-    ends_job: Job<usize, Page>,
+    ends_job: Job<(usize, u16), Page>,
 }
 
-fn list_ends(page: &mut Page, survey: &Survey, title: &str, ends: &[&End]) {
+fn list_ends(page: &mut Page, survey: &Survey, title: &str, ends: &[&End], width: usize) {
     page.heading(title);
     let row = |end: &&End| {
         let (node, tensor) = (survey.graph().node(end.node), end.tensor());
         let described = tensor.dtype.map_or(String::new(), |dtype| format!("{dtype} {}", tensor.shape));
-        let cells = vec![
-            Cell::new(Tone::Plain, shorten(node.name(), 36)),
-            Cell::new(Tone::Type, described),
-            Cell::new(
-                Tone::Dim,
-                if matches!(node.op(), "Placeholder" | "Identity") { "" } else { node.op() },
-            ),
-        ];
+        let note = match node.op() {
+            "Placeholder" | "Identity" => "",
+            "PlaceholderWithDefault" => "optional",
+            op => op,
+        };
+        let note = shorten(note, (width / 4).max(10));
+        let cells = vec![(Tone::Plain, node.name().into()), (Tone::Type, described), (Tone::Dim, note)];
         (cells, Some(Target::Entry(Entry::Node(end.node))))
     };
-    page.table(2, ends.iter().take(MOST_ENDS).map(row));
+    page.table_within(width, 2, 0, ends.iter().take(MOST_ENDS).map(row).collect());
     if ends.is_empty() {
         page.line(Tone::Dim, "  none", None);
     }
     more(page, ends.len(), MOST_ENDS, None);
 }
 
-fn ends_page(survey: &Survey, summary: &Overview) -> Page {
+fn ends_page(survey: &Survey, summary: &Overview, width: usize) -> Page {
     let (mut page, graph) = (Page::default(), survey.graph());
     let node = |name: &str| graph.find_tensor(name).map(|(node, _)| node);
     for signature in &summary.signatures.0 {
@@ -68,30 +69,38 @@ fn ends_page(survey: &Survey, summary: &Overview) -> Page {
         let sides = [("in", &signature.inputs), ("out", &signature.outputs)];
         let tensors =
             sides.into_iter().flat_map(|(side, tensors)| tensors.iter().map(move |tensor| (side, tensor)));
-        page.table(
+        page.table_within(
+            width,
             2,
-            tensors.map(|(side, tensor)| {
-                let described = format!("{} {}", tensor.dtype, tensor.shape);
-                let cells = vec![
-                    Cell::new(Tone::Dim, side),
-                    Cell::new(Tone::Plain, &tensor.alias),
-                    Cell::new(Tone::Type, described),
-                ];
-                (cells, node(&tensor.tensor).map(|node| Target::Entry(Entry::Node(node.id()))))
-            }),
+            1,
+            tensors
+                .map(|(side, tensor)| {
+                    let described = format!("{} {}", tensor.dtype, tensor.shape);
+                    let cells = vec![
+                        (Tone::Dim, side.into()),
+                        (Tone::Plain, tensor.alias.clone()),
+                        (Tone::Type, described),
+                    ];
+                    (cells, node(&tensor.tensor).map(|node| Target::Entry(Entry::Node(node.id()))))
+                })
+                .collect(),
         );
     }
     if summary.signatures.0.is_empty() && summary.nodes > 0 {
-        let inputs: Vec<_> = summary.inputs.iter().filter(|end| end.role == Role::Model).collect();
-        list_ends(&mut page, survey, "Inputs", &inputs);
-        list_ends(&mut page, survey, "Outputs", &summary.outputs.iter().collect::<Vec<_>>());
+        let inputs: Vec<_> = summary
+            .inputs
+            .iter()
+            .filter(|end| end.role == Role::Model && end.tensor().dtype != Some(DType::RESOURCE))
+            .collect();
+        list_ends(&mut page, survey, "Inputs", &inputs, width);
+        list_ends(&mut page, survey, "Outputs", &summary.outputs.iter().collect::<Vec<_>>(), width);
     }
     if !summary.devices.is_empty() {
         page.heading("Devices");
-        let row = |(name, &count)| {
-            (vec![Cell::new(Tone::Plain, name), Cell::right(Tone::Dim, counted(count, "node"))], None)
+        let row = |(name, &count): (&String, &usize)| {
+            (vec![(Tone::Plain, name.clone()), (Tone::Dim, counted(count, "node"))], None)
         };
-        page.table(2, summary.devices.iter().take(MOST_ENDS).map(row));
+        page.table_within(width, 2, 0, summary.devices.iter().take(MOST_ENDS).map(row).collect());
     }
     page
 }
@@ -99,8 +108,9 @@ fn ends_page(survey: &Survey, summary: &Overview) -> Page {
 /// Rows of a name, an amount and a bar, for amounts sorted from the largest.
 fn bars(page: &mut Page, width: usize, rows: Vec<(Tone, String, u64, Target)>, show: fn(u64) -> String) {
     let most = rows.first().map_or(1, |row| row.2);
-    let name_width = rows.iter().map(|row| row.1.len()).max().unwrap_or(0).min(width * 3 / 5);
-    let bar_width = width.saturating_sub(name_width + 14).min(40);
+    let room = width.saturating_sub(rows.iter().map(|row| show(row.2).len()).max().unwrap_or(0) + 6);
+    let name_width = rows.iter().map(|row| row.1.width()).max().unwrap_or(0).min(room * 4 / 5);
+    let bar_width = (room - name_width).min(40);
     let row = |(tone, name, amount, target): (Tone, String, u64, Target)| {
         let bar = Cell::new(
             if tone == Tone::Plain { Tone::Dim } else { tone },
@@ -161,7 +171,12 @@ fn charts_page(survey: &Survey, pane: Rect) -> Page {
         page.heading("Largest tensors");
         let rows = variables.iter().take(most);
         let rows = rows.map(|variable| {
-            (Tone::Type, variable.name.clone(), variable.tensor.elements(), Target::Tab(Tab::Tensors))
+            (
+                Tone::Type,
+                variable.name.clone(),
+                variable.tensor.elements(),
+                Target::Variable(variable.name.clone()),
+            )
         });
         bars(&mut page, width, rows.collect(), short_count);
         more(&mut page, variables.len(), most, Some(Tab::Tensors));
@@ -180,9 +195,7 @@ fn facts_page(context: &Context, ends: &Page, width: usize) -> Page {
     let (survey, mut page) = (&context.survey, Page::default());
     let (graph, size) = (survey.graph(), survey.size);
     let mut facts = Vec::new();
-    let mut fact = |label, text: String, target| {
-        facts.push((vec![Cell::new(Tone::Strong, label), Cell::new(Tone::Plain, text)], Some(target)))
-    };
+    let mut fact = |label, text: String, target| facts.push((label, Tone::Plain, text, target));
     if let Some(name) = graph.body(survey.main).name() {
         let nodes = counted(graph.body(survey.main).nodes().len(), "node");
         fact("Computation", format!("{nodes} in {}", function_label(name)), Target::Body(survey.main));
@@ -195,11 +208,11 @@ fn facts_page(context: &Context, ends: &Page, width: usize) -> Page {
     let weights = format!("{} parameters, {}", thousands(size.parameters), byte_size(size.parameter_bytes));
     fact("Weights", if size.parameters == 0 { "none".into() } else { weights }, Target::Tab(Tab::Tensors));
     let (tone, verdict) = problems::verdict(&context.faults);
-    facts.push((
-        vec![Cell::new(Tone::Strong, "Problems"), Cell::new(tone, verdict)],
-        Some(Target::Tab(Tab::Problems)),
-    ));
-    page.table(0, facts);
+    facts.push(("Problems", tone, verdict, Target::Tab(Tab::Problems)));
+    let margin = facts.iter().map(|fact| fact.0.len()).max().unwrap_or(0) + 2;
+    for (label, tone, text, target) in facts {
+        page.labelled(width, Some(target), (Tone::Strong, label), margin, (tone, &text));
+    }
     for problem in context.faults.problems.iter().take(MOST_PROBLEMS) {
         let (tone, sign) = paint::mark(problem.severity);
         let target = problem.node.map_or(Target::Tab(Tab::Problems), |node| Target::Entry(Entry::Node(node)));
@@ -224,11 +237,12 @@ impl View for OverviewView {
         if let Some((_, ends)) = self.ends_job.poll() {
             (self.ends, self.written_for) = (ends, None);
         }
-        self.ends_job.want(&context.shapes_revision, || {
+        let width = panes[0].width;
+        self.ends_job.want(&(context.shapes_revision, width), || {
             let context = context.clone();
             move |task: &Task| {
                 let summary = Summary::default().run(&mut context.workspace_for(task));
-                summary.map(|summary| ends_page(&context.survey, &summary)).unwrap_or_default()
+                summary.map(|summary| ends_page(&context.survey, &summary, width.into())).unwrap_or_default()
             }
         });
         let wanted = Some((context.revision, panes.to_vec()));

@@ -2,6 +2,7 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
+use unicode_width::UnicodeWidthStr;
 
 use super::{Context, Effect, Target, View, act_on_page};
 use crate::diagnostic::Diagnostic;
@@ -115,15 +116,15 @@ impl View for ProblemsView {
             let (tone, sign) = paint::mark(problem.severity);
             let mut spans = vec![(tone, format!("{sign} {:<8}", problem.severity))];
             let name = problem.node.map_or("", |node| graph.node(node).name());
-            spans.extend(
-                (width >= 70)
-                    .then(|| (Tone::Strong, format!("{:<1$} ", shorten(name, width / 5), width / 5))),
-            );
-            let room = width.saturating_sub(paint::width_of(&spans) + 1);
-            let headline = problem.headline(graph);
-            // The opening words are the ones that say what is wrong.
-            let cut = headline.char_indices().nth(room).map(|(end, _)| format!("{}…", &headline[..end]));
-            spans.push((Tone::Plain, cut.unwrap_or(headline)));
+            if width >= 70 {
+                let name = shorten(name, width / 5);
+                spans.push((
+                    Tone::Strong,
+                    format!("{name}{} ", " ".repeat((width / 5).saturating_sub(name.width()))),
+                ));
+            }
+            // The opening words say what is wrong, so an empty span is the one to be shortened.
+            spans.extend([(Tone::Plain, problem.headline(graph)), Default::default()]);
             [spans, Vec::new()]
         };
         self.list.draw(buffer, area, problems.len(), has_focus, &line);

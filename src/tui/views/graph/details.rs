@@ -23,7 +23,13 @@ const MOST_PICKS: usize = 2000;
 const MOST_OPS: usize = 8;
 const ROOMY: usize = 70;
 
-type Line = (Vec<Cell>, Option<Target>);
+/// The column of a [`Line`] that names the node at an edge's other end.
+const NAMES: usize = 2;
+/// In fewer columns than this, shapes take the room of the args' names.
+const NARROW: usize = 48;
+
+type Span = (Tone, String);
+type Line = (Vec<Span>, Option<Target>);
 
 #[derive(Debug, Default)]
 pub(super) struct Details {
@@ -140,9 +146,9 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn tensor(&mut self, port: Port) -> Cell {
+    fn tensor(&mut self, port: Port) -> Span {
         let survey = &self.context.survey;
-        let (Some(source), false) = (port.source(), port.is_control()) else { return Cell::default() };
+        let (Some(source), false) = (port.source(), port.is_control()) else { return Span::default() };
         let dtype = survey.graph().dtype(port).map_or("?".into(), |dtype| dtype.to_string());
         let text = match (
             self.context.shapes.cached_shape(port),
@@ -158,7 +164,7 @@ impl Writer<'_> {
                 dtype
             }
         };
-        Cell::new(Tone::Type, text)
+        (Tone::Type, text)
     }
 
     /// Another node's name, without the scopes that it shares with `from`.
@@ -167,7 +173,7 @@ impl Writer<'_> {
         let shared = std::iter::zip(name.bytes(), from.bytes()).take_while(|(a, b)| a == b).count();
         let start =
             name.as_bytes()[..shared].iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1);
-        shorten(&format!("{}{suffix}", &name[start..]), (self.width * 2 / 5).max(16))
+        shorten(&format!("{}{suffix}", &name[start..]), (self.width * 3 / 5).max(16))
     }
 
     fn source(&self, port: Port, from: &str) -> Option<String> {
@@ -179,8 +185,9 @@ impl Writer<'_> {
         ))
     }
 
-    fn edge(&mut self, side: &str, arg: String, name: Cell, port: Port, target: Option<Target>) -> Line {
-        (vec![Cell::new(Tone::Dim, side), Cell::new(Tone::Dim, arg), name, self.tensor(port)], target)
+    fn edge(&mut self, side: &str, arg: String, name: Span, port: Port, target: Option<Target>) -> Line {
+        let arg = if self.width < NARROW && !port.is_control() { String::new() } else { arg };
+        (vec![(Tone::Dim, side.into()), (Tone::Dim, arg), name, self.tensor(port)], target)
     }
 
     fn inputs(&mut self, node: Node, lines: &mut Vec<Line>) {
@@ -192,8 +199,8 @@ impl Writer<'_> {
         for (index, &port) in node.inputs().iter().enumerate().take(MOST_EDGES) {
             let arg = if port.is_control() { "control".into() } else { arg_label(args, index, self.width) };
             let name = match self.source(port, node.name()) {
-                Some(name) => Cell::new(Tone::Plain, name),
-                None => Cell::new(Tone::Error, format_args!("{} (missing)", node.input_text(index))),
+                Some(name) => (Tone::Plain, name),
+                None => (Tone::Error, format!("{} (missing)", node.input_text(index))),
             };
             lines.push(self.edge(
                 if index == 0 { "in" } else { "" },
@@ -216,7 +223,7 @@ impl Writer<'_> {
         let consumers = node.consumers().iter().take(MOST_EDGES).map(|&edge| {
             (
                 graph.port_of(edge),
-                Cell::new(Tone::Plain, format_args!("→ {}", self.name(edge.node, node.name(), ""))),
+                (Tone::Plain, format!("→ {}", self.name(edge.node, node.name(), ""))),
                 link(edge.node),
             )
         });
@@ -228,13 +235,13 @@ impl Writer<'_> {
             .filter(|(_, value)| value.port.source() == Some(node.id()));
         let returns = returns
             .take(MOST_EDGES)
-            .map(|(at, value)| (value.port, Cell::new(Tone::Strong, format_args!("⇒ out {at}")), None));
+            .map(|(at, value)| (value.port, (Tone::Strong, format!("⇒ out {at}")), None));
         let mut uses: Vec<_> = consumers.chain(returns).collect();
         if node.consumers().len() <= MOST_EDGES {
             let ports =
                 (0..node.output_count().unwrap_or(0).min(MOST_EDGES)).map(|slot| Port::new(node.id(), slot));
             let unused: Vec<_> = ports.filter(|&port| uses.iter().all(|used| used.0 != port)).collect();
-            uses.extend(unused.into_iter().map(|port| (port, Cell::new(Tone::Dim, "unused"), None)));
+            uses.extend(unused.into_iter().map(|port| (port, (Tone::Dim, "unused".to_owned()), None)));
         }
         uses.sort_by_key(|used| used.0.slot().unwrap_or(usize::MAX));
         let mut previous = None;
@@ -284,10 +291,15 @@ impl Writer<'_> {
         page.prefer(page.rows.len());
         page.rows.extend(calls(node).rows);
         let mut lines = Vec::new();
+        if let Some(given) = context.survey.outline.first_given(node) {
+            let name = (Tone::Plain, self.name(given.id(), "", ""));
+            lines
+                .push((vec![(Tone::Dim, "in".into()), (Tone::Dim, "caller".into()), name], link(given.id())));
+        }
         self.inputs(node, &mut lines);
         self.outputs(node, &mut lines);
         let (outline, page) = (&context.survey.outline, &mut self.details.page);
-        page.table(0, lines);
+        page.table_within(width, 0, NAMES, lines);
 
         let mut lines = Vec::new();
         let mut line = |label: &str, text: String, target| {
@@ -361,14 +373,14 @@ impl Writer<'_> {
                 lines.push(self.edge(
                     if index == 0 { side } else { "" },
                     arg.into(),
-                    Cell::new(Tone::Plain, name),
+                    (Tone::Plain, name),
                     port,
                     other.and_then(link),
                 ));
             }
             lines.extend(more(distinct.len()));
         }
-        self.details.page.table(0, lines);
+        self.details.page.table_within(self.width, 0, NAMES, lines);
         for (index, mut row) in weights(survey, entry).rows.into_iter().take(MOST_EDGES).enumerate() {
             row.spans.insert(0, (Tone::Dim, if index == 0 { "uses " } else { "     " }.into()));
             self.details.page.rows.push(row);
@@ -378,7 +390,7 @@ impl Writer<'_> {
 
 fn more(count: usize) -> Option<Line> {
     let text = format!("and {} more", thousands(count.checked_sub(MOST_EDGES).filter(|&more| more > 0)?));
-    Some((vec![Cell::default(), Cell::default(), Cell::new(Tone::Dim, text)], None))
+    Some((vec![Span::default(), Span::default(), (Tone::Dim, text)], None))
 }
 
 impl Details {

@@ -238,6 +238,11 @@ impl GraphView {
     }
 
     fn show_weight(&self, context: &Context) -> Option<Effect> {
+        if let Entry::Node(node) = self.place.cursor?
+            && context.survey.model().dumped_tensors().any(|dumped| dumped.node == Some(node))
+        {
+            return Some(Effect::Go(Target::Tensor(node)));
+        }
         let page = details::weights(&context.survey, self.place.cursor?);
         Some(match &page.rows[..] {
             [] => Effect::Say("It has no stored weights"),

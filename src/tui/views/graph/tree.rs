@@ -72,6 +72,16 @@ impl Lines<'_> {
     }
 }
 
+/// An argument that stands for a variable goes by the variable's name, since tracing names them all alike.
+fn label(survey: &Survey, entry: Entry) -> &str {
+    let graph = survey.graph();
+    let variable = match entry {
+        Entry::Node(node) if graph.node(node).is_argument() => survey.outline.weight_behind(graph.node(node)),
+        _ => None,
+    };
+    variable.map_or(graph.scopes().label(entry), |variable| variable.name())
+}
+
 impl Tree {
     pub fn go(&mut self, survey: &Survey, place: &mut Place, motion: Motion) {
         let Some(cursor) = place.cursor else { return };
@@ -160,7 +170,7 @@ impl Tree {
                 Entry::Node(node) => {
                     let (op, label) = (
                         if graph.node(node).is_argument() { "argument" } else { graph.node(node).op() },
-                        graph.scopes().label(entry),
+                        label(survey, entry),
                     );
                     let room = width
                         .saturating_sub(label.len() + indent + 3 + 2 * usize::from(mark.is_some()))
@@ -178,7 +188,7 @@ impl Tree {
 
             left.extend(mark.map(|(tone, sign)| (tone, format!("{sign} "))));
             let tone = mark.map_or(if is_weight { Tone::Dim } else { tone }, |mark| mark.0);
-            left.push((tone, graph.scopes().label(entry).into()));
+            left.push((tone, label(survey, entry).into()));
             paint::write_ends(buffer, paint::line_of(area, y), left, &right);
             if entry == cursor {
                 paint::highlight(buffer, paint::line_of(area, y), has_focus);

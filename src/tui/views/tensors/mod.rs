@@ -38,7 +38,7 @@ enum Order {
 
 /// A tensor to select once it is listed.
 #[derive(Debug, Clone)]
-enum Wish {
+pub(in crate::tui) enum Wish {
     Of(NodeId),
     Named(String),
 }
@@ -87,9 +87,9 @@ impl TensorsView {
         Self { wish, order: self.order, filter: self.filter.clone(), ..Self::default() }
     }
 
-    pub fn select(&mut self, node: NodeId) {
+    pub fn select(&mut self, wish: Wish) {
         self.filter.clear();
-        self.wish = Some(Wish::Of(node));
+        self.wish = Some(wish);
     }
 
     fn selected(&self) -> Option<&StoredTensor> {
@@ -174,7 +174,7 @@ impl TensorsView {
 impl View for TensorsView {
     fn arrange(&self, area: Rect) -> Vec<Rect> {
         let [list, rest] = split(area, 42, 36);
-        let height = (rest.height * 2 / 5).min(14);
+        let height = (rest.height / 2).min(14);
         let [stats, values] = Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(rest);
         vec![list, stats, values]
     }
@@ -185,7 +185,10 @@ impl View for TensorsView {
         if std::mem::replace(&mut self.shown, selected) != selected {
             let tensor = self.selected().and_then(|stored| stored.tensor.clone().ok());
             self.values = self.values.for_tensor(tensor);
-            self.stats = self.selected().map(stats::heading).unwrap_or_default();
+            self.stats = self
+                .selected()
+                .map(|stored| stats::heading(stored, panes[STATS].width.into()))
+                .unwrap_or_default();
         }
         if let Some(((at, _), page)) = self.stats_job.poll().filter(|((at, _), _)| Some(*at) == selected) {
             (self.shown, self.stats, has_changed) = (Some(at), page, true);
@@ -213,16 +216,16 @@ impl View for TensorsView {
             LIST => self.draw_list(area, buffer, has_focus),
             STATS => {
                 self.stats.draw(buffer, area, has_focus);
-                (
-                    self.selected().map(|stored| stored.name.clone()).unwrap_or_default(),
-                    self.stats.remainder(),
-                )
+                let Some(stored) = self.selected() else { return Default::default() };
+                let notes = [stored.store.to_string(), stored.debug_op.clone(), self.stats.remainder()];
+                let notes: Vec<_> = notes.into_iter().filter(|note| !note.is_empty()).collect();
+                (stored.name.clone(), notes.join("  "))
             }
             _ => self.values.draw(area, buffer, has_focus),
         }
     }
 
-    fn act(&mut self, _: &Context, focus: &mut usize, action: Action) -> Option<Effect> {
+    fn act(&mut self, context: &Context, focus: &mut usize, action: Action) -> Option<Effect> {
         match (*focus, action) {
             (_, Action::Sort) => {
                 let orders = [Order::Size, Order::Name, Order::File, Order::BadValues, Order::Size];
@@ -231,7 +234,7 @@ impl View for TensorsView {
             }
             (_, Action::Escape) => *focus = LIST,
             (_, Action::ShowNode) | (STATS, Action::Open) => {
-                let go = |node| Effect::Go(Target::Entry(Entry::Node(node)));
+                let go = |node| Effect::Go(Target::Entry(Entry::Node(context.survey.where_used(node))));
                 return Some(
                     self.selected()?.node.map_or(Effect::Say("This tensor has no node in the graph"), go),
                 );

@@ -9,46 +9,39 @@ use crate::report::{Tone, byte_size, counted, thousands};
 use crate::schema::format_float;
 use crate::task::Task;
 use crate::tensor::{DType, Histogram, Stats, TensorError, TensorHandle};
-use crate::tui::page::{Page, UNWRAPPED};
+use crate::tui::page::Page;
 
 const MOST_BINS: usize = 96;
 
 /// What can be said without reading the values.
-pub(super) fn heading(stored: &StoredTensor) -> Page {
-    let mut page = Page::default();
-    page.add(UNWRAPPED, stored.node.map(|node| Target::Entry(Entry::Node(node))), |out| {
-        match &stored.tensor {
-            Ok(tensor) => {
-                out.put(Tone::Type, format_args!("{} {}", tensor.dtype(), tensor.shape()));
-                let bytes = tensor.bytes().map_or(String::new(), |bytes| format!(", {}", byte_size(bytes)));
-                out.plain(format_args!("  {}{bytes}", counted(tensor.elements(), "value")));
-                out.line(Tone::Dim, format_args!("  {} {}", stored.store, stored.debug_op));
-            }
-            Err(error) => out.line(Tone::Error, error),
+pub(super) fn heading(stored: &StoredTensor, width: usize) -> Page {
+    let (mut page, target) = (Page::default(), stored.node.map(|node| Target::Entry(Entry::Node(node))));
+    match &stored.tensor {
+        Ok(tensor) => {
+            let bytes = tensor.bytes().map_or(String::new(), |bytes| format!(", {}", byte_size(bytes)));
+            let phrases = [
+                (Tone::Type, format!("{} {}", tensor.dtype(), tensor.shape())),
+                (Tone::Plain, counted(tensor.elements(), "value") + &bytes),
+            ];
+            page.phrases(width, target, phrases.map(|phrase| vec![phrase]));
         }
-    });
+        Err(error) => page.add(width, target, |out| out.wrapped(Tone::Error, &error.to_string()).end()),
+    }
     page
 }
 
 fn write_figures(page: &mut Page, tensor: &TensorHandle, stats: &Stats, width: usize) {
-    let figures = [("min", stats.min), ("max", stats.max), ("mean", stats.mean), ("std", stats.std)];
-    page.add(width, None, |out| {
-        if tensor.dtype() == DType::STRING {
-            out.put(Tone::Dim, "lengths: ");
-        }
-        for (label, value) in figures {
-            let value = value.map_or("–".into(), |value| format_float(value, 4));
-            out.put(Tone::Dim, format_args!("{label} ")).plain(format_args!("{value}  "));
-        }
-        out.end();
-        let share = 100.0 * stats.zeros as f64 / tensor.elements().max(1) as f64;
-        out.put(Tone::Dim, "zeros ").plain(format_args!("{} ({share:.1}%)", thousands(stats.zeros)));
-        for (label, count) in [("NaN", stats.nan), ("infinite", stats.inf)] {
-            let tones = if count > 0 { [Tone::Error; 2] } else { [Tone::Dim, Tone::Plain] };
-            out.put(tones[0], format_args!("  {label} ")).put(tones[1], thousands(count));
-        }
-        out.end();
+    let phrase = |label: &str, text: String| vec![(Tone::Dim, format!("{label} ")), (Tone::Plain, text)];
+    let lengths = (tensor.dtype() == DType::STRING).then(|| vec![(Tone::Dim, "lengths:".into())]);
+    let figures = [("min", stats.min), ("max", stats.max), ("mean", stats.mean), ("std", stats.std)]
+        .map(|(label, value)| phrase(label, value.map_or("–".into(), |value| format_float(value, 4))));
+    let share = 100.0 * stats.zeros as f64 / tensor.elements().max(1) as f64;
+    let zeros = phrase("zeros", format!("{} ({share:.1}%)", thousands(stats.zeros)));
+    let bad = [("NaN", stats.nan), ("inf", stats.inf)].map(|(label, count)| match count {
+        0 => phrase(label, "0".into()),
+        _ => vec![(Tone::Error, format!("{label} {}", thousands(count)))],
     });
+    page.phrases(width, None, lengths.into_iter().chain(figures).chain([zeros]).chain(bad));
 }
 
 fn write_histogram(
@@ -74,7 +67,7 @@ fn write_histogram(
 }
 
 pub(super) fn page(stored: &StoredTensor, pane: Rect, task: &Task) -> Page {
-    let (mut page, width) = (heading(stored), usize::from(pane.width));
+    let (mut page, width) = (heading(stored, pane.width.into()), usize::from(pane.width));
     let Ok(tensor) = &stored.tensor else { return page };
     let mut write = || -> Result<(), TensorError> {
         let stats = tensor.stats(task)?;

@@ -344,10 +344,10 @@ impl Values {
                 draw_map(means, *scale, area, buffer);
                 let [rows, columns] = self.lengths();
                 let is_pooled = means.len() < rows || means[0].len() < columns;
-                let what = if is_pooled { "block means" } else { "values" };
+                let what = if is_pooled { "means" } else { "values" };
                 (
                     format!("Heat map {}", spell(true)),
-                    format!("{what} up to {} in size; blue is negative", format_float(*scale, 3)),
+                    format!("{what} up to {}; blue is below 0", format_float(*scale, 3)),
                 )
             }
         }
