@@ -26,8 +26,8 @@ pub fn fit(tensor: &Tensor, dtype: DType, shape: &Shape) -> Result<Tensor, Strin
     }
 }
 
-/// Reads a number, `true`, `false`, a string, or nested JSON lists of those. One value for a tensor of
-/// known shape fills it. A string tensor also takes plain text.
+/// Reads a number, `true`, `false`, a string, or nested JSON lists of those. One value fills the
+/// tensor, whose unknown dims are then 1. A string tensor also takes plain text.
 pub fn parse_literal(text: &str, dtype: DType, shape: &Shape, max_memory: u64) -> Result<Tensor, String> {
     let json = match serde_json::from_str(text) {
         Ok(json @ (Json::Array(_) | Json::String(_))) => json,
@@ -45,10 +45,15 @@ pub fn parse_literal(text: &str, dtype: DType, shape: &Shape, max_memory: u64) -
             .flatten()
             .collect();
     }
-    if let Some(sizes) = shape.sizes().filter(|_| dims.is_empty()) {
-        level = vec![&json; element_count(&sizes, max_memory)?];
-        dims = sizes;
+    if dims.is_empty() {
+        dims = settled(shape);
+        let copies = if dtype == DType::STRING { text.len() as u64 / 8 + 4 } else { 1 };
+        level = vec![&json; element_count(&dims, max_memory / copies)?];
     }
+    let given = Shape::known(&dims);
+    shape
+        .merge(&given)
+        .ok_or_else(|| format!("expected {dtype} {shape}, but got values of shape {given}"))?;
     fn all<T>(level: &[&Json], read: impl Fn(&Json) -> Option<T>) -> Option<Vec<T>> {
         level.iter().map(|json| read(json)).collect()
     }
@@ -68,17 +73,23 @@ pub fn parse_literal(text: &str, dtype: DType, shape: &Shape, max_memory: u64) -
     fit(&tensor.map_err(|error| error.to_string())?, dtype, shape)
 }
 
+/// A shape's dims, with 1 for those that are unknown. An unknown rank gives a scalar.
+fn settled(shape: &Shape) -> Vec<usize> {
+    shape.dims().unwrap_or_default().iter().map(|dim| dim.unwrap_or(1) as usize).collect()
+}
+
 /// The number of elements in a tensor of these dims, if there is room to make one.
 fn element_count(dims: &[usize], max_memory: u64) -> Result<usize, String> {
     let fits = Machine::new(Default::default(), 0, max_memory).afford_tensor(DType::DOUBLE, dims);
-    fits.map(|()| dims.iter().product())
-        .map_err(|_| format!("a tensor of shape {} is past the memory limit", Shape::known(dims)))
+    fits.map(|()| dims.iter().product()).map_err(|_| {
+        format!("a tensor of shape {} is past the memory limit; --max-memory raises it", Shape::known(dims))
+    })
 }
 
 /// A random tensor whose unknown dims are 1. Floats lie in [0, 1), bytes take any value, other
 /// integers are 0 or 1 so as to be valid indices, and strings are empty.
 pub fn random_tensor(dtype: DType, shape: &Shape, seed: u64, max_memory: u64) -> Result<Tensor, String> {
-    let dims: Vec<_> = shape.dims().unwrap_or_default().iter().map(|dim| dim.unwrap_or(1) as usize).collect();
+    let dims = settled(shape);
     let (count, mut random) = (element_count(&dims, max_memory)?, fastrand::Rng::with_seed(seed));
     let tensor = match dtype {
         DType::STRING => Tensor::from_vec(dims, vec![Vec::new(); count]),

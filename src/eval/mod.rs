@@ -139,4 +139,6 @@ pub fn run_op(node: &NodeDef, inputs: &[Tensor]) -> Result<Vec<Tensor>, EvalErro
 }
 
 #[cfg(test)]
+mod kernel_tests;
+#[cfg(test)]
 mod tests;

@@ -99,7 +99,7 @@ fn every_op_that_cannot_run_is_named_first() {
 fn a_wrong_feed_names_what_was_expected() {
     let source = "x = Placeholder() dtype=uint8 shape=[?,2]";
     assert!(eval(source, "x").contains("no value is fed for 'x' (uint8 [?,2])"));
-    assert!(eval(source, "x --feed x=[1,2]").contains("expected uint8 [?,2], but got int64 [2]"));
+    assert!(eval(source, "x --feed x=[1,2]").contains("expected uint8 [?,2], but got values of shape [2]"));
     assert!(eval(source, "x --feed x=[[1,300]]").contains("values that do not fit"));
     assert!(fit(&Tensor::new(0.5f64).unwrap(), DType::INT32, &Shape::UNKNOWN).is_err());
     assert_eq!(eval(source, "x --random --seed 3"), eval(source, "x --random --seed 3"));
@@ -140,4 +140,32 @@ fn a_converter_s_fused_ops_run_without_today_s_attrs() {
         let report = eval(&source, "y --feed x=[[[[-4],[3]]]] --feed w=2 --feed b=1 --json");
         assert!(report.contains("[[[[0.0],[7.0]]]]"), "{report}");
     }
+}
+
+#[test]
+fn one_value_fills_a_tensor_with_unknown_dims() {
+    assert!(eval("x = Placeholder() dtype=string shape=[?]", "x --feed x=hello").ends_with("['hello']\n"));
+    assert!(eval("x = Placeholder() dtype=int32 shape=[?,2]", "x --feed x=3").ends_with("[[3 3]]\n"));
+}
+
+#[test]
+fn a_failure_names_a_shape_that_was_made_up() {
+    let refusal = eval("x = Placeholder() dtype=float\ny = MatMul(x, x) T=float", "y --random");
+    assert!(refusal.contains("--random gave 'x' the shape []; --input-shape"), "{refusal}");
+}
+
+#[test]
+fn the_text_of_repeated_strings_counts_as_memory() {
+    let source =
+        ints("dims", &[1], &[10_000]) + "s = Placeholder() dtype=string shape=[]\ny = Fill(dims, s) T=string";
+    let fill = |length| eval(&source, &format!("y --max-memory 1 --feed s={}", "a".repeat(length)));
+    assert!(fill(200).contains("--max-memory raises") && fill(2).starts_with("y  string [10000]"));
+}
+
+#[test]
+fn a_convolution_with_little_room_takes_smaller_blocks() {
+    let source = "x = Placeholder() dtype=float shape=[1,1,200,1]
+                  w = Placeholder() dtype=float shape=[1,100000,1,1]
+                  y = Conv2D(x, w) T=float strides=(1,1,1,1) padding='SAME'";
+    assert!(eval(source, "y --feed x=1 --feed w=2 --max-memory 2").contains("min 400  max 400"));
 }

@@ -137,3 +137,16 @@ fn handles_and_costs() {
     let macs = |name| shapes.macs(shapes.model.graph.find(name).unwrap());
     assert_eq!([macs("y"), macs("x")], [Some(5 * 5 * 8 * 3 * 3 * 4), None]);
 }
+
+#[test]
+fn a_sequence_must_suit_its_lengths_and_its_array() {
+    let source = ints("two", &[], &[2])
+        + &ints("rows", &[2], &[0, 1])
+        + "x = Placeholder() dtype=float shape=[?,3]
+           y = ReverseSequence(x, rows) T=float Tlen=int32 seq_dim=1
+           array = TensorArrayV3(two) dtype=float element_shape=[4]
+           all = TensorArrayScatterV3(array, rows, x, array:1) T=float";
+    assert_eq!(shape_of(&source, "y"), "[2,3]");
+    assert!(reasons(&source)[0].contains("must be equal, but are 4 and 3"));
+    assert_eq!(reasons(&source.replace("[4]", "[3]")), [""; 0]);
+}

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
+use super::families::complex;
 use super::number::{Number, narrow, view};
 use super::table::Kernel;
 use super::value::bytes_of;
@@ -29,6 +30,11 @@ impl Machine {
 
     pub(super) fn for_folding() -> Self {
         Self::new(Task::default(), 0, 1 << 20)
+    }
+
+    /// The bytes that are left.
+    pub(super) fn room(&self) -> u64 {
+        self.limit.saturating_sub(self.held)
     }
 
     /// Fails unless this many more bytes fit.
@@ -120,6 +126,15 @@ impl Call<'_> {
                 needed.saturating_add(tensor_size(output.dtype, output.shape.dims().unwrap_or_default())?);
         }
         self.machine.afford(needed)?;
+        if self.dtype() == DType::STRING
+            && let Ok(dims) = self.dims()
+        {
+            // A gather may repeat any string, and other ops only those of an input smaller than their output.
+            let (count, gathers) = (self.count()?, self.op.starts_with("Gather"));
+            let inputs = self.inputs.iter().filter_map(|input| input.tensor().ok());
+            let repeated: Vec<_> = inputs.filter(|input| gathers || input.len() < count).collect();
+            self.afford_copies(DType::STRING, &dims, &repeated)?;
+        }
         if let Kernel::One(_) = kernel {
             self.machine.held += self.inputs.iter().map(Value::lasting_bytes).sum::<u64>();
         }
@@ -129,12 +144,20 @@ impl Call<'_> {
             {
                 vec![Tensor::from_data(self.dtype(), self.dims()?, Data::empty(self.dtype())?)?.into()]
             }
-            Kernel::One(kernel) => vec![kernel(self)?.into()],
+            Kernel::One(kernel) => vec![complex::arithmetic(self).unwrap_or_else(|| kernel(self))?.into()],
             Kernel::Many(kernel) => kernel(self)?,
         };
         // Parallel kernels leave their work unfinished once they are told to stop.
         self.machine.task.advance(0)?;
         Ok(results)
+    }
+
+    /// Fails unless a tensor of these dims fits, even if it is all the longest string of `sources`.
+    pub fn afford_copies(&self, dtype: DType, dims: &[usize], sources: &[&Tensor]) -> Res<()> {
+        self.machine.afford_tensor(dtype, dims)?;
+        let strings = sources.iter().filter_map(|source| source.as_slice::<Vec<u8>>()).flatten();
+        let longest = strings.map(Vec::len).max().unwrap_or(0) as u64;
+        self.machine.afford(longest.saturating_mul(dims.iter().product::<usize>() as u64))
     }
 
     pub fn value(&self, index: usize) -> Res<&Value> {

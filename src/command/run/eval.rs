@@ -167,12 +167,20 @@ impl Command for Eval {
         let random = if self.random { feeder.add_random()? } else { Vec::new() };
         let mut report = EvalReport { random, is_watched: self.until_non_finite, ..EvalReport::default() };
 
+        let guessed = feeder.guessed.take();
         let evaluation = match eval::evaluate(&model, feeder.finish()?, &options) {
             Ok(evaluation) => evaluation,
             Err(EvalError::NonFinite(stop)) => {
                 return Ok(EvalReport { non_finite: Some(Stop::new(workspace, *stop)?), ..report });
             }
-            Err(error) => return Err(with_advice(error)),
+            Err(error) => {
+                return Err(match (&error, guessed) {
+                    (EvalError::Failed { .. }, Some(guessed)) => CommandError::Usage(format!(
+                        "{error}\n--random gave {guessed}; --input-shape NAME=DIMS sets another."
+                    )),
+                    _ => with_advice(error),
+                });
+            }
         };
         let named = fetches.into_iter().zip(evaluation.tensors);
         let results: Vec<_> = named.map(|((name, _), tensor)| (name, TensorHandle::new(tensor))).collect();

@@ -43,6 +43,8 @@ pub struct Feeder<'a> {
     options: &'a Options,
     /// A later feed of a tensor replaces an earlier one.
     fed: BTreeMap<Port, Tensor>,
+    /// The first random input whose shape had to be made up.
+    pub guessed: Option<String>,
 }
 
 impl<'a> Feeder<'a> {
@@ -53,7 +55,7 @@ impl<'a> Feeder<'a> {
         prefers_alias: bool,
         options: &'a Options,
     ) -> Self {
-        Self { workspace, request, aliases, prefers_alias, options, fed: BTreeMap::new() }
+        Self { workspace, request, aliases, prefers_alias, options, fed: BTreeMap::new(), guessed: None }
     }
 
     /// The dtype and shape that a tensor, or the variable behind it, must be fed.
@@ -135,6 +137,9 @@ impl<'a> Feeder<'a> {
             let tensor = eval::random_tensor(dtype, &shape, seed, room)
                 .map_err(|reason| CommandError::failed(EvalError::Feed { name: name.clone(), reason }))?;
             room = room.saturating_sub(tensor.data().as_bytes().map_or(0, <[u8]>::len) as u64);
+            if shape.sizes().is_none() {
+                self.guessed.get_or_insert_with(|| format!("'{name}' the shape {}", tensor.shape()));
+            }
             described.push(format!("{name} {}", tensor.shape()));
             self.fed.insert(port, tensor);
         }

@@ -23,7 +23,15 @@ pub static ROWS: &[Row] = &[
     op("ReverseV2", reverse).run(run_reverse).folds(Fold::Moves(0)),
     like("Reverse", "!A [?] -> A").run(run_reverse),
     like("Roll", "!A -> A").run(roll),
-    like("ReverseSequence", "!A [?] -> A").run(reverse_sequence),
+    op("ReverseSequence", |site| {
+        let mut out = site.dims(0)?.to_vec();
+        if let Some(&[rows]) = site.shape(1).dims() {
+            let batch = dims::axis(site.attrs.int("batch_dim")?, out.len())?;
+            out[batch] = dims::same(out[batch], rows)?;
+        }
+        Ok(shape(out))
+    })
+    .run(reverse_sequence),
     op("Pad PadV2", pad).run(run_pad),
     op("MirrorPad", pad).run(mirror_pad),
     op("MirrorPadGrad", |site| site.beyond_importer().and_then(|()| padded(site, -1))),

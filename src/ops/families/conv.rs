@@ -45,7 +45,8 @@ pub static ROWS: &[Row] = &[
             .collect();
         let slides = layout.slides(site.op, site.attrs, site.attrs.ints("strides")?)?;
         Ok(shape(slid(&input, &slides, &sizes, dims::mul(input[3], dims::product(&sizes)))?))
-    }),
+    })
+    .run(extract_patches),
 ];
 
 pub fn conv_shape(site: &Site) -> Res<Shape> {
@@ -127,6 +128,19 @@ fn convolve(call: &mut Call) -> Res<Tensor> {
     })
 }
 
+fn extract_patches(call: &mut Call) -> Res<Tensor> {
+    let (input, dims) = (call.tensor(0)?, call.dims()?);
+    let slides = Layout::of(call.op, call.attrs)?.slides(call.op, call.attrs, call.attrs.ints("strides")?)?;
+    let sizes: Vec<_> = call.attrs.ints("ksizes")?[1..3].iter().map(|&size| size as usize).collect();
+    let (window, depth) = (Window::new(&slides, input.dims(), &sizes, &dims), input.dims()[3]);
+    call.machine.afford_tensor(DType::INT64, &[call.count()? / depth])?;
+    let mut picks = vec![moves::NOTHING; call.count()? / depth];
+    for (pixel, patch) in picks.chunks_mut(sizes[0] * sizes[1]).enumerate() {
+        window.each_tap(pixel, |tap, from| patch[tap] = from);
+    }
+    moves::take(input, &picks, depth, dims)
+}
+
 struct Plan {
     window: Window,
     /// The channels of the input, those that one filter reads, and those of the output.
@@ -181,6 +195,9 @@ impl Plan {
             gemm::multiply(matrix(input, pixels, self.depth, false)?, filter, out, task);
             return Ok(());
         }
+        // A wide filter makes patches far larger than any tensor, so each thread takes only what fits.
+        let room = call.machine.room() / (self.patch * size_of::<T>() * rayon::current_num_threads()) as u64;
+        let most = ((BLOCK / self.patch).max(128) as u64).min(room).max(1) as usize;
         if groups == 1 && pixels < self.made {
             gemm::multiply(
                 matrix(&self.patches(input, 0, pixels, 0), pixels, self.patch, false)?,
@@ -190,7 +207,7 @@ impl Plan {
             );
             return Ok(());
         }
-        self.in_blocks(call, out, (BLOCK / self.patch).max(128), &|first, out| {
+        self.in_blocks(call, out, most, &|first, out| {
             let pixels = out.len() / self.made;
             let mut part = vec![T::ZERO; if groups == 1 { 0 } else { pixels * share }];
             for group in 0..groups {

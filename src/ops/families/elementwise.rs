@@ -82,7 +82,7 @@ pub static ROWS: &[Row] = &[
     unary("Cast", |call| cast(call.tensor(0)?, call.dtype())),
     op("OnesLike", first).run(|call| call.finish(vec![1i64; call.count()?])),
     op(
-        "ComplexAbs Real Imag Angle Conj Digamma Erfinv Ndtri Dawsn Expint FresnelCos FresnelSin Spence
+        "Digamma Erfinv Ndtri Dawsn Expint FresnelCos FresnelSin Spence
          BesselI0 BesselI0e BesselI1 BesselI1e BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1 BesselK1e
          BesselY0 BesselY1 PopulationCount",
         first,
@@ -131,7 +131,7 @@ pub static ROWS: &[Row] = &[
     binary("GreaterEqual", |call| compare(call, |order| matches!(order, Some(Greater | Equal)))),
     op("Equal", equality).run(|call| compare(call, |order| order == Some(Equal))).folds(Fold::Elementwise),
     op("NotEqual", equality).run(|call| compare(call, |order| order != Some(Equal))).folds(Fold::Elementwise),
-    op("Complex Igamma Igammac IgammaGradA Zeta Polygamma NextAfter RandomGammaGrad", |site| {
+    op("Igamma Igammac IgammaGradA Zeta Polygamma NextAfter RandomGammaGrad", |site| {
         dims::broadcast(site.shape(0), site.shape(1))
     }),
     op("ApproximateEqual", |site| dims::merge(site.shape(0), site.shape(1)).and(first(site))),

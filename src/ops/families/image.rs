@@ -5,10 +5,8 @@ use super::prelude::*;
 pub static ROWS: &[Row] = &[
     op("ResizeBilinear", resized).run(bilinear),
     op("ResizeNearestNeighbor", resized).run(nearest),
-    op("ResizeBicubic ResizeArea ScaleAndTranslate", resized),
     like("ResizeBilinearGrad ResizeBicubicGrad", "_ A -> A"),
     like("ResizeNearestNeighborGrad", "[n,?,?,c] [2] -> [n,#1.0,#1.1,c]"),
-    like("CropAndResize", "[?,?,?,c] [b,4] [b] [2] -> [b,#3.0,#3.1,c]"),
     like("CropAndResizeGradImage", "-> #3"),
     like("CropAndResizeGradBoxes", "_ _ A -> A"),
     like("ExtractGlimpse ExtractGlimpseV2", "![n,?,?,c] [2] [n,2] -> [n,#1.0,#1.1,c]"),
@@ -55,7 +53,8 @@ pub static ROWS: &[Row] = &[
             [shape([batch, most, Some(4)]), shape([batch, most]), shape([batch, most]), shape([batch])],
         );
         Ok(())
-    }),
+    })
+    .run_many(suppress_by_class),
 ];
 
 pub fn resized(site: &Site) -> Res<Shape> {
@@ -65,17 +64,21 @@ pub fn resized(site: &Site) -> Res<Shape> {
     Ok(shape([batch, size(0), size(1), channels]))
 }
 
-/// Where each output index along an axis falls in the input. Single precision decides ties as
+/// How far apart neighbouring output pixels lie in the input. Single precision decides ties as
 /// TensorFlow does.
-fn sources(call: &Call, axis: usize) -> Res<(impl Iterator<Item = f32>, usize)> {
+pub(super) fn step(call: &Call, axis: usize) -> Res<f32> {
     let (from, to) = (call.tensor(0)?.dims()[axis], call.dims()?[axis]);
     require!(from > 0, "input image must be of non-zero size");
     let trimmed = usize::from(call.flag("align_corners") && to > 1);
-    let (scale, shift) = (
-        (from - trimmed) as f32 / (to - trimmed) as f32,
-        if call.flag("half_pixel_centers") { 0.5 } else { 0.0 },
-    );
-    Ok(((0..to).map(move |index| (index as f32 + shift) * scale), from - 1))
+    Ok((from - trimmed) as f32 / (to - trimmed) as f32)
+}
+
+/// Where each output index along an axis falls in the input, and the input's last index.
+fn sources(call: &Call, axis: usize) -> Res<(impl Iterator<Item = f32>, usize)> {
+    let (step, to) = (step(call, axis)?, call.dims()?[axis]);
+    let shift = if call.flag("half_pixel_centers") { 0.5 } else { 0.0 };
+    call.machine.afford_tensor(DType::INT64, &[to, 3])?;
+    Ok(((0..to).map(move |index| (index as f32 + shift) * step), call.tensor(0)?.dims()[axis] - 1))
 }
 
 fn nearest(call: &mut Call) -> Res<Tensor> {
@@ -131,6 +134,59 @@ fn overlap(a: &[f32], b: &[f32]) -> f32 {
     }
 }
 
+/// The best boxes that score above `least` and overlap no better one by more than `limit`.
+fn survivors<'a>(
+    call: &Call,
+    scores: &[f32],
+    corners: &dyn Fn(usize) -> &'a [f32],
+    most: usize,
+    [limit, least]: [f32; 2],
+) -> Res<Vec<usize>> {
+    let mut order: Vec<_> = (0..scores.len()).filter(|&at| scores[at] > least).collect();
+    order.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
+    let mut kept: Vec<usize> = Vec::new();
+    for at in order {
+        call.machine.task.advance(0)?;
+        if kept.len() < most && kept.iter().all(|&other| overlap(corners(at), corners(other)) <= limit) {
+            kept.push(at);
+        }
+    }
+    Ok(kept)
+}
+
+fn suppress_by_class(call: &mut Call) -> Res<Vec<Value>> {
+    let (boxes, scores, dims) = (call.numbers::<f32>(0)?, call.numbers::<f32>(1)?, call.dims_of(1)?);
+    let (&[batch, count, classes], given) = (call.tensor(1)?.dims(), call.tensor(0)?.dims()) else {
+        return Err(Fault::Unknown);
+    };
+    require!(
+        given == [batch, count, 1, 4] || given == [batch, count, classes, 4],
+        "there must be one box for each row of scores, or one for each score"
+    );
+    let (most, limits) = (moves::checked(call.scalar(2)?, 1 << 31)?, [call.scalar(4)?, call.scalar(5)?]);
+    let (mut columns, mut valid) = ([const { Vec::new() }; 3], Vec::new());
+    let bound = |side: &f32| if call.flag("clip_boxes") { side.clamp(0.0, 1.0) } else { *side };
+    for image in 0..batch {
+        let corners = |at, class| &boxes[((image * count + at) * given[2] + class % given[2]) * 4..][..4];
+        let mut found = Vec::new();
+        for class in 0..if count == 0 { 0 } else { classes } {
+            let own: Vec<_> = (0..count).map(|at| scores[(image * count + at) * classes + class]).collect();
+            let kept = survivors(call, &own, &|at| corners(at, class), most, limits)?;
+            found.extend(kept.into_iter().map(|at| (corners(at, class), own[at], class)));
+        }
+        found.sort_by(|a, b| b.1.total_cmp(&a.1));
+        valid.push(found.len().min(dims[1]) as i32);
+        for at in 0..dims[1] {
+            let (corners, score, class) = found.get(at).copied().unwrap_or((&[0.0; 4], 0.0, 0));
+            columns[0].extend(corners.iter().map(bound));
+            columns[1].push(score);
+            columns[2].push(class as f32);
+        }
+    }
+    let column = |(index, all)| Ok(Tensor::from_vec(call.dims_of(index)?, all)?.into());
+    columns.into_iter().enumerate().map(column).chain([Ok(Tensor::new(valid)?.into())]).collect()
+}
+
 fn suppress(call: &mut Call) -> Res<Vec<Value>> {
     let optional =
         |index: usize, default: f32| if index < call.inputs.len() { call.scalar(index) } else { Ok(default) };
@@ -139,17 +195,7 @@ fn suppress(call: &mut Call) -> Res<Vec<Value>> {
     let (limit, least) =
         (optional(3, call.attrs.float("iou_threshold").unwrap_or(0.5))?, optional(4, f32::MIN)?);
     require!(optional(5, 0.0)? == 0.0, "there is no kernel for soft suppression");
-    let mut order: Vec<_> = (0..scores.len()).filter(|&at| scores[at] > least).collect();
-    order.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
-    let mut kept: Vec<usize> = Vec::new();
-    for at in order {
-        call.machine.task.advance(0)?;
-        if kept.len() < most
-            && kept.iter().all(|other| overlap(&boxes[at * 4..], &boxes[other * 4..]) <= limit)
-        {
-            kept.push(at);
-        }
-    }
+    let mut kept = survivors(call, &scores, &|at| &boxes[at * 4..], most, [limit, least])?;
     let (valid, count) = (kept.len(), if call.flag("pad_to_max_output_size") { most } else { kept.len() });
     let indexes = (0..count).map(|at| kept.get(at).map_or(0, |&index| index as i32)).collect();
     let mut outputs = vec![Tensor::from_vec([count], indexes)?.into()];

@@ -23,8 +23,6 @@ pub static ROWS: &[Row] = &[
     }),
     like("Lu", "[A,n,n] -> [A,n,n] [A,n]"),
     each("Qr Svd SelfAdjointEigV2 Eig", factors),
-    like("MatrixDiag", "[A,n] -> [A,n,n]"),
-    like("MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3", "!A -> A"),
     like("Diag", "!A -> [A,A]"),
     like("Cross", "!A A -> A"),
 ];

@@ -87,7 +87,16 @@ pub static ROWS: &[Row] = &[
         Ok(())
     })
     .run_many(gradient_array),
-    like("TensorArrayWriteV3 TensorArrayScatterV3", "-> []").run_many(write_array),
+    op("TensorArrayWriteV3 TensorArrayScatterV3", |site| {
+        let mut element = site.shape(2).clone();
+        if site.op == "TensorArrayScatterV3" {
+            dims::at_least(&element, 1)?;
+            dims::same(site.ranked::<1>(1)?[0], element.dims().and_then(|dims| dims[0]))?;
+            element = dims::skip(&element, 1);
+        }
+        dims::merge(&site.input(0).held_shape(), &element).map(|_| Shape::scalar())
+    })
+    .run_many(write_array),
     op("TensorArrayReadV3", |site| Ok(site.input(0).held_shape()))
         .run(|call| with_array(call, |list| list.item(call.scalar(1)?, &Shape::UNKNOWN, call.machine))),
     op("TensorArrayGatherV3", |site| {

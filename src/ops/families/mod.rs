@@ -2,8 +2,10 @@
 
 mod arrange;
 mod blocks;
+pub mod complex;
 pub mod control;
 mod conv;
+mod diagonals;
 mod einsum;
 mod elementwise;
 mod gather;
@@ -14,13 +16,17 @@ mod lists;
 mod nn;
 mod pool;
 mod quantized;
+mod ragged;
 pub mod random;
 mod reduce;
+mod resample;
 mod shapes;
 mod signal;
 mod slices;
 mod sparse;
+mod stateless;
 mod text;
+mod tokens;
 pub mod variables;
 mod window;
 
@@ -29,8 +35,10 @@ use super::Row;
 pub static ALL: &[&[Row]] = &[
     arrange::ROWS,
     blocks::ROWS,
+    complex::ROWS,
     control::ROWS,
     conv::ROWS,
+    diagonals::ROWS,
     einsum::ROWS,
     elementwise::ROWS,
     gather::ROWS,
@@ -42,12 +50,16 @@ pub static ALL: &[&[Row]] = &[
     pool::ROWS,
     quantized::ROWS,
     random::ROWS,
+    ragged::ROWS,
     reduce::ROWS,
+    resample::ROWS,
     shapes::ROWS,
     signal::ROWS,
     slices::ROWS,
     sparse::ROWS,
+    stateless::ROWS,
     text::ROWS,
+    tokens::ROWS,
     variables::ROWS,
 ];
 

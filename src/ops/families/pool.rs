@@ -7,7 +7,7 @@ use super::window::{Layout, Window, slid};
 pub static ROWS: &[Row] = &[
     op("MaxPool AvgPool MaxPool3D AvgPool3D MaxPoolV2", pool_shape)
         .run(|call| with_number!(call.dtype(), T => pool::<T>(call))),
-    op("MaxPoolWithArgmax", pool_shape),
+    op("MaxPoolWithArgmax", pool_shape).run_many(with_argmax),
     like("MaxPoolGrad MaxPoolGradV2 MaxPoolGradWithArgmax FractionalMaxPoolGrad", "![n,h,w,c] -> [n,h,w,c]"),
     like("MaxPool3DGrad", "[n,d,h,w,c] -> [n,d,h,w,c]"),
     like("MaxPoolGradGrad MaxPoolGradGradV2 MaxPool3DGradGrad", "~_ A -> A"),
@@ -74,4 +74,29 @@ fn pool<T: Number>(call: &mut Call) -> Res<Tensor> {
         }
     }
     layout.output(call, out)
+}
+
+fn with_argmax(call: &mut Call) -> Res<Vec<Value>> {
+    let (input, dims, layout) = (call.tensor(0)?, call.dims()?, Layout::of(call.op, call.attrs)?);
+    let sizes: Vec<_> = call.attrs.ints("ksize")?.iter().map(|&size| size as usize).collect();
+    require!(sizes[0] == 1, "pooling across the batch is not supported");
+    let slides = layout.slides(call.op, call.attrs, call.attrs.ints("strides")?)?;
+    let (window, all) = (Window::new(&slides, input.dims(), &sizes[1..], &dims), view::<f64>(input)?);
+    let (mut picks, depth) = (vec![moves::NOTHING; call.count()?], dims[3]);
+    for (pixel, picks) in picks.chunks_mut(depth.max(1)).enumerate() {
+        call.machine.task.advance(0)?;
+        window.each_tap(pixel, |_, from| {
+            for (pick, at) in picks.iter_mut().zip(from * depth..) {
+                if all.get(*pick).is_none_or(|&best| best < all[at]) {
+                    *pick = at;
+                }
+            }
+        });
+    }
+    let span = if call.flag("include_batch_in_index") { all.len() } else { all.len() / dims[0].max(1) };
+    let indexes = picks.iter().map(|pick| (pick % span.max(1)) as i64).collect();
+    Ok(vec![
+        moves::take(input, &picks, 1, dims.clone())?.into(),
+        narrow(indexes, call.outputs[1].dtype, dims)?.into(),
+    ])
 }

@@ -35,11 +35,8 @@ pub static ROWS: &[Row] = &[
             arrange::join_shapes(&parts, site.int(0))
         })
     }),
-    like(
-        "QuantizeAndDequantize QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4
-         FakeQuantWithMinMaxArgsGradient",
-        "A -> A",
-    ),
+    like("QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4", "A -> A").run(round_trip),
+    like("QuantizeAndDequantize FakeQuantWithMinMaxArgsGradient", "A -> A"),
     like("FakeQuantWithMinMaxArgs", "A -> A").run(fake_quant),
     like("FakeQuantWithMinMaxVars", "A [] [] -> A").run(fake_quant),
     like("FakeQuantWithMinMaxVarsPerChannel", "[A,c] [c] [c] -> [A,c]").run(fake_quant),
@@ -54,6 +51,13 @@ fn with_range(site: &mut Site, rule: fn(&Site) -> Res<Shape>) -> Res<()> {
     rule(site).map(|shape| site.set(0, shape))
 }
 
+/// The number of channels along an axis, and how many elements in a row share one.
+fn channels(call: &Call, axis: Option<i64>) -> Res<(usize, usize)> {
+    let (dims, Some(axis)) = (call.dims()?, axis) else { return Ok((1, 1)) };
+    let (_, channels, run) = dims::around(&dims, dims::axis(axis, dims.len())?);
+    Ok((channels, run))
+}
+
 /// Replaces each element by what `convert` makes of it and of the range of its channel along `axis`.
 fn by_channel(
     call: &Call,
@@ -61,11 +65,7 @@ fn by_channel(
     ranges: [&[f32]; 2],
     convert: &dyn Fn(f32, f32, f32) -> f32,
 ) -> Res<Tensor> {
-    let dims = call.dims()?;
-    let (_, channels, run) = match axis {
-        Some(axis) => dims::around(&dims, dims::axis(axis, dims.len())?),
-        None => (1, 1, 1),
-    };
+    let (channels, run) = channels(call, axis)?;
     require!(
         ranges.iter().all(|range| range.len() == channels),
         "min and max must each have {channels} elements"
@@ -120,4 +120,31 @@ fn fake_quant(call: &mut Call) -> Res<Tensor> {
             &convert,
         ),
     }
+}
+
+/// Rounds to the levels of the widest scale about zero that holds the range.
+fn round_trip(call: &mut Call) -> Res<Tensor> {
+    let bits = if call.inputs.len() > 3 { call.scalar(3)? } else { call.attrs.int("num_bits")? };
+    require!((1..63).contains(&bits), "num_bits is out of range: {bits}");
+    let (half, narrowed) = ((1i64 << (bits - 1)) as f32, f32::from(u8::from(call.flag("narrow_range"))));
+    let (first, last) =
+        if call.flag("signed_input") { (narrowed - half, half - 1.0) } else { (0.0, 2.0 * half - 1.0) };
+    let is_half_up = call.attrs.str("round_mode").is_ok_and(|mode| mode == "HALF_UP");
+    let convert = |x: f32, min: f32, max: f32| {
+        let scale = |level: f32, end: f32| if level * end > 0.0 { level / end } else { f32::MAX };
+        let (level, end) = if scale(first, min) < scale(last, max) { (first, min) } else { (last, max) };
+        let scaled = (x * scale(level, end)).smaller(last).larger(first);
+        (if is_half_up { (scaled + 0.5).floor() } else { scaled.round_ties_even() }) * (end / level)
+    };
+    let axis = Some(call.attrs.int("axis")?).filter(|&axis| axis != -1);
+    if call.flag("range_given") {
+        return by_channel(call, axis, [&call.numbers(1)?, &call.numbers(2)?], &convert);
+    }
+    let (channels, run) = channels(call, axis)?;
+    let (mut least, mut most) = (vec![f32::MAX; channels], vec![f32::MIN; channels]);
+    for (at, &x) in call.numbers::<f32>(0)?.iter().enumerate() {
+        let channel = at / run % channels;
+        (least[channel], most[channel]) = (least[channel].min(x), most[channel].max(x));
+    }
+    by_channel(call, axis, [&least, &most], &convert)
 }

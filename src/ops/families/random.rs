@@ -23,9 +23,9 @@ pub static ROWS: &[Row] = &[
         })
         .folds(Fold::Never),
     like(
-        "ParameterizedTruncatedNormal StatelessRandomUniform StatelessRandomNormal
+        "ParameterizedTruncatedNormal
          StatelessTruncatedNormal StatelessRandomUniformInt StatelessRandomUniformFullInt
-         StatelessRandomUniformV2 StatelessRandomNormalV2 StatelessTruncatedNormalV2
+         StatelessTruncatedNormalV2
          StatelessRandomUniformIntV2 StatelessRandomUniformFullIntV2 StatelessRandomGammaV2
          StatelessRandomPoisson StatelessRandomBinomial StatelessParameterizedTruncatedNormal",
         "-> #0",
@@ -38,8 +38,6 @@ pub static ROWS: &[Row] = &[
     op("RandomGamma RandomPoisson RandomPoissonV2", |site| Ok(dims::chain(&site.spelt(0)?, site.shape(1)))),
     like("Multinomial StatelessMultinomial", "[n,?] [] -> [n,#1]"),
     like("RandomShuffle", "A -> A"),
-    like("StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg", "-> [1] [2] []"),
-    like("StatelessRandomGetAlg", "-> []"),
     like("RngReadAndSkip", "-> [3]"),
     like(
         "UniformCandidateSampler LogUniformCandidateSampler LearnedUnigramCandidateSampler
@@ -57,13 +55,17 @@ fn draw(call: &mut Call, sample: fn(&mut fastrand::Rng, DType) -> f64) -> Res<Te
 
 /// A uniform number from 0 up, on a grid so coarse that `dtype` does not round it to 1.
 pub(crate) fn below_one(random: &mut fastrand::Rng, dtype: DType) -> f64 {
-    let bits = match dtype {
+    let bits = fraction_bits(dtype);
+    (random.u64(..) >> (64 - bits)) as f64 / (1u64 << bits) as f64
+}
+
+pub(super) fn fraction_bits(dtype: DType) -> u32 {
+    match dtype {
         DType::BFLOAT16 => 7,
         DType::HALF => 10,
         DType::FLOAT => 23,
         _ => 52,
-    };
-    (random.u64(..) >> (64 - bits)) as f64 / (1u64 << bits) as f64
+    }
 }
 
 /// By the Box-Muller transform.

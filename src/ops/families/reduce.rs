@@ -20,18 +20,16 @@ pub static ROWS: &[Row] = &[
     like("CumulativeLogsumexp", "A -> A"),
     like("L2Loss", "-> []")
         .run(|call| call.finish(vec![call.numbers::<f64>(0)?.iter().map(|x| x * x).sum::<f64>() / 2.0])),
-    like("LowerBound UpperBound", "~[?,?] [n,m] -> [n,m]"),
-    like("Bincount", "_ [] -> [#1]").run(|call| {
-        let (bins, weights, mut counts) = (call.ints(0)?, call.numbers::<f64>(2)?, vec![0.0; call.count()?]);
-        require!(bins.iter().all(|&bin| bin >= 0), "Input arr must be non-negative!");
-        for (at, &bin) in bins.iter().enumerate() {
-            counts
-                .get_mut(bin as usize)
-                .into_iter()
-                .for_each(|count| *count += weights.get(at).unwrap_or(&1.0));
-        }
-        call.finish(counts)
-    }),
+    like("LowerBound UpperBound", "~[n,?] [n,m] -> [n,m]")
+        .run(|call| with_number!(call.tensor(0)?.dtype(), T => search::<T>(call))),
+    like("Bincount", "_ [] -> [#1]").run(count_bins),
+    op("DenseBincount", |site| {
+        site.beyond_importer()?;
+        site.at_most(0, 2)?;
+        let rows = site.dims(0)?.split_last().map_or(&[][..], |(_, rows)| rows);
+        Ok(shape([rows, &[site.size(1)?]].concat()))
+    })
+    .run(count_bins),
     like("HistogramFixedWidth", "!-> [#2]"),
 ];
 
@@ -213,4 +211,34 @@ fn accumulate<T: Number>(call: &mut Call) -> Res<Tensor> {
         }
     }
     call.finish(all)
+}
+
+/// Where each value would go in its row of sorted ones.
+fn search<T: Number>(call: &Call) -> Res<Tensor> {
+    let (sorted, length, each) = (call.numbers::<T>(0)?, call.tensor(0)?.dims()[1], call.dims()?[1]);
+    let is_lower = call.op == "LowerBound";
+    let place = |(at, value): (usize, &T)| {
+        let is_before =
+            |x: &T| if is_lower { x < value } else { value.partial_cmp(x).is_none_or(|order| order.is_ge()) };
+        sorted[at / each * length..][..length].partition_point(is_before) as i64
+    };
+    call.finish(call.numbers::<T>(1)?.iter().enumerate().map(place).collect())
+}
+
+fn count_bins(call: &mut Call) -> Res<Tensor> {
+    let (bins, weights, dims) = (call.ints(0)?, call.numbers::<f64>(2)?, call.dims()?);
+    require!(bins.iter().all(|&bin| bin >= 0), "Input arr must be non-negative!");
+    require!(
+        weights.is_empty() || weights.len() == bins.len(),
+        "there must be one weight for each value, or none"
+    );
+    call.machine.afford_tensor(DType::DOUBLE, &dims)?;
+    let (size, is_binary, mut counts) =
+        (dims[dims.len() - 1], call.flag("binary_output"), vec![0.0; call.count()?]);
+    let each = bins.len() / (counts.len() / size);
+    for (at, &bin) in bins.iter().enumerate().filter(|(_, bin)| **bin < size as i64) {
+        let count = &mut counts[at / each * size + bin as usize];
+        *count = if is_binary { 1.0 } else { *count + weights.get(at).unwrap_or(&1.0) };
+    }
+    call.finish(counts)
 }

@@ -1,4 +1,4 @@
-//! Sparse and ragged tensors, and sums over segments.
+//! Sparse tensors, and sums over segments.
 
 use super::gather::{after_prefix, locate_nd, overwrite};
 use super::prelude::*;
@@ -58,10 +58,10 @@ pub static ROWS: &[Row] = &[
         let (a, b) = (usize::from(site.flag("adjoint_a")), usize::from(site.flag("adjoint_b")));
         dims::same(sparse[1 - a], dense[b])?;
         Ok(shape([sparse[a], dense[1 - b]]))
-    }),
+    })
+    .run(|call| with_number!(call.dtype(), T => times_dense::<T>(call))),
     like("SerializeSparse", "-> [3]"),
     like("SerializeManySparse", "-> [?,3]"),
-    like("RaggedTensorToSparse", "-> [?,?] [?] [?]"),
     each("BoostedTreesBucketize", |site| {
         site.beyond_importer()?;
         site.set_from(0, site.inputs.iter().map(|input| input.shape.clone()));
@@ -185,4 +185,19 @@ fn fill_empty_rows(call: &mut Call) -> Res<Vec<Value>> {
         Tensor::new(moved_to)?,
     ];
     Ok(outputs.map(Value::from).into())
+}
+
+fn times_dense<T: Number>(call: &Call) -> Res<Tensor> {
+    let (indices, values, dims) = (call.ints(0)?, call.numbers::<T>(1)?, call.dims()?);
+    require!(call.tensor(0)?.dims() == [values.len(), 2], "there must be two indices for each value");
+    let dense = moves::transpose(call.tensor(3)?, if call.flag("adjoint_b") { &[1, 0] } else { &[0, 1] })?;
+    let (all, flip, mut out) =
+        (view::<T>(&dense)?, usize::from(call.flag("adjoint_a")), vec![T::ZERO; call.count()?]);
+    for (index, value) in indices.chunks(2).zip(values.iter()) {
+        let (to, from) =
+            (moves::checked(index[flip], dims[0])?, moves::checked(index[1 - flip], dense.dims()[0])?);
+        let pairs = out[to * dims[1]..][..dims[1]].iter_mut().zip(&all[from * dims[1]..]);
+        pairs.for_each(|(sum, &x)| *sum = sum.plus(value.times(x)));
+    }
+    call.finish(out)
 }

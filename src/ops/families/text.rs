@@ -6,8 +6,7 @@ use crate::ops::Resource;
 
 pub static ROWS: &[Row] = &[
     like(
-        "AsString StringStrip RegexReplace StaticRegexReplace RegexFullMatch StaticRegexFullMatch
-         StringToHashBucket StringToHashBucketStrong EncodeBase64 DecodeBase64 DecodeCompressed
+        "StringToHashBucket StringToHashBucketStrong EncodeBase64 DecodeBase64 DecodeCompressed
          DecodeJSONExample UnicodeScript UnicodeTranscode",
         "A -> A",
     ),
@@ -25,11 +24,8 @@ pub static ROWS: &[Row] = &[
     like("StringToHashBucketFast", "A -> A").run(hash_bucket),
     like("StringToNumber", "A -> A").run(|call| with_number!(call.dtype(), T => to_number::<T>(call))),
     op("StringJoin", join_shape).run(|call| concatenate(call, call.attrs.str("separator")?.as_bytes())),
-    op("ReduceJoin", super::reduce::reduced),
-    op("Substr", |site| dims::broadcast(site.shape(0), site.shape(1))),
+    op("ReduceJoin", super::reduce::reduced).run(join_along),
     like("StringFormat", "-> []"),
-    like("StringSplit StringSplitV2", "[?] [] -> [?,2] [?] [2]"),
-    like("StringNGrams", "![?] [n] -> [?] [n]"),
     like("UnicodeDecode UnicodeDecodeWithOffsets", "-> [?]"),
     like("UnicodeEncode", "-> [?]"),
     like("Fingerprint", "~-> [?,?]"),
@@ -58,7 +54,7 @@ pub static ROWS: &[Row] = &[
     }),
 ];
 
-fn strings(tensor: &Tensor) -> Res<&[Vec<u8>]> {
+pub(super) fn strings(tensor: &Tensor) -> Res<&[Vec<u8>]> {
     tensor.as_slice().ok_or_else(|| invalid("an input does not hold strings"))
 }
 
@@ -106,6 +102,23 @@ pub(super) fn concatenate(call: &Call, separator: &[u8]) -> Res<Tensor> {
     let parts = parts.iter().map(strings).collect::<Res<Vec<_>>>()?;
     let joined = |at: usize| parts.iter().map(|part| &part[at][..]).collect::<Vec<_>>().join(separator);
     Ok(Tensor::from_vec(dims, (0..call.count()?).map(joined).collect())?)
+}
+
+fn join_along(call: &mut Call) -> Res<Tensor> {
+    let (input, separator) = (call.tensor(0)?, call.attrs.str("separator")?.as_bytes());
+    let rank = input.dims().len();
+    // The axis that is listed first varies fastest.
+    let joined = call.ints(1)?.iter().rev().map(|&axis| dims::axis(axis, rank)).collect::<Res<Vec<_>>>()?;
+    let order: Vec<_> =
+        (0..rank).filter(|axis| !joined.contains(axis)).chain(joined.iter().copied()).collect();
+    require!(order.len() == rank, "an axis is listed twice");
+    call.machine.afford_tensor(DType::UINT8, &[input.len(), separator.len()])?;
+    let (moved, run) = (moves::transpose(input, &order)?, input.len() / call.count()?);
+    let all = strings(&moved)?;
+    Ok(Tensor::from_vec(
+        call.dims()?,
+        (0..call.count()?).map(|at| all[at * run..][..run].join(separator)).collect(),
+    )?)
 }
 
 fn parse_example(site: &mut Site) -> Res<()> {
