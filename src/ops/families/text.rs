@@ -161,6 +161,7 @@ fn find(call: &mut Call) -> Res<Tensor> {
     let (dims, default) = (call.dims()?, call.tensor(2)?);
     let Resource::Table(rows, held) = &*call.value(0)?.resource()? else { return Err(not_a_table()) };
     let values = held.as_ref().ok_or_else(|| invalid("Table not initialized."))?;
+    call.afford_copies(values.dtype(), &dims, &[values, default])?;
     let picks: Vec<_> = keys(call.tensor(1)?)
         .into_iter()
         .map(|key| rows.get(key).copied().unwrap_or(moves::NOTHING))
