@@ -46,9 +46,9 @@ pub mod eval;
 pub mod format;
 pub mod graph;
 pub mod infer;
-pub mod layout;
+mod layout;
 pub mod names;
-pub mod ops;
+mod ops;
 pub mod output;
 pub mod proto;
 mod repl;
@@ -61,4 +61,6 @@ pub mod tensor;
 #[cfg(test)]
 mod testing;
 pub mod traceable;
+// Public only for its benchmark.
+#[doc(hidden)]
 pub mod tui;

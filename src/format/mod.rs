@@ -232,7 +232,7 @@ fn open_content(
             return siblings::open_state(file, text()?, options);
         }
         Content::Text(message) if !message.is(&CHECKPOINT_STATE) => {
-            protobuf::open_text(file, message, &text()?, options)?
+            protobuf::open_text(file, message, text()?, options)?
         }
         Content::Table | Content::Text(_) => return Err(foreign()),
         Content::Records => return events::open(file, bytes, options),

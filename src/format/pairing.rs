@@ -61,11 +61,6 @@ impl Model {
         self.graph.top().nodes().take(count).filter(move |node| is_variable[node.kind().op_id().index()])
     }
 
-    /// The entry of the checkpoint that a variable node is restored from.
-    pub fn variable_of(&self, node: NodeId) -> Option<&Variable> {
-        self.variables().get(self.link(node)?.0)
-    }
-
     /// The saved value of a top-level variable node; of a partitioned variable, the node's own part.
     pub fn variable_value(&self, node: NodeId) -> Option<TensorHandle> {
         let (position, part) = self.link(node)?;

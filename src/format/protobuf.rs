@@ -15,16 +15,17 @@ use crate::source::{Span, Window};
 pub(super) fn open_text(
     file: &Path,
     message: &'static MessageType,
-    source: &[u8],
+    source: Vec<u8>,
     options: &OpenOptions,
 ) -> Result<Model, OpenError> {
-    let parsed = text::to_binary(source, message).map_err(|error| {
+    let parsed = text::to_binary(&source, message).map_err(|error| {
         // MediaPipe's graphs start with `node` too.
         match look_alike::mediapipe(&source[..source.len().min(8 << 10)]) {
             Some(what) => OpenError::not_a_model(file, what),
             None => OpenError::Text { path: file.into(), error: error.into() },
         }
     })?;
+    drop(source);
     let model = open_binary(file, message, parsed.bytes.into(), options)?;
     let chosen = if let Container::SavedModel(_, chosen) = model.container { chosen } else { 0 };
     Ok(Model {

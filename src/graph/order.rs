@@ -94,38 +94,11 @@ impl Graph {
         roots: impl IntoIterator<Item = NodeId>,
         stop: impl Fn(Node) -> bool,
     ) -> Vec<bool> {
-        self.mark(roots, |node, pending| {
-            if !stop(node) {
-                pending.extend(node.sources());
-            }
-        })
-    }
-
-    /// As [`Self::needed_by`], and also every node of each function that those call.
-    pub fn reached_from(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<bool> {
-        let mut entered = vec![false; self.bodies().len()];
-        self.mark(roots, |node, pending| {
-            pending.extend(node.sources());
-            if entered.len() > 1 {
-                for callee in node.kind().callees() {
-                    if !std::mem::replace(&mut entered[callee.index()], true) {
-                        pending.extend(self.body(callee).ids().map(NodeId::new));
-                    }
-                }
-            }
-        })
-    }
-
-    fn mark(
-        &self,
-        roots: impl IntoIterator<Item = NodeId>,
-        mut follow: impl FnMut(Node, &mut Vec<NodeId>),
-    ) -> Vec<bool> {
         let mut marked = vec![false; self.len()];
         let mut pending: Vec<_> = roots.into_iter().collect();
         while let Some(id) = pending.pop() {
-            if !std::mem::replace(&mut marked[id.index()], true) {
-                follow(self.node(id), &mut pending);
+            if !std::mem::replace(&mut marked[id.index()], true) && !stop(self.node(id)) {
+                pending.extend(self.node(id).sources());
             }
         }
         marked

@@ -89,9 +89,8 @@ fn data_consumers<'g>(node: Node<'g>) -> impl Iterator<Item = Node<'g>> {
 
 /// The nodes that give the signatures' outputs, the default signature's first.
 pub(super) fn served_nodes(model: &Model) -> Vec<Node<'_>> {
-    let mut signatures: Vec<_> = model.meta.iter().flat_map(|meta| meta.signatures()).collect();
-    signatures.sort_by_key(|(key, _)| *key != "serving_default");
-    let outputs = signatures.iter().flat_map(|(_, def)| crate::format::signature_tensors(&def.outputs));
+    let signatures = model.meta.iter().flat_map(|meta| meta.signatures());
+    let outputs = signatures.flat_map(|(_, def)| crate::format::signature_tensors(&def.outputs));
     outputs.filter_map(|output| Some(model.graph.find_tensor(&output.tensor)?.0)).collect()
 }
 

@@ -4,11 +4,19 @@ use super::{Context, Rule};
 use crate::diagnostic::{Finding, NODE};
 use crate::format::{Format, Variable};
 use crate::graph::Kind;
+use crate::proto::wire::WireError;
 use crate::report::{counted, thousands};
 use crate::task::Cancelled;
 use crate::tensor::{NonFinite, TensorError, TensorHandle};
 
-pub(super) const RULES: &[&Rule] = &[&BAD_CONST, &CHECKSUM, &NON_FINITE, &DUMP];
+pub(super) const RULES: &[&Rule] = &[&UNREADABLE, &BAD_CONST, &CHECKSUM, &NON_FINITE, &DUMP];
+
+const UNREADABLE: Rule = Rule::error(
+    "unreadable",
+    "Weights could not be read, and so were not checked",
+    "The file changed after it was opened, or the system refused to read it. This says nothing about the model itself: \
+     open it again.",
+);
 
 const BAD_CONST: Rule = Rule::error(
     "bad-const",
@@ -114,6 +122,7 @@ fn judge_variable<'m>(
             Some(NON_FINITE.finding(format!("Variable {name} has {}", describe(&found, tensor))).help(help))
         }
         Ok(_) | Err(TensorError::Absent(_) | TensorError::Opaque(_) | TensorError::Cancelled(_)) => None,
+        Err(TensorError::Read(error)) => Some(UNREADABLE.finding(error.to_string())),
         Err(error) => {
             let finding = CHECKSUM
                 .finding(format!("{error}, in {}", variable().name))
@@ -128,6 +137,9 @@ fn judge_const(cx: &Context, kind: Kind) -> Option<Finding> {
     let unreadable = |error: TensorError| match error {
         // A bad shape stops the import, and is reported as a conflict.
         TensorError::Absent(_) | TensorError::BadShape(_) | TensorError::Cancelled(_) => None,
+        TensorError::Read(error) | TensorError::Wire(WireError::Read(error)) => {
+            Some(UNREADABLE.finding(error.to_string()))
+        }
         TensorError::Opaque(dtype) if dtype.is_valid() && !dtype.is_ref() => None,
         _ => Some(
             BAD_CONST
@@ -180,6 +192,22 @@ mod tests {
             ),
             None,
         )
+    }
+
+    #[test]
+    fn a_changed_file_is_not_blamed_on_the_model() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::copy("assets/samples/sample.pb", &file).unwrap();
+        let mut workspace = crate::command::Workspace::default();
+        workspace.open(file.path()).unwrap();
+        std::fs::write(&file, "").unwrap();
+        let said = crate::testing::run(&mut workspace, "check");
+        assert!(
+            said.starts_with("error[unreadable]")
+                && said.contains("has changed")
+                && said.matches("error[").count() == 1,
+            "{said}"
+        );
     }
 
     #[test]
