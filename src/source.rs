@@ -208,7 +208,7 @@ pub struct Window<'a> {
 
 impl<'a> Window<'a> {
     const LEAST_AHEAD: u64 = 2 << 10;
-    const MOST_AHEAD: u64 = 128 << 10;
+    const MOST_AHEAD: u64 = 64 << 10;
 
     /// A window at the start of `span`.
     pub fn new(span: &'a Span) -> Self {
@@ -242,7 +242,9 @@ impl<'a> Window<'a> {
         let end = range.end.max(range.start + self.ahead).min(self.span.len);
         let len = (end - range.start) as usize;
         if self.buffer.len() < len {
-            self.buffer.resize(len, 0);
+            // One step to the full size leaves no trail of outgrown buffers.
+            let is_long_run = len as u64 > 4 * Self::LEAST_AHEAD;
+            self.buffer = vec![0; if is_long_run { len.max(Self::MOST_AHEAD as usize) } else { len }];
         }
         self.held = 0..0;
         self.span.read_at(range.start, &mut self.buffer[..len])?;

@@ -79,3 +79,23 @@ impl Task {
         Some(Progress { label, done: self.0.done.load(Relaxed), total })
     }
 }
+
+/// Runs two pieces of work on a graph of this many nodes, on two threads if that pays.
+pub(crate) fn side_by_side<A, B: Send>(
+    nodes: usize,
+    first: impl FnOnce() -> A,
+    second: impl Fn() -> B + Sync,
+) -> (A, B) {
+    const WORTH_A_THREAD: usize = 4000;
+    std::thread::scope(|scope| {
+        let thread =
+            (nodes >= WORTH_A_THREAD).then(|| std::thread::Builder::new().spawn_scoped(scope, &second).ok());
+        let first = first();
+        (
+            first,
+            thread.flatten().map_or_else(&second, |thread| {
+                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            }),
+        )
+    })
+}

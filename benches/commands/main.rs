@@ -14,10 +14,6 @@ use tfscope::command::{Invocation, Workspace};
 use tfscope::proto::GraphDef;
 use tfscope::report::{Look, write_report};
 
-/// As in the program.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 const COMMANDS: [&str; 17] = [
     "summary",
     "check",

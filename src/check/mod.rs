@@ -41,16 +41,19 @@ pub struct CheckOptions {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn run(model: &Model, shapes: &Inference, options: &CheckOptions) -> Result<Vec<Diagnostic>, Cancelled> {
-    const WORTH_A_THREAD: usize = 4000;
     let structure = || {
         let mut context = Context::new(model, options);
         rules::check_structure(&mut context).map(|()| context)
     };
-    options.task.begin("checking", 0);
-    let (context, conflicts) = match model.graph.len() >= WORTH_A_THREAD {
-        true => rayon::join(structure, || shapes.conflicts()),
-        false => (structure(), shapes.conflicts()),
+    // This thread has less to do, so it first decodes what the other will want, from the far end.
+    let meanwhile = || {
+        model.graph.kinds().rev().for_each(|kind| _ = kind.signature());
+        model.graph.functions().for_each(|body| _ = body.returns());
+        model.restores();
+        shapes.conflicts()
     };
+    options.task.begin("checking", 0);
+    let (context, conflicts) = crate::task::side_by_side(model.graph.len(), structure, meanwhile);
     let mut context = context?;
     rules::check_shapes_and_data(&mut context, conflicts)?;
     let mut problems = context.into_problems();

@@ -1,7 +1,7 @@
 //! The names that the scan hands to the linker, a run of nodes at a time.
 
 /// Small enough to still be in cache when the linker reads it.
-const FULL_BYTES: usize = 96 << 10;
+const FULL_BYTES: usize = 48 << 10;
 
 /// An input, or a node to be colocated with.
 #[derive(Clone, Copy)]
@@ -32,6 +32,11 @@ pub(super) struct Batch {
 }
 
 impl Batch {
+    pub fn new() -> Self {
+        let text = || Vec::with_capacity(FULL_BYTES + FULL_BYTES / 8);
+        Self { names: text(), mentioned: text(), ..Self::default() }
+    }
+
     #[inline]
     pub fn mention(&mut self, text: &[u8], is_peer: bool) {
         self.mentioned.extend_from_slice(text);

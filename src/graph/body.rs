@@ -10,7 +10,9 @@ use super::scan::ScannedFunction;
 use super::slots::named_slots;
 use super::{Graph, Node, NodeId, Port};
 use crate::names::BodyInput;
+use crate::proto::op_def::ArgDef;
 use crate::proto::{FunctionDef, OpDef, wire};
+use crate::tensor::DType;
 
 /// Identifies the top level, or a function, within one graph.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -31,6 +33,8 @@ impl BodyId {
 pub struct Return {
     /// The name of the output arg.
     pub name: String,
+    /// Its dtype, unless the caller decides that.
+    pub dtype: Option<DType>,
     /// What the function gives for it, as written.
     pub text: Option<String>,
     /// Where that comes from.
@@ -176,17 +180,22 @@ impl<'g> Body<'g> {
     pub fn returns(self) -> &'g [Return] {
         let resolve = || {
             let written: foldhash::HashMap<_, _> = self.string_map(4).collect();
-            let each = self
-                .signature()
-                .output_arg
-                .iter()
-                .map(|arg| (&arg.name, written.get(arg.name.as_str()).copied()));
-            each.map(|(name, text)| Return {
-                name: name.clone(),
-                text: text.map(Into::into),
-                port: text.map_or(Port::DANGLING, |text| self.port(text)),
-            })
-            .collect()
+            // Decoding the whole signature would cost far more, for its many arguments.
+            let signature = self.function().and_then(|function| wire::last_body(&function.header, 1));
+            let outputs =
+                wire::fields(signature.unwrap_or_default()).flatten().filter(|field| field.delimited() == 3);
+            let value = |arg: ArgDef| {
+                let text = written.get(arg.name.as_str()).copied();
+                let dtype =
+                    Some(DType(arg.r#type)).filter(|dtype| dtype.is_valid() && arg.number_attr.is_empty());
+                Return {
+                    name: arg.name,
+                    dtype,
+                    text: text.map(Into::into),
+                    port: text.map_or(Port::DANGLING, |text| self.port(text)),
+                }
+            };
+            outputs.map(|field| value(ArgDef::decode(field.body).unwrap_or_default())).collect()
         };
         self.function().map_or(&[], |function| function.lazy.returns.get_or_init(resolve))
     }

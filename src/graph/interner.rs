@@ -22,7 +22,7 @@ impl IdTable {
     /// If `more` would not fit, makes room for `growth` times as many in all, so as to grow seldom.
     pub fn expect(&mut self, more: usize, growth: f32) {
         // The guess is poor if a function library, or weights, take up the rest of the file.
-        const MOST_GROWTH: f32 = 16.0;
+        const MOST_GROWTH: f32 = 40.0;
         let wanted = self.0.len() + more;
         if wanted > self.0.capacity() {
             let guess = (wanted as f32 * growth.clamp(1.0, MOST_GROWTH)) as usize;

@@ -89,7 +89,7 @@ impl Graph {
     }
 
     /// Every kind.
-    pub fn kinds(&self) -> impl ExactSizeIterator<Item = Kind<'_>> {
+    pub fn kinds(&self) -> impl ExactSizeIterator<Item = Kind<'_>> + DoubleEndedIterator {
         (0..self.kinds.len() as u32).map(|id| self.kind(KindId(id)))
     }
 

@@ -6,6 +6,8 @@ use crate::proto::wire;
 
 /// Beyond this many spellings, the graph does not repeat itself enough to remember more.
 const MOST_SPELLINGS: usize = 1 << 15;
+/// Longer ones are calls with long lists of dtypes, which seldom repeat.
+const LONGEST_SPELLING: usize = 512;
 
 /// Each kind is a serialized NodeDef with only its op, its device and its attrs in order.
 #[derive(Default)]
@@ -21,12 +23,13 @@ impl KindTable {
     /// The kind with these fields, in whatever order they come.
     #[inline]
     pub fn shared(&mut self, fields: &[u8]) -> KindId {
-        if let Some(spelling) = self.spellings.find(fields) {
+        let is_short = fields.len() <= LONGEST_SPELLING;
+        if let Some(spelling) = is_short.then(|| self.spellings.find(fields)).flatten() {
             return self.spelled[spelling as usize];
         }
         self.sort(fields);
         let kind = KindId(self.kinds.intern(&self.sorted));
-        if self.spelled.len() < MOST_SPELLINGS {
+        if is_short && self.spelled.len() < MOST_SPELLINGS {
             self.spellings.intern(fields);
             self.spelled.push(kind);
         }

@@ -6,7 +6,7 @@ use std::sync::mpsc;
 
 use super::batch::{Batch, BatchNode};
 use super::interner::{Hasher, IdTable, Interner};
-use super::scan::{Scanned, scan};
+use super::scan::{Scanned, likely_nodes, scan};
 use super::{NodeId, Port};
 use crate::names::{BodyInput, Input};
 use crate::proto::wire::WireError;
@@ -14,10 +14,10 @@ use crate::source::Span;
 
 /// Below this many bytes, starting a thread costs more than it saves.
 const WORTH_A_THREAD: u64 = 512 << 10;
-const BATCHES_IN_FLIGHT: usize = 4;
+const BATCHES_IN_FLIGHT: usize = 6;
 
 pub(super) fn scan_and_link(bytes: &Span) -> Result<(Scanned, Linked), WireError> {
-    let mut linker = Linker::new();
+    let mut linker = Linker::new(likely_nodes(bytes));
     let threaded =
         (bytes.len() >= WORTH_A_THREAD).then(|| scan_on_another_thread(bytes, &mut linker)).flatten();
     let scanned = threaded.unwrap_or_else(|| scan(bytes, &mut |batch| linker.take(batch)))?;
@@ -30,7 +30,8 @@ fn scan_on_another_thread(bytes: &Span, linker: &mut Linker) -> Option<Result<Sc
     let (send_empty, empty) = mpsc::channel();
     std::thread::scope(|scope| {
         let mut hand_over = move |batch: &mut Batch| {
-            let _ = send_full.send(std::mem::replace(batch, empty.try_recv().unwrap_or_default()));
+            let _ =
+                send_full.send(std::mem::replace(batch, empty.try_recv().unwrap_or_else(|_| Batch::new())));
         };
         let scanner =
             std::thread::Builder::new().spawn_scoped(scope, move || scan(bytes, &mut hand_over)).ok()?;
@@ -80,7 +81,7 @@ const PLAIN: u32 = 0;
 impl Linked {
     /// Just a top level with no nodes.
     pub fn empty() -> Self {
-        let mut linker = Linker::new();
+        let mut linker = Linker::new(0);
         linker.end_body();
         linker.out
     }
@@ -129,17 +130,22 @@ struct Linker {
 }
 
 impl Linker {
-    fn new() -> Self {
+    fn new(nodes: usize) -> Self {
+        let bounds = || {
+            let mut bounds = Vec::with_capacity(nodes + 1);
+            bounds.push(0);
+            bounds
+        };
         let mut spelled = Interner::default();
         spelled.intern(b"");
         let out = Linked {
-            names: String::new(),
-            name_bounds: vec![0],
-            input_bounds: vec![0],
-            inputs: Vec::new(),
-            spellings: Vec::new(),
+            names: String::with_capacity(nodes * 48),
+            name_bounds: bounds(),
+            input_bounds: bounds(),
+            inputs: Vec::with_capacity(nodes),
+            spellings: Vec::with_capacity(nodes),
             spelled,
-            peers: Vec::new(),
+            peers: Vec::with_capacity(nodes / 4),
             bodies: Vec::new(),
             duplicates: Vec::new(),
             hasher: Hasher::default(),

@@ -45,11 +45,24 @@ pub(super) struct Scanned {
     pub cut: Option<u64>,
 }
 
+/// How many nodes to make room for at the start. Room costs nothing until it is used, whereas
+/// growing into fresh pages takes a third of the time on a graph of middling size.
+pub(super) fn likely_nodes(bytes: &Span) -> usize {
+    (bytes.len() / 64).min(1 << 17) as usize
+}
+
 /// Scans a GraphDef. `link` takes each full batch and leaves an empty one.
 pub(super) fn scan(bytes: &Span, link: &mut dyn FnMut(&mut Batch)) -> Result<Scanned, WireError> {
+    let room = likely_nodes(bytes);
+    let out = Scanned {
+        node_kinds: Vec::with_capacity(room),
+        node_bytes: Vec::with_capacity(room),
+        ..Scanned::default()
+    };
     let mut scanner = Scanner {
-        out: Scanned::default(),
-        batch: Batch::default(),
+        out,
+        batch: Batch::new(),
+        header: Vec::new(),
         table: KindTable::default(),
         arg_kinds: Vec::new(),
         key: Vec::new(),
@@ -74,6 +87,7 @@ struct Scanner<'a> {
     table: KindTable,
     arg_kinds: Vec<(DType, KindId)>,
     key: Vec<u8>,
+    header: Vec<u8>,
     link: &'a mut dyn FnMut(&mut Batch),
 }
 
@@ -123,13 +137,15 @@ impl Scanner<'_> {
     }
 
     fn function(&mut self, window: &mut Window, bytes: Range<u64>) -> Result<(), WireError> {
-        let (mut header, mut rest) = (Vec::new(), bytes.clone());
+        let mut rest = bytes.clone();
+        self.header.clear();
         while let Some(field) = wire::next(window, &mut rest)? {
             match field.delimited() {
                 3 => self.node(window, field.body)?,
-                _ => header.extend_from_slice(window.bytes(field.raw())?),
+                _ => self.header.extend_from_slice(window.bytes(field.raw())?),
             }
         }
+        let header = self.header.clone();
         let mut name = &[][..];
         for field in wire::fields(wire::last_body(&header, 1).unwrap_or_default()) {
             let field = field.map_err(|_| malformed(window, bytes.start))?;
@@ -156,6 +172,8 @@ impl Scanner<'_> {
             match field.number {
                 1 => name = field.body,
                 3 => dtype = field.varint().unwrap_or(0) as i32,
+                // A count attr makes it a list, which no one dtype describes.
+                5 if !field.body.is_empty() => dtype = 0,
                 _ => {}
             }
         }

@@ -38,7 +38,9 @@ pub(super) fn named_slots(source: Node, suffix: &str) -> Option<Range<usize>> {
     let args = &kind.op_def()?.output_arg;
     let position = args.iter().position(|arg| arg.name == output)?;
     let start: usize = args[..position].iter().map(len).sum::<Option<_>>()?;
-    match (index.map(|index| index as usize), len(&args[position])) {
+    // Past the last arg there is no other to be mistaken for, so its attrs need not be decoded.
+    let is_unambiguous = index.is_some() && position + 1 == args.len();
+    match (index.map(|index| index as usize), if is_unambiguous { None } else { len(&args[position]) }) {
         (Some(index), len) if len.is_none_or(|len| index < len) => Some(start + index..start + index + 1),
         (None, Some(len)) => Some(start..start + len),
         _ => None,
@@ -47,36 +49,49 @@ pub(super) fn named_slots(source: Node, suffix: &str) -> Option<Range<usize>> {
 
 impl Graph {
     pub(super) fn number_body_slots(&mut self) {
-        let first_node = self.top().ids().end;
-        let first_input = self.linked.input_bounds[first_node] as usize;
-        let (mut bounds, mut inputs, mut spellings) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut known, mut added) = (HashMap::default(), 0);
-        for node in self.nodes_in(first_node as u32..self.len() as u32) {
+        let first_input = self.linked.input_bounds[self.top().ids().end] as usize;
+        let mut known = HashMap::default();
+        // Each input that stands for other than one slot, with how many it does.
+        let (mut lists, mut added) = (Vec::new(), 0);
+        for index in first_input..self.linked.inputs.len() {
+            let (port, spelling) = (self.linked.inputs[index], self.linked.spellings[index]);
+            let Some(source) = port.source().filter(|_| !port.is_control()).map(|id| self.node(id)) else {
+                continue;
+            };
+            let key = (source.kind().id(), source.is_argument(), spelling);
+            let Some(slots) =
+                known.entry(key).or_insert_with(|| named_slots(source, self.linked.spelling(spelling)))
+            else {
+                continue;
+            };
+            if slots.len() != 1 {
+                added += slots.len();
+                if added > MOST_ADDED {
+                    continue;
+                }
+                lists.push((index, slots.len()));
+            }
+            self.linked.inputs[index] = Port::new(source.id(), slots.start);
+        }
+        if !lists.is_empty() {
+            self.expand_lists(lists.into_iter().collect());
+        }
+    }
+
+    /// Gives each element of a `node:output` list an input of its own. Exporters never write these.
+    fn expand_lists(&mut self, lengths: HashMap<usize, usize>) {
+        let (mut bounds, mut inputs, mut spellings) = (vec![0], Vec::new(), Vec::new());
+        for node in self.nodes() {
             for index in node.input_range() {
                 let (port, spelling) = (self.linked.inputs[index], self.linked.spellings[index]);
-                let slots =
-                    port.source().filter(|_| !port.is_control()).map(|id| self.node(id)).and_then(|source| {
-                        let key = (source.kind().id(), source.is_argument(), spelling);
-                        known
-                            .entry(key)
-                            .or_insert_with(|| named_slots(source, self.linked.spelling(spelling)))
-                            .clone()
-                    });
-                added += slots.as_ref().map_or(0, |slots| slots.len().saturating_sub(1));
-                let Some(slots) = slots.filter(|slots| slots.len() <= 1 || added <= MOST_ADDED) else {
-                    inputs.push(port);
-                    spellings.push(spelling);
-                    continue;
-                };
-                for slot in slots.clone() {
-                    inputs.push(Port::raw(port.source(), i32::try_from(slot).unwrap_or(Port::UNKNOWN)));
-                    spellings.push(if slot == slots.start { spelling } else { CONTINUED });
+                for offset in 0..lengths.get(&index).copied().unwrap_or(1) {
+                    let later = port.source().zip(port.slot()).filter(|_| offset > 0);
+                    inputs.push(later.map_or(port, |(source, first)| Port::new(source, first + offset)));
+                    spellings.push(if offset == 0 { spelling } else { CONTINUED });
                 }
             }
-            bounds.push((first_input + inputs.len()) as u32);
+            bounds.push(inputs.len() as u32);
         }
-        self.linked.input_bounds.splice(first_node + 1.., bounds);
-        self.linked.inputs.splice(first_input.., inputs);
-        self.linked.spellings.splice(first_input.., spellings);
+        (self.linked.input_bounds, self.linked.inputs, self.linked.spellings) = (bounds, inputs, spellings);
     }
 }

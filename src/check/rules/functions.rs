@@ -3,8 +3,8 @@
 use super::{Context, Rule, did_you_mean};
 use crate::check::cycles::{cycle_text, find_cycles};
 use crate::diagnostic::Finding;
-use crate::graph::{Body, BodyId, Kind, NodeId, Origin, nearest};
-use crate::proto::op_def::ArgDef;
+use crate::graph::{Body, BodyId, Kind, NodeId, Origin, Return, nearest};
+
 use crate::proto::{FunctionDef, wire};
 use crate::tensor::DType;
 
@@ -110,8 +110,8 @@ fn duplicate(cx: &Context, body: Body) -> Option<Finding> {
 
 fn bad_returns(cx: &Context, body: Body) -> Vec<Finding> {
     let function = body.name().unwrap_or_default();
-    let judge = |(value, arg): (&crate::graph::Return, &ArgDef)| {
-        let (name, wanted) = (&value.name, DType(arg.r#type));
+    let judge = |value: &Return| {
+        let name = &value.name;
         let Some(text) = &value.text else { return Some(format!("Return {name} missing.")) };
         let given = match value.port.source() {
             Some(source) => value.port.slot().and_then(|slot| {
@@ -122,10 +122,12 @@ fn bad_returns(cx: &Context, body: Body) -> Vec<Finding> {
         let is_source_known =
             value.port.source().is_none_or(|source| cx.signature(cx.graph.node(source)).is_some());
         match given.flatten() {
-            None => (is_source_known && arg.type_list_attr.is_empty())
+            None => (is_source_known && value.dtype.is_some())
                 .then(|| format!("Return {name} -> {text} is not found.")),
-            Some(given) => (wanted.is_valid() && given.base() != wanted)
-                .then(|| format!("Invalid ret types {name} : {wanted} vs. {given}")),
+            Some(given) => value
+                .dtype
+                .filter(|&wanted| given.base() != wanted)
+                .map(|wanted| format!("Invalid ret types {name} : {wanted} vs. {given}")),
         }
     };
     let finding = |message| {
@@ -134,7 +136,7 @@ fn bad_returns(cx: &Context, body: Body) -> Vec<Finding> {
             .about(function)
             .warning_if(!cx.is_loaded(body.id()))
     };
-    body.returns().iter().zip(&body.signature().output_arg).filter_map(judge).map(finding).collect()
+    body.returns().iter().filter_map(judge).map(finding).collect()
 }
 
 fn mismatch(cx: &Context, kind: Kind) -> Option<Finding> {
@@ -145,31 +147,30 @@ fn mismatch(cx: &Context, kind: Kind) -> Option<Finding> {
         _ => return None,
     };
     let attrs = kind.attrs();
-    let differs = |side: &str, attr: &str, args: &[ArgDef], function: &str| {
-        let dtypes = attrs
-            .dtypes(attr)
-            .ok()
-            .filter(|_| args.iter().all(|arg| arg.r#type != 0 && arg.number_attr.is_empty()))?;
-        let message =
-            match dtypes.iter().zip(args).position(|(dtype, arg)| dtype.base() != DType(arg.r#type).base()) {
-                _ if dtypes.len() != args.len() => format!(
-                    "Function {function} has {} {side}s, but the call has {}",
-                    args.len(),
-                    dtypes.len()
-                ),
-                Some(at) => format!(
-                    "Function {function} has {side} {at} of type {}, but the call has {}",
-                    DType(args[at].r#type),
-                    dtypes[at]
-                ),
-                None => return None,
-            };
+    // A function whose dtypes come from its caller cannot disagree with it.
+    let differs = |side: &str, attr: &str, declared: Option<Vec<DType>>, function: &str| {
+        let (dtypes, declared) = (attrs.dtypes(attr).ok()?, declared?);
+        let message = match dtypes.iter().zip(&declared).position(|(dtype, own)| dtype.base() != own.base()) {
+            _ if dtypes.len() != declared.len() => format!(
+                "Function {function} has {} {side}s, but the call has {}",
+                declared.len(),
+                dtypes.len()
+            ),
+            Some(at) => format!(
+                "Function {function} has {side} {at} of type {}, but the call has {}",
+                declared[at], dtypes[at]
+            ),
+            None => return None,
+        };
         Some(CALL_MISMATCH.finding(message).about(function))
     };
     functions.iter().find_map(|attr| {
-        let signature = cx.graph.function(&attrs.func(attr).ok()?.name)?.signature();
-        differs("input", passed, &signature.input_arg, &signature.name)
-            .or_else(|| differs("output", expected, &signature.output_arg, &signature.name))
+        let name = &attrs.func(attr).ok()?.name;
+        let body = cx.graph.function(name)?;
+        differs("input", passed, body.arguments().map(|argument| argument.output_dtype(0)).collect(), name)
+            .or_else(|| {
+                differs("output", expected, body.returns().iter().map(|value| value.dtype).collect(), name)
+            })
     })
 }
 

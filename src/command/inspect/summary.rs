@@ -165,7 +165,19 @@ impl Command for Summary {
     fn run(self, workspace: &mut Workspace) -> Result<Overview, CommandError> {
         let (model, shapes) = (workspace.model()?, workspace.shapes()?);
         let (graph, signatures) = (&model.graph, SignatureList::of(model));
-        let (roles, counts) = (graph.roles(), count_kinds(graph));
+        let find_ends = || {
+            let roles = graph.roles();
+            // The text will want these, and the other thread has work enough.
+            roles
+                .outputs
+                .iter()
+                .take(MOST_LISTED)
+                .filter(|_| signatures.0.is_empty())
+                .for_each(|&node| drop(shapes.shape(Port::new(node, 0))));
+            roles
+        };
+        let (roles, (counts, size)) =
+            crate::task::side_by_side(graph.len(), find_ends, || (count_kinds(graph), model.size()));
         let end = |&node: &NodeId| End {
             node,
             role: roles.roles[node.index()],
@@ -212,7 +224,7 @@ impl Command for Summary {
             .filter(|version| !version.is_empty());
         let writers = Release::all().filter(|release| release.graph_def_version() == producer);
         let writers: Vec<_> = writers.map(|release| release.to_string()).collect();
-        let crate::format::Size { parameters, parameter_bytes, .. } = model.size();
+        let crate::format::Size { parameters, parameter_bytes, .. } = size;
         let first_results = signatures.0.first().map_or(outputs.clone(), served);
         Ok(Overview {
             path: model.path.display().to_string(),
