@@ -218,7 +218,7 @@ pub fn compatibility(model: &Model) -> Compatibility {
     });
 
     // Python's loader imports every function of a TensorFlow 2 export, called or not.
-    let loads_everything = model.meta.as_ref().is_some_and(|meta| meta.object_graph.is_some());
+    let loads_everything = model.is_object_export();
     let accepting = |counts: &dyn Fn(&Need) -> bool| -> Vec<Release> {
         let binding = || {
             needs.iter().filter(|need| counts(need) && (loads_everything || need.usage != Usage::Unreached))

@@ -90,7 +90,7 @@ impl<'m> Context<'m> {
             options,
             release,
             reach: Reach::new(model),
-            imports_functions: model.meta.as_ref().is_some_and(|meta| meta.object_graph.is_some()),
+            imports_functions: model.is_object_export(),
             is_runtime_made,
             ops,
             signatures,

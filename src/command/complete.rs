@@ -103,14 +103,9 @@ pub fn complete(workspace: &Workspace, line: &str) -> Completion {
         (_, "CODE" | "warnings|CODE") => {
             matches.all(crate::check::rules().map(|rule| rule.code).chain(value_name.strip_suffix("|CODE")))
         }
-        (_, "SIGNATURE") => matches.all(
-            workspace
-                .model()
-                .iter()
-                .flat_map(|model| &model.meta)
-                .flat_map(|meta| meta.signatures())
-                .map(|(key, _)| key),
-        ),
+        (_, "SIGNATURE") => {
+            matches.all(workspace.model().iter().flat_map(|model| model.signatures()).map(|(key, _)| key))
+        }
         (_, "NODE" | "TENSOR" | "SCOPE" | "PATTERN") => {
             graph.into_iter().for_each(|graph| names(workspace, graph, value_name == "SCOPE", &mut matches));
             if value_name == "TENSOR" && words[0] != "eval" {

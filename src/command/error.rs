@@ -64,6 +64,14 @@ impl CommandError {
         Self::Failed(Box::new(error))
     }
 
+    /// Why the tensor with this name could not be read.
+    pub(super) fn tensor(name: &str, error: TensorError) -> Self {
+        match error {
+            TensorError::Cancelled(cancelled) => cancelled.into(),
+            error => Self::Tensor { name: name.into(), error },
+        }
+    }
+
     /// An unknown name, with the nearest of the `known` ones.
     pub fn unknown<'a>(what: &'static str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         let near = crate::graph::nearest(name, known.into_iter().map(|name| (name, name)));

@@ -5,6 +5,7 @@ mod complete;
 mod error;
 mod location;
 mod pattern;
+mod signature;
 mod table;
 mod workspace;
 

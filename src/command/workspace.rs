@@ -267,6 +267,17 @@ impl Workspace {
         })
     }
 
+    /// The result that a name such as `$1` stands for, with its fetch; `None` for any other name.
+    pub(super) fn result(&self, name: &str) -> Result<Option<&(String, TensorHandle)>, CommandError> {
+        let Some(number) = name.strip_prefix('$').and_then(|digits| digits.parse::<usize>().ok()) else {
+            return Ok(None);
+        };
+        self.results.get(number.wrapping_sub(1)).map(Some).ok_or_else(|| {
+            let given = crate::report::counted(self.results.len(), "result");
+            CommandError::Usage(format!("there is no {name}: `eval` has given {given}"))
+        })
+    }
+
     /// The tensor with this name; a node's name gives its first output.
     pub fn port(&self, name: &str) -> Result<Port, CommandError> {
         let (node, slot) = self.node_and_slot(name)?;
@@ -293,7 +304,7 @@ fn find_tensor<'g>(graph: &'g Graph, name: &str) -> Result<(Node<'g>, Option<usi
 
 /// The tensor that a signature calls `alias`, the default signature first.
 fn alias_target(model: &Model, alias: &str, or_output: bool) -> Option<String> {
-    let signatures = model.meta.iter().flat_map(|meta| meta.signatures());
+    let signatures = model.signatures();
     let sides =
         signatures.flat_map(|(_, def)| [&def.inputs].into_iter().chain(or_output.then_some(&def.outputs)));
     sides.flat_map(format::signature_tensors).find(|tensor| tensor.alias == alias).map(|found| found.tensor)

@@ -43,8 +43,8 @@ pub fn compare(models: [&Model; 2], top: Option<&Matching>, diff: &mut Diff) {
         loading_step("restore op", [old, new].map(restore), top, diff);
         loading_step("initialiser", [old, new].map(Meta::init_ops), top, diff);
     }
-    let signatures = models.map(|model| model.meta.iter().flat_map(|meta| meta.signatures()).collect());
-    let may_have = |model: &Model| model.meta.iter().any(|meta| meta.signatures().next().is_some());
+    let signatures = models.map(|model| model.signatures().collect());
+    let may_have = |model: &Model| model.signatures().next().is_some();
     if models.iter().all(|model| model.format == Format::SavedModel)
         || diff.both_have("the signatures", models, may_have)
     {

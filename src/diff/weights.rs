@@ -45,7 +45,7 @@ pub struct WeightChange {
 pub fn pair_variables(models: [&Model; 2], pairs: &mut Vec<TensorPair>) {
     let by_key = models
         .map(|model| model.variables().iter().map(|variable| (variable.key.as_str(), variable)).collect());
-    for (key, sides) in joined(by_key).filter(|entry| entry.0 != "_CHECKPOINTABLE_OBJECT_GRAPH") {
+    for (key, sides) in joined(by_key).filter(|entry| !crate::format::Variable::is_object_graph(entry.0)) {
         let name = sides[1].or(sides[0]).map_or(key, |variable| &variable.name).into();
         pairs.push(TensorPair { name, sides: sides.map(|side| Some(Ok(side?.tensor.clone()))) });
     }

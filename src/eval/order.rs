@@ -19,7 +19,7 @@ pub enum Item {
 }
 
 pub fn is_enter(node: Node) -> bool {
-    matches!(node.op(), "Enter" | "RefEnter")
+    crate::schema::enters_frame(node.op())
 }
 
 fn is_exit(node: Node) -> bool {

@@ -31,6 +31,7 @@ pub(crate) use look_alike::is_lfs_file;
 pub use meta::{Meta, SignatureTensor, signature_tensors};
 pub use model::{Container, Format, Model};
 pub use restore::Restore;
+pub(crate) use restore::is_variable_op;
 pub use shard::{Shard, ShardFault};
 use sniff::Content;
 pub use stored::{Size, Store, StoredTensor};

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::{Checkpoint, Dump, Meta, Restore, Saved, TraceError, Variable, Warning, pairing, protobuf, tfjs};
 use crate::graph::{Graph, IndexError};
-use crate::proto::GraphDebugInfo;
+use crate::proto::{GraphDebugInfo, SignatureDef};
 use crate::source::Span;
 
 /// The kind of file that a model came from.
@@ -114,6 +114,17 @@ pub struct Model {
 }
 
 impl Model {
+    /// The signatures that users call, the default one first.
+    pub fn signatures(&self) -> impl Iterator<Item = (&str, &SignatureDef)> {
+        self.meta.iter().flat_map(Meta::signatures)
+    }
+
+    /// Whether it is a TensorFlow 2 export. Its top level then holds only calls and the saver, and
+    /// Python's loader imports all of its functions, called or not.
+    pub(crate) fn is_object_export(&self) -> bool {
+        self.meta.as_ref().is_some_and(|meta| meta.object_graph.is_some())
+    }
+
     /// The same model with these variables as its checkpoint.
     pub fn with_variables(self, variables: Vec<Variable>) -> Self {
         let saved = Saved::Found(Checkpoint::new(PathBuf::new(), variables, Vec::new()).into());

@@ -27,7 +27,7 @@ impl Node<'_> {
     }
 }
 
-pub(super) fn is_variable_op(op: &str) -> bool {
+pub(crate) fn is_variable_op(op: &str) -> bool {
     matches!(op, "VarHandleOp" | "VariableV2" | "Variable" | "AutoReloadVariable")
 }
 

@@ -44,8 +44,7 @@ pub(crate) struct Outline {
 }
 
 fn is_variable(node: Node) -> bool {
-    matches!(node.op(), "VarHandleOp" | "Variable" | "VariableV2")
-        || node.is_argument() && node.output_dtype(0) == Some(DType::RESOURCE)
+    node.is_variable() || node.is_argument() && node.output_dtype(0) == Some(DType::RESOURCE)
 }
 
 /// A node, and then each that it does no more than read.
@@ -89,7 +88,7 @@ fn data_consumers<'g>(node: Node<'g>) -> impl Iterator<Item = Node<'g>> {
 
 /// The nodes that give the signatures' outputs, the default signature's first.
 pub(super) fn served_nodes(model: &Model) -> Vec<Node<'_>> {
-    let signatures = model.meta.iter().flat_map(|meta| meta.signatures());
+    let signatures = model.signatures();
     let outputs = signatures.flat_map(|(_, def)| crate::format::signature_tensors(&def.outputs));
     outputs.filter_map(|output| Some(model.graph.find_tensor(&output.tensor)?.0)).collect()
 }

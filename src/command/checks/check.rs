@@ -112,7 +112,7 @@ impl Command for Check {
 }
 
 /// Sorts problems into groups with one code and subject, in the order of first appearance.
-pub fn fold(problems: &[Diagnostic]) -> Vec<Vec<&Diagnostic>> {
+fn fold(problems: &[Diagnostic]) -> Vec<Vec<&Diagnostic>> {
     let (mut groups, mut places) = (Vec::<Vec<_>>::new(), foldhash::HashMap::default());
     for problem in problems {
         let place = *places.entry((problem.finding.code, &problem.finding.subject)).or_insert(groups.len());
@@ -167,7 +167,7 @@ impl Verdict {
                 label(out, "via");
                 out.line(
                     Tone::Plain,
-                    if self.model.meta.as_ref().is_some_and(|meta| meta.object_graph.is_some()) {
+                    if self.model.is_object_export() {
                         "no signature calls this function, but tf.saved_model.load imports it"
                     } else {
                         "nothing calls this function"

@@ -49,11 +49,7 @@ impl Floor {
             NeedKind::Version => "version",
         };
         let usage = match need.usage {
-            Usage::Serving
-                if self.model.meta.as_ref().is_some_and(|meta| meta.signatures().next().is_some()) =>
-            {
-                "on the serving path"
-            }
+            Usage::Serving if self.model.signatures().next().is_some() => "on the serving path",
             Usage::Serving => "",
             Usage::Initialising => "in the initialiser",
             Usage::SaveRestore => "only in save and restore code",

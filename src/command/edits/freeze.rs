@@ -2,10 +2,8 @@
 
 use super::extract::{cuts, ports};
 use super::{Edited, Output};
-use crate::command::{Command, CommandError, Workspace};
+use crate::command::{Command, CommandError, Workspace, signature};
 use crate::edit::{self, Fetches};
-use crate::format::Model;
-use crate::proto::SignatureDef;
 
 /// Make one GraphDef of a signature, with calls inlined and variables as constants
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -24,20 +22,9 @@ pub struct Freeze {
     pub output: Output,
 }
 
-fn signature<'a>(model: &'a Model, wanted: Option<&str>) -> Result<&'a SignatureDef, CommandError> {
-    let all: Vec<_> = model.meta.iter().flat_map(|meta| meta.signatures()).collect();
-    let keys = || all.iter().map(|signature| signature.0).collect::<Vec<_>>().join(", ");
-    let found = all.iter().find(|signature| signature.0 == wanted.unwrap_or("serving_default"));
-    let message = match (found, all.as_slice(), wanted) {
-        (Some(only), ..) | (None, [only], None) => return Ok(only.1),
-        (None, [], _) => {
-            "this model has no signatures; name the nodes to keep with --outputs (`summary` lists candidates)"
-                .into()
-        }
-        (None, _, None) => format!("choose a signature with --signature: {}", keys()),
-        (None, _, Some(wanted)) => format!("no signature is named '{wanted}'; there are: {}", keys()),
-    };
-    Err(CommandError::Usage(message))
+fn no_signatures() -> CommandError {
+    let advice = "name the nodes to keep with --outputs (`summary` lists candidates)";
+    CommandError::Usage(format!("this model has no signatures; {advice}"))
 }
 
 impl Command for Freeze {
@@ -47,7 +34,9 @@ impl Command for Freeze {
         let (open, outputs) = (workspace.model()?.clone(), ports(workspace, &self.outputs)?);
         let inputs = cuts(workspace, &self.inputs)?;
         let fetches = match outputs.as_slice() {
-            [] => Fetches::Signature(signature(&open, self.signature.as_deref())?),
+            [] => Fetches::Signature(
+                signature::choose(&open, self.signature.as_deref())?.ok_or_else(no_signatures)?,
+            ),
             outputs => Fetches::Nodes { outputs, inputs: &inputs },
         };
         self.output.apply(workspace, "freeze", |model, task| edit::freeze(model, fetches, task))

@@ -43,7 +43,7 @@ impl Serialize for SignatureList {
 impl SignatureList {
     /// The signatures of a model.
     pub fn of(model: &Model) -> Self {
-        let all = model.meta.iter().flat_map(|meta| meta.signatures()).map(|(key, def)| Signature {
+        let all = model.signatures().map(|(key, def)| Signature {
             key: key.into(),
             method: def.method_name.clone(),
             inputs: signature_tensors(&def.inputs),

@@ -146,11 +146,6 @@ fn count_kinds(graph: &Graph) -> Vec<[usize; 2]> {
     counts
 }
 
-/// Whether it is a TensorFlow 2 export, whose top level holds only calls and the saver.
-fn is_object_export(model: &Model) -> bool {
-    model.meta.as_ref().is_some_and(|meta| meta.object_graph.is_some())
-}
-
 fn tally<'a>(amounts: impl Iterator<Item = (&'a str, usize)>) -> BTreeMap<String, usize> {
     let mut totals = foldhash::HashMap::<&str, usize>::default();
     amounts
@@ -193,7 +188,7 @@ impl Command for Summary {
                 .collect::<Vec<_>>()
         };
         let mut seen = foldhash::HashSet::default();
-        let outputs = if signatures.0.is_empty() && !is_object_export(model) {
+        let outputs = if signatures.0.is_empty() && !model.is_object_export() {
             roles.outputs.clone()
         } else {
             signatures.0.iter().flat_map(served).filter(|&id| seen.insert(id)).collect()
@@ -402,7 +397,7 @@ impl Report for Overview {
             return;
         }
         out.end();
-        if self.signatures.0.is_empty() && is_object_export(&self.model) {
+        if self.signatures.0.is_empty() && self.model.is_object_export() {
             out.wrapped(
                 Tone::Warning,
                 "It has no signatures, so only Python can call it; `functions --all` lists what it holds.",

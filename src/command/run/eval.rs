@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::feeds::{Feeder, parse_feed};
 use super::results::{EvalReport, Stop, TensorSummary};
-use crate::command::{Command, CommandError, Workspace};
+use crate::command::{Command, CommandError, Workspace, signature};
 use crate::eval::{self, EvalError, Options, Request};
 use crate::format::{Model, SignatureTensor, signature_tensors};
 use crate::graph::Port;
@@ -55,22 +55,14 @@ const MEGABYTE: u64 = 1_000_000;
 impl Eval {
     /// The signature that was asked for, or else the default one.
     fn signature<'m>(&self, model: &'m Model) -> Result<Option<&'m SignatureDef>, CommandError> {
-        let all: Vec<_> = model.meta.iter().flat_map(|meta| meta.signatures()).collect();
-        let find = |key| all.iter().find(|signature| signature.0 == key).map(|signature| signature.1);
-        let keys = all.iter().map(|signature| signature.0).collect::<Vec<_>>().join(", ");
-        let message = match (self.signature.as_deref(), &all[..]) {
-            (Some(_), []) => "this model has no signatures; name the tensors to fetch".into(),
-            (Some(key), _) if find(key).is_none() => {
-                format!("no signature is named '{key}'; there are: {keys}")
+        match (signature::choose(model, self.signature.as_deref()), &self.signature) {
+            (Ok(None), Some(_)) => {
+                Err(CommandError::Usage("this model has no signatures; name the tensors to fetch".into()))
             }
-            (Some(key), _) => return Ok(find(key)),
-            (None, [only]) => return Ok(Some(only.1)),
-            (None, [_, _, ..]) if self.fetches.is_empty() && find("serving_default").is_none() => {
-                format!("choose a signature with --signature: {keys}")
-            }
-            (None, _) => return Ok(find("serving_default")),
-        };
-        Err(CommandError::Usage(message))
+            // Tensors that are named need no signature to be chosen.
+            (Err(_), None) if !self.fetches.is_empty() => Ok(None),
+            (chosen, _) => chosen,
+        }
     }
 
     /// Each fetch under the name that its result goes by.

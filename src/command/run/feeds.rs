@@ -100,12 +100,8 @@ impl<'a> Feeder<'a> {
     }
 
     pub fn add_typed(&mut self, name: &str, value: &str) -> Result<(), CommandError> {
-        if let Some(number) = value.strip_prefix('$').and_then(|digits| digits.parse::<usize>().ok()) {
-            let earlier = self.workspace.results.get(number.wrapping_sub(1));
-            let (_, handle) =
-                earlier.ok_or_else(|| CommandError::Usage(format!("there is no result {value}")))?;
-            let tensor =
-                handle.to_tensor().map_err(|error| CommandError::Tensor { name: value.into(), error })?;
+        if let Some((_, handle)) = self.workspace.result(value)? {
+            let tensor = handle.to_tensor().map_err(|error| CommandError::tensor(value, error))?;
             return self.add_tensor(name, tensor);
         }
         if value.ends_with(".npy") {

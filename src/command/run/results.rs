@@ -84,10 +84,7 @@ impl TensorSummary {
                 printed: with_values.then(|| Printed::read(&tensor, false)).transpose()?,
             })
         };
-        let summary = describe().map_err(|error| match error {
-            TensorError::Cancelled(cancelled) => cancelled.into(),
-            error => CommandError::Tensor { name: name.clone(), error },
-        })?;
+        let summary = describe().map_err(|error| CommandError::tensor(&name, error))?;
         if workspace.is_session {
             workspace.results.push((name, tensor));
         }

@@ -17,13 +17,7 @@ pub(super) struct Found {
 
 /// A result, a checkpoint key, a variable's name, a dumped tensor or a node, in that order.
 pub(super) fn find(workspace: &Workspace, name: &str, number: Option<usize>) -> Result<Found, CommandError> {
-    if let Some(position) = name.strip_prefix('$').and_then(|digits| digits.parse::<usize>().ok()) {
-        let (fetch, tensor) = workspace.results.get(position.wrapping_sub(1)).ok_or_else(|| {
-            CommandError::Usage(format!(
-                "there is no {name}: `eval` has given {}",
-                counted(workspace.results.len(), "result")
-            ))
-        })?;
+    if let Some((fetch, tensor)) = workspace.result(name)? {
         return Ok(Found {
             name: name.into(),
             origin: format!("result of {fetch}"),

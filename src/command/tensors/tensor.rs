@@ -165,10 +165,8 @@ impl Command for ShowTensor {
     fn run(self, workspace: &mut Workspace) -> Result<TensorReport, CommandError> {
         let (found, task) = (self.find(workspace)?, workspace.task());
         self.output.iter().try_for_each(|path| output::check_free(path, self.force))?;
-        let (report, tensor) = self.describe(&found, task).map_err(|error| match error {
-            TensorError::Cancelled(cancelled) => cancelled.into(),
-            error => CommandError::Tensor { name: found.name, error },
-        })?;
+        let (report, tensor) =
+            self.describe(&found, task).map_err(|error| CommandError::tensor(&found.name, error))?;
         if let Some(path) = &self.output {
             task.begin("writing", tensor.bytes().unwrap_or(0));
             output::write_file(path, self.force, task, |out| {

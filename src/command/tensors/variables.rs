@@ -137,7 +137,7 @@ impl Report for VariableList {
         let parameters = weights.filter_map(|row| row.shape.elements()).fold(0, u64::saturating_add);
         let bytes = self.rows.iter().filter_map(|row| row.bytes).fold(0, u64::saturating_add);
         let count = counted(
-            self.rows.iter().filter(|row| row.key != "_CHECKPOINTABLE_OBJECT_GRAPH").count(),
+            self.rows.iter().filter(|row| !crate::format::Variable::is_object_graph(&row.key)).count(),
             "variable",
         );
         out.line(

@@ -5,7 +5,7 @@ use prost::Message;
 
 use super::Freezer;
 use super::flat::{DEEPEST, Edge, Flat, too_deep};
-use super::variables::{Frozen, Marks, is_variable, restate};
+use super::variables::{Frozen, Marks, restate};
 use crate::edit::rewrite::functions_needed;
 use crate::edit::splice::{Splice, wrapped};
 use crate::edit::{EditError, Result};
@@ -104,7 +104,7 @@ impl<'g> Freezer<'g> {
         let graph = &self.model.graph;
         let needed = functions_needed(graph, self.untouched.iter().copied());
         for body in graph.functions().filter(|body| needed[body.id().index()]) {
-            let variables = body.nodes().filter(|node| is_variable(node.op()));
+            let variables = body.nodes().filter(|node| node.is_variable());
             self.obstacles.extend(
                 variables.map(|node| format!("the variable '{}' has no saved value", node.full_name())),
             );

@@ -7,9 +7,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::Freezer;
 use super::flat::{Edge, Flat, def};
-use super::variables::is_variable;
 use crate::edit::{LARGEST_MESSAGE, Result};
-use crate::format::Asset;
+use crate::format::{Asset, is_variable_op};
 use crate::schema::Attrs;
 use crate::source::Span;
 use crate::tensor::{DType, Element, Tensor, TensorHandle};
@@ -35,7 +34,7 @@ impl<'g> Freezer<'g> {
             let (op, item) = (flat.items[index].op(), &flat.items[target]);
             if fills_table(op) && matches!(item.op(), "HashTable" | "HashTableV2") {
                 fillers.entry(target).or_default().push(index);
-            } else if op.starts_with("Assign") && is_variable(item.op()) {
+            } else if op.starts_with("Assign") && is_variable_op(item.op()) {
                 self.set_on_load.extend(item.source.map(|node| node.id()));
                 assigned.extend(flat.origin(index, 1).map(|value| (target, value)));
             }

@@ -33,6 +33,11 @@ pub struct Variable {
 }
 
 impl Variable {
+    /// Whether the entry with this key is Python's record of the saved objects, rather than a variable.
+    pub(crate) fn is_object_graph(key: &str) -> bool {
+        key == naming::OBJECT_GRAPH
+    }
+
     /// A variable whose name and role follow from its key.
     pub fn new(key: impl Into<String>, tensor: TensorHandle) -> Self {
         let key = key.into();

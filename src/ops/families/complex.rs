@@ -50,9 +50,11 @@ fn combine(call: &Call, one: fn(Complex64, Complex64) -> Complex64) -> Res<Tenso
 
 /// The result of an elementwise op on complex numbers, in place of its kernel for real ones.
 pub(in crate::ops) fn arithmetic(call: &Call) -> Option<Res<Tensor>> {
-    let is_complex = |dtype| matches!(dtype, DType::COMPLEX64 | DType::COMPLEX128);
-    if !is_complex(call.dtype())
-        && !call.attrs.get("SrcT").is_some_and(|_| call.attrs.dtype("SrcT").is_ok_and(is_complex))
+    if !call.dtype().is_complex_number()
+        && !call
+            .attrs
+            .get("SrcT")
+            .is_some_and(|_| call.attrs.dtype("SrcT").is_ok_and(DType::is_complex_number))
     {
         return None;
     }
