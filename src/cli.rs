@@ -26,15 +26,15 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
     // Building every command's parser would take longer than most commands do.
     let named = arguments.get(1).and_then(|word| find_entry(word.to_str()?));
     let mut workspace = Workspace::default();
-    let matches =
-        match refuse_unknown_command(&arguments).map(|()| parser(named).try_get_matches_from(&arguments)) {
-            Ok(Ok(matches)) => matches,
-            Ok(Err(error)) => error.exit(),
-            Err(error) => {
-                Console::new(false, workspace.task().clone()).fail(&error);
-                return ExitCode::from(2);
-            }
-        };
+    let parsed = refuse_unknown_command(&arguments)
+        .and_then(|()| refuse_early_arguments(parser(named).get_matches_from(&arguments)));
+    let matches = match parsed {
+        Ok(matches) => matches,
+        Err(error) => {
+            Console::new(false, workspace.task().clone()).fail(&error);
+            return ExitCode::from(2);
+        }
+    };
     let (name, matches) = matches.subcommand().unwrap_or(("", &matches));
     let console = Console::new(matches.get_flag("ascii"), workspace.task().clone());
     let outcome = dispatch(&mut workspace, name, matches, &console);
@@ -75,6 +75,15 @@ fn refuse_unknown_command(arguments: &[OsString]) -> Result<(), CommandError> {
             Err(CommandError::unknown("command", word, shell_entries().map(|entry| entry.name).chain(OTHERS)))
         }
         _ => Ok(()),
+    }
+}
+
+/// Before a command, these are the explorer's own arguments, which the command would never see.
+fn refuse_early_arguments(matches: ArgMatches) -> Result<ArgMatches, CommandError> {
+    let is_given = |id| matches.value_source(id) == Some(clap::parser::ValueSource::CommandLine);
+    match matches.subcommand_name().filter(|_| ["model", "json", "input-shape"].into_iter().any(is_given)) {
+        Some(name) => Err(CommandError::Usage(format!("the command comes first: tfscope {name} ..."))),
+        None => Ok(matches),
     }
 }
 

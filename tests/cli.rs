@@ -45,6 +45,9 @@ fn the_status_tells_findings_from_failures() {
         (&["sumary", ":sample"], 2),
         (&["cd", ":sample"], 2),
         (&[":sample", "summary"], 2),
+        (&[":sample", "repl"], 2),
+        (&["--json", "summary", ":sample"], 2),
+        (&["--input-shape", "image=1,32,32,3", "summary", ":sample"], 2),
     ] {
         let (status, out, err) = run(arguments, "");
         assert_eq!(

@@ -103,6 +103,10 @@ impl Invocation {
         let name = words.first().map_or("", String::as_str);
         let entry = find_entry(name)
             .ok_or_else(|| CommandError::unknown("command", name, entries().map(|entry| entry.name)))?;
+        // clap would read this flag of tfdbg's as `-f enn`.
+        let words = words
+            .iter()
+            .map(|word| if word == "-fenn" && entry.name == "tensors" { "--exclude" } else { word });
         let parsed =
             entry.parser([]).try_get_matches_from(words).and_then(|matches| entry.invocation(&matches));
         parsed.or_else(|error| {

@@ -93,6 +93,7 @@ pub struct Workspace {
     pub(super) hidden_frames: usize,
     pub(super) request: Option<Request>,
     opened: Option<Opened>,
+    set_aside: Option<Arc<Model>>,
     input_shapes: Vec<InputShape>,
 }
 
@@ -127,6 +128,12 @@ impl Workspace {
             .map_err(|error| CommandError::Usage(format!("{}:{error}", file.display())))?;
         self.options.ops.extend(ops.into_iter().map(Arc::new));
         Ok(())
+    }
+
+    /// Lets go of a model that a command is done with. Outside a session it goes only with the
+    /// workspace, so that a process which is about to end need not free it piece by piece.
+    pub(super) fn set_aside(&mut self, model: Arc<Model>) {
+        self.set_aside = Some(model).filter(|_| !self.is_session);
     }
 
     /// Forgets what made sense only in the open model.

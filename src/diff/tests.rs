@@ -99,3 +99,10 @@ fn function_numbers_are_not_differences() {
     assert_eq!(lines(&found.nodes), ["n@f_2||Abs|Exp"]);
     assert!(found.functions.is_empty() && found.attrs.is_empty());
 }
+
+#[test]
+fn eight_bit_floats_are_shown_by_value() {
+    let graph =
+        |bits| format!("c = Const() value={{tensor {{ dtype: DT_FLOAT8_E4M3FN tensor_content: '{bits}' }}}}");
+    assert_eq!(diff(&graph('8'), &graph('@')).weights[0].after.as_deref(), Some("float8_e4m3fn [] 2.0"));
+}

@@ -62,7 +62,7 @@ fn describe(tensor: &TensorHandle) -> String {
             Some(format!("\"{}\"", strings[index][..strings[index].len().min(80)].escape_ascii()))
         }
         Data::F64(values) => Some(format!("{:?}", values[index])),
-        _ => (data.integer(index).map(|value| value.to_string()))
+        _ => (data.integer(index).filter(|_| !tensor.dtype().is_float()).map(|value| value.to_string()))
             .or_else(|| Some(format!("{:?}", data.number(tensor.dtype(), index)? as f32))),
     };
     let values: Option<Vec<_>> = (0..data.len()).map(value).collect();

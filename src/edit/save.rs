@@ -120,6 +120,8 @@ impl Destination {
             "a model is not written to standard output; give a file's name"
         } else if self.has_extension(&["gz"]) {
             "models are written uncompressed; choose a name without .gz"
+        } else if model.format == Format::GraphDefText && !model.is_text && self.is_file_of(model) {
+            "this file is JSON, which is not written; name a .pb or a .pbtxt"
         } else if self.has_extension(&OTHER_FORMATS) && !self.is_file_of(model) {
             "that format is not written; name a .pb, a .pbtxt, a .meta or a SavedModel's folder"
         } else {

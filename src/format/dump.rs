@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::folder::{self, name};
 use super::{Format, Model, OpenError, OpenOptions, Store, StoredTensor, fields, input, protobuf};
+use crate::graph::NodeId;
 use crate::proto::descriptor::GRAPH_DEF;
 use crate::source::Span;
 use crate::tensor::{Data, Storage, TensorError, TensorHandle};
@@ -176,6 +177,14 @@ impl Model {
     /// The dumped tensors, in time order.
     pub fn dumped_tensors(&self) -> impl Iterator<Item = StoredTensor> {
         self.dumps.iter().map(|dump| self.dumped_tensor(dump))
+    }
+
+    /// Those of one node. Only their own files are read.
+    pub(crate) fn dumped_at(&self, node: NodeId) -> impl Iterator<Item = StoredTensor> {
+        let node = self.graph.node(node);
+        let own =
+            self.dumps.iter().filter(move |dump| dump.node == node.name() && node.body().name().is_none());
+        own.map(|dump| self.dumped_tensor(dump))
     }
 
     /// One of [`Self::dumps`] as a tensor.

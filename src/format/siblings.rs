@@ -148,6 +148,8 @@ fn resolve(home: &Path, stated: &str) -> Option<PathBuf> {
         .filter_map(|at| folder::inside(home, &parts[at..].join("/")));
     endings
         .map(|path| split_shard_name(name(&path)).map_or(path.clone(), |(stem, _)| path.with_file_name(stem)))
+        // A path that ends in `.` or a slash is the folder itself, whose files would lie beside it.
+        .filter(|prefix| prefix != home)
         .find(|prefix| Checkpoint::exists(prefix))
 }
 

@@ -238,3 +238,16 @@ fn damaged_meta_graphs_never_panic() {
             > 100
     );
 }
+
+#[test]
+fn a_checkpoint_file_never_leads_out_of_its_folder() {
+    let root = tempfile::tempdir().unwrap();
+    bundle().write(&root.path().join("run"));
+    fs::copy(root.path().join("run.index"), root.path().join("run-00000-of-00001")).unwrap();
+    for stated in ["../run", ".", "x/", root.path().join("run").to_str().unwrap()] {
+        let file = root.path().join("run/checkpoint");
+        write(&file, format!("model_checkpoint_path: '{stated}'"));
+        let error = open(&file, &OpenOptions::default()).unwrap_err().to_string();
+        assert!(error.ends_with("whose files are not beside it"), "{stated}: {error}");
+    }
+}

@@ -172,7 +172,8 @@ impl<'a> Solver<'a> {
         if !self.given.iter().any(|given| given.0.source() == Some(node.id())) {
             return outputs;
         }
-        let slots = self.given.iter().filter_map(|given| given.0.slot()).max().unwrap_or(0) + 1;
+        let own = self.given.iter().filter(|given| given.0.source() == Some(node.id()));
+        let slots = own.filter_map(|given| given.0.slot()).max().unwrap_or(0) + 1;
         let fact = |slot| {
             let own = self.store.fact(self.store.output(outputs, slot));
             match self.given.iter().find(|given| given.0 == Port::new(node.id(), slot)) {
@@ -183,7 +184,8 @@ impl<'a> Solver<'a> {
                 None => own.clone(),
             }
         };
-        let facts: Vec<_> = (0..node.output_count().unwrap_or(0).min(1 << 16).max(slots)).map(fact).collect();
+        let facts: Vec<_> =
+            (0..node.output_count().unwrap_or(0).max(slots).min(ops::MOST_OUTPUTS)).map(fact).collect();
         self.memory.interner.list(self.store, facts)
     }
 

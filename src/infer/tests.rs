@@ -150,3 +150,9 @@ fn a_sequence_must_suit_its_lengths_and_its_array() {
     assert!(reasons(&source)[0].contains("must be equal, but are 4 and 3"));
     assert_eq!(reasons(&source.replace("[4]", "[3]")), [""; 0]);
 }
+
+#[test]
+fn a_shape_for_an_absurd_slot_takes_no_room() {
+    let mut workspace = crate::testing::workspace("a = Mine()");
+    assert!(crate::testing::run(&mut workspace, "find --input-shape a:2000000000=1").starts_with("a  Mine"));
+}

@@ -26,7 +26,7 @@ pub(crate) use families::io::reaches_outside;
 pub(crate) use families::random::below_one;
 pub(crate) use families::variables::slice_shapes;
 pub(crate) use number::cast;
-pub(crate) use site::{Site, View};
+pub(crate) use site::{MOST_OUTPUTS, Site, View};
 pub(crate) use table::{Row, find, infer, is_in_table, signature_of};
 pub(crate) use value::{Resource, Value};
 

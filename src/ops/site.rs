@@ -7,7 +7,7 @@ use crate::schema::{Attrs, Signature};
 use crate::tensor::{DType, Dim, Shape};
 
 /// A count attr may claim billions of outputs; a node with more than this gets no rule.
-const MOST_OUTPUTS: usize = 1 << 17;
+pub(crate) const MOST_OUTPUTS: usize = 1 << 17;
 
 static UNKNOWN: Fact =
     Fact { dtype: DType::INVALID, shape: Shape::UNKNOWN, value: None, known: Known::Constant, held: None };

@@ -372,4 +372,10 @@ mod tests {
         );
         assert!(run(&mut workspace, "check --allow pined-device").contains("did you mean 'pinned-device'"));
     }
+
+    #[test]
+    fn with_nothing_to_mend_no_edit_is_claimed() {
+        let text = run(&mut workspace("a = NoOp(^gone)"), "check --fix");
+        assert!(text.starts_with("Nothing can be mended safely.\n\nerror"), "{text}");
+    }
 }

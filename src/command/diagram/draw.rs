@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::command::{Command, CommandError, Workspace};
-use crate::graph::{BodyId, Entry, Graph, ScopeId};
+use crate::graph::{Entry, ScopeId};
 use crate::layout::{Area, Canvas, Diagram, OpenScopes, Outline, Stroke, View, ascii_for};
 use crate::report::{Report, Text, Tone, thousands};
 
@@ -63,28 +63,22 @@ pub struct Drawing {
     marked: Option<Entry>,
 }
 
-/// The scope called `path` or `path@function`.
-fn find_scope(graph: &Graph, name: &str) -> Option<ScopeId> {
-    let scopes = graph.scopes();
-    scopes.find(scopes.root(BodyId::TOP), name).or_else(|| {
-        let (path, function) = name.rsplit_once('@').unwrap_or(("", name));
-        scopes.find(scopes.root(graph.function(function)?.id()), path)
-    })
-}
-
 impl Draw {
     /// What was asked for: a node, a scope, or the root scope of a body.
     fn subject(&self, workspace: &Workspace, outline: &Outline) -> Result<Entry, CommandError> {
         let (graph, main) = (outline.graph(), outline.main_body());
         let root = graph.scopes().root(main);
         let Some(name) = &self.name else { return Ok(Entry::Scope(root)) };
-        // The names that a bare `draw` shows should work without their function.
-        workspace.node(name).map(|node| Entry::Node(node.id())).or_else(|error| {
-            (find_scope(graph, name).map(Entry::Scope))
+        let scope = || workspace.scope(name).ok().map(Entry::Scope);
+        match workspace.node(name) {
+            Ok(node) if name.ends_with('/') => Ok(scope().unwrap_or(Entry::Node(node.id()))),
+            Ok(node) => Ok(Entry::Node(node.id())),
+            // The names that a bare `draw` shows should work without their function.
+            Err(error) => scope()
                 .or_else(|| graph.body(main).find(name).map(|node| Entry::Node(node.id())))
                 .or_else(|| graph.scopes().find(root, name).map(Entry::Scope))
-                .ok_or(error)
-        })
+                .ok_or(error),
+        }
     }
 
     fn open_further(&self, outline: &Outline, root: ScopeId, open: &mut OpenScopes) {
@@ -202,5 +196,19 @@ impl Report for Drawing {
                 format_args!("Stopped at {count} boxes. Name a scope or a node, or raise --limit."),
             );
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{run, workspace};
+
+    #[test]
+    fn a_scope_is_found_from_the_current_one_and_beside_a_node_of_its_name() {
+        let mut workspace = workspace("a/b = NoOp()\n a/b/inner = NoOp()");
+        assert!(run(&mut workspace, "draw a/b/ --json").contains("a/b/inner"));
+        assert!(!run(&mut workspace, "draw a/b --json").contains("a/b/inner"));
+        run(&mut workspace, "cd a");
+        assert!(run(&mut workspace, "draw b/ --json").contains("a/b/inner"));
     }
 }

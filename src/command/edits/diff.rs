@@ -50,10 +50,7 @@ impl Command for Diff {
             (None, _) => return Err(CommandError::Usage("`diff` needs a second model".into())),
         };
         let diff = diff::compare(&old, &new, workspace.task())?;
-        if !workspace.is_session {
-            // The process is about to end, and the system frees a large model faster.
-            std::mem::forget(new);
-        }
+        workspace.set_aside(new);
         Ok(Comparison { same: diff.is_empty(), diff, all: self.all })
     }
 }

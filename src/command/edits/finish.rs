@@ -40,15 +40,17 @@ pub struct Output {
 pub struct Edited {
     /// Such as "Renamed 12 nodes"; empty if the model was only written.
     pub summary: String,
-    /// Where the result went; `None` if it became the open model.
+    /// Where the result went; `None` if it became the open model, or if there was nothing to do.
     pub written: Option<Written>,
     /// What else the user should know.
     pub notes: Vec<String>,
+    #[serde(skip)]
+    pub(crate) changed_open_model: bool,
 }
 
 impl From<Written> for Edited {
     fn from(mut written: Written) -> Self {
-        Self { summary: String::new(), notes: std::mem::take(&mut written.notes), written: Some(written) }
+        Self { notes: std::mem::take(&mut written.notes), written: Some(written), ..Self::default() }
     }
 }
 
@@ -80,16 +82,13 @@ impl Output {
         let Some(destination) = destination else {
             workspace.undo.push((name.into(), before));
             workspace.replace_model(model);
-            return Ok(Edited { summary, written: None, notes });
+            return Ok(Edited { summary, written: None, notes, changed_open_model: true });
         };
         destination.check_spares(as_opened(workspace)?, &model.container)?;
         let mut written = destination.save(&model, workspace.task())?;
         notes.append(&mut written.notes);
-        if !workspace.is_session {
-            // The process is about to end, and the system frees a large model faster.
-            std::mem::forget(model);
-        }
-        Ok(Edited { summary, written: Some(written), notes })
+        workspace.set_aside(model);
+        Ok(Edited { summary, written: Some(written), notes, changed_open_model: false })
     }
 }
 
@@ -107,6 +106,7 @@ impl Report for Edited {
                 out.put(Tone::Good, "Wrote ").put(Tone::Strong, path.display());
                 out.line(Tone::Dim, format_args!("  {message}{form}, {}", byte_size(*bytes)));
             }
+            None if !self.changed_open_model => {}
             None => {
                 out.line(Tone::Dim, "The open model is edited; `save` writes it, and `undo` takes this back.")
             }

@@ -435,3 +435,14 @@ fn diff_groups_what_is_alike() {
     edit(workspace, "rename --prefix p/");
     assert_eq!(run(workspace, "diff"), "Renamed  5\n  ~  * → p/*  (5 nodes)\n");
 }
+
+#[test]
+fn a_json_graph_is_not_replaced_by_binary() {
+    let (folder, json) = (tempfile::tempdir().unwrap(), r#"{"node": [{"name": "a", "op": "NoOp"}]}"#);
+    let file = folder.path().join("graph.json");
+    fs::write(&file, json).unwrap();
+    let mut workspace = opened(&file);
+    edit(&mut workspace, "rename --prefix b/");
+    assert!(run(&mut workspace, "save --force").contains("this file is JSON"));
+    assert_eq!(fs::read_to_string(&file).unwrap(), json);
+}

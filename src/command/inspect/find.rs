@@ -96,7 +96,8 @@ impl Command for Find {
             .attr
             .iter()
             .filter_map(|filter| {
-                Some(filter.strip_prefix("_class")?.trim_start_matches('=').trim_start_matches("loc:@"))
+                let (name, text) = filter.split_once('=').unwrap_or((filter, ""));
+                (name == "_class").then(|| text.trim_start_matches("loc:@"))
             })
             .collect();
         let names_function = self.pattern.as_ref().is_some_and(|pattern| pattern.contains('@'));
@@ -213,5 +214,10 @@ mod tests {
                 "{arguments}"
             );
         }
+    }
+
+    #[test]
+    fn an_attr_that_only_starts_like_colocation_is_an_ordinary_one() {
+        assert_eq!(run(&mut workspace("a = NoOp() _classes=3"), "find --attr _classes=3"), "a  NoOp\n");
     }
 }

@@ -15,8 +15,6 @@ use crate::schema::summarize_attr;
 
 /// In text, longer lists of inputs, outputs or consumers are cut to this many.
 const MOST_ROWS: usize = 20;
-/// A count attr may claim billions of outputs.
-const MOST_OUTPUTS: usize = 1 << 17;
 
 /// Show a node: its inputs and outputs by op argument, its attrs and its consumers
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -118,7 +116,7 @@ impl NodeDetails {
                 .collect(),
             input_ranges,
             output_ranges,
-            outputs: (0..node.output_count().filter(|&count| count <= MOST_OUTPUTS).unwrap_or(0))
+            outputs: (0..node.output_count().filter(|&count| count <= crate::ops::MOST_OUTPUTS).unwrap_or(0))
                 .map(output)
                 .collect(),
             name: def.name,
@@ -232,8 +230,7 @@ impl Command for ShowNode {
         let model = workspace.model()?;
         let traceback =
             self.traceback.then(|| model.trace(node)).transpose().map_err(CommandError::failed)?;
-        let dumped =
-            model.dumped_tensors().take_while(|_| self.dumps).filter(|dumped| dumped.node == Some(node.id()));
+        let dumped = model.dumped_at(node.id()).take_while(|_| self.dumps);
         let dumps = dumped.map(|dumped| [dumped.name, dumped.debug_op]).collect();
         let report = NodeReport { traceback, dumps, ..NodeReport::of(node, workspace.shapes()?, self.all) };
         workspace.current_node = Some(node.full_name());

@@ -289,7 +289,7 @@ impl Overview {
             }
             _ => {}
         }
-        if let dumped @ 1.. = self.model.dumped_tensors().count() {
+        if let dumped @ 1.. = self.model.dumps.len() {
             out.line(
                 Tone::Plain,
                 format_args!(

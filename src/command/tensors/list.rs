@@ -9,6 +9,7 @@ use serde::{Serialize, Serializer};
 use crate::command::{Command, CommandError, Workspace};
 use crate::format::{Store, StoredTensor};
 use crate::graph::Graph;
+use crate::names::TensorName;
 use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted, thousands};
 use crate::task::Task;
 use crate::tensor::{DType, NonFinite, Shape, TensorError, TensorHandle};
@@ -28,8 +29,11 @@ pub struct Tensors {
     /// Only names that this regular expression is found in
     #[arg(short, long, value_name = "REGEX")]
     pub name: Option<Regex>,
+    /// Leave out the nodes whose names this regular expression is found in; tfdbg's -fenn
+    #[arg(long, alias = "filter_exclude_node_names", value_name = "REGEX")]
+    pub exclude: Option<Regex>,
     /// Only tensors of this op's nodes; * and ? are allowed
-    #[arg(short = 't', long, value_name = "OP", value_parser = crate::command::pattern::name)]
+    #[arg(short = 't', long, value_name = "OP", value_parser = crate::command::pattern::whole)]
     pub op: Option<Regex>,
     /// The order [default: time for a dump, else size, largest first]
     #[arg(short, long, value_name = "ORDER")]
@@ -164,6 +168,10 @@ impl Command for Tensors {
         let (graph, is_dump) = (&model.graph, !model.dumps.is_empty());
         let is_wanted = |stored: &StoredTensor| {
             [&self.pattern, &self.name].into_iter().flatten().all(|pattern| pattern.is_match(&stored.name))
+                && !self
+                    .exclude
+                    .as_ref()
+                    .is_some_and(|pattern| pattern.is_match(TensorName::parse(&stored.name).node))
                 && self
                     .op
                     .as_ref()
@@ -243,6 +251,15 @@ mod tests {
         assert!(
             text.ends_with("NaN or infinity in 1 of 1 floating-point tensor; 1 could not be read\n"),
             "{text}"
+        );
+    }
+
+    #[test]
+    fn an_op_is_matched_whole_and_names_can_be_left_out() {
+        let count = |flags| run(&mut workspace(GRAPH), &format!("lt {flags}")).lines().count() - 1;
+        assert_eq!(
+            ["-t const", "-t Con", "-t Con*", "-fenn ^s", "-f has_inf_or_nan -fenn short"].map(count),
+            [3, 0, 3, 1, 1]
         );
     }
 }

@@ -311,7 +311,7 @@ impl Writer<'_> {
             line("value", text, Some(Target::Tensor(weight.id())));
         }
         let model = context.survey.model();
-        for dumped in model.dumped_tensors().filter(|dumped| dumped.node == Some(node.id())).take(MOST_OPS) {
+        for dumped in model.dumped_at(node.id()).take(MOST_OPS) {
             let text = dumped.tensor.as_ref().map_or_else(ToString::to_string, summarize_tensor);
             line("dumped", text, Some(Target::Tensor(node.id())));
         }

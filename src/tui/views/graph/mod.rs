@@ -239,7 +239,7 @@ impl GraphView {
 
     fn show_weight(&self, context: &Context) -> Option<Effect> {
         if let Entry::Node(node) = self.place.cursor?
-            && context.survey.model().dumped_tensors().any(|dumped| dumped.node == Some(node))
+            && context.survey.model().dumped_at(node).next().is_some()
         {
             return Some(Effect::Go(Target::Tensor(node)));
         }
