@@ -127,6 +127,11 @@ impl TensorHandle {
         Ok(None)
     }
 
+    /// Counts the values that lie in any of these ranges, ends included.
+    pub(crate) fn count_within(&self, ranges: &[[f64; 2]], task: &Task) -> Result<u64, TensorError> {
+        Ok(self.tally(&Within { ranges, count: 0 }, task)?.count)
+    }
+
     /// Counts the finite values in at most `bins` bins, in a second pass after [`Self::stats`].
     pub fn histogram(&self, stats: &Stats, bins: usize, task: &Task) -> Result<Histogram, TensorError> {
         let (Some(start), Some(end)) = (stats.min, stats.max) else { return Ok(Histogram::default()) };
@@ -332,6 +337,31 @@ impl Histogram {
         for (total, counts) in self.counts.iter_mut().zip(counts) {
             *total += u64::from(counts.iter().sum::<u32>()) * times;
         }
+    }
+}
+
+#[derive(Clone)]
+struct Within<'a> {
+    ranges: &'a [[f64; 2]],
+    count: u64,
+}
+
+impl Within<'_> {
+    /// The ends are rounded as the values were, so that a float 0.1 lies in `[0, 0.1]`.
+    fn count<T: Float>(&self, values: &[T]) -> u64 {
+        let ranges: Vec<_> =
+            self.ranges.iter().filter_map(|&[low, high]| Some(T::from(low)?..=T::from(high)?)).collect();
+        count(values, |value| ranges.iter().any(|range| range.contains(&value)))
+    }
+}
+
+impl Tally for Within<'_> {
+    fn add(&mut self, data: &Data, dtype: DType, times: u64) {
+        self.count += with_reals!(data, dtype, values => self.count(values)) * times;
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.count += other.count;
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod list;
 mod lookup;
+pub mod ranges;
 pub mod tensor;
 pub mod trace;
 pub mod variables;

@@ -6,6 +6,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::lookup::{self, Found};
+use super::ranges::Ranges;
 use crate::command::{Command, CommandError, Workspace};
 use crate::output;
 use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted, thousands};
@@ -31,6 +32,9 @@ pub struct ShowTensor {
     /// Print only the statistics
     #[arg(short, long, conflicts_with = "all")]
     pub stats: bool,
+    /// Mark and count the values in these ranges, ends included: '[0, 1]' or '[[-inf, -1], [1, inf]]'
+    #[arg(short, long, value_name = "RANGES")]
+    pub ranges: Option<Ranges>,
     /// Which of a tensor's several dumps, from 0
     #[arg(short, long, value_name = "N")]
     pub number: Option<usize>,
@@ -64,6 +68,9 @@ pub struct TensorReport {
     pub stats: Stats,
     /// The coordinates of the first value that is NaN or infinite.
     pub first_non_finite: Option<Vec<u64>>,
+    /// How many values lie in the ranges that were asked about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub in_ranges: Option<u64>,
     /// The finite values, counted in bins.
     pub histogram: Histogram,
     /// All the values, unless only the edges are shown.
@@ -74,6 +81,8 @@ pub struct TensorReport {
     pub written: Option<String>,
     #[serde(skip)]
     printed: Option<Printed>,
+    #[serde(skip)]
+    ranges: Ranges,
 }
 
 /// A tensor that serializes as nested lists. NaN and the infinities become strings.
@@ -131,7 +140,7 @@ impl ShowTensor {
         let (dtype, bytes) = (tensor.dtype(), tensor.bytes());
         let shows_values = !self.stats && self.output.is_none();
         let printed = shows_values.then(|| Printed::read(&tensor, self.all)).transpose()?;
-        task.begin("reading", bytes.unwrap_or(0).saturating_mul(2));
+        task.begin("reading", bytes.unwrap_or(0).saturating_mul(2 + u64::from(self.ranges.is_some())));
         let stats = tensor.stats(task)?;
         let report = TensorReport {
             name: found.name.clone(),
@@ -146,6 +155,8 @@ impl ShowTensor {
                 _ => "values",
             },
             stats,
+            in_ranges: self.ranges.as_ref().map(|ranges| tensor.count_within(&ranges.0, task)).transpose()?,
+            ranges: self.ranges.clone().unwrap_or_default(),
             histogram: tensor.histogram(&stats, BINS, task)?,
             first_non_finite: if stats.nan + stats.inf > 0 { tensor.first_non_finite(task)? } else { None },
             values: match shows_values && (self.all || tensor.elements() <= MOST_IN_FULL) {
@@ -259,17 +270,19 @@ impl TensorReport {
     }
 }
 
-/// Writes a line of values, with NaN and the infinities standing out.
-fn write_values(out: &mut Text, line: &str, is_numeric: bool) {
-    let mut rest = line;
-    while let Some(at) =
-        [rest.find("nan"), rest.find("inf")].into_iter().flatten().min().filter(|_| is_numeric)
-    {
-        let start = rest[..at].trim_end_matches('-').len();
-        out.plain(&rest[..start]).put(Tone::Error, &rest[start..at + 3]);
-        rest = &rest[at + 3..];
+/// Writes a line of numbers, with NaN, the infinities and those in `ranges` standing out.
+fn write_numbers(out: &mut Text, line: &str, ranges: &Ranges) {
+    const GAPS: [char; 3] = [' ', '[', ']'];
+    for piece in line.split_inclusive(GAPS) {
+        let number = piece.trim_end_matches(GAPS);
+        let tone = match number.parse() {
+            Ok(value) if ranges.contains(value) => Tone::Warning,
+            _ if number.contains("nan") || number.contains("inf") => Tone::Error,
+            _ => Tone::Plain,
+        };
+        out.put(tone, number).plain(&piece[number.len()..]);
     }
-    out.line(Tone::Plain, rest);
+    out.end();
 }
 
 impl Report for TensorReport {
@@ -280,13 +293,20 @@ impl Report for TensorReport {
         out.line(Tone::Dim, format_args!("  {}, {}{size}", self.origin, counted(elements, "value")));
         for line in self.printed.iter().flat_map(|printed| printed.lines(out.look.width)).collect::<Vec<_>>()
         {
-            write_values(out, &line, self.dtype != DType::STRING);
+            match self.dtype {
+                DType::STRING => out.line(Tone::Plain, line),
+                _ => write_numbers(out, &line, &self.ranges),
+            }
         }
         if elements > 1 || elements == 1 && self.printed.is_none() {
             if self.printed.is_some() {
                 out.end();
             }
             self.write_stats(out);
+        }
+        if let Some(count) = self.in_ranges {
+            out.put(Tone::Dim, "in range ")
+                .line(Tone::Warning, format_args!("{} of {}", thousands(count), thousands(elements)));
         }
         match &self.written {
             Some(path) => {
@@ -356,5 +376,23 @@ mod tests {
         assert!(run(&mut workspace, &line).contains("Wrote"));
         assert_eq!(npy::load(&path).unwrap(), Tensor::new([6, 4]).unwrap());
         assert!(run(&mut workspace, &line).contains("already exists"));
+    }
+
+    #[test]
+    fn values_in_ranges_are_counted() {
+        for (arguments, want) in [
+            ("w -r [1,3]", "3 of 6"),
+            ("w -r '[[-inf, 0], [5, inf]]'", "3 of 6"),
+            ("a[b] -s -r [0,0]", "18 of 20"),
+        ] {
+            let text = run(&mut workspace(GRAPH), &format!("pt {arguments}"));
+            assert!(text.contains(&format!("\nin range {want}\n")), "{text}");
+        }
+        for wrong in ["[1]", "[2,1]", "[nan,1]", "x"] {
+            assert!(
+                run(&mut workspace(GRAPH), &format!("pt w -r {wrong}")).contains("[LOW, HIGH]"),
+                "{wrong}"
+            );
+        }
     }
 }
