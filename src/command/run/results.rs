@@ -6,7 +6,7 @@ use crate::command::{CommandError, Workspace};
 use crate::eval::NonFiniteStop;
 use crate::report::{Cell, Report, Table, Text, Tone, counted, thousands};
 use crate::schema::format_float;
-use crate::tensor::{DType, MOST_IN_FULL, Printed, Shape, Stats, TensorError, TensorHandle};
+use crate::tensor::{DType, MOST_IN_FULL, Printed, Shape, Stats, TensorHandle};
 
 /// The results of a run, or the place where it stopped.
 #[derive(Debug, Default, Serialize)]
