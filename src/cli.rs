@@ -24,7 +24,10 @@ const INTERRUPTED: u8 = 130;
 /// Runs the program with these arguments, the first of which is its own name.
 pub fn run(arguments: Vec<OsString>) -> ExitCode {
     // Building every command's parser would take longer than most commands do.
-    let named = arguments.get(1).and_then(|word| find_entry(word.to_str()?));
+    let named = arguments
+        .get(1)
+        .and_then(|word| find_entry(word.to_str()?))
+        .filter(|entry| entry.place != Place::Session);
     let mut workspace = Workspace::default();
     let parsed = refuse_unknown_command(&arguments)
         .and_then(|()| refuse_early_arguments(parser(named).get_matches_from(&arguments)));
@@ -232,16 +235,18 @@ fn print_manual(matches: &ArgMatches) -> Result<(), CommandError> {
 fn write_man_page(out: &mut Vec<u8>) -> io::Result<()> {
     let whole = parser(None);
     let page = clap_mangen::Man::new(whole.clone());
-    [
-        clap_mangen::Man::render_title,
-        clap_mangen::Man::render_name_section,
-        clap_mangen::Man::render_synopsis_section,
-        clap_mangen::Man::render_options_section,
-    ]
-    .iter()
-    .try_for_each(|render| render(&page, out))?;
+    page.render_title(out)?;
+    page.render_name_section(out)?;
+    writeln!(out, ".SH SYNOPSIS")?;
+    for (form, meaning) in USAGE.lines().filter_map(|line| line.trim().split_once("  ")) {
+        writeln!(out, ".TP\n.B {form}\n{}", meaning.trim().replace('-', "\\-"))?;
+    }
+    page.render_options_section(out)?;
+    writeln!(out, ".SH \"EXIT STATUS\"\n0 fine, 1 findings, 2 could not run, {INTERRUPTED} interrupted.")?;
     for command in whole.get_subcommands() {
         let (page, mut section) = (clap_mangen::Man::new(command.clone()), Vec::new());
+        let usage = command.clone().render_usage().to_string();
+        writeln!(section, ".B tfscope {}\n.PP", usage.trim_start_matches("Usage: ").replace('-', "\\-"))?;
         page.render_description_section(&mut section)?;
         page.render_options_section(&mut section)?;
         writeln!(out, ".SH \"TFSCOPE {}\"", command.get_name().to_uppercase())?;

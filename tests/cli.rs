@@ -113,3 +113,13 @@ fn completions_and_the_manual_know_every_command() {
         assert!(manual.contains(&format!(".SH \"TFSCOPE {}\"", entry.name.to_uppercase())), "{}", entry.name);
     }
 }
+
+#[test]
+fn help_is_a_command_in_the_shell_too() {
+    for (arguments, want) in
+        [(&["help"][..], "Exit status"), (&["help", "check"], "--target"), (&["man"], ".B tfscope path")]
+    {
+        let (status, out, err) = run(arguments, "");
+        assert!(status == 0 && out.contains(want), "{arguments:?}: {out}{err}");
+    }
+}
