@@ -49,6 +49,13 @@ impl Seek for Draft<'_> {
 
 /// Fails if `path` may not be written, so that long work can be refused before it starts.
 pub fn check_free(path: &Path, replace: bool) -> Result<(), WriteError> {
+    // `/dev/stdout` is such a link, and replacing it would take it from the whole system.
+    if path.read_link().is_ok_and(|target| target.starts_with("/proc")) {
+        return Err(WriteError::Io {
+            path: path.into(),
+            cause: io::Error::other("it is a stream; name a file"),
+        });
+    }
     if !replace && path.symlink_metadata().is_ok() { Err(WriteError::Exists(path.into())) } else { Ok(()) }
 }
 
@@ -103,5 +110,14 @@ mod tests {
         assert!(write_file(&path, true, &task, |out| out.write_all(b"second")).is_err());
         assert_eq!(std::fs::read(&path).unwrap(), b"first");
         assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_link_to_a_stream_is_not_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let link = folder.path().join("stdout");
+        std::os::unix::fs::symlink("/proc/self/fd/1", &link).unwrap();
+        let error = write_file(&link, true, &Task::default(), |_| Ok(())).unwrap_err();
+        assert!(error.to_string().ends_with("it is a stream; name a file") && link.is_symlink());
     }
 }

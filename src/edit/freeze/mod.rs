@@ -209,6 +209,7 @@ pub fn freeze(model: &Arc<Model>, fetches: Fetches, task: &Task) -> Result<Edit>
     let order = freezer.freeze_body(&mut flat, &roots, &mut Marks::default())?;
     let library = freezer.finish_library();
     if !freezer.obstacles.is_empty() {
+        freezer.obstacles.dedup();
         let list = listed(freezer.obstacles.into_iter());
         return Err(EditError::Refused(format!("cannot freeze {}:{list}", model.path.display())));
     }
