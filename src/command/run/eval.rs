@@ -21,7 +21,7 @@ pub struct Eval {
     /// Name feeds and results by this signature's aliases
     #[arg(long, value_name = "SIGNATURE")]
     pub signature: Option<String>,
-    /// Feed any tensor: x=image.npy, x=0.5, x=[[1,2],[3,4]] or x=$1
+    /// Feed any tensor: `x=image.npy`, `x=0.5`, `x=[[1,2],[3,4]]` or `x=$1`
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_feed)]
     pub feed: Vec<(String, String)>,
     /// Feed each array of a .npz file to the tensor that its key names
