@@ -39,14 +39,20 @@ pub fn varint(bytes: &[u8]) -> Option<(u64, usize)> {
 }
 
 /// A field's number and type, the length of its key and any length prefix, and that of its body.
-#[inline]
+#[inline(always)]
 fn header(bytes: &[u8]) -> Option<(u32, WireType, usize, u64)> {
-    // Nearly every field of a graph has a one-byte key and a one-byte length.
-    if let [key @ 8..0x80, len @ ..0x80, ..] = *bytes
-        && key & 7 == 2
-    {
-        return Some((u32::from(key >> 3), WireType::LengthDelimited, 2, len.into()));
-    }
+    // Nearly every field of a graph has a one-byte key and a length of one or two bytes.
+    let (key, head, len) = match *bytes {
+        [key @ 8..0x80, len @ ..0x80, ..] if key & 7 == 2 => (key, 2, len.into()),
+        [key @ 8..0x80, low, high @ ..0x80, ..] if key & 7 == 2 => {
+            (key, 3, u64::from(low & 0x7f) | u64::from(high) << 7)
+        }
+        _ => return any_header(bytes),
+    };
+    Some((u32::from(key >> 3), WireType::LengthDelimited, head, len))
+}
+
+fn any_header(bytes: &[u8]) -> Option<(u32, WireType, usize, u64)> {
     let (key, head) = varint(bytes)?;
     let number = u32::try_from(key).ok().map(|key| key >> 3).filter(|&number| number != 0)?;
     let rest = &bytes[head..];

@@ -70,7 +70,11 @@ impl Parser<'_> {
                 return Ok(());
             }
             let name = self.lexer.word();
-            let Some(index) = message.fields.iter().position(|field| field.name.as_bytes() == name) else {
+            // Names are too short to be worth a call to compare.
+            let is_named = |field: &FieldType| {
+                field.name.len() == name.len() && field.name.bytes().eq(name.iter().copied())
+            };
+            let Some(index) = message.fields.iter().position(is_named) else {
                 return Err(self.not_a_field(message, name, start, closer));
             };
             let field = &message.fields[index];
