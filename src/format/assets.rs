@@ -17,6 +17,9 @@ pub struct Asset {
     pub filename: String,
     /// Where it should be; `None` if the name leads out of the folder.
     pub path: Option<PathBuf>,
+    /// Whether a symbolic link takes it out of the model's folder. An archive can plant one that leads
+    /// to any of the user's files, so such an asset is never copied into a result.
+    pub is_linked_out: bool,
     /// The node that loading feeds the path to.
     pub node: Option<NodeId>,
 }
@@ -33,7 +36,16 @@ impl Model {
             defs.extend(list.value.iter().filter_map(|any| AssetFileDef::decode(&any.value[..]).ok()));
         }
         let home = folder::parent(&self.file).join("assets");
+        // In a download cache every file is a link, to a store that also holds the graph's own file.
+        let real_file = self.file.canonicalize().ok();
+        let own = [
+            folder::parent(&self.file).canonicalize().ok(),
+            real_file.map(|file| folder::parent(&file).into()),
+        ];
+        let is_outside = |real: PathBuf| !own.iter().flatten().any(|own| real.starts_with(own));
         let asset = |def: AssetFileDef| Asset {
+            is_linked_out: folder::inside(&home, &def.filename)
+                .is_some_and(|path| path.canonicalize().is_ok_and(is_outside)),
             path: folder::inside(&home, &def.filename),
             node: match def.tensor_info.and_then(|info| info.encoding) {
                 Some(Encoding::Name(name)) => self.graph.find_tensor(&name).map(|(node, _)| node.id()),
@@ -42,5 +54,25 @@ impl Model {
             filename: def.filename,
         };
         defs.into_iter().map(asset).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_link_out_of_the_folder_is_noticed() {
+        let root = tempfile::tempdir().unwrap();
+        let at = |path: &str| root.path().join(path);
+        std::fs::create_dir_all(at("model/assets")).unwrap();
+        let assets = "asset_file_def: [{ filename: 'own' }, { filename: 'near' }, { filename: 'far' }]";
+        std::fs::write(at("model/saved_model.pbtxt"), format!("meta_graphs {{ {assets} }}")).unwrap();
+        ["model/assets/own", "private"].iter().for_each(|file| std::fs::write(at(file), "word").unwrap());
+        std::os::unix::fs::symlink("own", at("model/assets/near")).unwrap();
+        std::os::unix::fs::symlink("../../private", at("model/assets/far")).unwrap();
+        let model = crate::format::open(&at("model"), &Default::default()).unwrap();
+        assert_eq!(
+            model.assets().iter().map(|asset| asset.is_linked_out).collect::<Vec<_>>(),
+            [false, false, true]
+        );
     }
 }

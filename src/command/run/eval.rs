@@ -167,9 +167,12 @@ impl Command for Eval {
             }
             Err(error) => {
                 return Err(match (&error, guessed) {
-                    (EvalError::Failed { .. }, Some(guessed)) => CommandError::Usage(format!(
-                        "{error}\n--random gave {guessed}; --input-shape NAME=DIMS sets another."
-                    )),
+                    // With no inputs, no shape can be to blame.
+                    (EvalError::Failed { inputs, .. }, Some(guessed)) if !inputs.is_empty() => {
+                        CommandError::Usage(format!(
+                            "{error}\n--random gave {guessed}; --input-shape NAME=DIMS sets another."
+                        ))
+                    }
                     _ => with_advice(error),
                 });
             }

@@ -75,6 +75,9 @@ impl<'g> Freezer<'g> {
 
 fn read(asset: &Asset) -> std::result::Result<Vec<u8>, String> {
     let path = asset.path.as_ref().filter(|path| path.is_file()).ok_or("it is not in the assets folder")?;
+    if asset.is_linked_out {
+        return Err("it is a link that leads out of the model's folder; put the file itself there".into());
+    }
     match Span::open(path) {
         Ok(bytes) if bytes.len() > LARGEST_MESSAGE => Err("it is too large for a GraphDef".into()),
         bytes => bytes.and_then(|bytes| bytes.to_vec()).map_err(|error| error.to_string()),
