@@ -21,8 +21,6 @@ pub(super) struct Context<'m> {
     pub reach: Reach,
     /// Whether the runtime made the graph, which then records a run and is not meant to be loaded.
     pub is_runtime_made: bool,
-    /// Whether this is a TensorFlow 2 export, all of whose functions Python's loader imports as graphs.
-    pub imports_functions: bool,
     /// By op id: the definition that the release would load it with.
     ops: Vec<Option<&'m OpDef>>,
     /// By kind id: its inputs and outputs, unless its attrs are at fault.
@@ -49,11 +47,7 @@ impl<'m> Context<'m> {
             |name: &str| graph.definitions().supplied.iter().find(|def| def.name == name).map(|def| &**def);
         let ops: Vec<_> =
             graph.ops().iter().map(|op| definition(op, release).or_else(|| supplied(&op.name))).collect();
-        let mut used = vec![[false; 2]; graph.kinds().len()];
-        for body in graph.bodies() {
-            body.nodes()
-                .for_each(|node| used[node.kind().id().index()][usize::from(body.name().is_some())] = true);
-        }
+        let used: Vec<_> = graph.kind_counts().iter().map(|counts| counts.map(|count| count > 0)).collect();
         let at_top =
             |test: fn(&str) -> bool| graph.kinds().any(|kind| used[kind.id().index()][0] && test(kind.op()));
         let is_runtime_made = model.from_runtime
@@ -90,7 +84,7 @@ impl<'m> Context<'m> {
             options,
             release,
             reach: Reach::new(model),
-            imports_functions: model.is_object_export(),
+
             is_runtime_made,
             ops,
             signatures,
@@ -112,7 +106,8 @@ impl<'m> Context<'m> {
 
     /// Whether a fault in a body would stop the model from loading or serving.
     pub fn is_loaded(&self, body: BodyId) -> bool {
-        self.imports_functions || self.reach.is_reached(body)
+        // Python's loader imports every function of a TensorFlow 2 export.
+        self.model.is_object_export() || self.reach.is_reached(body)
     }
 
     /// Marks, by node index, the top-level nodes that are run for one purpose.

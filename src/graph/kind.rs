@@ -93,6 +93,16 @@ impl Graph {
         (0..self.kinds.len() as u32).map(|id| self.kind(KindId(id)))
     }
 
+    /// By kind index, how many nodes have it at the top level and how many in functions.
+    pub(crate) fn kind_counts(&self) -> Vec<[usize; 2]> {
+        let mut counts = vec![[0; 2]; self.kinds.len()];
+        for body in self.bodies() {
+            let place = usize::from(body.name().is_some());
+            body.nodes().for_each(|node| counts[node.kind().id().index()][place] += 1);
+        }
+        counts
+    }
+
     /// Every op that is used.
     pub fn ops(&self) -> &[Op] {
         &self.ops

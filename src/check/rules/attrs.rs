@@ -69,7 +69,7 @@ fn explain(cx: &Context, kind: Kind, op: &OpDef, fault: &NodeFault, in_function:
     };
     // Instantiating a function looks only at the attrs that settle inputs and outputs.
     let is_settled = crate::schema::Signature::resolve(op, Attrs::new(kind.def(), Some(op))).is_ok();
-    let is_unseen = in_function && is_settled && !cx.imports_functions;
+    let is_unseen = in_function && is_settled && !cx.model.is_object_export();
     let finding = match fault {
         NodeFault::UnknownAttr(attr) => return unknown_attr(cx, kind, op, attr, message, in_function),
         NodeFault::MissingAttrs(attrs) if in_function && !is_settled => MISSING_ATTR

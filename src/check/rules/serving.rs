@@ -71,13 +71,11 @@ pub(super) fn check(cx: &mut Context) {
     }
 
     for (key, def) in meta.signatures() {
-        let fed: foldhash::HashSet<_> =
-            signature_tensors(&def.inputs).iter().filter_map(|input| find(&input.tensor)).collect();
-        let outputs = signature_tensors(&def.outputs);
+        let fed: Option<foldhash::HashSet<_>> =
+            signature_tensors(&def.inputs).iter().map(|input| find(&input.tensor)).collect();
         // An input that is not found has been reported, and probably meant the placeholder.
-        if signature_tensors(&def.inputs).iter().any(|input| find(&input.tensor).is_none()) {
-            continue;
-        }
+        let Some(fed) = fed else { continue };
+        let outputs = signature_tensors(&def.outputs);
         let needed = graph.needed_by(outputs.iter().filter_map(|output| find(&output.tensor)), |node| {
             fed.contains(&node.id())
         });

@@ -96,16 +96,14 @@ pub(super) fn check(cx: &mut Context) {
                     judge_restore(cx, checkpoint, restore, &mut suggestions_left)?,
                 ))
             };
-            match model.restores() {
-                all @ [first, _, ..]
-                    if all.iter().filter(|restore| checkpoint.position(&restore.key).is_none()).count()
-                        * 2
-                        > all.len() =>
-                {
-                    let absent = all.iter().filter(|restore| checkpoint.position(&restore.key).is_none());
+            let restores = model.restores();
+            let absent: Vec<_> =
+                restores.iter().filter(|restore| checkpoint.position(&restore.key).is_none()).collect();
+            match restores {
+                all @ [first, _, ..] if absent.len() * 2 > all.len() => {
                     let cause = format!(
                         "it lacks {} of the {} keys that are restored, so it belongs to another model",
-                        absent.clone().count(),
+                        absent.len(),
                         all.len()
                     );
                     let help = format!("{} lists the keys that there are", cx.command("variables", ""));
@@ -116,7 +114,9 @@ pub(super) fn check(cx: &mut Context) {
                             .help(&help)
                     };
                     findings.extend(
-                        absent.map(|restore| (Some(restore.target.unwrap_or(first.node)), finding(restore))),
+                        absent
+                            .into_iter()
+                            .map(|restore| (Some(restore.target.unwrap_or(first.node)), finding(restore))),
                     );
                 }
                 all => findings.extend(all.iter().filter_map(judge)),

@@ -9,7 +9,7 @@ use super::TensorType;
 use super::signatures::SignatureList;
 use crate::command::{Command, CommandError, Workspace};
 use crate::format::{Format, Model, Saved};
-use crate::graph::{Graph, NodeId, Port, Role};
+use crate::graph::{NodeId, Port, Role};
 use crate::infer::Inference;
 use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted, short_count, thousands};
 use crate::schema::Release;
@@ -136,16 +136,6 @@ pub struct Overview {
     model: Arc<Model>,
 }
 
-/// By kind index, how many nodes have it at the top level and in functions.
-fn count_kinds(graph: &Graph) -> Vec<[usize; 2]> {
-    let mut counts = vec![[0; 2]; graph.kinds().len()];
-    for body in graph.bodies() {
-        let place = usize::from(body.name().is_some());
-        body.nodes().for_each(|node| counts[node.kind().id().index()][place] += 1);
-    }
-    counts
-}
-
 fn tally<'a>(amounts: impl Iterator<Item = (&'a str, usize)>) -> BTreeMap<String, usize> {
     let mut totals = foldhash::HashMap::<&str, usize>::default();
     amounts
@@ -172,7 +162,7 @@ impl Command for Summary {
             roles
         };
         let (roles, (counts, size)) =
-            crate::task::side_by_side(graph.len(), find_ends, || (count_kinds(graph), model.size()));
+            crate::task::side_by_side(graph.len(), find_ends, || (graph.kind_counts(), model.size()));
         let end = |&node: &NodeId| End {
             node,
             role: roles.roles[node.index()],
