@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::Scope;
 
 /// The work was stopped on request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -80,6 +81,32 @@ impl Task {
     }
 }
 
+/// Starts `work` on a core other than the caller's; `None` if no thread can be had.
+///
+/// On virtual machines, Linux takes an idle core for a busy one and leaves a new thread waiting
+/// behind its parent for milliseconds, which is all the time that most commands take.
+pub(crate) fn spawn_apart<'scope, T: Send + 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    work: impl FnOnce() -> T + Send + 'scope,
+) -> Option<impl FnOnce() -> T + 'scope> {
+    #[cfg(target_os = "linux")]
+    let work = {
+        use rustix::thread::{sched_getaffinity, sched_getcpu, sched_setaffinity};
+        let home = sched_getcpu();
+        move || {
+            // With no other core to go to, this fails and the thread stays.
+            let _ = sched_getaffinity(None).and_then(|mut cores| {
+                cores.unset(home % rustix::thread::CpuSet::MAX_CPU);
+                sched_setaffinity(None, &cores)
+            });
+            work()
+        }
+    };
+    let thread = std::thread::Builder::new().spawn_scoped(scope, work).ok()?;
+    std::thread::yield_now();
+    Some(move || thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+}
+
 /// Runs two pieces of work on a graph of this many nodes, on two threads if that pays.
 pub(crate) fn side_by_side<A, B: Send>(
     nodes: usize,
@@ -88,14 +115,7 @@ pub(crate) fn side_by_side<A, B: Send>(
 ) -> (A, B) {
     const WORTH_A_THREAD: usize = 4000;
     std::thread::scope(|scope| {
-        let thread =
-            (nodes >= WORTH_A_THREAD).then(|| std::thread::Builder::new().spawn_scoped(scope, &second).ok());
-        let first = first();
-        (
-            first,
-            thread.flatten().map_or_else(&second, |thread| {
-                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            }),
-        )
+        let join = (nodes >= WORTH_A_THREAD).then(|| spawn_apart(scope, &second)).flatten();
+        (first(), join.map_or_else(&second, |join| join()))
     })
 }

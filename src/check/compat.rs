@@ -8,7 +8,7 @@ use crate::format::Model;
 use crate::graph::{Kind, NodeId, Op, Origin};
 use crate::proto::OpDef;
 use crate::proto::attr_value::Value;
-use crate::schema::{AttrFault, Attrs, NodeFault, Release, attr_faults};
+use crate::schema::{AttrFault, NodeFault, Release, attr_faults};
 use crate::tensor::DType;
 
 /// What sort of thing some releases lack.
@@ -72,14 +72,14 @@ pub struct Compatibility {
 
 /// The dtypes in a kind's attrs that `release` has never heard of, each with its attr.
 pub(super) fn unknown_dtypes(kind: Kind<'_>, release: Release) -> impl Iterator<Item = (&str, DType)> {
-    let attrs = kind.def().attr.iter().filter(|(name, _)| !name.starts_with('_'));
+    let attrs = kind.attrs().iter().filter(|(name, _)| !name.starts_with('_'));
     let dtypes = attrs.flat_map(|(name, value)| {
         let numbers = match &value.value {
             Some(Value::Type(number)) => std::slice::from_ref(number),
             Some(Value::List(list)) => &list.r#type[..],
             _ => &[],
         };
-        numbers.iter().map(move |&number| (name.as_str(), DType(number)))
+        numbers.iter().map(move |&number| (name, DType(number)))
     });
     dtypes.filter(move |(_, dtype)| dtype.is_valid() && !release.has_dtype(*dtype))
 }
@@ -105,7 +105,7 @@ fn objections(kind: Kind, def: Option<&OpDef>) -> Vec<(NeedKind, String, Option<
         )),
         _ => None,
     };
-    attr_faults(Attrs::new(kind.def(), Some(def)), def).into_iter().filter_map(objection).collect()
+    attr_faults(kind.attrs().with_op(def), def).into_iter().filter_map(objection).collect()
 }
 
 /// One definition of an op, with the releases that have it.

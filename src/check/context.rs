@@ -11,7 +11,7 @@ use crate::format::Model;
 use crate::graph::{BodyId, Graph, Kind, Node, NodeId, Origin};
 use crate::names::is_debug_node;
 use crate::proto::OpDef;
-use crate::schema::{Attrs, NodeFault, Release, Signature, attr_faults};
+use crate::schema::{NodeFault, Release, Signature, attr_faults};
 
 pub(super) struct Context<'m> {
     pub model: &'m Model,
@@ -57,7 +57,7 @@ impl<'m> Context<'m> {
         let mut faults_by_kind = HashMap::default();
         let signature = |kind: Kind<'m>| {
             let op = ops[kind.op_id().index()]?;
-            let attrs = Attrs::new(kind.def(), Some(op));
+            let attrs = kind.attrs().with_op(op);
             let mut faults =
                 if used[kind.id().index()] == [false; 2] { Vec::new() } else { attr_faults(attrs, op) };
             let is_sound = faults.iter().all(|fault| matches!(fault, NodeFault::UnknownAttr(_)));

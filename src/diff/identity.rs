@@ -81,7 +81,7 @@ fn likeness(kind: Kind) -> Likeness {
     const SAMPLE: u64 = 64;
     let op = hash(op_stem(kind));
     let (mut form, mut values) = (op, 0);
-    for (key, value) in kind.attrs().own() {
+    for (key, value) in kind.attrs().iter() {
         // A loop's frame is renamed with its nodes.
         if key.starts_with('_') || key == "frame_name" || kind.attrs().restates_default(key) {
             continue;

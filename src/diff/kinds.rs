@@ -61,7 +61,7 @@ pub fn compare(kinds: [Kind; 2]) -> KindDiff {
     if old.bytes() == new.bytes() && stored().next().is_none() {
         return diff;
     }
-    let own = kinds.iter().flat_map(|kind| kind.attrs().own().keys()).map(String::as_str);
+    let own = kinds.iter().flat_map(|kind| kind.attrs().iter()).map(|attr| attr.0);
     for key in own.chain(stored()).collect::<BTreeSet<_>>() {
         if let [Some(a), Some(b)] = kinds.map(|kind| kind.tensor(key)) {
             diff.reshapes |= a.ok().map(|a| a.shape()) != b.ok().map(|b| b.shape())

@@ -156,7 +156,7 @@ pub(super) fn functions_needed<'g>(graph: &'g Graph, roots: impl Iterator<Item =
         if !std::mem::replace(&mut seen[node.kind().id().index()], true) {
             // Internal attrs, which the runtime follows too, count here.
             pending.push(node.op());
-            pending.extend(node.attrs().own().values().flat_map(|value| value.function_names()));
+            pending.extend(node.attrs().iter().flat_map(|attr| attr.1.function_names()));
         }
     };
     let mut pending = Vec::new();

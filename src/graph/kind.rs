@@ -3,13 +3,12 @@
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
-use prost::Message;
 
 use super::interner::Interner;
 use super::{BodyId, Graph, NodeId};
 use crate::proto::attr_value::Value;
 use crate::proto::{NodeDef, OpDef, wire};
-use crate::schema::{Attrs, Release, Signature, summarize_attr, summarize_tensor};
+use crate::schema::{AttrList, Attrs, Release, Signature, summarize_attr, summarize_tensor};
 use crate::tensor::{TensorError, TensorHandle};
 
 /// Identifies an op among those that one graph uses.
@@ -68,7 +67,7 @@ pub(super) struct KindData {
 }
 
 struct Decoded {
-    def: NodeDef,
+    attrs: AttrList,
     is_damaged: bool,
     signature: Option<Signature>,
 }
@@ -204,20 +203,18 @@ impl<'g> Kind<'g> {
     #[inline]
     fn decoded(self) -> &'g Decoded {
         self.graph.kinds[self.id.index()].decoded.get_or_init(|| {
-            let mut def = NodeDef::default();
-            // One damaged attr should not hide the others.
-            let damaged =
-                wire::fields(self.bytes()).flatten().filter(|field| def.merge(field.raw).is_err()).count();
-            let signature =
-                self.op_def().and_then(|op| Signature::resolve(op, Attrs::new(&def, Some(op))).ok());
-            Box::new(Decoded { def, is_damaged: damaged > 0, signature })
+            let (attrs, is_whole) = AttrList::decode(self.bytes());
+            let signature = self.op_def().and_then(|op| Signature::resolve(op, attrs.with_op(Some(op))).ok());
+            let mut names = wire::fields(self.bytes()).flatten().take_while(|field| field.number < 5);
+            let is_damaged = !is_whole || names.any(|name| str::from_utf8(name.body).is_err());
+            Box::new(Decoded { attrs, is_damaged, signature })
         })
     }
 
-    /// Its op, device and attrs. A tensor attr may hold only a dtype and shape here: read values
-    /// through [`Self::tensor`].
-    pub fn def(self) -> &'g NodeDef {
-        &self.decoded().def
+    /// Its op, device and [`Self::attrs`] as a message.
+    pub fn to_def(self) -> NodeDef {
+        let attr = self.attrs().iter().map(|(name, value)| (name.into(), value.clone())).collect();
+        NodeDef { op: self.op().into(), device: self.device().into(), attr, ..NodeDef::default() }
     }
 
     /// Whether some of its bytes do not decode.
@@ -225,9 +222,10 @@ impl<'g> Kind<'g> {
         self.decoded().is_damaged
     }
 
-    /// Its attrs, with the op's defaults behind them.
+    /// Its attrs, with the op's defaults behind them. A tensor attr may hold only a dtype and shape
+    /// here: read values through [`Self::tensor`].
     pub fn attrs(self) -> Attrs<'g> {
-        Attrs::new(self.def(), self.op_def())
+        self.decoded().attrs.with_op(self.op_def())
     }
 
     /// Its inputs and outputs, unless its op is unknown or its attrs do not settle them.
@@ -278,8 +276,7 @@ impl<'g> Kind<'g> {
             return names;
         }
         names.extend(
-            self.def()
-                .attr
+            self.attrs()
                 .iter()
                 .filter(|attr| !attr.0.starts_with('_'))
                 .flat_map(|attr| attr.1.function_names()),

@@ -33,13 +33,12 @@ fn scan_on_another_thread(bytes: &Span, linker: &mut Linker) -> Option<Result<Sc
             let _ =
                 send_full.send(std::mem::replace(batch, empty.try_recv().unwrap_or_else(|_| Batch::new())));
         };
-        let scanner =
-            std::thread::Builder::new().spawn_scoped(scope, move || scan(bytes, &mut hand_over)).ok()?;
+        let scanner = crate::task::spawn_apart(scope, move || scan(bytes, &mut hand_over))?;
         for mut batch in full {
             linker.take(&mut batch);
             let _ = send_empty.send(batch);
         }
-        Some(scanner.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        Some(scanner())
     })
 }
 

@@ -232,14 +232,14 @@ impl<'g> Node<'g> {
         self.kind().signature()?.outputs.dtype(slot)
     }
 
-    /// The node as a message, with tensor attrs as in [`Kind::def`].
+    /// The node as a message, with tensor attrs as in [`Kind::attrs`].
     pub fn to_def(self) -> NodeDef {
         let spellings = &self.graph.linked.spellings[self.input_range()];
         let written = (0..spellings.len()).filter(|&index| spellings[index] != CONTINUED);
         let mut def = NodeDef {
             name: self.name().into(),
             input: written.map(|index| self.input_text(index)).collect(),
-            ..self.kind().def().clone()
+            ..self.kind().to_def()
         };
         let peers: Vec<_> = self.peers().map(|(name, _)| format!("loc:@{name}").into_bytes()).collect();
         if !peers.is_empty() {

@@ -261,7 +261,7 @@ impl<'a> Solver<'a> {
             constant(kind, &mut outputs);
             self.follow_calls(kind, inputs, &mut outputs);
         }
-        if kind.def().attr.contains_key("_output_shapes") {
+        if kind.attrs().own("_output_shapes").is_some() {
             if self.view == View::Precise {
                 let stored = kind.attrs().shapes("_output_shapes").unwrap_or_default();
                 outputs.resize(outputs.len().max(stored.len()), Fact::default());
@@ -290,7 +290,7 @@ fn constant(kind: Kind, outputs: &mut [Fact]) {
 
 /// Holds `_output_shapes` against the inferred shapes as the importer does, and refines those.
 fn check_stored(kind: Kind, outputs: &mut [Fact]) -> Result<(), String> {
-    let Some(list) = kind.def().attr["_output_shapes"].list() else { return Ok(()) };
+    let Some(list) = kind.attrs().own("_output_shapes").and_then(|value| value.list()) else { return Ok(()) };
     if list.shape.is_empty() && *list != Default::default() {
         return Ok(());
     }

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use compact_str::CompactString;
+use prost::Message;
+
 use crate::proto::attr_value::{ListValue, Value};
-use crate::proto::{AttrValue, NameAttrList, NodeDef, OpDef};
+use crate::proto::{AttrValue, NameAttrList, NodeDef, OpDef, wire};
 use crate::tensor::{DType, Shape, TensorHandle};
 
 /// An attr is absent, or holds another kind of value.
@@ -20,22 +23,90 @@ type Result<T> = std::result::Result<T, AttrError>;
 
 static EMPTY_LIST: std::sync::LazyLock<ListValue> = std::sync::LazyLock::new(ListValue::default);
 
+/// Attrs in the order of their names. A map would take a kilobyte for even one.
+#[derive(Debug, Default)]
+pub(crate) struct AttrList(Box<[(CompactString, AttrValue)]>);
+
+impl AttrList {
+    /// The attrs of a serialized NodeDef, and whether all decode. One that does not hides no others.
+    pub fn decode(node: &[u8]) -> (Self, bool) {
+        let entries = || wire::fields(node).flatten().filter(|field| field.delimited() == 5);
+        let count = entries().count();
+        let mut attrs = Vec::with_capacity(count);
+        attrs.extend(entries().filter_map(|entry| decode_entry(entry.body)));
+        let is_whole = attrs.len() == count;
+        // Of two with one name, the later wins.
+        attrs.reverse();
+        attrs.sort_by(|a, b| a.0.cmp(&b.0));
+        attrs.dedup_by(|a, b| a.0 == b.0);
+        (Self(attrs.into()), is_whole)
+    }
+
+    /// These attrs, with the defaults of `op` behind them.
+    pub fn with_op<'a>(&'a self, op: Option<&'a OpDef>) -> Attrs<'a> {
+        Attrs { own: Own::List(&self.0), op }
+    }
+}
+
+fn decode_entry(entry: &[u8]) -> Option<(CompactString, AttrValue)> {
+    let (mut name, mut value) = ("", AttrValue::default());
+    for field in wire::fields(entry) {
+        let field = field.ok()?;
+        match (field.number, field.delimited()) {
+            (_, 1) => name = str::from_utf8(field.body).ok()?,
+            (_, 2) => value.merge(field.body).ok()?,
+            (1 | 2, _) => return None,
+            _ => {}
+        }
+    }
+    Some((name.into(), value))
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Own<'a> {
+    Map(&'a BTreeMap<String, AttrValue>),
+    List(&'a [(CompactString, AttrValue)]),
+}
+
 /// A node's attrs. Those that it leaves out take their op's default.
 #[derive(Debug, Clone, Copy)]
 pub struct Attrs<'a> {
-    own: &'a BTreeMap<String, AttrValue>,
+    own: Own<'a>,
     op: Option<&'a OpDef>,
 }
 
 impl<'a> Attrs<'a> {
     /// With no `op`, there are no defaults.
     pub fn new(node: &'a NodeDef, op: Option<&'a OpDef>) -> Self {
-        Self { own: &node.attr, op }
+        Self { own: Own::Map(&node.attr), op }
     }
 
-    /// Those that the node itself sets.
-    pub fn own(&self) -> &'a BTreeMap<String, AttrValue> {
-        self.own
+    /// The same attrs with another definition's defaults behind them.
+    pub fn with_op(self, op: &'a OpDef) -> Self {
+        Self { op: Some(op), ..self }
+    }
+
+    /// Those that the node itself sets, in the order of their names.
+    pub fn iter(&self) -> impl Iterator<Item = (&'a str, &'a AttrValue)> + use<'a> {
+        let (map, list) = match self.own {
+            Own::Map(map) => (Some(map), &[][..]),
+            Own::List(list) => (None, list),
+        };
+        let mapped = map.into_iter().flatten().map(|(name, value)| (name.as_str(), value));
+        list.iter().map(|(name, value)| (name.as_str(), value)).chain(mapped)
+    }
+
+    /// The value that the node itself sets.
+    pub fn own(&self, name: &str) -> Option<&'a AttrValue> {
+        // Comparing lengths settles most names, but a node may have any number of attrs.
+        const FEW: usize = 16;
+        match self.own {
+            Own::Map(map) => map.get(name),
+            Own::List(list) if list.len() <= FEW => {
+                list.iter().find(|attr| attr.0 == name).map(|attr| &attr.1)
+            }
+            Own::List(list) => Some(&list[list.binary_search_by(|attr| attr.0.as_str().cmp(name)).ok()?].1),
+        }
     }
 
     /// The op's default for an attr.
@@ -45,12 +116,12 @@ impl<'a> Attrs<'a> {
 
     /// Whether the node sets this attr to the very value that it would have by default.
     pub fn restates_default(&self, name: &str) -> bool {
-        self.own.get(name).zip(self.default(name)).is_some_and(|(own, default)| same_value(own, default))
+        self.own(name).zip(self.default(name)).is_some_and(|(own, default)| same_value(own, default))
     }
 
     /// The node's value, or else the default.
     pub fn get(&self, name: &str) -> Option<&'a AttrValue> {
-        self.own.get(name).or_else(|| self.default(name))
+        self.own(name).or_else(|| self.default(name))
     }
 
     fn typed<T>(

@@ -13,6 +13,7 @@ mod summary;
 mod validate;
 
 pub use attr_check::{AttrFault, check_attr};
+pub(crate) use attrs::AttrList;
 pub use attrs::{AttrError, Attrs, same_value};
 pub use node_builder::{BuildError, NodeBuilder, NodeInput};
 pub use op_file::parse_op_file;

@@ -73,9 +73,9 @@ pub struct InvalidNode(pub String);
 /// and attrs share the answer.
 pub fn attr_faults(attrs: Attrs, op: &OpDef) -> Vec<NodeFault> {
     let mut faults = Vec::new();
-    for (name, value) in attrs.own().iter().filter(|(name, _)| !name.starts_with('_')) {
-        match op.attr.iter().find(|def| def.name == *name) {
-            None => faults.push(NodeFault::UnknownAttr(name.clone())),
+    for (name, value) in attrs.iter().filter(|(name, _)| !name.starts_with('_')) {
+        match op.attr.iter().find(|def| def.name == name) {
+            None => faults.push(NodeFault::UnknownAttr(name.into())),
             // The function's caller supplies the value.
             Some(_) if matches!(value.value, Some(Value::Placeholder(_))) => {}
             Some(def) => faults.extend(check_attr(value, def).err().map(NodeFault::BadAttr)),

@@ -108,7 +108,7 @@ impl Filter {
                 // A count can be huge, but the outputs of one arg are then all alike.
                 signature.outputs.dtypes().take(256).any(|dtype| dtype.base().to_string().starts_with(name))
             }),
-            Self::Attr(name, value) => kind.def().attr.iter().any(|(key, held)| {
+            Self::Attr(name, value) => kind.attrs().iter().any(|(key, held)| {
                 name.is_in(key) && value.as_ref().is_none_or(|value| value.is_in(&summarize_attr(held)))
             }),
         }

@@ -6,7 +6,7 @@ use crate::diagnostic::{Finding, Fix, NODE};
 use crate::format::Format;
 use crate::graph::{Kind, nearest};
 use crate::proto::OpDef;
-use crate::schema::{Attrs, NodeFault, Release, attr_faults, summarize_op};
+use crate::schema::{NodeFault, Release, attr_faults, summarize_op};
 
 pub(super) const RULES: &[&Rule] = &[&UNKNOWN_ATTR, &BAD_ATTR, &MISSING_ATTR];
 
@@ -61,14 +61,14 @@ fn explain(cx: &Context, kind: Kind, op: &OpDef, fault: &NodeFault, in_function:
     let name = &op.name;
     let accepts = |release: &Release| {
         let is_sound = |def| {
-            attr_faults(Attrs::new(kind.def(), Some(def)), def)
+            attr_faults(kind.attrs().with_op(def), def)
                 .iter()
                 .all(|fault| matches!(fault, NodeFault::UnknownAttr(_)))
         };
         *release > cx.release && release.op(name).is_some_and(|def| is_sound(def))
     };
     // Instantiating a function looks only at the attrs that settle inputs and outputs.
-    let is_settled = crate::schema::Signature::resolve(op, Attrs::new(kind.def(), Some(op))).is_ok();
+    let is_settled = crate::schema::Signature::resolve(op, kind.attrs().with_op(op)).is_ok();
     let is_unseen = in_function && is_settled && !cx.model.is_object_export();
     let finding = match fault {
         NodeFault::UnknownAttr(attr) => return unknown_attr(cx, kind, op, attr, message, in_function),

@@ -35,8 +35,7 @@ pub(super) fn check(cx: &mut Context) {
     }
     // A list that also holds other strings is an ordinary attr to the index.
     cx.report_kinds(|_, kind, in_function| {
-        let entries =
-            kind.attrs().own().get("_class").and_then(|value| value.list()).filter(|_| !in_function);
+        let entries = kind.attrs().own("_class").and_then(|value| value.list()).filter(|_| !in_function);
         let peers = entries
             .into_iter()
             .flat_map(|list| &list.s)

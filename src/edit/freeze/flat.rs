@@ -68,7 +68,7 @@ impl Item<'_> {
     pub fn def_mut(&mut self) -> &mut NodeDef {
         let source = self.source;
         self.def.get_or_insert_with(|| {
-            let mut def = source.map(|node| node.kind().def().clone()).unwrap_or_default();
+            let mut def = source.map(|node| node.kind().to_def()).unwrap_or_default();
             let stale = [
                 "_output_shapes",
                 "_handle_dtypes",

@@ -46,10 +46,10 @@ fn link(node: NodeId) -> Option<Target> {
 /// The functions that a node calls, a loop's body before its condition.
 pub(super) fn calls(node: Node) -> Page {
     let (graph, mut page) = (node.graph(), Page::default());
-    let role = |name| node.kind().def().attr.iter().find(|attr| attr.1.function_names().contains(&name));
+    let role = |name| node.attrs().iter().find(|attr| attr.1.function_names().contains(&name));
     let line = |body| {
         let (name, nodes) = (graph.body(body).name().unwrap_or(""), graph.body(body).nodes().len());
-        let role = role(name).map(|attr| attr.0.as_str()).filter(|&role| role != "f").unwrap_or("calls");
+        let role = role(name).map(|attr| attr.0).filter(|&role| role != "f").unwrap_or("calls");
         let cells = vec![
             Cell::new(Tone::Dim, role),
             Cell::new(Tone::Scope, function_label(name)),
@@ -276,7 +276,7 @@ impl Writer<'_> {
                 None => out.put(Tone::Op, node.op()),
             };
             for (name, value) in
-                kind.def().attr.iter().filter(|&(name, value)| is_telling(node, name, value)).take(MOST_OPS)
+                kind.attrs().iter().filter(|&(name, value)| is_telling(node, name, value)).take(MOST_OPS)
             {
                 out.put(Tone::Dim, format_args!("  {name}=")).plain(shorten(&summarize_attr(value), 32));
             }
@@ -319,9 +319,9 @@ impl Writer<'_> {
             line("made at", format!("{}:{}", frame.file, frame.line), None);
         }
         let mut attrs: Vec<_> = kind
-            .def()
-            .attr
-            .keys()
+            .attrs()
+            .iter()
+            .map(|attr| attr.0)
             .filter(|&name| name != "value" || !matches!(node.constant(), Some(Ok(_))))
             .collect();
         attrs.sort_by_key(|name| name.starts_with('_'));
