@@ -235,6 +235,13 @@ impl<'a> Window<'a> {
         Ok(&self.buffer[(range.start - self.held.start) as usize..(range.end - self.held.start) as usize])
     }
 
+    /// The bytes in `range`, with any after them that are already here, up to `end`.
+    pub(crate) fn bytes_and_beyond(&mut self, range: Range<u64>, end: u64) -> Result<&[u8], ReadError> {
+        self.bytes(range.clone())?;
+        let held = if self.span.in_memory().is_some() { self.span.len } else { self.held.end };
+        self.bytes(range.start..end.min(held).max(range.end))
+    }
+
     #[cold]
     fn refill(&mut self, range: &Range<u64>) -> Result<(), ReadError> {
         let sequential = (self.held.start..=self.held.end + Self::LEAST_AHEAD).contains(&range.start);

@@ -2,7 +2,6 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::thread::Scope;
 
 /// The work was stopped on request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -81,32 +80,6 @@ impl Task {
     }
 }
 
-/// Starts `work` on a core other than the caller's; `None` if no thread can be had.
-///
-/// On virtual machines, Linux takes an idle core for a busy one and leaves a new thread waiting
-/// behind its parent for milliseconds, which is all the time that most commands take.
-pub(crate) fn spawn_apart<'scope, T: Send + 'scope>(
-    scope: &'scope Scope<'scope, '_>,
-    work: impl FnOnce() -> T + Send + 'scope,
-) -> Option<impl FnOnce() -> T + 'scope> {
-    #[cfg(target_os = "linux")]
-    let work = {
-        use rustix::thread::{sched_getaffinity, sched_getcpu, sched_setaffinity};
-        let home = sched_getcpu();
-        move || {
-            // With no other core to go to, this fails and the thread stays.
-            let _ = sched_getaffinity(None).and_then(|mut cores| {
-                cores.unset(home % rustix::thread::CpuSet::MAX_CPU);
-                sched_setaffinity(None, &cores)
-            });
-            work()
-        }
-    };
-    let thread = std::thread::Builder::new().spawn_scoped(scope, work).ok()?;
-    std::thread::yield_now();
-    Some(move || thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-}
-
 /// Runs two pieces of work on a graph of this many nodes, on two threads if that pays.
 pub(crate) fn side_by_side<A, B: Send>(
     nodes: usize,
@@ -114,8 +87,43 @@ pub(crate) fn side_by_side<A, B: Send>(
     second: impl Fn() -> B + Sync,
 ) -> (A, B) {
     const WORTH_A_THREAD: usize = 4000;
+    if nodes < WORTH_A_THREAD {
+        return (first(), second());
+    }
+    let leave = core_leaver();
     std::thread::scope(|scope| {
-        let join = (nodes >= WORTH_A_THREAD).then(|| spawn_apart(scope, &second)).flatten();
-        (first(), join.map_or_else(&second, |join| join()))
+        let thread = std::thread::Builder::new().spawn_scoped(scope, || {
+            leave();
+            second()
+        });
+        std::thread::yield_now();
+        let first = first();
+        match thread {
+            Ok(thread) => (first, thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
+            Err(_) => (first, second()),
+        }
     })
+}
+
+/// Gives what a new thread calls to move off this thread's core.
+///
+/// On virtual machines, Linux takes an idle core for a busy one and leaves a new thread waiting
+/// behind its parent for milliseconds, which is all the time that most commands take.
+#[cfg(target_os = "linux")]
+fn core_leaver() -> impl Fn() + Sync {
+    use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+    let home = sched_getcpu();
+    move || {
+        if let (true, Ok(all)) = (home == sched_getcpu() && home < CpuSet::MAX_CPU, sched_getaffinity(None)) {
+            let mut others = all;
+            others.unset(home);
+            // With no other core this fails, and the thread stays. Once moved it may go anywhere again.
+            let _ = sched_setaffinity(None, &others).and_then(|()| sched_setaffinity(None, &all));
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn core_leaver() -> impl Fn() + Sync {
+    || ()
 }

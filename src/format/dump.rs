@@ -133,7 +133,8 @@ pub(super) fn root_of(file: &Path) -> Option<&Path> {
 
 /// The GraphDef in a file that is one bare Event.
 pub(super) fn graph_in(event: &Span) -> Option<Span> {
-    fields::at(event, &[4]).ok()?.filter(|_| event.slice(0..1).to_vec().is_ok_and(|key| key == [0x09]))
+    // An event starts with its time. Any other file need not be walked.
+    (event.slice(0..1).to_vec().ok()? == [0x09]).then(|| fields::at(event, &[4]).ok()?)?
 }
 
 pub(super) fn open(root: &Path, options: &OpenOptions) -> Result<Model, OpenError> {

@@ -81,6 +81,10 @@ pub struct Size {
 }
 
 impl Size {
+    fn without_weights(self) -> Self {
+        Self { bytes: self.bytes, ..Self::default() }
+    }
+
     fn new(dtype: DType, elements: u64, is_weight: bool) -> Self {
         let bytes = elements.saturating_mul(dtype.width().unwrap_or(0) as u64);
         if is_weight {
@@ -101,7 +105,12 @@ impl AddAssign for Size {
 
 /// The dtype, rank and element count that a Const or a variable states.
 #[derive(Clone, Copy)]
-struct Stated(DType, usize, u64);
+struct Stated {
+    dtype: DType,
+    rank: usize,
+    elements: u64,
+    is_variable: bool,
+}
 
 impl Stated {
     /// Walks the bytes, since decoding a million different Consts would take seconds.
@@ -116,7 +125,8 @@ impl Stated {
         let number = |bytes, number| {
             wire::fields(bytes).flatten().filter(|field| field.number == number).last()?.varint()
         };
-        let (dtype, shape) = if is_variable_op(kind.op()) {
+        let is_variable = is_variable_op(kind.op());
+        let (dtype, shape) = if is_variable {
             (
                 number(attr(b"dtype")?, 6)?,
                 wire::last_body(attr(b"shape")?, 7).filter(|shape| number(shape, 3) != Some(1))?,
@@ -126,10 +136,11 @@ impl Stated {
             (number(tensor, 1)?, wire::last_body(tensor, 2).unwrap_or_default())
         };
         let mut dims = wire::fields(shape).flatten().filter(|field| field.delimited() == 2);
-        dims.try_fold(Self(DType(dtype as i32), 0, 1), |Self(dtype, rank, elements), dim| {
+        let (rank, elements) = dims.try_fold((0, 1u64), |(rank, elements), dim| {
             let size = i64::try_from(number(dim.body, 1).unwrap_or(0)).ok()?;
-            Some(Self(dtype, rank + 1, elements.checked_mul(size as u64)?))
-        })
+            Some((rank + 1, elements.checked_mul(size as u64)?))
+        })?;
+        Some(Self { dtype: DType(dtype as i32), rank, elements, is_variable })
     }
 }
 
@@ -179,6 +190,20 @@ impl Model {
         Some(total)
     }
 
+    /// Calls `visit` with each Const and variable, and its size if all such were weights.
+    fn each_size(&self, mut visit: impl FnMut(NodeId, bool, Size)) {
+        self.each_stated(true, |node, Stated { dtype, rank, elements, is_variable }| {
+            let is_weight = match self.checkpoint() {
+                _ if !is_variable => rank > 0 && holds_weights(dtype),
+                Some(checkpoint) => {
+                    self.link(node.id()).is_some_and(|link| checkpoint.entries()[link.0].role == Role::Weight)
+                }
+                None => Role::of(node.name(), dtype, rank) == Role::Weight,
+            };
+            visit(node.id(), is_variable, Size::new(dtype, elements, is_weight));
+        });
+    }
+
     /// The size of each Const and variable node.
     ///
     /// The weights are the variables'. Only if those have none are they the Consts of rank 1 and
@@ -186,37 +211,31 @@ impl Model {
     pub fn node_sizes(&self) -> Vec<(NodeId, Size)> {
         let (mut sizes, mut has_weights) =
             (Vec::new(), self.saved_size().is_some_and(|size| size.parameters > 0));
-        self.each_stated(true, |node, Stated(dtype, rank, elements)| {
-            let size = if !node.is_variable() {
-                Size::new(dtype, elements, rank > 0 && holds_weights(dtype))
-            } else if let Some(checkpoint) = self.checkpoint() {
-                let role = self.link(node.id()).map(|link| checkpoint.entries()[link.0].role);
-                Size::new(dtype, elements, role == Some(Role::Weight))
-            } else {
-                Size::new(dtype, elements, Role::of(node.name(), dtype, rank) == Role::Weight)
-            };
-            has_weights |= size.parameters > 0 && node.is_variable();
-            sizes.push((node.id(), size));
+        self.each_size(|node, is_variable, size| {
+            has_weights |= is_variable && size.parameters > 0;
+            sizes.push((node, size));
         });
-        for (_, size) in
-            sizes.iter_mut().filter(|sized| has_weights && !self.graph.node(sized.0).is_variable())
-        {
-            *size = Size { bytes: size.bytes, ..Size::default() };
-        }
+        let constants =
+            sizes.iter_mut().filter(|sized| has_weights && !self.graph.node(sized.0).is_variable());
+        constants.for_each(|(_, size)| *size = size.without_weights());
         sizes
     }
 
-    /// The size of the whole model: its variables and its Consts.
+    /// The size of the whole model: its variables and its Consts, with weights as in [`Self::node_sizes`].
     pub fn size(&self) -> Size {
-        let Some(mut total) = self.saved_size() else {
-            let mut total = Size::default();
-            self.node_sizes().into_iter().for_each(|(_, size)| total += size);
-            return total;
-        };
-        let is_frozen = total.parameters == 0;
-        self.each_stated(false, |_, Stated(dtype, rank, elements)| {
-            total += Size::new(dtype, elements, is_frozen && rank > 0 && holds_weights(dtype));
-        });
+        let (mut total, mut constants) = (Size::default(), Size::default());
+        match self.saved_size() {
+            Some(saved) => {
+                total = saved;
+                self.each_stated(false, |_, Stated { dtype, rank, elements, .. }| {
+                    constants += Size::new(dtype, elements, rank > 0 && holds_weights(dtype));
+                });
+            }
+            None => self.each_size(|_, is_variable, size| {
+                *(if is_variable { &mut total } else { &mut constants }) += size
+            }),
+        }
+        total += if total.parameters > 0 { constants.without_weights() } else { constants };
         total
     }
 }

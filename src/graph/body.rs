@@ -88,7 +88,7 @@ impl Graph {
 }
 
 impl<'g> Body<'g> {
-    fn linked(self) -> &'g LinkedBody {
+    pub(super) fn linked(self) -> &'g LinkedBody {
         &self.graph.linked.bodies[self.id.index()]
     }
 
@@ -140,7 +140,7 @@ impl<'g> Body<'g> {
     /// The first node of this name, or else the argument.
     #[inline]
     pub fn find(self, name: &str) -> Option<Node<'g>> {
-        self.graph.linked.find(self.linked(), name, false).map(|id| self.graph.node(id))
+        self.graph.linked.find(self.linked(), name.as_bytes(), false).map(|id| self.graph.node(id))
     }
 
     /// Where its FunctionDef lies in [`Graph::bytes`]; all of them for the top level.
@@ -207,8 +207,11 @@ impl<'g> Body<'g> {
 
     fn port(self, text: &str) -> Port {
         let input = BodyInput::parse(text);
-        let source =
-            self.graph.linked.find(self.linked(), input.name(), matches!(input, BodyInput::Arg { .. }));
+        let source = self.graph.linked.find(
+            self.linked(),
+            input.name().as_bytes(),
+            matches!(input, BodyInput::Arg { .. }),
+        );
         let slots = source
             .zip(text.strip_prefix(input.name()))
             .and_then(|(id, suffix)| named_slots(self.graph.node(id), suffix));

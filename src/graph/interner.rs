@@ -19,15 +19,12 @@ impl IdTable {
         self.0.find(widen(hash), |&(held, id)| held == hash && is_key(id)).map(|entry| entry.1)
     }
 
-    /// If `more` would not fit, makes room for `growth` times as many in all, so as to grow seldom.
-    pub fn expect(&mut self, more: usize, growth: f32) {
-        // The guess is poor if a function library, or weights, take up the rest of the file.
-        const MOST_GROWTH: f32 = 40.0;
-        let wanted = self.0.len() + more;
-        if wanted > self.0.capacity() {
-            let guess = (wanted as f32 * growth.clamp(1.0, MOST_GROWTH)) as usize;
-            self.0.reserve(guess.max(wanted) - self.0.len(), |entry| widen(entry.0));
-        }
+    pub fn room(&self) -> usize {
+        self.0.capacity() - self.0.len()
+    }
+
+    pub fn reserve(&mut self, more: usize) {
+        self.0.reserve(more, |entry| widen(entry.0));
     }
 
     /// The id already under this key, or else `id`, which is put there.
@@ -61,6 +58,11 @@ pub(super) struct Interner {
 }
 
 impl Interner {
+    /// With room for this many bytes of keys.
+    pub fn with_room(bytes: usize) -> Self {
+        Self { bytes: Vec::with_capacity(bytes), ..Self::default() }
+    }
+
     #[inline]
     pub fn intern(&mut self, key: &[u8]) -> u32 {
         let (next, bytes, ends) = (self.len() as u32, &self.bytes, &self.ends);

@@ -10,7 +10,6 @@ const MOST_SPELLINGS: usize = 1 << 15;
 const LONGEST_SPELLING: usize = 512;
 
 /// Each kind is a serialized NodeDef with only its op, its device and its attrs in order.
-#[derive(Default)]
 pub(super) struct KindTable {
     pub kinds: Interner,
     /// Writers put attrs in any order. Most nodes repeat a spelling, and then need no sorting.
@@ -20,6 +19,12 @@ pub(super) struct KindTable {
 }
 
 impl KindTable {
+    /// For a graph of about this many nodes.
+    pub fn new(nodes: usize) -> Self {
+        let kinds = Interner::with_room(nodes * 8);
+        Self { kinds, spellings: Interner::default(), spelled: Vec::new(), sorted: Vec::new() }
+    }
+
     /// The kind with these fields, in whatever order they come.
     #[inline]
     pub fn shared(&mut self, fields: &[u8]) -> KindId {
@@ -28,8 +33,10 @@ impl KindTable {
             return self.spelled[spelling as usize];
         }
         self.sort(fields);
+        let known = self.kinds.len();
         let kind = KindId(self.kinds.intern(&self.sorted));
-        if is_short && self.spelled.len() < MOST_SPELLINGS {
+        // Many kinds, such as those of variables, occur only once.
+        if kind.index() < known && is_short && self.spelled.len() < MOST_SPELLINGS {
             self.spellings.intern(fields);
             self.spelled.push(kind);
         }

@@ -1,45 +1,18 @@
-//! The second half of indexing: stores names and resolves inputs to ids. For a large graph it runs
-//! on its own thread, beside the scan.
+//! The other half of indexing: stores names and resolves inputs to ids.
 
 use std::ops::Range;
-use std::sync::mpsc;
 
-use super::batch::{Batch, BatchNode};
 use super::interner::{Hasher, IdTable, Interner};
-use super::scan::{Scanned, likely_nodes, scan};
+use super::walk::{self, CLASS_KEY, Level, SmallNode, Visitor};
 use super::{NodeId, Port};
 use crate::names::{BodyInput, Input};
-use crate::proto::wire::WireError;
-use crate::source::Span;
+use crate::proto::wire::{self, Located, WireError};
+use crate::source::{Span, Window};
 
-/// Below this many bytes, starting a thread costs more than it saves.
-const WORTH_A_THREAD: u64 = 512 << 10;
-const BATCHES_IN_FLIGHT: usize = 6;
-
-pub(super) fn scan_and_link(bytes: &Span) -> Result<(Scanned, Linked), WireError> {
-    let mut linker = Linker::new(likely_nodes(bytes));
-    let threaded =
-        (bytes.len() >= WORTH_A_THREAD).then(|| scan_on_another_thread(bytes, &mut linker)).flatten();
-    let scanned = threaded.unwrap_or_else(|| scan(bytes, &mut |batch| linker.take(batch)))?;
-    Ok((scanned, linker.out))
-}
-
-/// `None` if no thread could be started.
-fn scan_on_another_thread(bytes: &Span, linker: &mut Linker) -> Option<Result<Scanned, WireError>> {
-    let (send_full, full) = mpsc::sync_channel(BATCHES_IN_FLIGHT);
-    let (send_empty, empty) = mpsc::channel();
-    std::thread::scope(|scope| {
-        let mut hand_over = move |batch: &mut Batch| {
-            let _ =
-                send_full.send(std::mem::replace(batch, empty.try_recv().unwrap_or_else(|_| Batch::new())));
-        };
-        let scanner = crate::task::spawn_apart(scope, move || scan(bytes, &mut hand_over))?;
-        for mut batch in full {
-            linker.take(&mut batch);
-            let _ = send_empty.send(batch);
-        }
-        Some(scanner())
-    })
+pub(super) fn link(bytes: &Span) -> Result<Linked, WireError> {
+    let mut linker = Linker::new(bytes);
+    walk::walk(bytes, &mut linker)?;
+    Ok(linker.finish())
 }
 
 #[derive(Default)]
@@ -47,6 +20,8 @@ pub(super) struct LinkedBody {
     /// The nodes, then the arguments.
     pub ids: Range<u32>,
     pub arg_count: u32,
+    /// False only if every input names an earlier node.
+    pub looks_ahead: bool,
     nodes: IdTable,
     args: IdTable,
 }
@@ -58,8 +33,9 @@ pub(super) struct Peer {
     pub spelling: u32,
 }
 
-pub(super) struct Linked {
-    names: String,
+/// `Text` is bytes while names are being added, which spares checking each for UTF-8 twice.
+pub(super) struct Linked<Text = String> {
+    names: Text,
     /// Node `i` has the name between entries `i` and `i + 1`, and likewise its inputs.
     name_bounds: Vec<u32>,
     pub input_bounds: Vec<u32>,
@@ -80,36 +56,40 @@ const PLAIN: u32 = 0;
 impl Linked {
     /// Just a top level with no nodes.
     pub fn empty() -> Self {
-        let mut linker = Linker::new(0);
-        linker.end_body();
-        linker.out
+        let mut linker = Linker::new(&Span::default());
+        linker.close_body();
+        linker.finish()
     }
 
     #[inline]
     pub fn name(&self, id: u32) -> &str {
-        let bounds = &self.name_bounds[id as usize..][..2];
-        self.names.get(bounds[0] as usize..bounds[1] as usize).unwrap_or_default()
-    }
-
-    #[inline]
-    fn name_bytes(&self, id: u32) -> &[u8] {
-        let bounds = &self.name_bounds[id as usize..][..2];
-        self.names.as_bytes().get(bounds[0] as usize..bounds[1] as usize).unwrap_or_default()
+        self.names.get(self.name_range(id)).unwrap_or_default()
     }
 
     pub fn spelling(&self, id: u32) -> &str {
         str::from_utf8(self.spelled.get(id)).unwrap_or_default()
     }
+}
+
+impl<Text: AsRef<[u8]>> Linked<Text> {
+    #[inline]
+    fn name_range(&self, id: u32) -> Range<usize> {
+        let bounds = &self.name_bounds[id as usize..][..2];
+        bounds[0] as usize..bounds[1] as usize
+    }
+
+    #[inline]
+    fn name_bytes(&self, id: u32) -> &[u8] {
+        self.names.as_ref().get(self.name_range(id)).unwrap_or_default()
+    }
 
     /// A node and an argument may share a name.
     #[inline]
-    pub fn find(&self, body: &LinkedBody, name: &str, prefer_arg: bool) -> Option<NodeId> {
-        let hash = self.hasher.hash(name.as_bytes());
-        let tables = if prefer_arg { [&body.args, &body.nodes] } else { [&body.nodes, &body.args] };
-        tables
-            .into_iter()
-            .find_map(|table| table.find(hash, |id| self.name_bytes(id) == name.as_bytes()))
-            .map(NodeId)
+    pub fn find(&self, body: &LinkedBody, name: &[u8], prefer_arg: bool) -> Option<NodeId> {
+        let hash = self.hasher.hash(name);
+        let look = |table: &IdTable| table.find(hash, |id| self.name_bytes(id) == name);
+        let (first, second) = if prefer_arg { (&body.args, &body.nodes) } else { (&body.nodes, &body.args) };
+        look(first).or_else(|| look(second)).map(NodeId)
     }
 }
 
@@ -121,15 +101,72 @@ struct Pending {
 }
 
 struct Linker {
-    out: Linked,
+    out: Linked<Vec<u8>>,
     body: LinkedBody,
+    graph_len: u64,
+    /// The current function's.
+    signature: Vec<u8>,
     pending: Vec<Pending>,
-    pending_text: String,
+    pending_text: Vec<u8>,
+    /// Of the names that are stored but not yet in a table.
     hashes: Vec<u32>,
 }
 
+impl Visitor for Linker {
+    /// Each step is done for all the nodes before the next, so that the table's cache misses overlap.
+    fn small_nodes(&mut self, nodes: &[SmallNode]) -> Result<(), WireError> {
+        let (mut inputs, mut peers) = (Vec::with_capacity(nodes.len() * 3), Vec::new());
+        let (first, first_input) = (self.body.ids.end, self.out.inputs.len());
+        for (&(node, _), id) in nodes.iter().zip(first..) {
+            let mut name = &[][..];
+            // The scan reports any damage.
+            for field in wire::fields(node).map_while(Result::ok) {
+                match field.delimited() {
+                    1 => name = field.body,
+                    3 => inputs.push((id, field.body)),
+                    5 if field.body.starts_with(CLASS_KEY) => {
+                        peers.extend(walk::peers(field.body).into_iter().flatten().map(|peer| (id, peer)));
+                    }
+                    _ => {}
+                }
+            }
+            self.store_name(name, first_input + inputs.len());
+        }
+        self.make_room(nodes.last().map_or(0, |node| node.1));
+        self.index_names(false);
+        inputs.into_iter().for_each(|(id, text)| self.add_input(id, text));
+        peers.into_iter().for_each(|(id, name)| self.add_peer(NodeId(id), name));
+        Ok(())
+    }
+
+    fn large_node(&mut self, window: &mut Window, mut rest: Range<u64>) -> Result<(), WireError> {
+        let mut node = Vec::new();
+        while let Some(field) = wire::next(window, &mut rest)? {
+            let key = field.body.start..field.body.end.min(field.body.start + CLASS_KEY.len() as u64);
+            if matches!(field.delimited(), 1 | 3) || field.delimited() == 5 && window.bytes(key)? == CLASS_KEY
+            {
+                node.extend_from_slice(window.bytes(field.raw())?);
+            }
+        }
+        self.small_nodes(&[(&node, rest.end)])
+    }
+
+    fn field(&mut self, window: &mut Window, level: Level, field: Located) -> Result<(), WireError> {
+        if level == Level::Function && field.delimited() == 1 {
+            window.bytes(field.body)?.clone_into(&mut self.signature);
+        }
+        Ok(())
+    }
+
+    fn end_body(&mut self, _: Option<Range<u64>>) -> Result<(), WireError> {
+        self.close_body();
+        Ok(())
+    }
+}
+
 impl Linker {
-    fn new(nodes: usize) -> Self {
+    fn new(bytes: &Span) -> Self {
+        let nodes = walk::likely_nodes(bytes);
         let bounds = || {
             let mut bounds = Vec::with_capacity(nodes + 1);
             bounds.push(0);
@@ -138,7 +175,7 @@ impl Linker {
         let mut spelled = Interner::default();
         spelled.intern(b"");
         let out = Linked {
-            names: String::with_capacity(nodes * 48),
+            names: Vec::with_capacity(nodes * 48),
             name_bounds: bounds(),
             input_bounds: bounds(),
             inputs: Vec::with_capacity(nodes),
@@ -152,111 +189,142 @@ impl Linker {
         Self {
             out,
             body: LinkedBody::default(),
+            graph_len: bytes.len(),
+            signature: Vec::new(),
             pending: Vec::new(),
-            pending_text: String::new(),
+            pending_text: Vec::new(),
             hashes: Vec::new(),
         }
     }
 
-    fn take(&mut self, batch: &mut Batch) {
-        batch.mend_text();
-        self.out.names.push_str(str::from_utf8(&batch.names).unwrap_or_default());
-        let mut mentioned = str::from_utf8(&batch.mentioned).unwrap_or_default();
-        let (mut next_node, mut next_mention) = (0, 0);
-        let runs = batch.body_ends.iter().map(|&end| (end, true)).chain([(batch.nodes.len(), false)]);
-        for (end, ends_body) in runs {
-            let nodes = &batch.nodes[std::mem::replace(&mut next_node, end)..end];
-            let first = self.body.ids.end;
-            let is_open_top = self.out.bodies.is_empty() && !ends_body;
-            self.body.nodes.expect(nodes.len(), if is_open_top { batch.growth } else { 1.0 });
-            self.add_names(nodes);
-            for (node, id) in nodes.iter().zip(first..) {
-                for mention in &batch.mentions
-                    [std::mem::replace(&mut next_mention, node.mentions_end as usize)..next_mention]
-                {
-                    let text;
-                    (text, mentioned) = mentioned.split_at(mention.len as usize);
-                    if mention.is_peer {
-                        self.add_peer(NodeId(id), text)
-                    } else {
-                        self.add_input(text, ends_body)
-                    }
-                }
-                self.out.input_bounds.push(self.out.inputs.len() as u32);
-            }
-            if ends_body {
-                self.end_body();
-            }
+    fn finish(self) -> Linked {
+        let Linked {
+            names,
+            name_bounds,
+            input_bounds,
+            inputs,
+            spellings,
+            spelled,
+            peers,
+            bodies,
+            duplicates,
+            hasher,
+        } = self.out;
+        let names = String::from_utf8(names).unwrap_or_default();
+        Linked {
+            names,
+            name_bounds,
+            input_bounds,
+            inputs,
+            spellings,
+            spelled,
+            peers,
+            bodies,
+            duplicates,
+            hasher,
         }
-        batch.clear();
     }
 
-    /// Hashing is kept apart from inserting, so that the table's cache misses overlap.
-    fn add_names(&mut self, nodes: &[BatchNode]) {
-        let (out, first) = (&mut self.out, self.body.ids.end);
-        self.hashes.clear();
-        for (node, id) in nodes.iter().zip(first..) {
-            out.name_bounds.push(out.name_bounds[id as usize].wrapping_add(node.name_len));
-            self.hashes.push(out.hasher.hash(out.name_bytes(id)));
-        }
-        for ((node, &hash), id) in nodes.iter().zip(&self.hashes).zip(first..) {
-            let table = if node.is_arg { &mut self.body.args } else { &mut self.body.nodes };
-            if table.find_or_insert(hash, id, |other| out.name_bytes(other) == out.name_bytes(id)) != id {
-                out.duplicates.push(NodeId(id));
-            }
-            self.body.arg_count += u32::from(node.is_arg);
-        }
-        self.body.ids.end += nodes.len() as u32;
+    fn is_at_top(&self) -> bool {
+        self.out.bodies.is_empty()
     }
 
     #[inline]
-    fn add_input(&mut self, text: &str, is_complete: bool) {
-        let found = self.input(text, is_complete);
+    fn store_name(&mut self, name: &[u8], inputs_end: usize) {
+        let mended;
+        let name = if name.is_ascii() {
+            name
+        } else {
+            mended = String::from_utf8_lossy(name);
+            mended.as_bytes()
+        };
+        self.hashes.push(self.out.hasher.hash(name));
+        self.out.names.extend_from_slice(name);
+        self.out.name_bounds.push(self.out.names.len() as u32);
+        self.out.input_bounds.push(inputs_end as u32);
+    }
+
+    /// Grows the top level's table seldom, by guessing from the bytes read how many nodes are to come.
+    fn make_room(&mut self, read: u64) {
+        // The guess is poor if it rests on few nodes, or if functions take up the rest of the file.
+        const FEWEST_SEEN: u64 = 400;
+        const MOST_GROWTH: u64 = 100;
+        let seen = u64::from(self.body.ids.end);
+        if self.is_at_top() && seen >= FEWEST_SEEN && self.body.nodes.room() < self.hashes.len() {
+            let to_come = seen * (self.graph_len - read) / read.max(1);
+            self.body.nodes.reserve((to_come + to_come / 8).min(seen * MOST_GROWTH) as usize);
+        }
+    }
+
+    fn index_names(&mut self, are_args: bool) {
+        let (out, body) = (&mut self.out, &mut self.body);
+        let table = if are_args { &mut body.args } else { &mut body.nodes };
+        table.reserve(self.hashes.len());
+        for hash in self.hashes.drain(..) {
+            let id = body.ids.end;
+            if table.find_or_insert(hash, id, |other| out.name_bytes(other) == out.name_bytes(id)) != id {
+                out.duplicates.push(NodeId(id));
+            }
+            body.ids.end += 1;
+        }
+    }
+
+    #[inline]
+    fn add_input(&mut self, node: u32, text: &[u8]) {
+        let found = if self.is_at_top() && text.first() != Some(&b'^') && memchr::memchr(b':', text).is_none()
+        {
+            // Most inputs are a bare name, and many name the node just before.
+            let before = node.checked_sub(1).filter(|&id| self.out.name_bytes(id) == text);
+            let before = before.filter(|_| self.out.duplicates.is_empty()).map(NodeId);
+            before.or_else(|| self.out.find(&self.body, text, false)).map(|id| (Port::new(id, 0), PLAIN))
+        } else {
+            str::from_utf8(text).ok().and_then(|text| self.input(text, false))
+        };
         if found.is_none() {
             self.defer(false, self.out.inputs.len(), text);
         }
         let (port, spelling) = found.unwrap_or((Port::DANGLING, PLAIN));
+        self.body.looks_ahead |= port.source() >= Some(NodeId(node));
         self.out.inputs.push(port);
         self.out.spellings.push(spelling);
     }
 
     #[inline]
-    fn add_peer(&mut self, node: NodeId, name: &str) {
-        let found = self.out.find(&self.body, name, false);
+    fn add_peer(&mut self, node: NodeId, name: &[u8]) {
+        // A variable's helpers all name it, one after another.
+        let last = self.out.peers.last().and_then(|peer| peer.target.source());
+        let last = last.filter(|id| id.0 >= self.body.ids.start && self.out.name_bytes(id.0) == name);
+        let found = last.or_else(|| self.out.find(&self.body, name, false));
         if found.is_none() {
             self.defer(true, self.out.peers.len(), name);
         }
         self.out.peers.push(Peer { node, target: Port::control(found), spelling: PLAIN });
     }
 
-    fn defer(&mut self, is_peer: bool, index: usize, text: &str) {
+    fn defer(&mut self, is_peer: bool, index: usize, text: &[u8]) {
         self.pending.push(Pending { is_peer, index: index as u32, len: text.len() as u32 });
-        self.pending_text.push_str(text);
+        self.pending_text.extend_from_slice(text);
     }
 
     /// Resolves an input. Until the body is complete, one that is not found gives `None`.
-    #[inline]
     fn input(&mut self, text: &str, is_complete: bool) -> Option<(Port, u32)> {
-        // Slots in a function body depend on ops, and are numbered later.
-        let (name, slot, prefer_arg) = match self.out.bodies.is_empty() {
-            true => match Input::parse(text) {
+        let (name, slot, prefer_arg) = if self.is_at_top() {
+            match Input::parse(text) {
                 Input::Control(name) => (name, Port::CONTROL, false),
                 Input::Data(tensor) => (tensor.node, tensor.output_slot() as i32, false),
-            },
-            false => match text.strip_prefix('^') {
-                Some(name) => (name, Port::CONTROL, false),
-
-                None => {
-                    let input = BodyInput::parse(text);
-                    (input.name(), Port::UNKNOWN, matches!(input, BodyInput::Arg { .. }))
-                }
-            },
+            }
+        } else {
+            // Slots in a function body depend on ops, and are numbered later.
+            match BodyInput::parse(text) {
+                BodyInput::Control(name) => (name, Port::CONTROL, false),
+                input => (input.name(), Port::UNKNOWN, matches!(input, BodyInput::Arg { .. })),
+            }
         };
         // Arguments come last.
         if prefer_arg && !is_complete {
             return None;
         }
-        let node = self.out.find(&self.body, name, prefer_arg);
+        let node = self.out.find(&self.body, name.as_bytes(), prefer_arg);
         let suffix = match node {
             Some(_) if slot == Port::CONTROL => "",
             Some(_) => &text[name.len()..],
@@ -269,22 +337,37 @@ impl Linker {
         ))
     }
 
-    fn end_body(&mut self) {
-        let texts = std::mem::take(&mut self.pending_text);
-        let mut rest = texts.as_str();
-        for Pending { is_peer, index, len } in std::mem::take(&mut self.pending) {
-            let (text, later) = rest.split_at(len as usize);
-            rest = later;
+    fn close_body(&mut self) {
+        let mut signature = std::mem::take(&mut self.signature);
+        for arg_def in walk::arguments(&signature) {
+            self.store_name(wire::last_body(arg_def, 1).unwrap_or_default(), self.out.inputs.len());
+        }
+        signature.clear();
+        self.signature = signature;
+        self.body.arg_count = self.hashes.len() as u32;
+        self.index_names(true);
+        self.resolve_pending();
+        let next = LinkedBody { ids: self.body.ids.end..self.body.ids.end, ..LinkedBody::default() };
+        self.out.bodies.push(std::mem::replace(&mut self.body, next));
+    }
+
+    fn resolve_pending(&mut self) {
+        let (mut texts, mut pending) =
+            (std::mem::take(&mut self.pending_text), std::mem::take(&mut self.pending));
+        let mut rest = &texts[..];
+        for Pending { is_peer, index, len } in pending.drain(..) {
+            let text = String::from_utf8_lossy(rest.split_off(..len as usize).unwrap_or_default());
             if is_peer {
-                let found = self.out.find(&self.body, text, false);
+                let found = self.out.find(&self.body, text.as_bytes(), false);
                 let spelling = if found.is_some() { PLAIN } else { self.out.spelled.intern(text.as_bytes()) };
                 let peer = &mut self.out.peers[index as usize];
                 (peer.target, peer.spelling) = (Port::control(found), spelling);
-            } else if let Some(resolved) = self.input(text, true) {
+            } else if let Some(resolved) = self.input(&text, true) {
+                self.body.looks_ahead |= resolved.0.source().is_some();
                 (self.out.inputs[index as usize], self.out.spellings[index as usize]) = resolved;
             }
         }
-        let next = LinkedBody { ids: self.body.ids.end..self.body.ids.end, ..LinkedBody::default() };
-        self.out.bodies.push(std::mem::replace(&mut self.body, next));
+        texts.clear();
+        (self.pending_text, self.pending) = (texts, pending);
     }
 }

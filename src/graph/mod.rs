@@ -4,7 +4,6 @@
 //! worked out once. Top-level nodes and the nodes of every function live in one id space. A broken
 //! graph indexes like any other: nothing here judges it, and nothing recurses over its depth.
 
-mod batch;
 mod body;
 mod consumers;
 mod interner;
@@ -18,13 +17,14 @@ mod roles;
 mod scan;
 mod scopes;
 mod slots;
+mod walk;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 pub use body::{Body, BodyId, Return};
 pub use consumers::Use;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 pub use kind::{Kind, KindId, Op, OpId, Origin};
 pub use lookup::nearest;
 pub use node::{Node, NodeId, Port};
@@ -36,6 +36,7 @@ use crate::proto::text::{self, NodeLines, TextError};
 use crate::proto::wire::WireError;
 use crate::proto::{GradientDef, OpDef, VersionDef, descriptor};
 use crate::source::Span;
+use crate::task::side_by_side;
 
 /// Why a graph could not be indexed.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -90,14 +91,29 @@ impl Graph {
         if bytes.len() >= u32::MAX.into() {
             return Err(IndexError::TooLarge(bytes.len()));
         }
-        let (scanned, linked) = link::scan_and_link(&bytes)?;
-        let mut function_ids = HashMap::default();
+        // Each half reads the bytes itself: that costs less than passing them between cores.
+        let kinds = || Self::with_kinds(&bytes, definitions.clone());
+        let (linked, graph) = side_by_side(walk::likely_nodes(&bytes), || link::link(&bytes), kinds);
+        let (graph, linked) = (graph?, linked?);
+        // They can differ only if the file was rewritten between them, too fast for its time to change.
+        let last = linked.bodies.last().map_or(0, |body| body.ids.end as usize);
+        if (linked.bodies.len(), last) != (graph.scanned.functions.len() + 1, graph.len()) {
+            return Err(WireError::Malformed(bytes.offset()).into());
+        }
+        let mut graph = Self { linked, ..graph };
+        graph.number_body_slots();
+        Ok(graph)
+    }
+
+    /// All but the names and edges.
+    fn with_kinds(bytes: &Span, definitions: Definitions) -> Result<Self, WireError> {
+        let scanned = scan::scan(bytes)?;
+        let mut function_ids = HashMap::with_capacity(scanned.functions.len());
         for (index, function) in scanned.functions.iter().enumerate() {
             function_ids.entry(function.name.clone()).or_insert(BodyId(index as u32 + 1));
         }
-        let mut graph = Self { bytes, scanned, linked, function_ids, definitions, ..Self::default() };
+        let mut graph = Self { bytes: bytes.clone(), scanned, function_ids, definitions, ..Self::default() };
         graph.define_ops();
-        graph.number_body_slots();
         Ok(graph)
     }
 

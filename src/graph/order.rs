@@ -36,12 +36,16 @@ impl Node<'_> {
 }
 
 impl Body<'_> {
+    /// Whether each node comes after all that feed it, as in most files.
+    pub(crate) fn is_sorted(self) -> bool {
+        !self.linked().looks_ahead
+    }
+
     /// Sorts its nodes and arguments. Inputs that dangle are not waited for.
     pub fn order(self) -> Order {
         let (graph, ids) = (self.graph(), self.ids());
         let nodes = ids.clone().map(|index| graph.node(NodeId::new(index)));
-        // Most files are already sorted, and need no edges indexed backwards.
-        if nodes.clone().all(|node| node.sources().all(|source| source < node.id())) {
+        if self.is_sorted() {
             return Order { sorted: nodes.map(Node::id).collect(), stuck: Vec::new() };
         }
         let waits_for = |node: Node| match node.is_loop_merge() {

@@ -58,7 +58,10 @@ struct Place {
     /// The longest way from an input; 0 if the node's value depends on none.
     depth: u32,
     /// How many loops the node is in.
-    loops: u32,
+    loops: u16,
+    is_used: bool,
+    /// Whether the model's own nodes take data from it.
+    feeds_model: bool,
 }
 
 fn sort_of(op: &str) -> Sort {
@@ -94,93 +97,116 @@ fn named_role(name: &str) -> Role {
     let numbered = |part: &[u8], stem: &[u8]| {
         part.strip_prefix(stem).is_some_and(|rest| matches!(rest, [] | [b'_', b'0'..=b'9', ..]))
     };
-    for part in name.as_bytes().split(|&byte| byte == b'/').take(3) {
+    let mut rest = name.as_bytes();
+    for _ in 0..3 {
+        let (part, later) = rest.split_at(memchr::memchr(b'/', rest).unwrap_or(rest.len()));
         match part.first() {
             Some(b'g') if numbered(part, b"gradients") || part == b"gradient_tape" => return Role::Training,
             Some(b's') if numbered(part, b"save") || part == b"saver_filename" => return Role::Saver,
             Some(b'r') if numbered(part, b"report_uninitialized_variables") => return Role::Initialiser,
-            _ => {}
+            _ => rest = later.get(1..).unwrap_or_default(),
         }
     }
     Role::Model
 }
 
+/// Passes roles and depths along the edges.
+struct Spread {
+    /// By op index.
+    sorts: Vec<Sort>,
+    roles: Vec<Role>,
+    places: Vec<Place>,
+}
+
+impl Spread {
+    fn sort(&self, node: Node) -> Sort {
+        self.sorts[node.kind().op_id().index()]
+    }
+
+    /// Settles a node whose sources are settled.
+    #[inline]
+    fn visit(&mut self, node: Node) {
+        let (sort, index) = (self.sort(node), node.id().index());
+        let (mut inherited, mut depth, mut loops) = (Role::Model, 0, 0);
+        let followed = node.inputs().iter().filter(|port| !port.is_control() || sort == Sort::Group);
+        for source in followed.filter_map(|port| Some(port.source()?.index())) {
+            // An initialised value is as good as any other.
+            if self.roles[source] != Role::Initialiser || sort == Sort::Group {
+                inherited = inherited.max(self.roles[source]);
+            }
+            depth = depth.max(self.places[source].depth);
+            loops = loops.max(self.places[source].loops);
+        }
+        let role = match sort {
+            Sort::Other(role) if role > inherited => role,
+            _ if inherited != Role::Model => inherited,
+            Sort::Update if depth == 0 && matches!(node.op(), "Assign" | "AssignVariableOp") => {
+                named_role(node.name()).max(Role::Initialiser)
+            }
+            _ => named_role(node.name()),
+        };
+        self.roles[index] = role;
+        (self.places[index].depth, self.places[index].loops) = match sort {
+            Sort::Measure => (0, loops),
+            Sort::Enter => (depth, loops.saturating_add(1)),
+            Sort::Exit => (depth, loops.saturating_sub(1)),
+            Sort::Fed | Sort::Pipeline => (depth + 1, loops),
+            _ => (depth + u32::from(depth > 0), loops),
+        };
+        for (port, source) in node.inputs().iter().filter_map(|port| Some((port, port.source()?.index()))) {
+            self.places[source].is_used = true;
+            self.places[source].feeds_model |= !port.is_control() & (role == Role::Model);
+        }
+    }
+}
+
 impl Graph {
     /// Sorts the top-level nodes by role, and finds the inputs and the outputs.
     pub fn roles(&self) -> Roles {
-        let sorts: Vec<_> = self.ops().iter().map(|op| sort_of(&op.name)).collect();
-        let sort = |node: Node| sorts[node.kind().op_id().index()];
-        let count = self.top().ids().len();
-        let mut roles = vec![Role::Model; count];
-        let mut places = vec![Place::default(); count];
-        let order = self.top().order();
-        for node in order.sorted.iter().chain(&order.stuck).map(|&id| self.node(id)) {
-            let (mut inherited, mut depth, mut loops) = (Role::Model, 0, 0);
-            for source in node
-                .inputs()
-                .iter()
-                .filter(|port| !port.is_control() || sort(node) == Sort::Group)
-                .filter_map(|port| port.source())
-            {
-                // An initialised value is as good as any other.
-                if roles[source.index()] != Role::Initialiser || sort(node) == Sort::Group {
-                    inherited = inherited.max(roles[source.index()]);
-                }
-                depth = depth.max(places[source.index()].depth);
-                loops = loops.max(places[source.index()].loops);
-            }
-            let is_input = matches!(sort(node), Sort::Fed | Sort::Pipeline);
-            places[node.id().index()] = match sort(node) {
-                Sort::Measure => Place { depth: 0, loops },
-                Sort::Enter => Place { depth, loops: loops + 1 },
-                Sort::Exit => Place { depth, loops: loops.saturating_sub(1) },
-                _ => Place { depth: depth + u32::from(depth > 0 || is_input), loops },
-            };
-            roles[node.id().index()] = match sort(node) {
-                Sort::Other(role) if role > inherited => role,
-                _ if inherited != Role::Model => inherited,
-                Sort::Update if depth == 0 && matches!(node.op(), "Assign" | "AssignVariableOp") => {
-                    named_role(node.name()).max(Role::Initialiser)
-                }
-                _ => named_role(node.name()),
-            };
+        let (top, count) = (self.top(), self.top().ids().len());
+        let mut spread = Spread {
+            sorts: self.ops().iter().map(|op| sort_of(&op.name)).collect(),
+            roles: vec![Role::Model; count],
+            places: vec![Place::default(); count],
+        };
+        if top.is_sorted() {
+            top.nodes().for_each(|node| spread.visit(node));
+        } else {
+            let order = top.order();
+            order.sorted.iter().chain(&order.stuck).for_each(|&id| spread.visit(self.node(id)));
         }
 
-        let (mut is_used, mut feeds_model) = (vec![false; count], vec![false; count]);
-        for node in self.top().nodes() {
-            for (port, source) in node.inputs().iter().filter_map(|port| Some((port, port.source()?.index())))
-            {
-                is_used[source] = true;
-                feeds_model[source] |= !port.is_control() && roles[node.id().index()] == Role::Model;
-            }
-        }
         let mut found = Roles::default();
         let mut candidates = Vec::new();
-        for node in self.top().nodes() {
-            let index = node.id().index();
-            if matches!(sort(node), Sort::Fed | Sort::Pipeline) {
-                found.inputs.push(node.id());
-            } else if roles[index] != Role::Model {
-                found.other_ends.extend((!is_used[index]).then_some(node.id()));
-            } else if !feeds_model[index] && sort(node) != Sort::Group {
-                candidates.push((unlikeliness(node, sort(node), places[index], is_used[index]), node));
+        for (node, (&role, &place)) in top.nodes().zip(spread.roles.iter().zip(&spread.places)) {
+            match spread.sort(node) {
+                Sort::Fed | Sort::Pipeline => found.inputs.push(node.id()),
+                _ if place.feeds_model | (place.is_used & (role != Role::Model)) => {}
+                _ if role != Role::Model => found.other_ends.push(node.id()),
+                Sort::Group => {}
+                sort => candidates.push((node.id(), sort)),
             }
         }
-        let best = candidates.iter().map(|candidate| candidate.0).min();
-        candidates.retain(|candidate| Some(candidate.0) == best);
-        found.outputs = candidates.into_iter().map(|candidate| candidate.1.id()).collect();
+        let place = |id: NodeId| spread.places[id.index()];
+        let scores: Vec<_> =
+            candidates.iter().map(|&(id, sort)| unlikeliness(self.node(id), sort, place(id))).collect();
+        let best = scores.iter().min();
+        found.outputs = candidates
+            .iter()
+            .zip(&scores)
+            .filter(|scored| Some(scored.1) == best)
+            .map(|scored| scored.0.0)
+            .collect();
         // People name the results that they mean to fetch, and do so outside the library's scopes.
         let rank = |node: Node| {
-            (
-                node.name().matches('/').count(),
-                is_named_after_op(node),
-                Reverse(places[node.id().index()].depth),
-            )
+            (node.name().matches('/').count(), is_named_after_op(node), Reverse(place(node.id()).depth))
         };
         found.outputs.sort_by_cached_key(|&id| rank(self.node(id)));
         let is_handle = |node: Node| node.output_dtype(0) == Some(DType::RESOURCE);
-        found.inputs.sort_by_key(|&id| (is_handle(self.node(id)), sort(self.node(id)) == Sort::Pipeline));
-        Roles { roles, ..found }
+        found
+            .inputs
+            .sort_by_key(|&id| (is_handle(self.node(id)), spread.sort(self.node(id)) == Sort::Pipeline));
+        Roles { roles: spread.roles, ..found }
     }
 }
 
@@ -192,7 +218,8 @@ fn is_named_after_op(node: Node) -> bool {
 }
 
 /// How poor a guess at a result a node is that feeds nothing else in the model. Only the best are kept.
-fn unlikeliness(node: Node, sort: Sort, place: Place, is_used: bool) -> u8 {
+fn unlikeliness(node: Node, sort: Sort, place: Place) -> u8 {
+    let is_used = place.is_used;
     let is_loss = || node.name().rsplit('/').take(2).any(|part| part.to_ascii_lowercase().contains("loss"));
     let is_pivot = || node.input_node(0).is_some_and(|source| source.op() == "Switch");
     match sort {

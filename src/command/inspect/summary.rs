@@ -210,7 +210,7 @@ impl Command for Summary {
         let writers = Release::all().filter(|release| release.graph_def_version() == producer);
         let writers: Vec<_> = writers.map(|release| release.to_string()).collect();
         let crate::format::Size { parameters, parameter_bytes, .. } = size;
-        let first_results = signatures.0.first().map_or(outputs.clone(), served);
+        let first_results = || signatures.0.first().map_or(outputs.clone(), served);
         Ok(Overview {
             path: model.path.display().to_string(),
             format: model.format,
@@ -222,7 +222,7 @@ impl Command for Summary {
             function_nodes: graph.functions().map(|body| body.nodes().len()).sum(),
             parameters,
             parameter_bytes,
-            cost: self.cost.then(|| super::cost::Costs::new(model, shapes).needed_by(&first_results)),
+            cost: self.cost.then(|| super::cost::Costs::new(model, shapes).needed_by(&first_results())),
             inputs: roles.inputs.iter().map(end).collect(),
             outputs: outputs.iter().map(end).collect(),
             machinery: [Role::Training, Role::Saver, Role::Initialiser, Role::Summary]

@@ -1,0 +1,143 @@
+//! One pass over a GraphDef's bytes, through a small reused buffer. Indexing makes two side by side.
+
+use std::ops::Range;
+
+use crate::proto::wire::{self, Located, WireError};
+use crate::source::{Span, Window};
+
+/// A node larger than this is not read whole, so that its tensors stay on disk.
+pub(super) const LARGE_NODE: u64 = 1024;
+/// How the map entry of the `_class` attr starts.
+pub(super) const CLASS_KEY: &[u8] = b"\x0a\x06_class";
+
+/// The message that a field belongs to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Level {
+    Graph,
+    Library,
+    Function,
+}
+
+/// A serialized NodeDef, and where it ends.
+pub(super) type SmallNode<'a> = (&'a [u8], u64);
+
+/// Is shown the top level, then each function.
+pub(super) trait Visitor {
+    /// Consecutive nodes that are in the buffer.
+    fn small_nodes(&mut self, nodes: &[SmallNode]) -> Result<(), WireError>;
+    fn large_node(&mut self, window: &mut Window, bytes: Range<u64>) -> Result<(), WireError>;
+    /// A field that is neither a node, a library nor a function.
+    fn field(&mut self, window: &mut Window, level: Level, field: Located) -> Result<(), WireError>;
+    /// The end of the function in these bytes, or of the top level.
+    fn end_body(&mut self, function: Option<Range<u64>>) -> Result<(), WireError>;
+}
+
+/// Walks a GraphDef. If it is cut short, gives the offset of the first incomplete field.
+pub(super) fn walk(bytes: &Span, visitor: &mut impl Visitor) -> Result<Option<u64>, WireError> {
+    let mut walker = Walker { window: Window::new(bytes), visitor };
+    let (mut libraries, mut cut) = (Vec::new(), None);
+    let mut note_cut = |outcome| match outcome {
+        Err(WireError::Cut(offset)) => Ok(cut = Some(offset)),
+        outcome => outcome,
+    };
+    note_cut(walker.top_level(&mut libraries))?;
+    walker.visitor.end_body(None)?;
+    libraries.into_iter().try_for_each(|library| note_cut(walker.library(library)))?;
+    Ok(cut)
+}
+
+struct Walker<'a, V> {
+    window: Window<'a>,
+    visitor: &'a mut V,
+}
+
+impl<V: Visitor> Walker<'_, V> {
+    fn top_level(&mut self, libraries: &mut Vec<Range<u64>>) -> Result<(), WireError> {
+        let mut rest = 0..self.window.span().len();
+        while let Some(field) = wire::next_or_cut(&mut self.window, &mut rest)? {
+            if field.delimited() == 2 {
+                libraries.push(field.body.clone());
+            }
+            match field.delimited() {
+                _ if field.is_cut => return Err(WireError::Cut(self.window.span().offset() + field.start)),
+                1 => self.nodes(field, &mut rest)?,
+                2 => {}
+                _ => self.visitor.field(&mut self.window, Level::Graph, field)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn library(&mut self, mut rest: Range<u64>) -> Result<(), WireError> {
+        while let Some(field) = wire::next(&mut self.window, &mut rest)? {
+            match field.delimited() {
+                1 => self.function(field.body).map_err(inside_whole_field)?,
+                _ => self.visitor.field(&mut self.window, Level::Library, field)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn function(&mut self, bytes: Range<u64>) -> Result<(), WireError> {
+        let mut rest = bytes.clone();
+        while let Some(field) = wire::next(&mut self.window, &mut rest)? {
+            match field.delimited() {
+                3 => self.nodes(field, &mut rest)?,
+                _ => self.visitor.field(&mut self.window, Level::Function, field)?,
+            }
+        }
+        self.visitor.end_body(Some(bytes))
+    }
+
+    /// Visits `first`, and takes off `rest` the small nodes that were read with it.
+    fn nodes(&mut self, first: Located, rest: &mut Range<u64>) -> Result<(), WireError> {
+        // Few enough that what a visitor notes of them stays in the nearest cache.
+        const MOST: usize = 128;
+        if first.body.end - first.body.start > LARGE_NODE {
+            return self.visitor.large_node(&mut self.window, first.body).map_err(inside_whole_field);
+        }
+        let held = self.window.bytes_and_beyond(first.raw(), rest.end)?;
+        let (mut nodes, mut end) = (smallvec::SmallVec::<[SmallNode; MOST]>::new(), first.start);
+        for field in wire::fields(held).take(MOST).map_while(Result::ok) {
+            if field.delimited() != first.number || field.body.len() as u64 > LARGE_NODE {
+                break;
+            }
+            end += field.raw.len() as u64;
+            nodes.push((field.body, end));
+        }
+        rest.start = rest.start.max(end);
+        self.visitor.small_nodes(&nodes)
+    }
+}
+
+/// A field that overruns a complete message is damage, not a cut.
+fn inside_whole_field(error: WireError) -> WireError {
+    if let WireError::Cut(offset) = error { WireError::Malformed(offset) } else { error }
+}
+
+/// The nodes that an attr names, if it is a `_class` list of nothing but `loc:@` entries. Such lists
+/// differ from node to node and would make every kind unique, so they are kept as edges.
+#[inline]
+pub(super) fn peers(entry: &[u8]) -> Option<impl Iterator<Item = &[u8]>> {
+    let only = |bytes, number| {
+        let field = wire::fields(bytes).next()?.ok()?;
+        (field.delimited() == number && field.raw.len() == <[u8]>::len(bytes)).then_some(field.body)
+    };
+    let list = only(only(entry.strip_prefix(CLASS_KEY)?, 2)?, 1)?;
+    let items = || {
+        wire::fields(list)
+            .map(|item| item.ok().filter(|item| item.delimited() == 2)?.body.strip_prefix(b"loc:@"))
+    };
+    (!list.is_empty() && items().all(|item| item.is_some())).then(|| items().flatten())
+}
+
+/// How many nodes to make room for at the start. Room costs nothing until it is used, whereas
+/// growing into fresh pages takes a third of the time on a graph of middling size.
+pub(super) fn likely_nodes(bytes: &Span) -> usize {
+    (bytes.len() / 64).min(1 << 17) as usize
+}
+
+/// The serialized ArgDefs of a function's inputs, given its signature.
+pub(super) fn arguments(signature: &[u8]) -> impl Iterator<Item = &[u8]> {
+    wire::fields(signature).flatten().filter(|field| field.delimited() == 2).map(|field| field.body)
+}
