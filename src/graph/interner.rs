@@ -19,14 +19,6 @@ impl IdTable {
         self.0.find(widen(hash), |&(held, id)| held == hash && is_key(id)).map(|entry| entry.1)
     }
 
-    pub fn room(&self) -> usize {
-        self.0.capacity() - self.0.len()
-    }
-
-    pub fn reserve(&mut self, more: usize) {
-        self.0.reserve(more, |entry| widen(entry.0));
-    }
-
     /// The id already under this key, or else `id`, which is put there.
     #[inline]
     pub fn find_or_insert(&mut self, hash: u32, id: u32, is_key: impl Fn(u32) -> bool) -> u32 {
@@ -43,9 +35,14 @@ pub(super) struct Hasher(foldhash::fast::RandomState);
 impl Hasher {
     #[inline]
     pub fn hash(&self, key: &[u8]) -> u32 {
+        (self.wide(key) >> 16) as u32
+    }
+
+    #[inline]
+    pub fn wide(&self, key: &[u8]) -> u64 {
         let mut hasher = self.0.build_hasher();
         hasher.write(key);
-        (hasher.finish() >> 16) as u32
+        hasher.finish()
     }
 }
 

@@ -2,17 +2,23 @@
 
 use std::ops::Range;
 
-use super::interner::{Hasher, IdTable, Interner};
+use hashbrown::HashTable;
+
+use super::interner::{Hasher, Interner};
 use super::walk::{self, CLASS_KEY, Level, SmallNode, Visitor};
 use super::{NodeId, Port};
-use crate::names::{BodyInput, Input};
+use crate::names::{BodyInput, split_input};
 use crate::proto::wire::{self, Located, WireError};
 use crate::source::{Span, Window};
 
 pub(super) fn link(bytes: &Span) -> Result<Linked, WireError> {
-    let mut linker = Linker::new(bytes);
-    walk::walk(bytes, &mut linker)?;
-    Ok(linker.finish())
+    let attempt = |mends_names| {
+        let mut linker = Linker { mends_names, ..Linker::new(bytes) };
+        walk::walk(bytes, &mut linker).map(|_| linker.out)
+    };
+    // Checking all the names at once is far quicker than checking each, and they are nearly always ASCII.
+    let first = attempt(false)?;
+    Ok(if first.names.is_ascii() { first } else { attempt(true)? }.into_text())
 }
 
 #[derive(Default)]
@@ -22,8 +28,9 @@ pub(super) struct LinkedBody {
     pub arg_count: u32,
     /// False only if every input names an earlier node.
     pub looks_ahead: bool,
-    nodes: IdTable,
-    args: IdTable,
+    /// Ids alone, which halves the cache misses; a name is hashed again if its table grows.
+    nodes: HashTable<u32>,
+    args: HashTable<u32>,
 }
 
 pub(super) struct Peer {
@@ -33,7 +40,7 @@ pub(super) struct Peer {
     pub spelling: u32,
 }
 
-/// `Text` is bytes while names are being added, which spares checking each for UTF-8 twice.
+/// `Text` is bytes while names are being added.
 pub(super) struct Linked<Text = String> {
     names: Text,
     /// Node `i` has the name between entries `i` and `i + 1`, and likewise its inputs.
@@ -58,7 +65,7 @@ impl Linked {
     pub fn empty() -> Self {
         let mut linker = Linker::new(&Span::default());
         linker.close_body();
-        linker.finish()
+        linker.out.into_text()
     }
 
     #[inline]
@@ -68,6 +75,40 @@ impl Linked {
 
     pub fn spelling(&self, id: u32) -> &str {
         str::from_utf8(self.spelled.get(id)).unwrap_or_default()
+    }
+}
+
+impl Linked<Vec<u8>> {
+    fn rehash(&self) -> impl Fn(&u32) -> u64 {
+        |&id| self.hasher.wide(self.name_bytes(id))
+    }
+
+    fn into_text(self) -> Linked {
+        let Linked {
+            names,
+            name_bounds,
+            input_bounds,
+            inputs,
+            spellings,
+            spelled,
+            peers,
+            bodies,
+            duplicates,
+            hasher,
+        } = self;
+        let names = String::from_utf8(names).unwrap_or_default();
+        Linked {
+            names,
+            name_bounds,
+            input_bounds,
+            inputs,
+            spellings,
+            spelled,
+            peers,
+            bodies,
+            duplicates,
+            hasher,
+        }
     }
 }
 
@@ -86,14 +127,62 @@ impl<Text: AsRef<[u8]>> Linked<Text> {
     /// A node and an argument may share a name.
     #[inline]
     pub fn find(&self, body: &LinkedBody, name: &[u8], prefer_arg: bool) -> Option<NodeId> {
-        let hash = self.hasher.hash(name);
-        let look = |table: &IdTable| table.find(hash, |id| self.name_bytes(id) == name);
+        let hash = self.hasher.wide(name);
+        let look = |table: &HashTable<u32>| table.find(hash, |&id| self.name_bytes(id) == name).copied();
         let (first, second) = if prefer_arg { (&body.args, &body.nodes) } else { (&body.nodes, &body.args) };
         look(first).or_else(|| look(second)).map(NodeId)
     }
 }
 
-/// An input or a peer that names a node which has not been seen yet.
+/// An input, or a node to be colocated with, as it is written.
+struct Mention<'a> {
+    text: &'a [u8],
+    /// The part of the text that names a node.
+    name: &'a [u8],
+    slot: i32,
+    /// Whether an argument is meant, should a node have the same name.
+    is_arg: bool,
+}
+
+impl<'a> Mention<'a> {
+    fn peer(name: &'a [u8]) -> Self {
+        Self { text: name, name, slot: Port::CONTROL, is_arg: false }
+    }
+
+    #[inline(always)]
+    fn input(text: &'a [u8], is_at_top: bool) -> Self {
+        if is_at_top {
+            let (name, slot, is_control) = split_input(text);
+            let slot = if is_control { Port::CONTROL } else { slot.unwrap_or(0) as i32 };
+            return Self { text, name, slot, is_arg: false };
+        }
+        Self::in_function(text)
+    }
+
+    /// Slots in a function body depend on ops, and are numbered later.
+    fn in_function(text: &'a [u8]) -> Self {
+        let (name, slot, is_arg) = match str::from_utf8(text).map(BodyInput::parse) {
+            Ok(BodyInput::Control(name)) => (name.as_bytes(), Port::CONTROL, false),
+            Ok(BodyInput::Output { node, .. }) => (node.as_bytes(), Port::UNKNOWN, false),
+            Ok(BodyInput::Arg { name, .. }) => (name.as_bytes(), Port::UNKNOWN, true),
+            Err(_) => (text, Port::UNKNOWN, true),
+        };
+        Self { text, name, slot, is_arg }
+    }
+
+    /// The edge from `source`, and what must be kept of the text to spell it again.
+    #[inline]
+    fn resolve(&self, source: Option<NodeId>, spelled: &mut Interner) -> (Port, u32) {
+        let kept = match source {
+            Some(_) if self.slot == Port::CONTROL => &[][..],
+            Some(_) => &self.text[self.name.len()..],
+            None => self.text,
+        };
+        (Port::raw(source, self.slot), if kept.is_empty() { PLAIN } else { spelled.intern(kept) })
+    }
+}
+
+/// A mention that must wait for the end of its body.
 struct Pending {
     is_peer: bool,
     index: u32,
@@ -104,38 +193,64 @@ struct Linker {
     out: Linked<Vec<u8>>,
     body: LinkedBody,
     graph_len: u64,
+    /// Whether names that are not UTF-8 are made so.
+    mends_names: bool,
     /// The current function's.
     signature: Vec<u8>,
     pending: Vec<Pending>,
     pending_text: Vec<u8>,
     /// Of the names that are stored but not yet in a table.
-    hashes: Vec<u32>,
+    hashes: Vec<u64>,
 }
 
 impl Visitor for Linker {
-    /// Each step is done for all the nodes before the next, so that the table's cache misses overlap.
+    /// Each step is done for all the nodes before the next, so that its cache misses overlap.
     fn small_nodes(&mut self, nodes: &[SmallNode]) -> Result<(), WireError> {
-        let (mut inputs, mut peers) = (Vec::with_capacity(nodes.len() * 3), Vec::new());
-        let (first, first_input) = (self.body.ids.end, self.out.inputs.len());
-        for (&(node, _), id) in nodes.iter().zip(first..) {
+        let (is_at_top, mut input_count) = (self.is_at_top(), self.out.inputs.len());
+        let mut mentions = Vec::with_capacity(nodes.len() * 3);
+        for (&(node, _), id) in nodes.iter().zip(self.body.ids.end..) {
             let mut name = &[][..];
             // The scan reports any damage.
             for field in wire::fields(node).map_while(Result::ok) {
                 match field.delimited() {
                     1 => name = field.body,
-                    3 => inputs.push((id, field.body)),
+                    3 => {
+                        mentions.push((NodeId(id), false, field.body));
+                        input_count += 1;
+                    }
                     5 if field.body.starts_with(CLASS_KEY) => {
-                        peers.extend(walk::peers(field.body).into_iter().flatten().map(|peer| (id, peer)));
+                        let peers = walk::peers(field.body).into_iter().flatten();
+                        mentions.extend(peers.map(|peer| (NodeId(id), true, peer)));
                     }
                     _ => {}
                 }
             }
-            self.store_name(name, first_input + inputs.len());
+            self.store_name(name, input_count);
         }
         self.make_room(nodes.last().map_or(0, |node| node.1));
         self.index_names(false);
-        inputs.into_iter().for_each(|(id, text)| self.add_input(id, text));
-        peers.into_iter().for_each(|(id, name)| self.add_peer(NodeId(id), name));
+
+        for (node, is_peer, text) in mentions {
+            let mention = if is_peer { Mention::peer(text) } else { Mention::input(text, is_at_top) };
+            // Many name what the last one did, or the node just before.
+            let likely = if is_peer {
+                self.out.peers.last().and_then(|peer| peer.target.source())
+            } else {
+                node.0.checked_sub(1).map(NodeId)
+            };
+            let is_right = |id: &NodeId| {
+                id.0 >= self.body.ids.start
+                    && self.out.name_bytes(id.0) == mention.name
+                    && self.out.duplicates.is_empty()
+            };
+            // Arguments are added last.
+            let source = if mention.is_arg {
+                None
+            } else {
+                likely.filter(is_right).or_else(|| self.out.find(&self.body, mention.name, false))
+            };
+            self.add(node, is_peer, &mention, source);
+        }
         Ok(())
     }
 
@@ -190,6 +305,7 @@ impl Linker {
             out,
             body: LinkedBody::default(),
             graph_len: bytes.len(),
+            mends_names: false,
             signature: Vec::new(),
             pending: Vec::new(),
             pending_text: Vec::new(),
@@ -197,32 +313,9 @@ impl Linker {
         }
     }
 
-    fn finish(self) -> Linked {
-        let Linked {
-            names,
-            name_bounds,
-            input_bounds,
-            inputs,
-            spellings,
-            spelled,
-            peers,
-            bodies,
-            duplicates,
-            hasher,
-        } = self.out;
-        let names = String::from_utf8(names).unwrap_or_default();
-        Linked {
-            names,
-            name_bounds,
-            input_bounds,
-            inputs,
-            spellings,
-            spelled,
-            peers,
-            bodies,
-            duplicates,
-            hasher,
-        }
+    #[cold]
+    fn mended(name: &[u8]) -> Vec<u8> {
+        String::from_utf8_lossy(name).into_owned().into_bytes()
     }
 
     fn is_at_top(&self) -> bool {
@@ -231,14 +324,8 @@ impl Linker {
 
     #[inline]
     fn store_name(&mut self, name: &[u8], inputs_end: usize) {
-        let mended;
-        let name = if name.is_ascii() {
-            name
-        } else {
-            mended = String::from_utf8_lossy(name);
-            mended.as_bytes()
-        };
-        self.hashes.push(self.out.hasher.hash(name));
+        let name = if self.mends_names { &Self::mended(name) } else { name };
+        self.hashes.push(self.out.hasher.wide(name));
         self.out.names.extend_from_slice(name);
         self.out.name_bounds.push(self.out.names.len() as u32);
         self.out.input_bounds.push(inputs_end as u32);
@@ -250,19 +337,25 @@ impl Linker {
         const FEWEST_SEEN: u64 = 400;
         const MOST_GROWTH: u64 = 100;
         let seen = u64::from(self.body.ids.end);
-        if self.is_at_top() && seen >= FEWEST_SEEN && self.body.nodes.room() < self.hashes.len() {
+        if self.is_at_top()
+            && seen >= FEWEST_SEEN
+            && self.body.nodes.capacity() < seen as usize + self.hashes.len()
+        {
             let to_come = seen * (self.graph_len - read) / read.max(1);
-            self.body.nodes.reserve((to_come + to_come / 8).min(seen * MOST_GROWTH) as usize);
+            self.body
+                .nodes
+                .reserve((to_come + to_come / 8).min(seen * MOST_GROWTH) as usize, self.out.rehash());
         }
     }
 
     fn index_names(&mut self, are_args: bool) {
         let (out, body) = (&mut self.out, &mut self.body);
         let table = if are_args { &mut body.args } else { &mut body.nodes };
-        table.reserve(self.hashes.len());
+        table.reserve(self.hashes.len(), out.rehash());
         for hash in self.hashes.drain(..) {
             let id = body.ids.end;
-            if table.find_or_insert(hash, id, |other| out.name_bytes(other) == out.name_bytes(id)) != id {
+            let is_same = |&other: &u32| out.name_bytes(other) == out.name_bytes(id);
+            if *table.entry(hash, is_same, out.rehash()).or_insert(id).get() != id {
                 out.duplicates.push(NodeId(id));
             }
             body.ids.end += 1;
@@ -270,71 +363,24 @@ impl Linker {
     }
 
     #[inline]
-    fn add_input(&mut self, node: u32, text: &[u8]) {
-        let found = if self.is_at_top() && text.first() != Some(&b'^') && memchr::memchr(b':', text).is_none()
-        {
-            // Most inputs are a bare name, and many name the node just before.
-            let before = node.checked_sub(1).filter(|&id| self.out.name_bytes(id) == text);
-            let before = before.filter(|_| self.out.duplicates.is_empty()).map(NodeId);
-            before.or_else(|| self.out.find(&self.body, text, false)).map(|id| (Port::new(id, 0), PLAIN))
-        } else {
-            str::from_utf8(text).ok().and_then(|text| self.input(text, false))
-        };
-        if found.is_none() {
-            self.defer(false, self.out.inputs.len(), text);
-        }
-        let (port, spelling) = found.unwrap_or((Port::DANGLING, PLAIN));
-        self.body.looks_ahead |= port.source() >= Some(NodeId(node));
-        self.out.inputs.push(port);
-        self.out.spellings.push(spelling);
-    }
-
-    #[inline]
-    fn add_peer(&mut self, node: NodeId, name: &[u8]) {
-        // A variable's helpers all name it, one after another.
-        let last = self.out.peers.last().and_then(|peer| peer.target.source());
-        let last = last.filter(|id| id.0 >= self.body.ids.start && self.out.name_bytes(id.0) == name);
-        let found = last.or_else(|| self.out.find(&self.body, name, false));
-        if found.is_none() {
-            self.defer(true, self.out.peers.len(), name);
-        }
-        self.out.peers.push(Peer { node, target: Port::control(found), spelling: PLAIN });
-    }
-
-    fn defer(&mut self, is_peer: bool, index: usize, text: &[u8]) {
-        self.pending.push(Pending { is_peer, index: index as u32, len: text.len() as u32 });
-        self.pending_text.extend_from_slice(text);
-    }
-
-    /// Resolves an input. Until the body is complete, one that is not found gives `None`.
-    fn input(&mut self, text: &str, is_complete: bool) -> Option<(Port, u32)> {
-        let (name, slot, prefer_arg) = if self.is_at_top() {
-            match Input::parse(text) {
-                Input::Control(name) => (name, Port::CONTROL, false),
-                Input::Data(tensor) => (tensor.node, tensor.output_slot() as i32, false),
-            }
-        } else {
-            // Slots in a function body depend on ops, and are numbered later.
-            match BodyInput::parse(text) {
-                BodyInput::Control(name) => (name, Port::CONTROL, false),
-                input => (input.name(), Port::UNKNOWN, matches!(input, BodyInput::Arg { .. })),
+    fn add(&mut self, node: NodeId, is_peer: bool, mention: &Mention, source: Option<NodeId>) {
+        let out = &mut self.out;
+        let (port, spelling) = match source {
+            Some(_) => mention.resolve(source, &mut out.spelled),
+            None => {
+                let index = if is_peer { out.peers.len() } else { out.inputs.len() };
+                self.pending.push(Pending { is_peer, index: index as u32, len: mention.text.len() as u32 });
+                self.pending_text.extend_from_slice(mention.text);
+                (Port::DANGLING, PLAIN)
             }
         };
-        // Arguments come last.
-        if prefer_arg && !is_complete {
-            return None;
+        if is_peer {
+            out.peers.push(Peer { node, target: port, spelling });
+        } else {
+            self.body.looks_ahead |= source >= Some(node);
+            out.inputs.push(port);
+            out.spellings.push(spelling);
         }
-        let node = self.out.find(&self.body, name.as_bytes(), prefer_arg);
-        let suffix = match node {
-            Some(_) if slot == Port::CONTROL => "",
-            Some(_) => &text[name.len()..],
-            None if is_complete => text,
-            None => return None,
-        };
-        Some((
-            Port::raw(node, slot),
-            if suffix.is_empty() { PLAIN } else { self.out.spelled.intern(suffix.as_bytes()) },
-        ))
     }
 
     fn close_body(&mut self) {
@@ -357,14 +403,17 @@ impl Linker {
         let mut rest = &texts[..];
         for Pending { is_peer, index, len } in pending.drain(..) {
             let text = String::from_utf8_lossy(rest.split_off(..len as usize).unwrap_or_default());
+            let text = text.as_bytes();
+            let mention = if is_peer { Mention::peer(text) } else { Mention::input(text, self.is_at_top()) };
+            let (out, index) = (&mut self.out, index as usize);
+            let source = out.find(&self.body, mention.name, mention.is_arg);
+            let resolved = mention.resolve(source, &mut out.spelled);
             if is_peer {
-                let found = self.out.find(&self.body, text.as_bytes(), false);
-                let spelling = if found.is_some() { PLAIN } else { self.out.spelled.intern(text.as_bytes()) };
-                let peer = &mut self.out.peers[index as usize];
-                (peer.target, peer.spelling) = (Port::control(found), spelling);
-            } else if let Some(resolved) = self.input(&text, true) {
-                self.body.looks_ahead |= resolved.0.source().is_some();
-                (self.out.inputs[index as usize], self.out.spellings[index as usize]) = resolved;
+                let peer = &mut out.peers[index];
+                (peer.target, peer.spelling) = resolved;
+            } else {
+                self.body.looks_ahead |= source.is_some();
+                (out.inputs[index], out.spellings[index]) = resolved;
             }
         }
         texts.clear();

@@ -124,11 +124,9 @@ pub(super) fn peers(entry: &[u8]) -> Option<impl Iterator<Item = &[u8]>> {
         (field.delimited() == number && field.raw.len() == <[u8]>::len(bytes)).then_some(field.body)
     };
     let list = only(only(entry.strip_prefix(CLASS_KEY)?, 2)?, 1)?;
-    let items = || {
-        wire::fields(list)
-            .map(|item| item.ok().filter(|item| item.delimited() == 2)?.body.strip_prefix(b"loc:@"))
-    };
-    (!list.is_empty() && items().all(|item| item.is_some())).then(|| items().flatten())
+    let items = wire::fields(list)
+        .map(|item| item.ok().filter(|item| item.delimited() == 2)?.body.strip_prefix(b"loc:@"));
+    (!list.is_empty() && items.clone().all(|item| item.is_some())).then(|| items.flatten())
 }
 
 /// How many nodes to make room for at the start. Room costs nothing until it is used, whereas

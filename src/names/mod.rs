@@ -46,6 +46,30 @@ pub fn is_external_input(text: &str) -> bool {
     all_consuming(alt((preceded(char('^'), node_name), data))).parse(text).is_ok()
 }
 
+/// As [`TensorName::parse`], for bytes that may not be text.
+#[inline]
+fn split_slot(text: &[u8]) -> (&[u8], Option<u32>) {
+    // Names may hold colons, so the slot is found from the right.
+    let digits = text.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    if let ([node @ .., b':'], slot) = text.split_at(text.len() - digits)
+        && let Ok((_, slot)) = number::<_, ()>(slot)
+        && i32::try_from(slot).is_ok()
+        && !node.is_empty()
+    {
+        return (node, Some(slot));
+    }
+    (text, None)
+}
+
+/// As [`Input::parse`], for bytes that may not be text: the node, any slot, and whether it is a control input.
+#[inline]
+pub(crate) fn split_input(text: &[u8]) -> (&[u8], Option<u32>, bool) {
+    match split_slot(text) {
+        ([b'^', node @ ..], None) => (node, None, true),
+        (node, slot) => (node, slot, false),
+    }
+}
+
 /// A node's name, with an output slot if one was written.
 ///
 /// ```
@@ -65,15 +89,8 @@ impl<'a> TensorName<'a> {
     /// Splits off a final `:` and digits that fit an int32. Any other text is all node name.
     #[inline]
     pub fn parse(text: &'a str) -> Self {
-        // Names may hold colons, so the slot is found from the right.
-        let digits = text.bytes().rev().take_while(u8::is_ascii_digit).count();
-        let (before, slot) = text.split_at(text.len() - digits);
-        match before.strip_suffix(':').map(|node| (node, number::<_, ()>(slot))) {
-            Some((node, Ok((_, slot)))) if i32::try_from(slot).is_ok() && !node.is_empty() => {
-                Self { node, slot: Some(slot) }
-            }
-            _ => Self { node: text, slot: None },
-        }
+        let (node, slot) = split_slot(text.as_bytes());
+        Self { node: &text[..node.len()], slot }
     }
 
     /// The slot, which is 0 unless written.
@@ -95,10 +112,9 @@ impl<'a> Input<'a> {
     /// Never fails: what fits no form is a node name that will not be found.
     #[inline]
     pub fn parse(text: &'a str) -> Self {
-        let tensor = TensorName::parse(text);
-        match text.strip_prefix('^') {
-            Some(node) if tensor.slot.is_none() => Self::Control(node),
-            _ => Self::Data(tensor),
+        match split_input(text.as_bytes()) {
+            (_, _, true) => Self::Control(&text[1..]),
+            (node, slot, _) => Self::Data(TensorName { node: &text[..node.len()], slot }),
         }
     }
 

@@ -38,18 +38,27 @@ pub fn varint(bytes: &[u8]) -> Option<(u64, usize)> {
     None
 }
 
+/// The number of a string, bytes or message field, the length of its header and that of its body.
+/// Nearly every field of a graph is one, with a one-byte key and a length of one or two bytes.
+#[inline(always)]
+fn short_header(bytes: &[u8]) -> Option<(u32, usize, usize)> {
+    match *bytes {
+        [key, ..] if key & 0x87 != 2 || key < 8 => None,
+        [key, len @ ..0x80, ..] => Some((u32::from(key >> 3), 2, len.into())),
+        [key, low, high @ ..0x80, ..] => {
+            Some((u32::from(key >> 3), 3, usize::from(low & 0x7f) | usize::from(high) << 7))
+        }
+        _ => None,
+    }
+}
+
 /// A field's number and type, the length of its key and any length prefix, and that of its body.
 #[inline(always)]
 fn header(bytes: &[u8]) -> Option<(u32, WireType, usize, u64)> {
-    // Nearly every field of a graph has a one-byte key and a length of one or two bytes.
-    let (key, head, len) = match *bytes {
-        [key @ 8..0x80, len @ ..0x80, ..] if key & 7 == 2 => (key, 2, len.into()),
-        [key @ 8..0x80, low, high @ ..0x80, ..] if key & 7 == 2 => {
-            (key, 3, u64::from(low & 0x7f) | u64::from(high) << 7)
-        }
-        _ => return any_header(bytes),
-    };
-    Some((u32::from(key >> 3), WireType::LengthDelimited, head, len))
+    match short_header(bytes) {
+        Some((number, head, len)) => Some((number, WireType::LengthDelimited, head, len as u64)),
+        None => any_header(bytes),
+    }
 }
 
 fn any_header(bytes: &[u8]) -> Option<(u32, WireType, usize, u64)> {
@@ -93,19 +102,35 @@ impl Field<'_> {
 
 /// The fields of a message in memory. The first error is the last item.
 #[inline]
-pub fn fields(mut bytes: &[u8]) -> impl Iterator<Item = Result<Field<'_>, Malformed>> {
-    std::iter::from_fn(move || {
-        if bytes.is_empty() {
+pub fn fields(bytes: &[u8]) -> impl Iterator<Item = Result<Field<'_>, Malformed>> + Clone {
+    Fields(bytes)
+}
+
+#[derive(Clone)]
+struct Fields<'a>(&'a [u8]);
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = Result<Field<'a>, Malformed>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        if let Some((number, head, len)) = short_header(self.0)
+            && let Some((raw, rest)) = self.0.split_at_checked(head + len)
+        {
+            self.0 = rest;
+            return Some(Ok(Field { number, wire_type: WireType::LengthDelimited, body: &raw[head..], raw }));
+        }
+        if self.0.is_empty() {
             return None;
         }
-        let all = std::mem::take(&mut bytes);
-        let field = header(all).and_then(|(number, wire_type, head, len)| {
+        let all = std::mem::take(&mut self.0);
+        let field = any_header(all).and_then(|(number, wire_type, head, len)| {
             let (raw, rest) = all.split_at_checked(usize::try_from(len).ok()?.checked_add(head)?)?;
-            bytes = rest;
+            self.0 = rest;
             Some(Field { number, wire_type, body: &raw[head..], raw })
         });
         Some(field.ok_or(Malformed))
-    })
+    }
 }
 
 /// The body of the last string, bytes or message field with this number.
