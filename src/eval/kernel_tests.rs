@@ -12,7 +12,7 @@ fn check(op: &str, attrs: &str, inputs: &str, outputs: &str) {
     let parse = |(text, dtype): (&str, DType)| parse_literal(text, dtype, &Shape::UNKNOWN, u64::MAX).unwrap();
     let dtypes = node.kind().signature().unwrap().inputs.dtypes();
     let inputs: Vec<_> = inputs.split(" | ").zip(dtypes).map(parse).collect();
-    let node = NodeDef { op: op.into(), attr: node.attrs().own().clone(), ..NodeDef::default() };
+    let node = NodeDef { op: op.into(), ..node.kind().to_def() };
     let results = run_op(&node, &inputs).unwrap();
     assert_eq!(results.len(), outputs.split(" | ").count());
     for (text, result) in outputs.split(" | ").zip(results) {

@@ -5,7 +5,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use prost::Message;
 
-use super::link::LinkedBody;
+use super::linked::LinkedBody;
 use super::scan::ScannedFunction;
 use super::slots::named_slots;
 use super::{Graph, Node, NodeId, Port};

@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use hashbrown::HashTable;
-
-use super::interner::{Hasher, Interner};
+use super::linked::{Linked, LinkedBody, PLAIN, Peer};
+use super::mention::Mention;
 use super::walk::{self, CLASS_KEY, Level, SmallNode, Visitor};
 use super::{NodeId, Port};
-use crate::names::{BodyInput, split_input};
+
 use crate::proto::wire::{self, Located, WireError};
 use crate::source::{Span, Window};
 
@@ -19,167 +18,6 @@ pub(super) fn link(bytes: &Span) -> Result<Linked, WireError> {
     // Checking all the names at once is far quicker than checking each, and they are nearly always ASCII.
     let first = attempt(false)?;
     Ok(if first.names.is_ascii() { first } else { attempt(true)? }.into_text())
-}
-
-#[derive(Default)]
-pub(super) struct LinkedBody {
-    /// The nodes, then the arguments.
-    pub ids: Range<u32>,
-    pub arg_count: u32,
-    /// False only if every input names an earlier node.
-    pub looks_ahead: bool,
-    /// Ids alone, which halves the cache misses; a name is hashed again if its table grows.
-    nodes: HashTable<u32>,
-    args: HashTable<u32>,
-}
-
-pub(super) struct Peer {
-    pub node: NodeId,
-    /// With the target's name as its spelling, if there is no such node.
-    pub target: Port,
-    pub spelling: u32,
-}
-
-/// `Text` is bytes while names are being added.
-pub(super) struct Linked<Text = String> {
-    names: Text,
-    /// Node `i` has the name between entries `i` and `i + 1`, and likewise its inputs.
-    name_bounds: Vec<u32>,
-    pub input_bounds: Vec<u32>,
-    pub inputs: Vec<Port>,
-    /// For each input, what follows the node's name in its text; all of it if it dangles.
-    pub spellings: Vec<u32>,
-    pub spelled: Interner,
-    /// Sorted by node.
-    pub peers: Vec<Peer>,
-    pub bodies: Vec<LinkedBody>,
-    pub duplicates: Vec<NodeId>,
-    hasher: Hasher,
-}
-
-/// The spelling of an input with nothing after the node's name.
-const PLAIN: u32 = 0;
-
-impl Linked {
-    /// Just a top level with no nodes.
-    pub fn empty() -> Self {
-        let mut linker = Linker::new(&Span::default());
-        linker.close_body();
-        linker.out.into_text()
-    }
-
-    #[inline]
-    pub fn name(&self, id: u32) -> &str {
-        self.names.get(self.name_range(id)).unwrap_or_default()
-    }
-
-    pub fn spelling(&self, id: u32) -> &str {
-        str::from_utf8(self.spelled.get(id)).unwrap_or_default()
-    }
-}
-
-impl Linked<Vec<u8>> {
-    fn rehash(&self) -> impl Fn(&u32) -> u64 {
-        |&id| self.hasher.wide(self.name_bytes(id))
-    }
-
-    fn into_text(self) -> Linked {
-        let Linked {
-            names,
-            name_bounds,
-            input_bounds,
-            inputs,
-            spellings,
-            spelled,
-            peers,
-            bodies,
-            duplicates,
-            hasher,
-        } = self;
-        let names = String::from_utf8(names).unwrap_or_default();
-        Linked {
-            names,
-            name_bounds,
-            input_bounds,
-            inputs,
-            spellings,
-            spelled,
-            peers,
-            bodies,
-            duplicates,
-            hasher,
-        }
-    }
-}
-
-impl<Text: AsRef<[u8]>> Linked<Text> {
-    #[inline]
-    fn name_range(&self, id: u32) -> Range<usize> {
-        let bounds = &self.name_bounds[id as usize..][..2];
-        bounds[0] as usize..bounds[1] as usize
-    }
-
-    #[inline]
-    fn name_bytes(&self, id: u32) -> &[u8] {
-        self.names.as_ref().get(self.name_range(id)).unwrap_or_default()
-    }
-
-    /// A node and an argument may share a name.
-    #[inline]
-    pub fn find(&self, body: &LinkedBody, name: &[u8], prefer_arg: bool) -> Option<NodeId> {
-        let hash = self.hasher.wide(name);
-        let look = |table: &HashTable<u32>| table.find(hash, |&id| self.name_bytes(id) == name).copied();
-        let (first, second) = if prefer_arg { (&body.args, &body.nodes) } else { (&body.nodes, &body.args) };
-        look(first).or_else(|| look(second)).map(NodeId)
-    }
-}
-
-/// An input, or a node to be colocated with, as it is written.
-struct Mention<'a> {
-    text: &'a [u8],
-    /// The part of the text that names a node.
-    name: &'a [u8],
-    slot: i32,
-    /// Whether an argument is meant, should a node have the same name.
-    is_arg: bool,
-}
-
-impl<'a> Mention<'a> {
-    fn peer(name: &'a [u8]) -> Self {
-        Self { text: name, name, slot: Port::CONTROL, is_arg: false }
-    }
-
-    #[inline(always)]
-    fn input(text: &'a [u8], is_at_top: bool) -> Self {
-        if is_at_top {
-            let (name, slot, is_control) = split_input(text);
-            let slot = if is_control { Port::CONTROL } else { slot.unwrap_or(0) as i32 };
-            return Self { text, name, slot, is_arg: false };
-        }
-        Self::in_function(text)
-    }
-
-    /// Slots in a function body depend on ops, and are numbered later.
-    fn in_function(text: &'a [u8]) -> Self {
-        let (name, slot, is_arg) = match str::from_utf8(text).map(BodyInput::parse) {
-            Ok(BodyInput::Control(name)) => (name.as_bytes(), Port::CONTROL, false),
-            Ok(BodyInput::Output { node, .. }) => (node.as_bytes(), Port::UNKNOWN, false),
-            Ok(BodyInput::Arg { name, .. }) => (name.as_bytes(), Port::UNKNOWN, true),
-            Err(_) => (text, Port::UNKNOWN, true),
-        };
-        Self { text, name, slot, is_arg }
-    }
-
-    /// The edge from `source`, and what must be kept of the text to spell it again.
-    #[inline]
-    fn resolve(&self, source: Option<NodeId>, spelled: &mut Interner) -> (Port, u32) {
-        let kept = match source {
-            Some(_) if self.slot == Port::CONTROL => &[][..],
-            Some(_) => &self.text[self.name.len()..],
-            None => self.text,
-        };
-        (Port::raw(source, self.slot), if kept.is_empty() { PLAIN } else { spelled.intern(kept) })
-    }
 }
 
 /// A mention that must wait for the end of its body.
@@ -204,7 +42,7 @@ struct Linker {
 }
 
 impl Visitor for Linker {
-    /// Each step is done for all the nodes before the next, so that its cache misses overlap.
+    /// Names go into the table in a loop of their own, so that its cache misses overlap.
     fn small_nodes(&mut self, nodes: &[SmallNode]) -> Result<(), WireError> {
         let (is_at_top, mut input_count) = (self.is_at_top(), self.out.inputs.len());
         let mut mentions = Vec::with_capacity(nodes.len() * 3);
@@ -232,7 +70,7 @@ impl Visitor for Linker {
 
         for (node, is_peer, text) in mentions {
             let mention = if is_peer { Mention::peer(text) } else { Mention::input(text, is_at_top) };
-            // Many name what the last one did, or the node just before.
+            // An input often names the node just before, and a peer what the last peer did.
             let likely = if is_peer {
                 self.out.peers.last().and_then(|peer| peer.target.source())
             } else {
@@ -281,28 +119,8 @@ impl Visitor for Linker {
 
 impl Linker {
     fn new(bytes: &Span) -> Self {
-        let nodes = walk::likely_nodes(bytes);
-        let bounds = || {
-            let mut bounds = Vec::with_capacity(nodes + 1);
-            bounds.push(0);
-            bounds
-        };
-        let mut spelled = Interner::default();
-        spelled.intern(b"");
-        let out = Linked {
-            names: Vec::with_capacity(nodes * 48),
-            name_bounds: bounds(),
-            input_bounds: bounds(),
-            inputs: Vec::with_capacity(nodes),
-            spellings: Vec::with_capacity(nodes),
-            spelled,
-            peers: Vec::with_capacity(nodes / 4),
-            bodies: Vec::new(),
-            duplicates: Vec::new(),
-            hasher: Hasher::default(),
-        };
         Self {
-            out,
+            out: Linked::with_room(walk::likely_nodes(bytes)),
             body: LinkedBody::default(),
             graph_len: bytes.len(),
             mends_names: false,

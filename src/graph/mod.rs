@@ -10,7 +10,9 @@ mod interner;
 mod kind;
 mod kind_table;
 mod link;
+mod linked;
 mod lookup;
+mod mention;
 mod node;
 mod order;
 mod roles;
@@ -75,7 +77,7 @@ pub struct Definitions {
 pub struct Graph {
     bytes: Span,
     scanned: scan::Scanned,
-    linked: link::Linked,
+    linked: linked::Linked,
     ops: Vec<Op>,
     kinds: Vec<kind::KindData>,
     function_ids: HashMap<Box<str>, BodyId>,
@@ -191,7 +193,7 @@ impl Default for Graph {
         Self {
             bytes: Span::default(),
             scanned: scan::Scanned::default(),
-            linked: link::Linked::empty(),
+            linked: linked::Linked::empty(),
             ops: Vec::new(),
             kinds: Vec::new(),
             function_ids: HashMap::default(),

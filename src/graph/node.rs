@@ -49,10 +49,6 @@ impl Port {
         Self { node: node.map_or(Self::NO_NODE, |id| id.0), slot }
     }
 
-    pub(super) fn control(node: Option<NodeId>) -> Self {
-        Self::raw(node, Self::CONTROL)
-    }
-
     /// The node, unless the input names none that exists.
     #[inline]
     pub fn source(self) -> Option<NodeId> {
@@ -257,7 +253,7 @@ impl<'g> Node<'g> {
 }
 
 impl Graph {
-    fn peer_name(&self, peer: &super::link::Peer) -> (&str, Option<NodeId>) {
+    fn peer_name(&self, peer: &super::linked::Peer) -> (&str, Option<NodeId>) {
         let target = peer.target.source();
         (target.map_or_else(|| self.linked.spelling(peer.spelling), |id| self.linked.name(id.0)), target)
     }

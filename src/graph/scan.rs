@@ -92,16 +92,21 @@ impl Visitor for Scanner {
     }
 
     fn field(&mut self, window: &mut Window, level: Level, field: Located) -> Result<(), WireError> {
-        let decoded = match (level, field.delimited()) {
-            (Level::Graph, 4) => self.out.versions.merge(window.bytes(field.body)?),
-            (Level::Graph, 5) => Ok(self.out.debug_info = Some(field.body)),
-            (Level::Library, 2) => {
-                GradientDef::decode(window.bytes(field.body)?).map(|pair| self.out.gradients.push(pair))
+        let malformed = |_| WireError::Malformed(self.origin + field.start);
+        match (level, field.delimited()) {
+            (Level::Graph, 4) => {
+                self.out.versions.merge(window.bytes(field.body.clone())?).map_err(malformed)?
             }
-            (Level::Function, _) => Ok(self.header.extend_from_slice(window.bytes(field.raw())?)),
-            _ => Ok(()),
-        };
-        decoded.map_err(|_| WireError::Malformed(self.origin + field.start))
+            (Level::Graph, 5) => self.out.debug_info = Some(field.body),
+            (Level::Library, 2) => {
+                self.out
+                    .gradients
+                    .push(GradientDef::decode(window.bytes(field.body.clone())?).map_err(malformed)?);
+            }
+            (Level::Function, _) => self.header.extend_from_slice(window.bytes(field.raw())?),
+            _ => {}
+        }
+        Ok(())
     }
 
     fn end_body(&mut self, function: Option<Range<u64>>) -> Result<(), WireError> {

@@ -154,3 +154,47 @@ fn near_names_are_suggested() {
     );
     assert!(suggested("unrelated").is_empty());
 }
+
+#[test]
+fn every_node_reads_back_and_links_to_the_first_of_a_name() {
+    for seed in 0..12 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        // Enough nodes, in some graphs, to need several reads and a second thread.
+        let count = [5, 300, 6000][seed as usize % 3];
+        let stem = ["n", "scope/é", "a:1/n"][seed as usize % 4 % 3];
+        let node = |at: usize| {
+            let name = |random: &mut fastrand::Rng| {
+                let near = [at.saturating_sub(1), random.usize(..count + 9)];
+                format!("{stem}{}", near[random.usize(..2)])
+            };
+            let own =
+                if seed > 5 && random.u8(..20) == 0 { name(&mut random) } else { format!("{stem}{at}") };
+            let mut node = NodeDef { name: own, op: "Custom".into(), ..NodeDef::default() };
+            for _ in 0..if random.u8(..100) == 0 { 200 } else { random.usize(..4) } {
+                let (before, after) = [("", ""), ("^", ""), ("", ":0"), ("", ":12")][random.usize(..4)];
+                node.input.push(format!("{before}{}{after}", name(&mut random)));
+            }
+            let peers = (0..random.usize(..3)).map(|_| format!("loc:@{}", name(&mut random)).into_bytes());
+            let peers = crate::proto::attr_value::ListValue { s: peers.collect(), ..Default::default() };
+            node.set_attr("_class", peers);
+            node.set_attr("n", random.i64(..3));
+            node
+        };
+        let defs: Vec<_> = (0..count).map(node).collect();
+        let first: HashMap<_, _> =
+            defs.iter().zip(0..count).rev().map(|(def, at)| (&*def.name, at)).collect();
+        let graph = index(defs.clone());
+        for (node, def) in graph.nodes().zip(&defs) {
+            assert_eq!(node.to_def(), *def);
+            let named =
+                def.input.iter().map(|text| first.get(crate::names::Input::parse(text).node()).copied());
+            assert!(node.inputs().iter().map(|port| port.source().map(NodeId::index)).eq(named), "{node:?}");
+            assert!(node.peers().all(|(name, id)| id.map(NodeId::index) == first.get(name).copied()));
+        }
+        assert_eq!((graph.len(), graph.duplicates().len()), (count, count - first.len()));
+        assert_eq!(
+            graph.top().is_sorted(),
+            graph.nodes().all(|node| node.sources().all(|id| id < node.id()))
+        );
+    }
+}

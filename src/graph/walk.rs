@@ -35,14 +35,16 @@ pub(super) trait Visitor {
 /// Walks a GraphDef. If it is cut short, gives the offset of the first incomplete field.
 pub(super) fn walk(bytes: &Span, visitor: &mut impl Visitor) -> Result<Option<u64>, WireError> {
     let mut walker = Walker { window: Window::new(bytes), visitor };
-    let (mut libraries, mut cut) = (Vec::new(), None);
-    let mut note_cut = |outcome| match outcome {
-        Err(WireError::Cut(offset)) => Ok(cut = Some(offset)),
-        outcome => outcome,
+    let cut_in = |outcome| match outcome {
+        Err(WireError::Cut(offset)) => Ok(Some(offset)),
+        outcome => outcome.map(|()| None),
     };
-    note_cut(walker.top_level(&mut libraries))?;
+    let mut libraries = Vec::new();
+    let mut cut = cut_in(walker.top_level(&mut libraries))?;
     walker.visitor.end_body(None)?;
-    libraries.into_iter().try_for_each(|library| note_cut(walker.library(library)))?;
+    for library in libraries {
+        cut = cut_in(walker.library(library))?.or(cut);
+    }
     Ok(cut)
 }
 

@@ -1,0 +1,141 @@
+//! The names and edges of a graph, as flat arrays.
+
+use std::ops::Range;
+
+use hashbrown::HashTable;
+
+use super::interner::{Hasher, Interner};
+use super::{NodeId, Port};
+
+#[derive(Default)]
+pub(super) struct LinkedBody {
+    /// The nodes, then the arguments.
+    pub ids: Range<u32>,
+    pub arg_count: u32,
+    /// False only if every input names an earlier node.
+    pub looks_ahead: bool,
+    /// Ids alone, which halves the cache misses; a name is hashed again if its table grows.
+    pub nodes: HashTable<u32>,
+    pub args: HashTable<u32>,
+}
+
+pub(super) struct Peer {
+    pub node: NodeId,
+    /// With the target's name as its spelling, if there is no such node.
+    pub target: Port,
+    pub spelling: u32,
+}
+
+/// `Text` is bytes while names are being added.
+pub(super) struct Linked<Text = String> {
+    pub names: Text,
+    /// Node `i` has the name between entries `i` and `i + 1`, and likewise its inputs.
+    pub name_bounds: Vec<u32>,
+    pub input_bounds: Vec<u32>,
+    pub inputs: Vec<Port>,
+    /// For each input, what follows the node's name in its text; all of it if it dangles.
+    pub spellings: Vec<u32>,
+    pub spelled: Interner,
+    /// Sorted by node.
+    pub peers: Vec<Peer>,
+    pub bodies: Vec<LinkedBody>,
+    pub duplicates: Vec<NodeId>,
+    pub hasher: Hasher,
+}
+
+/// The spelling of an input with nothing after the node's name.
+pub(super) const PLAIN: u32 = 0;
+
+impl Linked {
+    /// Just a top level with no nodes.
+    pub fn empty() -> Self {
+        Self { bodies: vec![LinkedBody::default()], ..Linked::with_room(0).into_text() }
+    }
+
+    #[inline]
+    pub fn name(&self, id: u32) -> &str {
+        self.names.get(self.name_range(id)).unwrap_or_default()
+    }
+
+    pub fn spelling(&self, id: u32) -> &str {
+        str::from_utf8(self.spelled.get(id)).unwrap_or_default()
+    }
+}
+
+impl Linked<Vec<u8>> {
+    pub fn with_room(nodes: usize) -> Self {
+        let bounds = || {
+            let mut bounds = Vec::with_capacity(nodes + 1);
+            bounds.push(0);
+            bounds
+        };
+        let mut spelled = Interner::default();
+        spelled.intern(b"");
+        Self {
+            names: Vec::with_capacity(nodes * 48),
+            name_bounds: bounds(),
+            input_bounds: bounds(),
+            inputs: Vec::with_capacity(nodes),
+            spellings: Vec::with_capacity(nodes),
+            spelled,
+            peers: Vec::with_capacity(nodes / 4),
+            bodies: Vec::new(),
+            duplicates: Vec::new(),
+            hasher: Hasher::default(),
+        }
+    }
+
+    pub fn rehash(&self) -> impl Fn(&u32) -> u64 {
+        |&id| self.hasher.wide(self.name_bytes(id))
+    }
+
+    pub fn into_text(self) -> Linked {
+        let Linked {
+            names,
+            name_bounds,
+            input_bounds,
+            inputs,
+            spellings,
+            spelled,
+            peers,
+            bodies,
+            duplicates,
+            hasher,
+        } = self;
+        let names = String::from_utf8(names).unwrap_or_default();
+        Linked {
+            names,
+            name_bounds,
+            input_bounds,
+            inputs,
+            spellings,
+            spelled,
+            peers,
+            bodies,
+            duplicates,
+            hasher,
+        }
+    }
+}
+
+impl<Text: AsRef<[u8]>> Linked<Text> {
+    #[inline]
+    fn name_range(&self, id: u32) -> Range<usize> {
+        let bounds = &self.name_bounds[id as usize..][..2];
+        bounds[0] as usize..bounds[1] as usize
+    }
+
+    #[inline]
+    pub fn name_bytes(&self, id: u32) -> &[u8] {
+        self.names.as_ref().get(self.name_range(id)).unwrap_or_default()
+    }
+
+    /// A node and an argument may share a name.
+    #[inline]
+    pub fn find(&self, body: &LinkedBody, name: &[u8], prefer_arg: bool) -> Option<NodeId> {
+        let hash = self.hasher.wide(name);
+        let look = |table: &HashTable<u32>| table.find(hash, |&id| self.name_bytes(id) == name).copied();
+        let (first, second) = if prefer_arg { (&body.args, &body.nodes) } else { (&body.nodes, &body.args) };
+        look(first).or_else(|| look(second)).map(NodeId)
+    }
+}
