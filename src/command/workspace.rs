@@ -156,6 +156,18 @@ impl Workspace {
         self.replace_model(model);
     }
 
+    /// The open model as it was last read or saved, which `diff` compares it with.
+    pub fn last_saved(&self) -> Option<&Arc<Model>> {
+        self.saved.as_ref()
+    }
+
+    /// Notes that `model` has been written to this file or folder, in place of whatever was there.
+    pub fn note_written(&mut self, model: &Arc<Model>, _path: &Path) {
+        if self.model().is_ok_and(|open| Arc::ptr_eq(open, model)) {
+            self.saved = Some(model.clone());
+        }
+    }
+
     /// Whether the open model differs from what is on disk.
     pub fn has_unsaved_edits(&self) -> bool {
         self.model().is_ok_and(|model| !self.saved.as_ref().is_some_and(|saved| Arc::ptr_eq(saved, model)))

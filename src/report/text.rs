@@ -156,9 +156,16 @@ pub struct Look {
     pub ascii: bool,
 }
 
+impl Look {
+    /// For a screen of this many columns, or else for a file or a pipe.
+    pub(crate) fn new(screen_width: Option<usize>, ascii: bool) -> Self {
+        Self { width: screen_width.unwrap_or(100), ascii }
+    }
+}
+
 impl Default for Look {
     fn default() -> Self {
-        Self { width: 100, ascii: false }
+        Self::new(None, false)
     }
 }
 
