@@ -38,6 +38,9 @@ pub enum Fix {
 /// Stands for the node's name in a [`Finding`]'s message, so that a million nodes can share one.
 pub(crate) const NODE: &str = "\u{fdd0}";
 
+/// Stands for the text of the input at fault, likewise.
+pub(crate) const INPUT: &str = "\u{fdd1}";
+
 /// What is said about a problem. All the nodes that have the same one share it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Finding {
@@ -53,11 +56,17 @@ pub struct Finding {
     pub fix: Option<Fix>,
     pub(crate) severity: Severity,
     pub(crate) message: String,
+    /// The message without the definition or the node that it quotes, if it quotes one.
+    pub(crate) brief: Option<Box<str>>,
 }
 
 impl Finding {
     pub(crate) fn about(self, subject: impl Into<String>) -> Self {
         Self { subject: subject.into(), ..self }
+    }
+
+    pub(crate) fn brief(self, brief: String) -> Self {
+        Self { brief: Some(brief.into()), ..self }
     }
 
     pub(crate) fn cause(self, cause: impl Into<String>) -> Self {
@@ -86,33 +95,26 @@ pub struct Diagnostic {
     pub node: Option<NodeId>,
     /// What is said about it.
     pub finding: Arc<Finding>,
+    /// Which of the node's inputs [`INPUT`] stands for.
+    pub(crate) input: u32,
 }
 
 impl Diagnostic {
     /// The message, which opens with TensorFlow's own words where it has any.
     pub fn message(&self, graph: &Graph) -> String {
-        self.finding.message.replace(NODE, self.node.map_or("", |id| graph.node(id).name()))
+        self.fill(&self.finding.message, graph)
     }
 
     /// The message on one line, without the op's whole definition.
     pub fn headline(&self, graph: &Graph) -> String {
-        let mut text = self.message(graph).replace("\n\t; ", "; ").replace("\n\t ", " ").replace("\n\t", " ");
-        if let Some(start) = text.find("Op<name=") {
-            let name = text[start + "Op<name=".len()..].split(';').next().unwrap_or_default();
-            let before = text[..start].split("; NodeDef: ").next().unwrap_or_default();
-            text = if [" in ", " from ", "definition: "].iter().any(|end| before.ends_with(end)) {
-                format!("{before}Op<name={name}>")
-            } else {
-                before.trim_end_matches("; ").into()
-            };
-        }
-        // The node's own summary is shown apart.
-        if let Some((reason, shapes)) = text
-            .split_once(" for '{{node ")
-            .and_then(|(reason, rest)| Some((reason, rest.rsplit_once("' with input shapes: ")?.1)))
-        {
-            text = format!("{}, with input shapes: {shapes}", reason.trim_end_matches('.'));
-        }
-        text
+        let text = self.finding.brief.as_deref().unwrap_or(&self.finding.message);
+        self.fill(&text.replace("\n\t ", " ").replace("\n\t", " "), graph)
+    }
+
+    fn fill(&self, text: &str, graph: &Graph) -> String {
+        let node = self.node.map(|id| graph.node(id));
+        let parts = text.split(INPUT).map(|part| part.replace(NODE, node.map_or("", |node| node.name())));
+        let input = node.filter(|_| text.contains(INPUT)).map(|node| node.input_text(self.input as usize));
+        parts.collect::<Vec<_>>().join(&input.unwrap_or_default())
     }
 }

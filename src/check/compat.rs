@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::context::definition;
 use super::{Reach, Usage};
 use crate::format::Model;
-use crate::graph::{Kind, NodeId, Op, Origin};
+use crate::graph::{Graph, Kind, NodeId, Op, Origin};
 use crate::proto::OpDef;
 use crate::proto::attr_value::Value;
 use crate::schema::{AttrFault, NodeFault, Release, attr_faults};
@@ -111,8 +111,8 @@ fn objections(kind: Kind, def: Option<&OpDef>) -> Vec<(NeedKind, String, Option<
 /// One definition of an op, with the releases that have it.
 type Revision<'g> = (Option<&'g OpDef>, Vec<Release>);
 
-fn revisions(op: &Op) -> Vec<Revision<'_>> {
-    let all: Vec<_> = Release::all().map(|release| (definition(op, release), release)).collect();
+fn revisions<'g>(graph: &'g Graph, op: &'g Op) -> Vec<Revision<'g>> {
+    let all: Vec<_> = Release::all().map(|release| (definition(graph, op, release), release)).collect();
     let alike = all.chunk_by(|a, b| a.0.map(std::ptr::from_ref) == b.0.map(std::ptr::from_ref));
     alike.map(|run| (run[0].0, run.iter().map(|held| held.1).collect())).collect()
 }
@@ -168,7 +168,7 @@ pub fn compatibility(model: &Model) -> Compatibility {
     let (graph, reach) = (&model.graph, Reach::new(model));
     let is_custom = |origin| matches!(origin, Origin::Declared | Origin::Unknown);
     let mut by_kind: Vec<Option<Vec<Need>>> = vec![None; graph.kinds().len()];
-    let by_op: Vec<_> = graph.ops().iter().map(revisions).collect();
+    let by_op: Vec<_> = graph.ops().iter().map(|op| revisions(graph, op)).collect();
     let mut found = BTreeMap::<String, Need>::new();
     for node in graph.bodies().flat_map(|body| body.nodes()).filter(|node| !is_custom(node.kind().origin())) {
         for own in by_kind[node.kind().id().index()]
@@ -259,6 +259,15 @@ mod tests {
             found.oldest_stripped.unwrap(),
             found.custom_ops
         )
+    }
+
+    #[test]
+    fn an_op_that_the_user_supplies_sets_no_floor() {
+        let supplied = vec![Release::newest().op("DisableCopyOnRead").unwrap().clone()];
+        let bytes = graph("a = DisableCopyOnRead()").bytes().clone();
+        let graph =
+            Graph::index(bytes, crate::graph::Definitions { supplied, declared: Vec::new() }).unwrap();
+        assert_eq!(compatibility(&graph.into()).oldest, Some(Release::oldest()));
     }
 
     #[test]

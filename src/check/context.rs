@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::{CheckOptions, Reach, Usage};
 use crate::diagnostic::{Diagnostic, Finding, Severity};
 use crate::format::Model;
-use crate::graph::{BodyId, Graph, Kind, Node, NodeId, Origin};
+use crate::graph::{BodyId, Graph, Kind, Node, NodeId, Op, Origin, Use};
 use crate::names::is_debug_node;
 use crate::proto::OpDef;
 use crate::schema::{NodeFault, Release, Signature, attr_faults};
@@ -35,18 +35,17 @@ pub(super) struct Context<'m> {
 }
 
 /// The definition that `release` would load an op with.
-pub(super) fn definition(op: &crate::graph::Op, release: Release) -> Option<&OpDef> {
-    let own = op.def.as_deref().filter(|_| matches!(op.origin, Origin::Function(_) | Origin::Supplied));
-    release.op(&op.name).map(|def| &**def).or(own)
+pub(super) fn definition<'g>(graph: &'g Graph, op: &'g Op, release: Release) -> Option<&'g OpDef> {
+    let own = || op.def.as_ref().filter(|_| matches!(op.origin, Origin::Function(_) | Origin::Supplied));
+    // The user may supply an op that only later releases have built in.
+    let supplied = || graph.definitions().supplied.iter().find(|def| *def.name == *op.name);
+    release.op(&op.name).or_else(own).or_else(supplied).map(|def| &**def)
 }
 
 impl<'m> Context<'m> {
     pub fn new(model: &'m Model, options: &'m CheckOptions) -> Self {
         let (graph, release) = (&model.graph, options.target.unwrap_or_else(Release::newest));
-        let supplied =
-            |name: &str| graph.definitions().supplied.iter().find(|def| def.name == name).map(|def| &**def);
-        let ops: Vec<_> =
-            graph.ops().iter().map(|op| definition(op, release).or_else(|| supplied(&op.name))).collect();
+        let ops: Vec<_> = graph.ops().iter().map(|op| definition(graph, op, release)).collect();
         let used: Vec<_> = graph.kind_counts().iter().map(|counts| counts.map(|count| count > 0)).collect();
         let at_top =
             |test: fn(&str) -> bool| graph.kinds().any(|kind| used[kind.id().index()][0] && test(kind.op()));
@@ -84,7 +83,6 @@ impl<'m> Context<'m> {
             options,
             release,
             reach: Reach::new(model),
-
             is_runtime_made,
             ops,
             signatures,
@@ -139,19 +137,28 @@ impl<'m> Context<'m> {
 
     /// Reports a problem of the whole model.
     pub fn report_model(&mut self, finding: Finding) {
-        self.problems.push(Diagnostic { severity: finding.severity, node: None, finding: finding.into() });
+        self.problems.push(Diagnostic {
+            severity: finding.severity,
+            node: None,
+            input: 0,
+            finding: finding.into(),
+        });
     }
 
     /// Reports a problem at a node. In a function that loading never looks at, it is only a warning.
     pub fn report(&mut self, node: NodeId, finding: impl Into<Arc<Finding>>) {
-        let finding: Arc<Finding> = finding.into();
+        self.report_input(Use { node, input: 0 }, finding.into());
+    }
+
+    /// As [`Self::report`], for a finding that may quote one of the node's inputs.
+    pub fn report_input(&mut self, Use { node, input }: Use, finding: Arc<Finding>) {
         self.has_error[node.index()] |= finding.severity == Severity::Error;
         let severity = if self.is_loaded(self.graph.node(node).body().id()) {
             finding.severity
         } else {
             Severity::Warning
         };
-        self.problems.push(Diagnostic { severity, node: Some(node), finding });
+        self.problems.push(Diagnostic { severity, node: Some(node), input, finding });
     }
 
     /// Judges each kind once, and reports the findings at each of its nodes. `judge` is also told

@@ -33,13 +33,11 @@ pub struct Root {
     pub nodes: Vec<NodeId>,
 }
 
-/// The call graph of a model.
+/// What leads to each part of a model.
 #[derive(Debug)]
 pub struct Reach {
     /// The signatures, the default one first; then the initialisers and the saver.
     pub roots: Vec<Root>,
-    /// By body index: each calling node, and its callee.
-    calls: Vec<Vec<(NodeId, BodyId)>>,
     is_reached: Vec<bool>,
     owners: OnceLock<Owners>,
 }
@@ -77,48 +75,25 @@ fn roots(model: &Model) -> Vec<Root> {
     roots
 }
 
+/// Breadth first, so that each function keeps its shortest call path.
+fn spread(graph: &Graph, calls: &[(NodeId, BodyId)], callers: &mut [Option<NodeId>]) {
+    let mut pending: VecDeque<_> = calls.iter().collect();
+    while let Some(&(caller, callee)) = pending.pop_front() {
+        if callers[callee.index()].is_none() {
+            callers[callee.index()] = Some(caller);
+            pending.extend(graph.body(callee).call_sites());
+        }
+    }
+}
+
 impl Reach {
     /// Follows every call from the top level.
     pub fn new(model: &Model) -> Self {
         let graph = &model.graph;
-        let has_functions = graph.functions().len() > 0;
-        let callees: Vec<_> = graph
-            .kinds()
-            .take(if has_functions { usize::MAX } else { 0 })
-            .map(|kind| kind.callees())
-            .collect();
-        let calls_of = |node: Node| {
-            callees[node.kind().id().index()]
-                .iter()
-                .map(move |&callee| (node.id(), callee))
-                .collect::<Vec<_>>()
-        };
-        let calls = graph
-            .bodies()
-            .map(|body| body.nodes().filter(|_| has_functions).flat_map(calls_of).collect())
-            .collect();
-        let mut reach = Self { roots: roots(model), calls, is_reached: Vec::new(), owners: OnceLock::new() };
         let mut callers = vec![None; graph.bodies().len()];
-        reach.spread(reach.calls[0].iter().copied(), &mut callers);
-        reach.is_reached =
-            callers.iter().enumerate().map(|(index, caller)| index == 0 || caller.is_some()).collect();
-        reach
-    }
-
-    /// Breadth first, so that each function keeps its shortest call path.
-    fn spread(&self, calls: impl Iterator<Item = (NodeId, BodyId)>, callers: &mut [Option<NodeId>]) {
-        let mut pending: VecDeque<_> = calls.collect();
-        while let Some((caller, callee)) = pending.pop_front() {
-            if callers[callee.index()].is_none() {
-                callers[callee.index()] = Some(caller);
-                pending.extend(self.calls(callee));
-            }
-        }
-    }
-
-    /// Each call that a body makes: the calling node, and the function.
-    pub fn calls(&self, body: BodyId) -> &[(NodeId, BodyId)] {
-        &self.calls[body.index()]
+        spread(graph, graph.top().call_sites(), &mut callers);
+        let is_reached = callers.iter().enumerate().map(|(index, caller)| index == 0 || caller.is_some());
+        Self { roots: roots(model), is_reached: is_reached.collect(), owners: OnceLock::new() }
     }
 
     /// Whether some chain of calls from the top level leads to a body.
@@ -138,13 +113,13 @@ impl Reach {
                     }
                 }
             }
-            let mut top_calls = self.calls[0].clone();
+            let mut top_calls = graph.top().call_sites().to_vec();
             let rank = |call: &(NodeId, BodyId)| roots[call.0.index()].unwrap_or(u32::MAX);
             top_calls.sort_by_key(rank);
             let mut callers = vec![None; graph.bodies().len()];
             top_calls
                 .chunk_by(|a, b| rank(a) == rank(b))
-                .for_each(|calls| self.spread(calls.iter().copied(), &mut callers));
+                .for_each(|calls| spread(graph, calls, &mut callers));
             Owners { roots, callers }
         })
     }

@@ -1,7 +1,7 @@
 //! The top level of a graph, and the functions of its library.
 
 use std::ops::Range;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use prost::Message;
 
@@ -44,9 +44,22 @@ pub struct Return {
 /// What is decoded of a function when first asked for.
 #[derive(Default)]
 pub(super) struct Lazy {
-    signature: OnceLock<OpDef>,
-    header: OnceLock<FunctionDef>,
+    signature: OnceLock<Arc<OpDef>>,
+    header: OnceLock<Box<FunctionDef>>,
     returns: OnceLock<Vec<Return>>,
+}
+
+impl ScannedFunction {
+    pub(super) fn signature(&self) -> &Arc<OpDef> {
+        self.lazy.signature.get_or_init(|| {
+            let bytes = wire::last_body(&self.header, 1).unwrap_or_default();
+            let count = |number| wire::fields(bytes).flatten().filter(|field| field.number == number).count();
+            // An arg is large, and a list left to grow starts with room for four.
+            let (input_arg, output_arg) = (Vec::with_capacity(count(2)), Vec::with_capacity(count(3)));
+            let mut def = OpDef { input_arg, output_arg, ..OpDef::default() };
+            Arc::new(if def.merge(bytes).is_ok() { def } else { OpDef::default() })
+        })
+    }
 }
 
 /// A set of nodes with their own names and edges: the top level, or a function.
@@ -80,6 +93,18 @@ impl Graph {
     /// The first function of this name.
     pub fn function(&self, name: &str) -> Option<Body<'_>> {
         self.function_ids.get(name).map(|&id| self.body(id))
+    }
+
+    fn find_calls(&self) -> Vec<(NodeId, BodyId)> {
+        if self.scanned.functions.is_empty() {
+            return Vec::new();
+        }
+        let callees: Vec<_> = self.kinds().map(|kind| kind.callees()).collect();
+        let mut calls = Vec::new();
+        for node in self.nodes() {
+            calls.extend(callees[node.kind().id().index()].iter().map(|&callee| (node.id(), callee)));
+        }
+        calls
     }
 
     pub(super) fn body_of(&self, node: NodeId) -> Body<'_> {
@@ -151,16 +176,13 @@ impl<'g> Body<'g> {
     /// The function's signature; empty for the top level.
     pub fn signature(self) -> &'g OpDef {
         static NONE: LazyLock<OpDef> = LazyLock::new(OpDef::default);
-        let decode =
-            |header| OpDef::decode(wire::last_body(header, 1).unwrap_or_default()).unwrap_or_default();
-        self.function()
-            .map_or(&NONE, |function| function.lazy.signature.get_or_init(|| decode(&function.header)))
+        self.function().map_or(&NONE, |function| function.signature())
     }
 
     /// The FunctionDef without its nodes; empty for the top level.
     pub fn header(self) -> &'g FunctionDef {
         static NONE: LazyLock<FunctionDef> = LazyLock::new(FunctionDef::default);
-        let decode = |header: &[u8]| FunctionDef::decode(header).unwrap_or_default();
+        let decode = |header: &[u8]| Box::new(FunctionDef::decode(header).unwrap_or_default());
         self.function()
             .map_or(&NONE, |function| function.lazy.header.get_or_init(|| decode(&function.header)))
     }
@@ -220,8 +242,12 @@ impl<'g> Body<'g> {
 
     /// Each call in it: the calling node and the function called.
     pub fn calls(self) -> Vec<(NodeId, BodyId)> {
-        self.nodes()
-            .flat_map(|node| node.kind().callees().into_iter().map(move |callee| (node.id(), callee)))
-            .collect()
+        self.call_sites().to_vec()
+    }
+
+    pub(crate) fn call_sites(self) -> &'g [(NodeId, BodyId)] {
+        let all = self.graph.calls.get_or_init(|| self.graph.find_calls());
+        let place = |end: usize| all.partition_point(|call| call.0.index() < end);
+        &all[place(self.ids().start)..place(self.ids().end)]
     }
 }

@@ -48,6 +48,8 @@ pub struct Op {
     pub origin: Origin,
     /// Its definition.
     pub def: Option<Arc<OpDef>>,
+    /// Whether its attrs may name functions.
+    takes_functions: bool,
 }
 
 /// Identifies a [`Kind`] within one graph.
@@ -120,7 +122,7 @@ impl Graph {
     pub(super) fn define_ops(&mut self) {
         let mut names = Interner::default();
         let op_of =
-            |id| OpId(names.intern(wire::last_body(self.scanned.kinds.get(id), 2).unwrap_or_default()));
+            |id| OpId(names.intern(last_before_attrs(self.scanned.kinds.get(id), 2).unwrap_or_default()));
         self.kinds = (0..self.scanned.kinds.len() as u32)
             .map(op_of)
             .map(|op| KindData { op, decoded: OnceLock::new() })
@@ -133,8 +135,8 @@ impl Graph {
         let define = |name: &str| {
             (Release::newest().op(name).map(|def| (Origin::BuiltIn, def.clone())))
                 .or_else(|| {
-                    self.function(name)
-                        .map(|body| (Origin::Function(body.id()), Arc::new(body.signature().clone())))
+                    let &id = self.function_ids.get(name)?;
+                    Some((Origin::Function(id), self.scanned.functions[id.index() - 1].signature().clone()))
                 })
                 .or_else(|| Some((Origin::Supplied, supplied.get(name)?.clone())))
                 .or_else(|| {
@@ -147,10 +149,18 @@ impl Graph {
         let op = |id| {
             let name: Box<str> = String::from_utf8_lossy(names.get(id)).into();
             let (origin, def) = define(&name).unzip();
-            Op { name, origin: origin.unwrap_or(Origin::Unknown), def }
+            let takes_functions =
+                def.as_ref().is_none_or(|def| def.attr.iter().any(|attr| attr.r#type.contains("func")));
+            Op { name, origin: origin.unwrap_or(Origin::Unknown), def, takes_functions }
         };
         self.ops = (0..names.len() as u32).map(op).collect();
     }
+}
+
+/// A kind's op or device. Its fields are in order, so its attrs need not be walked.
+fn last_before_attrs(kind: &[u8], number: u32) -> Option<&[u8]> {
+    let fields = wire::fields(kind).flatten().take_while(|field| field.number <= number);
+    fields.last().filter(|field| field.number == number).map(|field| field.body)
 }
 
 impl<'g> Kind<'g> {
@@ -194,7 +204,7 @@ impl<'g> Kind<'g> {
 
     /// The device that it asks for; empty if none.
     pub fn device(self) -> &'g str {
-        match wire::last_body(self.bytes(), 4) {
+        match last_before_attrs(self.bytes(), 4) {
             Some(device) => str::from_utf8(device).unwrap_or("\u{fffd}"),
             None => "",
         }
@@ -268,19 +278,13 @@ impl<'g> Kind<'g> {
 
     /// The names of the functions that it calls, by op name or through attrs.
     pub fn called_names(self) -> Vec<&'g str> {
-        let takes_functions = |op: &OpDef| op.attr.iter().any(|attr| attr.r#type.contains("func"));
-        let mut names = Vec::new();
-        if matches!(self.origin(), Origin::Function(_)) {
-            names.push(self.op());
-        } else if self.op_def().is_some_and(|op| !takes_functions(op)) {
-            return names;
+        let op = &self.graph.ops[self.op_id().index()];
+        let is_function = matches!(op.origin, Origin::Function(_));
+        let mut names = Vec::from_iter(is_function.then_some(&*op.name));
+        if is_function || op.takes_functions {
+            let attrs = self.attrs().iter().filter(|attr| !attr.0.starts_with('_'));
+            attrs.for_each(|attr| names.extend(attr.1.function_names()));
         }
-        names.extend(
-            self.attrs()
-                .iter()
-                .filter(|attr| !attr.0.starts_with('_'))
-                .flat_map(|attr| attr.1.function_names()),
-        );
         names
     }
 

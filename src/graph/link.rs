@@ -1,12 +1,12 @@
 //! The other half of indexing: stores names and resolves inputs to ids.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::linked::{Linked, LinkedBody, PLAIN, Peer};
 use super::mention::Mention;
 use super::walk::{self, CLASS_KEY, Level, SmallNode, Visitor};
 use super::{NodeId, Port};
-
 use crate::proto::wire::{self, Located, WireError};
 use crate::source::{Span, Window};
 
@@ -18,6 +18,10 @@ pub(super) fn link(bytes: &Span) -> Result<Linked, WireError> {
     // Checking all the names at once is far quicker than checking each, and they are nearly always ASCII.
     let first = attempt(false)?;
     Ok(if first.names.is_ascii() { first } else { attempt(true)? }.into_text())
+}
+
+fn as_utf8(text: &[u8]) -> Cow<'_, [u8]> {
+    if text.is_ascii() { text.into() } else { String::from_utf8_lossy(text).into_owned().into_bytes().into() }
 }
 
 /// A mention that must wait for the end of its body.
@@ -131,18 +135,13 @@ impl Linker {
         }
     }
 
-    #[cold]
-    fn mended(name: &[u8]) -> Vec<u8> {
-        String::from_utf8_lossy(name).into_owned().into_bytes()
-    }
-
     fn is_at_top(&self) -> bool {
         self.out.bodies.is_empty()
     }
 
     #[inline]
     fn store_name(&mut self, name: &[u8], inputs_end: usize) {
-        let name = if self.mends_names { &Self::mended(name) } else { name };
+        let name = if self.mends_names { &as_utf8(name) } else { name };
         self.hashes.push(self.out.hasher.wide(name));
         self.out.names.extend_from_slice(name);
         self.out.name_bounds.push(self.out.names.len() as u32);
@@ -220,8 +219,7 @@ impl Linker {
             (std::mem::take(&mut self.pending_text), std::mem::take(&mut self.pending));
         let mut rest = &texts[..];
         for Pending { is_peer, index, len } in pending.drain(..) {
-            let text = String::from_utf8_lossy(rest.split_off(..len as usize).unwrap_or_default());
-            let text = text.as_bytes();
+            let text = &*as_utf8(rest.split_off(..len as usize).unwrap_or_default());
             let mention = if is_peer { Mention::peer(text) } else { Mention::input(text, self.is_at_top()) };
             let (out, index) = (&mut self.out, index as usize);
             let source = out.find(&self.body, mention.name, mention.is_arg);
@@ -230,7 +228,8 @@ impl Linker {
                 let peer = &mut out.peers[index];
                 (peer.target, peer.spelling) = resolved;
             } else {
-                self.body.looks_ahead |= source.is_some();
+                self.body.looks_ahead |=
+                    source.is_some_and(|id| id.0 < self.body.ids.end - self.body.arg_count);
                 (out.inputs[index], out.spellings[index]) = resolved;
             }
         }

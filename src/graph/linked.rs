@@ -12,7 +12,7 @@ pub(super) struct LinkedBody {
     /// The nodes, then the arguments.
     pub ids: Range<u32>,
     pub arg_count: u32,
-    /// False only if every input names an earlier node.
+    /// False only if every input names an earlier node or an argument.
     pub looks_ahead: bool,
     /// Ids alone, which halves the cache misses; a name is hashed again if its table grows.
     pub nodes: HashTable<u32>,

@@ -83,6 +83,8 @@ pub struct Graph {
     function_ids: HashMap<Box<str>, BodyId>,
     definitions: Definitions,
     lines: NodeLines,
+    /// Sorted by the calling node.
+    calls: OnceLock<Vec<(NodeId, BodyId)>>,
     consumers: OnceLock<consumers::Consumers>,
     scopes: OnceLock<scopes::Tree>,
 }
@@ -199,6 +201,7 @@ impl Default for Graph {
             function_ids: HashMap::default(),
             definitions: Definitions::default(),
             lines: NodeLines::default(),
+            calls: OnceLock::new(),
             consumers: OnceLock::new(),
             scopes: OnceLock::new(),
         }

@@ -36,7 +36,7 @@ impl Node<'_> {
 }
 
 impl Body<'_> {
-    /// Whether each node comes after all that feed it, as in most files.
+    /// Whether each node comes after the nodes that feed it, as in most files.
     pub(crate) fn is_sorted(self) -> bool {
         !self.linked().looks_ahead
     }
@@ -45,7 +45,7 @@ impl Body<'_> {
     pub fn order(self) -> Order {
         let (graph, ids) = (self.graph(), self.ids());
         let nodes = ids.clone().map(|index| graph.node(NodeId::new(index)));
-        if self.is_sorted() {
+        if self.is_sorted() && self.arguments().len() == 0 {
             return Order { sorted: nodes.map(Node::id).collect(), stuck: Vec::new() };
         }
         let waits_for = |node: Node| match node.is_loop_merge() {

@@ -40,10 +40,8 @@ impl Ports {
         for arg in args {
             let as_passed = |dtype: DType| if arg.is_ref { dtype.to_ref() } else { dtype };
             if !arg.type_list_attr.is_empty() {
-                attrs
-                    .dtypes(&arg.type_list_attr)?
-                    .into_iter()
-                    .try_for_each(|dtype| ports.push(as_passed(dtype), 1))?;
+                let numbers = &attrs.list(&arg.type_list_attr)?.r#type;
+                numbers.iter().try_for_each(|&number| ports.push(as_passed(DType(number)), 1))?;
             } else {
                 let count = if arg.number_attr.is_empty() { 1 } else { attrs.int(&arg.number_attr)? };
                 let dtype = match DType(arg.r#type) {
@@ -84,7 +82,10 @@ impl Ports {
     /// The dtype of one.
     #[inline]
     pub fn dtype(&self, index: usize) -> Option<DType> {
-        self.runs.get(self.runs.partition_point(|run| run.0 as usize <= index)).map(|run| run.1)
+        match self.runs[..] {
+            [(end, dtype), ..] if index < end as usize => Some(dtype),
+            ref runs => runs.get(runs.partition_point(|run| run.0 as usize <= index)).map(|run| run.1),
+        }
     }
 
     /// Whether `test` holds for the dtype of any.

@@ -34,30 +34,37 @@ pub enum NodeFault {
 impl NodeFault {
     /// TensorFlow's message for this fault in the node called `name`.
     pub fn message(&self, name: &str, op: &OpDef) -> String {
+        let (node, op) = (node_for_error(name), summarize_op(op));
+        let reason = self.reason(&op);
+        match self {
+            Self::ControlWithSlot(_) | Self::DataAfterControl(_) => format!("{reason} in NodeDef: {node}"),
+            Self::BadAttr(_) => format!("{reason}\n\t; NodeDef: {node}; {op}"),
+            Self::InputCount { .. } => format!("{reason}; {op}; NodeDef: {node}"),
+            _ => format!("{reason}; NodeDef: {node}"),
+        }
+    }
+
+    /// How the message opens, with `op` standing for the op.
+    pub(crate) fn reason(&self, op: &str) -> String {
         // A count attr may claim billions of inputs.
         const MOST_LISTED: usize = 1000;
-        let (node, op) = (node_for_error(name), summarize_op(op));
         match self {
-            Self::WrongOp(other) => format!("NodeDef op '{other}' does not match {op}; NodeDef: {node}"),
-            Self::ControlWithSlot(input) => {
-                format!("Control input '{input}' must not have ':' in NodeDef: {node}")
-            }
-            Self::DataAfterControl(input) => {
-                format!("Non-control input '{input}' after control input in NodeDef: {node}")
-            }
-            Self::UnknownAttr(attr) => format!("NodeDef mentions attr '{attr}' not in {op}; NodeDef: {node}"),
-            Self::BadAttr(fault) => format!("{fault}\n\t; NodeDef: {node}; {op}"),
+            Self::WrongOp(other) => format!("NodeDef op '{other}' does not match {op}"),
+            Self::ControlWithSlot(input) => format!("Control input '{input}' must not have ':'"),
+            Self::DataAfterControl(input) => format!("Non-control input '{input}' after control input"),
+            Self::UnknownAttr(attr) => format!("NodeDef mentions attr '{attr}' not in {op}"),
+            Self::BadAttr(fault) => fault.to_string(),
             Self::MissingAttrs(attrs) => {
                 let plural = if attrs.len() == 1 { "" } else { "s" };
-                format!("NodeDef missing attr{plural} '{}' from {op}; NodeDef: {node}", attrs.join("', '"))
+                format!("NodeDef missing attr{plural} '{}' from {op}", attrs.join("', '"))
             }
-            Self::Signature(error) => format!("{error}; NodeDef: {node}"),
+            Self::Signature(error) => error.to_string(),
             Self::InputCount { expected, found } => {
                 let dtypes: Vec<_> =
                     expected.dtypes().take(MOST_LISTED).map(|dtype| dtype.to_string()).collect();
-                let dtypes = dtypes.join(", ");
                 format!(
-                    "NodeDef expected inputs '{dtypes}' do not match {found} inputs specified; {op}; NodeDef: {node}"
+                    "NodeDef expected inputs '{}' do not match {found} inputs specified",
+                    dtypes.join(", ")
                 )
             }
         }

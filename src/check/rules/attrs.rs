@@ -2,7 +2,7 @@
 
 use super::{Context, Rule, did_you_mean};
 use crate::check::compat::unknown_dtypes;
-use crate::diagnostic::{Finding, Fix, NODE};
+use crate::diagnostic::{Finding, Fix};
 use crate::format::Format;
 use crate::graph::{Kind, nearest};
 use crate::proto::OpDef;
@@ -57,7 +57,6 @@ pub(super) fn check(cx: &mut Context) {
 }
 
 fn explain(cx: &Context, kind: Kind, op: &OpDef, fault: &NodeFault, in_function: bool) -> Option<Finding> {
-    let message = fault.message(NODE, op);
     let name = &op.name;
     let accepts = |release: &Release| {
         let is_sound = |def| {
@@ -71,15 +70,15 @@ fn explain(cx: &Context, kind: Kind, op: &OpDef, fault: &NodeFault, in_function:
     let is_settled = crate::schema::Signature::resolve(op, kind.attrs().with_op(op)).is_ok();
     let is_unseen = in_function && is_settled && !cx.model.is_object_export();
     let finding = match fault {
-        NodeFault::UnknownAttr(attr) => return unknown_attr(cx, kind, op, attr, message, in_function),
+        NodeFault::UnknownAttr(attr) => return unknown_attr(cx, kind, op, attr, in_function),
         NodeFault::MissingAttrs(attrs) if in_function && !is_settled => MISSING_ATTR
             .finding(format!("type attr not found: {}", attrs.join(", ")))
             .about(format!("{name}.{}", attrs.join(","))),
         NodeFault::MissingAttrs(attrs) => {
-            MISSING_ATTR.finding(message).about(format!("{name}.{}", attrs.join(",")))
+            MISSING_ATTR.of_fault(fault, op).about(format!("{name}.{}", attrs.join(",")))
         }
-        NodeFault::BadAttr(fault) => BAD_ATTR.finding(message).about(format!("{name}.{}", fault.attr())),
-        _ => BAD_ATTR.finding(message).about(name),
+        NodeFault::BadAttr(bad) => BAD_ATTR.of_fault(fault, op).about(format!("{name}.{}", bad.attr())),
+        _ => BAD_ATTR.of_fault(fault, op).about(name),
     };
     Some(match Release::all().find(accepts) {
         Some(release) => finding
@@ -92,27 +91,21 @@ fn explain(cx: &Context, kind: Kind, op: &OpDef, fault: &NodeFault, in_function:
     })
 }
 
-fn unknown_attr(
-    cx: &Context,
-    kind: Kind,
-    op: &OpDef,
-    attr: &str,
-    message: String,
-    in_function: bool,
-) -> Option<Finding> {
+fn unknown_attr(cx: &Context, kind: Kind, op: &OpDef, attr: &str, in_function: bool) -> Option<Finding> {
     let is_default = kind.attrs().restates_default(attr);
     let is_skipped = cx.options.target.map_or(in_function, Release::ignores_unknown_attrs);
     // These only label a node.
     if is_skipped && (is_default || matches!(attr, "debug_name" | "metadata")) {
         return None;
     }
-    let logged = || {
-        format!("NodeDef mentions attribute {attr} which is not in the op definition: {}", summarize_op(op))
+    let finding = if is_skipped {
+        let logged = format!("NodeDef mentions attribute {attr} which is not in the op definition");
+        let finding = UNKNOWN_ATTR.finding(format!("{logged}: {}", summarize_op(op)));
+        finding.brief(format!("{logged}: Op<name={}>", op.name)).warning_if(true)
+    } else {
+        UNKNOWN_ATTR.of_fault(&NodeFault::UnknownAttr(attr.into()), op)
     };
-    let finding = UNKNOWN_ATTR
-        .finding(if is_skipped { logged() } else { message })
-        .about(format!("{}.{attr}", op.name))
-        .warning_if(is_skipped);
+    let finding = finding.about(format!("{}.{attr}", op.name));
     Some(match Release::adding_attr(&op.name, attr).filter(|&added| added > cx.release) {
         Some(added) if is_default => finding
             .cause(format!("TensorFlow {added} adds this attr; here it only restates its default"))

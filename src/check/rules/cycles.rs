@@ -15,7 +15,7 @@ const CYCLE: Rule = Rule::error(
 
 pub(super) fn check(cx: &mut Context) {
     let graph = cx.graph;
-    for body in graph.bodies() {
+    for body in graph.bodies().filter(|body| !body.is_sorted()) {
         let (stuck, first) = (body.order().stuck, body.ids().start);
         if stuck.is_empty() {
             continue;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::{Context, Rule, did_you_mean};
-use crate::diagnostic::{Finding, Fix, NODE};
-use crate::graph::{KindId, Node, Port, nearest};
+use crate::diagnostic::{Finding, Fix, INPUT, NODE};
+use crate::graph::{KindId, Node, Port, Use, nearest};
 use crate::names::{BodyInput, Input};
 use crate::schema::{NodeFault, node_for_error};
 use crate::tensor::DType;
@@ -57,10 +57,20 @@ const FROZEN_UPDATE: Rule = Rule::error(
      training=False and freeze it again.",
 );
 
+/// Which of TensorFlow's messages a dangling input gets.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Wording {
+    TopLevel,
+    BodyData,
+    /// With the input's position.
+    BodyControl(usize),
+}
+
 /// Findings that many nodes share, so that a million faults do not cost a million messages.
 #[derive(Default)]
 struct Shared {
-    dangling: HashMap<(String, bool), Arc<Finding>>,
+    /// By the missing name, unless too many are missing, and by the form of the message.
+    dangling: HashMap<(Option<String>, Wording), Arc<Finding>>,
     counts: HashMap<(KindId, usize, bool), Arc<Finding>>,
 }
 
@@ -72,6 +82,9 @@ pub(super) fn check(cx: &mut Context) {
     for body in cx.graph.bodies() {
         let in_function = body.name().is_some();
         for node in body.nodes() {
+            if is_plainly_sound(cx, node) {
+                continue;
+            }
             let count = node.data_inputs().count();
             if node.inputs()[..count].iter().any(|port| port.is_control()) {
                 cx.report(node.id(), misordered.clone());
@@ -102,6 +115,17 @@ pub(super) fn check(cx: &mut Context) {
     }
 }
 
+/// Whether a node's inputs are just what it takes, then control inputs that exist. Nearly all are.
+#[inline]
+fn is_plainly_sound(cx: &Context, node: Node) -> bool {
+    let Some(wanted) = cx.signature(node).map(|signature| &signature.inputs) else { return false };
+    let Some((data, controls)) = node.inputs().split_at_checked(wanted.len()) else { return false };
+    let given = |port: &Port| cx.signature(cx.graph.node(port.source()?))?.outputs.dtype(port.slot()?);
+    data.iter().enumerate().all(|(position, port)| given(port) == wanted.dtype(position))
+        && controls.iter().all(|port| port.is_control() && port.source().is_some())
+}
+
+#[derive(Clone, Copy)]
 struct Edge<'g> {
     node: Node<'g>,
     /// Among all inputs.
@@ -117,46 +141,43 @@ fn report_dangling(cx: &mut Context, edge: &Edge, shared: &mut Shared) {
     if cx.model.cut.is_some() {
         return;
     }
-    // Each suggestion searches every name, so only the first few missing ones get any.
-    let may_search = shared.dangling.len() < (2_000_000 / edge.node.body().ids().len().max(1)).clamp(5, 500);
-    let finding = shared
-        .dangling
-        .entry((edge.node.input_text(edge.index), edge.in_function))
-        .or_insert_with_key(|(text, _)| {
-            let (missing, message) = match (edge.in_function, edge.port.is_control()) {
-                (false, _) => {
-                    (Input::parse(text).node(), format!("Node '{NODE}': Unknown input node '{text}'"))
-                }
-                (true, false) => (
-                    BodyInput::parse(text).name(),
-                    format!("input {text} is not found: {}", node_for_error(NODE)),
-                ),
-                (true, true) => (
-                    BodyInput::parse(text).name(),
-                    format!("input[{}] == '{text}', is not found.", edge.index),
-                ),
-            };
-            let body = edge.node.body();
-            let others = body
-                .nodes()
-                .chain(body.arguments())
-                .take_while(|_| may_search)
-                .filter(|other| other.id() != edge.node.id());
-            let mut near = nearest(missing, others.clone().map(|other| (other.name(), other.name())));
-            if near.is_empty() && !edge.port.is_control() {
-                // An input that nothing uses was probably renamed.
-                near.extend(
-                    others
-                        .filter(|other| other.op() == "Placeholder" && other.consumers().is_empty())
-                        .take(1)
-                        .map(Node::name),
-                );
-            }
-            let help = did_you_mean(&near)
-                .unwrap_or_else(|| "restore that node, or point the input at another".into());
-            DANGLING.finding(message).about(missing).help(help).into()
+    // Past this many missing names, the rest are reported alike.
+    const MOST_NAMED: usize = 10_000;
+    let (named, Edge { node, index, .. }) = (shared.dangling.len(), *edge);
+    let wording = match (edge.in_function, edge.port.is_control()) {
+        (false, _) => Wording::TopLevel,
+        (true, false) => Wording::BodyData,
+        (true, true) => Wording::BodyControl(index),
+    };
+    let missing = (named < MOST_NAMED).then(|| {
+        let text = node.input_text(index);
+        if edge.in_function { BodyInput::parse(&text).name() } else { Input::parse(&text).node() }.to_owned()
+    });
+    let finding = shared.dangling.entry((missing, wording)).or_insert_with_key(|(missing, _)| {
+        let finding = DANGLING.finding(match wording {
+            Wording::TopLevel => format!("Node '{NODE}': Unknown input node '{INPUT}'"),
+            Wording::BodyData => format!("input {INPUT} is not found: {}", node_for_error(NODE)),
+            Wording::BodyControl(index) => format!("input[{index}] == '{INPUT}', is not found."),
         });
-    cx.report(edge.node.id(), finding.clone());
+        // Each suggestion searches every name, so only the first few missing ones get any.
+        let may_search = named < (2_000_000 / node.body().ids().len().max(1)).clamp(3, 500);
+        let help = missing.as_ref().filter(|_| may_search).and_then(|missing| suggestion(edge, missing));
+        let help = help.unwrap_or_else(|| "restore that node, or point the input at another".into());
+        finding.about(missing.as_deref().unwrap_or("other nodes")).help(help).into()
+    });
+    cx.report_input(Use { node: node.id(), input: index as u32 }, finding.clone());
+}
+
+fn suggestion(edge: &Edge, missing: &str) -> Option<String> {
+    let body = edge.node.body();
+    let others = body.nodes().chain(body.arguments()).filter(|other| other.id() != edge.node.id());
+    let mut near = nearest(missing, others.clone().map(|other| (other.name(), other.name())));
+    if near.is_empty() && !edge.port.is_control() {
+        // An input that nothing uses was probably renamed.
+        let mut unused = others.filter(|other| other.op() == "Placeholder" && other.consumers().is_empty());
+        near.extend(unused.next().map(Node::name));
+    }
+    did_you_mean(&near)
 }
 
 #[inline]
@@ -234,21 +255,24 @@ fn report_count(cx: &mut Context, node: Node, found: usize, in_function: bool, s
     let Some((signature, op)) = cx.signature(node).zip(cx.op(node.kind())) else { return };
     let finding = shared.counts.entry((node.kind().id(), found, in_function)).or_insert_with(|| {
         let expected = signature.inputs.len();
-        let message = match in_function {
-            true if found < expected => format!("Attempt to access beyond input size: {found} >= {found}"),
-            true => format!(
-                "Expected input[{expected}] == '{}' to be a control input.",
-                node.input_text(expected)
-            ),
-            false => NodeFault::InputCount { expected: signature.inputs.clone(), found }.message(NODE, op),
-        };
+        let finding =
+            match in_function {
+                true if found < expected => {
+                    INPUT_COUNT.finding(format!("Attempt to access beyond input size: {found} >= {found}"))
+                }
+                true => INPUT_COUNT
+                    .finding(format!("Expected input[{expected}] == '{INPUT}' to be a control input.")),
+                false => INPUT_COUNT
+                    .of_fault(&NodeFault::InputCount { expected: signature.inputs.clone(), found }, op),
+            };
         let args = signature.inputs.named(&op.input_arg).map(|(arg, range)| {
             if range.len() == 1 { arg.into() } else { format!("{arg} ({})", range.len()) }
         });
         let takes = if expected == 0 { "no inputs".into() } else { args.collect::<Vec<String>>().join(", ") };
-        INPUT_COUNT.finding(message).about(&op.name).cause(format!("{} takes {takes}", op.name)).into()
+        finding.about(&op.name).cause(format!("{} takes {takes}", op.name)).into()
     });
-    cx.report(node.id(), finding.clone());
+    let first_extra = Use { node: node.id(), input: signature.inputs.len() as u32 };
+    cx.report_input(first_extra, finding.clone());
 }
 
 #[cfg(test)]
@@ -279,6 +303,20 @@ mod tests {
                 "error frozen-update: Input 0 of node f was passed float from mean:0 incompatible with expected float_ref.",
             ]
         );
+    }
+
+    #[test]
+    fn a_shared_finding_still_quotes_each_nodes_own_input() {
+        let nodes: String = (0..10_002).map(|at| format!("n{at} = NoOp(^gone{at})\n")).collect();
+        assert_eq!(
+            codes(&nodes, None)[10_001],
+            "error dangling-input: Node 'n10001': Unknown input node '^gone10001'"
+        );
+        let extras = codes(
+            "def f(x: float, y: float) -> () {\n a = Neg(x, x) T=float\n b = Neg(x, y) T=float\n }",
+            None,
+        );
+        assert!(extras[0].contains("== 'x'") && extras[1].contains("== 'y'"), "{extras:?}");
     }
 
     #[test]

@@ -3,8 +3,7 @@
 use super::{Context, Rule, did_you_mean};
 use crate::check::cycles::{cycle_text, find_cycles};
 use crate::diagnostic::Finding;
-use crate::graph::{Body, BodyId, Kind, NodeId, Origin, Return, nearest};
-
+use crate::graph::{Body, Kind, NodeId, Origin, Return, nearest};
 use crate::proto::{FunctionDef, wire};
 use crate::tensor::DType;
 
@@ -113,21 +112,15 @@ fn bad_returns(cx: &Context, body: Body) -> Vec<Finding> {
     let judge = |value: &Return| {
         let name = &value.name;
         let Some(text) = &value.text else { return Some(format!("Return {name} missing.")) };
-        let given = match value.port.source() {
-            Some(source) => value.port.slot().and_then(|slot| {
-                cx.signature(cx.graph.node(source)).map(|signature| signature.outputs.dtype(slot))
-            }),
-            None => Some(None),
-        };
-        let is_source_known =
-            value.port.source().is_none_or(|source| cx.signature(cx.graph.node(source)).is_some());
-        match given.flatten() {
-            None => (is_source_known && value.dtype.is_some())
-                .then(|| format!("Return {name} -> {text} is not found.")),
-            Some(given) => value
-                .dtype
-                .filter(|&wanted| given.base() != wanted)
-                .map(|wanted| format!("Invalid ret types {name} : {wanted} vs. {given}")),
+        // Nothing is known of what a faulty node gives, and a list has no one dtype.
+        let source =
+            value.port.source().map(|id| cx.signature(cx.graph.node(id)).ok_or(())).transpose().ok()?;
+        let wanted = value.dtype?;
+        match source.zip(value.port.slot()).and_then(|(source, slot)| source.outputs.dtype(slot)) {
+            None => Some(format!("Return {name} -> {text} is not found.")),
+            Some(given) => {
+                (given.base() != wanted).then(|| format!("Invalid ret types {name} : {wanted} vs. {given}"))
+            }
         }
     };
     let finding = |message| {
@@ -148,49 +141,51 @@ fn mismatch(cx: &Context, kind: Kind) -> Option<Finding> {
     };
     let attrs = kind.attrs();
     // A function whose dtypes come from its caller cannot disagree with it.
-    let differs = |side: &str, attr: &str, declared: Option<Vec<DType>>, function: &str| {
-        let (dtypes, declared) = (attrs.dtypes(attr).ok()?, declared?);
-        let message = match dtypes.iter().zip(&declared).position(|(dtype, own)| dtype.base() != own.base()) {
-            _ if dtypes.len() != declared.len() => format!(
-                "Function {function} has {} {side}s, but the call has {}",
-                declared.len(),
-                dtypes.len()
-            ),
-            Some(at) => format!(
-                "Function {function} has {side} {at} of type {}, but the call has {}",
-                declared[at], dtypes[at]
-            ),
-            None => return None,
+    let differs = |side: &str,
+                   attr: &str,
+                   declared: &mut dyn ExactSizeIterator<Item = Option<DType>>,
+                   function: &str| {
+        let (dtypes, count) = (&attrs.list(attr).ok()?.r#type, declared.len());
+        let mut first = None;
+        for (at, own) in declared.enumerate() {
+            let (own, given) = (own?, dtypes.get(at).map(|&number| DType(number)));
+            first = first.or(given.filter(|given| given.base() != own.base()).map(|given| (at, own, given)));
+        }
+        let message = if dtypes.len() != count {
+            format!("Function {function} has {count} {side}s, but the call has {}", dtypes.len())
+        } else {
+            let (at, own, given) = first?;
+            format!("Function {function} has {side} {at} of type {own}, but the call has {given}")
         };
         Some(CALL_MISMATCH.finding(message).about(function))
     };
     functions.iter().find_map(|attr| {
         let name = &attrs.func(attr).ok()?.name;
         let body = cx.graph.function(name)?;
-        differs("input", passed, body.arguments().map(|argument| argument.output_dtype(0)).collect(), name)
+        differs("input", passed, &mut body.arguments().map(|argument| argument.output_dtype(0)), name)
             .or_else(|| {
-                differs("output", expected, body.returns().iter().map(|value| value.dtype).collect(), name)
+                differs("output", expected, &mut body.returns().iter().map(|value| value.dtype), name)
             })
     })
 }
 
 fn recursion(cx: &mut Context) {
     let graph = cx.graph;
-    let bodies: Vec<BodyId> = graph.bodies().map(Body::id).collect();
+    let bodies: Vec<_> = graph.bodies().collect();
     let is_direct = |call: NodeId| {
         let kind = graph.node(call).kind();
         let is_call = matches!(kind.origin(), Origin::Function(_)) || kind.op().ends_with("PartitionedCall");
         is_call && kind.attrs().bool("_disable_call_shape_inference") != Ok(true)
     };
     for cycle in find_cycles(bodies.len(), 1..bodies.len(), |index| {
-        cx.reach.calls(bodies[index]).iter().map(|call| call.1.index())
+        bodies[index].call_sites().iter().map(|call| call.1.index())
     }) {
         let steps = cycle.iter().zip(cycle.iter().cycle().skip(1));
         let calls: Vec<_> = steps
-            .filter_map(|(&from, &to)| cx.reach.calls(bodies[from]).iter().find(|call| call.1 == bodies[to]))
+            .filter_map(|(&from, &to)| bodies[from].call_sites().iter().find(|call| call.1.index() == to))
             .map(|call| call.0)
             .collect();
-        let name = |&index: &usize| graph.body(bodies[index]).name().unwrap_or_default();
+        let name = |&index: &usize| bodies[index].name().unwrap_or_default();
         let finding =
             RECURSIVE.finding(format!("Function {} is recursive", name(&cycle[0]))).about(name(&cycle[0]));
         cx.report(

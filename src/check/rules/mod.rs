@@ -20,8 +20,10 @@ mod weights;
 pub(crate) use providers::provider;
 
 use super::Context;
-use crate::diagnostic::{Finding, Severity};
+use crate::diagnostic::{Finding, NODE, Severity};
 use crate::infer::Conflict;
+use crate::proto::OpDef;
+use crate::schema::NodeFault;
 use crate::task::Cancelled;
 
 /// One thing that `check` looks for.
@@ -51,11 +53,16 @@ impl Rule {
             code: self.code,
             severity: self.severity,
             message: message.into(),
+            brief: None,
             subject: String::new(),
             cause: None,
             help: None,
             fix: None,
         }
+    }
+
+    fn of_fault(&self, fault: &NodeFault, op: &OpDef) -> Finding {
+        self.finding(fault.message(NODE, op)).brief(fault.reason(&format!("Op<name={}>", op.name)))
     }
 }
 
@@ -102,7 +109,6 @@ pub(super) fn check_structure(context: &mut Context) -> Result<(), Cancelled> {
 
 pub(super) fn check_shapes_and_data(
     context: &mut Context,
-
     conflicts: Vec<Conflict>,
 ) -> Result<(), Cancelled> {
     shapes::check(context, conflicts);

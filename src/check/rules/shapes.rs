@@ -36,13 +36,11 @@ pub(super) fn check(cx: &mut Context, conflicts: Vec<Conflict>) {
             }
             ConflictKind::Inputs => {
                 let shapes: Vec<_> = conflict.inputs.iter().map(ToString::to_string).collect();
-                let finding = CONFLICT.finding(format!(
-                    "{} for '{}' with input shapes: {}.",
-                    conflict.reason,
-                    node.summary(),
-                    shapes.join(", ")
-                ));
-                let finding = finding.about(format!("{}: {}", node.op(), conflict.reason));
+                let (reason, listed) = (&conflict.reason, shapes.join(", "));
+                let finding = CONFLICT
+                    .finding(format!("{reason} for '{}' with input shapes: {listed}.", node.summary()))
+                    .brief(format!("{}, with input shapes: {listed}.", reason.trim_end_matches('.')))
+                    .about(format!("{}: {reason}", node.op()));
                 if index < MOST_EXPLAINED && !shapes.is_empty() {
                     finding.cause(sources(node, &shapes)).help(cx.command("inputs", &walk(node)))
                 } else {

@@ -1,6 +1,5 @@
 //! Multiply-accumulate counts, summed over nodes and the functions that they call.
 
-use crate::check::Reach;
 use crate::format::Model;
 use crate::graph::{BodyId, Node, NodeId};
 use crate::infer::Inference;
@@ -37,14 +36,14 @@ impl Cost {
 pub(super) struct Costs<'a> {
     model: &'a Model,
     shapes: &'a Inference,
-    reach: Reach,
+
     /// By body index.
     functions: Vec<Option<Cost>>,
 }
 
 impl<'a> Costs<'a> {
     pub fn new(model: &'a Model, shapes: &'a Inference) -> Self {
-        Self { model, shapes, reach: Reach::new(model), functions: vec![None; model.graph.bodies().len()] }
+        Self { model, shapes, functions: vec![None; model.graph.bodies().len()] }
     }
 
     /// A node's own cost, with that of the functions that it calls.
@@ -82,7 +81,7 @@ impl<'a> Costs<'a> {
             } else if self.functions[body.index()].is_none() {
                 self.functions[body.index()] = Some(Cost::default());
                 pending.push((body, true));
-                pending.extend(self.reach.calls(body).iter().map(|call| (call.1, false)));
+                pending.extend(self.model.graph.body(body).call_sites().iter().map(|call| (call.1, false)));
             }
         }
     }

@@ -61,7 +61,8 @@ impl Command for Functions {
         let (graph, reach) = (&model.graph, Reach::new(model));
         let callees = |body: BodyId, keep: &dyn Fn(NodeId) -> bool| {
             let mut seen = foldhash::HashSet::default();
-            let calls = reach.calls(body).iter().filter(|call| keep(call.0) && seen.insert(call.1));
+            let calls =
+                graph.body(body).call_sites().iter().filter(|call| keep(call.0) && seen.insert(call.1));
             calls.filter_map(|call| graph.body(call.1).name()).map(String::from).collect::<Vec<_>>()
         };
         let from_roots = reach.roots.iter().map(|root| {
@@ -76,7 +77,7 @@ impl Command for Functions {
             name: body.name().unwrap_or_default().into(),
             nodes: body.nodes().len(),
             inputs: body.arguments().len(),
-            outputs: body.signature().output_arg.len(),
+            outputs: body.returns().len(),
             calls: callees(body.id(), &|_| true),
             reached: reach.is_reached(body.id()),
         };

@@ -85,12 +85,3 @@ fn describe_calls(node: Node) -> String {
     let names = node.kind().called_names();
     if names.is_empty() { String::new() } else { format!("calls @{}", names.join(", @")) }
 }
-
-/// Serializes the items that a closure yields, without holding them all.
-pub(crate) struct Each<F>(pub F);
-
-impl<F: Fn() -> I, I: Iterator<Item: serde::Serialize>> serde::Serialize for Each<F> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0())
-    }
-}

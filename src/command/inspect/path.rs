@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use super::{Each, TensorType};
-use crate::check::Reach;
+use super::TensorType;
+
 use crate::command::{Command, CommandError, Workspace};
 use crate::format::Model;
-use crate::graph::{Graph, Node, NodeId};
+use crate::graph::{Node, NodeId};
 use crate::infer::Inference;
 use crate::report::{Cell, Report, Table, Text, Tone, counted};
 
@@ -55,13 +55,13 @@ pub struct Route {
 /// By node index, the calls whose result each node gives.
 type Returns = foldhash::HashMap<NodeId, Vec<NodeId>>;
 
-fn returns(model: &Model, from: Node) -> Returns {
+fn returns(from: Node) -> Returns {
     // A path need only leave the functions that lie around its start.
-    let (graph, reach, mut returns) = (&model.graph, Reach::new(model), Returns::default());
+    let (graph, mut returns) = (from.graph(), Returns::default());
     let mut callers = vec![Vec::new(); graph.bodies().len()];
     graph
         .bodies()
-        .flat_map(|body| reach.calls(body.id()))
+        .flat_map(|body| body.call_sites())
         .for_each(|&(call, callee)| callers[callee.index()].push(call));
     let mut pending = vec![from.body()];
     while let Some(body) = pending.pop() {
@@ -75,8 +75,8 @@ fn returns(model: &Model, from: Node) -> Returns {
     returns
 }
 
-fn search(model: &Model, from: Node, to: Node, follow_control: bool) -> Option<Vec<(NodeId, Step)>> {
-    let (graph, returns): (&Graph, _) = (&model.graph, returns(model, from));
+fn search(from: Node, to: Node, follow_control: bool) -> Option<Vec<(NodeId, Step)>> {
+    let (graph, returns, may_enter) = (from.graph(), returns(from), from.body().id() != to.body().id());
     let mut came_from = vec![None; graph.len()];
     came_from[from.id().index()] = Some((from.id(), Step::Start));
     let mut pending = VecDeque::from([from.id()]);
@@ -94,13 +94,8 @@ fn search(model: &Model, from: Node, to: Node, follow_control: bool) -> Option<V
             }
             reach(edge.node, Step::Data);
             let consumer = graph.node(edge.node);
-            for callee in consumer
-                .kind()
-                .callees()
-                .into_iter()
-                .filter(|_| from.body().id() != to.body().id())
-                .map(|id| graph.body(id))
-            {
+            let callees = if may_enter { consumer.kind().callees() } else { Vec::new() };
+            for callee in callees.into_iter().map(|id| graph.body(id)) {
                 // Inputs such as an If's condition come before those that are passed on.
                 let skipped = consumer
                     .kind()
@@ -127,10 +122,9 @@ impl Command for FindPath {
 
     fn run(self, workspace: &mut Workspace) -> Result<Route, CommandError> {
         let (model, from, to) = (workspace.model()?, workspace.node(&self.from)?, workspace.node(&self.to)?);
-        let steps =
-            search(model, from, to, false).or_else(|| search(model, from, to, true)).unwrap_or_default();
+        let steps = search(from, to, false).or_else(|| search(from, to, true)).unwrap_or_default();
         Ok(Route {
-            runs_backwards: steps.is_empty() && search(model, to, from, true).is_some(),
+            runs_backwards: steps.is_empty() && search(to, from, true).is_some(),
             steps,
             ends: [from, to].map(Node::full_name),
             model: model.clone(),
@@ -139,14 +133,21 @@ impl Command for FindPath {
     }
 }
 
+struct Steps<'a>(&'a Route);
+
+impl Serialize for Steps<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.steps.iter().map(|&(id, step)| {
+            let node = self.0.model.graph.node(id);
+            serde_json::json!({"name": node.name(), "function": node.body().name(), "op": node.op(), "by": step})
+        }))
+    }
+}
+
 impl Serialize for Route {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let step = |&(id, step): &(NodeId, Step)| {
-            let node = self.model.graph.node(id);
-            serde_json::json!({"name": node.name(), "function": node.body().name(), "op": node.op(), "by": step})
-        };
         let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("path", &Each(|| self.steps.iter().map(step)))?;
+        map.serialize_entry("path", &Steps(self))?;
         map.serialize_entry("runs_backwards", &self.runs_backwards)?;
         map.end()
     }

@@ -9,10 +9,11 @@ use super::TensorType;
 use super::signatures::SignatureList;
 use crate::command::{Command, CommandError, Workspace};
 use crate::format::{Format, Model, Saved};
-use crate::graph::{NodeId, Port, Role};
+use crate::graph::{Kind, NodeId, Port, Role};
 use crate::infer::Inference;
 use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted, short_count, thousands};
 use crate::schema::Release;
+use crate::task::side_by_side;
 
 /// The most inputs, or outputs, that are listed unless all are asked for.
 const MOST_LISTED: usize = 6;
@@ -161,8 +162,18 @@ impl Command for Summary {
                 .for_each(|&node| drop(shapes.shape(Port::new(node, 0))));
             roles
         };
-        let (roles, (counts, size)) =
-            crate::task::side_by_side(graph.len(), find_ends, || (graph.kind_counts(), model.size()));
+        let count = || {
+            let counts = graph.kind_counts();
+            let by_kind = |name: fn(Kind) -> &str, count: fn(&[usize; 2]) -> usize| {
+                tally(graph.kinds().zip(&counts).map(|(kind, counts)| (name(kind), count(counts))))
+            };
+            let ops = [
+                by_kind(|kind| kind.op(), |counts| counts[0]),
+                by_kind(|kind| kind.op(), |counts| counts[1]),
+            ];
+            (ops, by_kind(|kind| kind.device(), |counts| counts[0] + counts[1]), model.size())
+        };
+        let (roles, ([ops, function_ops], mut devices, size)) = side_by_side(graph.len(), find_ends, count);
         let end = |&node: &NodeId| End {
             node,
             role: roles.roles[node.index()],
@@ -196,10 +207,6 @@ impl Command for Summary {
                 .map(|node| node.name().into())
                 .collect(),
         };
-        let by_kind = |name: fn(crate::graph::Kind) -> &str, count: fn(&[usize; 2]) -> usize| {
-            tally(graph.kinds().zip(&counts).map(|(kind, counts)| (name(kind), count(counts))))
-        };
-        let mut devices = by_kind(|kind| kind.device(), |counts| counts[0] + counts[1]);
         devices.remove("");
         let producer = graph.versions().producer;
         let stated = model
@@ -230,8 +237,8 @@ impl Command for Summary {
                 .into_iter()
                 .filter(|found| found.nodes > 0)
                 .collect(),
-            ops: by_kind(|kind| kind.op(), |counts| counts[0]),
-            function_ops: by_kind(|kind| kind.op(), |counts| counts[1]),
+            ops,
+            function_ops,
             devices,
             signatures,
             lists_all: self.all,
