@@ -37,7 +37,7 @@ impl Console {
     pub fn look(&self) -> Look {
         let size = io::stdout().is_terminal().then(crossterm::terminal::size).and_then(Result::ok);
         let width = size.map(|size| usize::from(size.0)).filter(|&width| width > 0);
-        Look { width: width.unwrap_or(Look::default().width), ascii: self.ascii }
+        Look::new(width, self.ascii)
     }
 
     /// Whether standard output takes colour.

@@ -37,23 +37,23 @@ impl Task {
     }
 
     /// Starts a stage of `total` units.
-    pub fn begin(&self, label: &'static str, total: u64) {
+    pub(crate) fn begin(&self, label: &'static str, total: u64) {
         self.set_stage(Some((label, total)));
     }
 
     /// Counts units as done, and fails if the work should stop.
-    pub fn advance(&self, units: u64) -> Result<(), Cancelled> {
+    pub(crate) fn advance(&self, units: u64) -> Result<(), Cancelled> {
         self.0.done.fetch_add(units, Relaxed);
         if self.is_cancelled() { Err(Cancelled) } else { Ok(()) }
     }
 
     /// Ends the stage.
-    pub fn end(&self) {
+    pub(crate) fn end(&self) {
         self.set_stage(None);
     }
 
     /// The flag that [`Self::cancel`] sets, for a signal handler to set.
-    pub fn cancel_flag(&self) -> Arc<AtomicBool> {
+    pub(crate) fn cancel_flag(&self) -> Arc<AtomicBool> {
         self.0.cancelled.clone()
     }
 
@@ -68,7 +68,7 @@ impl Task {
     }
 
     /// Makes it ready for the next piece of work.
-    pub fn reset(&self) {
+    pub(crate) fn reset(&self) {
         self.set_stage(None);
         self.0.cancelled.store(false, Relaxed);
     }

@@ -8,7 +8,8 @@ mod rules;
 
 pub use compat::{Compatibility, Need, NeedKind, compatibility};
 use context::Context;
-pub use reach::{Reach, Root, Usage};
+pub(crate) use reach::Reach;
+pub use reach::Usage;
 pub(crate) use rules::provider;
 pub use rules::{Rule, rules};
 

@@ -24,7 +24,7 @@ pub enum Usage {
 
 /// A place from which a model is run.
 #[derive(Debug, Clone)]
-pub struct Root {
+pub(crate) struct Root {
     /// A signature's key, or a word such as "saver".
     pub label: String,
     /// What it is for.
@@ -35,7 +35,7 @@ pub struct Root {
 
 /// What leads to each part of a model.
 #[derive(Debug)]
-pub struct Reach {
+pub(crate) struct Reach {
     /// The signatures, the default one first; then the initialisers and the saver.
     pub roots: Vec<Root>,
     is_reached: Vec<bool>,

@@ -19,7 +19,7 @@ pub mod tensors;
 
 pub use complete::{Completion, complete};
 pub use error::CommandError;
-pub use location::Location;
+pub(crate) use location::Location;
 pub use table::{Entry, Invocation, Place, entries, find_entry, groups};
 pub use workspace::{InputShape, Workspace};
 

@@ -137,7 +137,7 @@ impl<'g> Body<'g> {
     }
 
     /// The indexes of its nodes, followed by those of its arguments.
-    pub fn ids(self) -> Range<usize> {
+    pub(crate) fn ids(self) -> Range<usize> {
         self.linked().ids.start as usize..self.linked().ids.end as usize
     }
 
@@ -154,7 +154,7 @@ impl<'g> Body<'g> {
     }
 
     /// The position of an argument among the function's.
-    pub fn argument_position(self, node: NodeId) -> Option<usize> {
+    pub(crate) fn argument_position(self, node: NodeId) -> Option<usize> {
         let LinkedBody { ids, arg_count, .. } = self.linked();
         node.0
             .checked_sub(ids.end - arg_count)
@@ -169,7 +169,7 @@ impl<'g> Body<'g> {
     }
 
     /// Where its FunctionDef lies in [`Graph::bytes`]; all of them for the top level.
-    pub fn byte_range(self) -> Range<u64> {
+    pub(crate) fn byte_range(self) -> Range<u64> {
         self.function().map_or(0..self.graph.bytes.len(), |function| function.bytes.clone())
     }
 

@@ -13,7 +13,7 @@ use crate::tensor::{TensorError, TensorHandle};
 
 /// Identifies an op among those that one graph uses.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct OpId(u32);
+pub(crate) struct OpId(u32);
 
 impl OpId {
     /// Its position in [`Graph::ops`].
@@ -110,7 +110,7 @@ impl Graph {
     }
 
     /// Gives a node's tensor attr values that are kept outside the GraphDef.
-    pub fn attach(&mut self, node: NodeId, attr: &str, tensor: Result<TensorHandle, TensorError>) {
+    pub(crate) fn attach(&mut self, node: NodeId, attr: &str, tensor: Result<TensorHandle, TensorError>) {
         let shared = self.scanned.node_kinds[node.index()];
         let bytes = self.scanned.kinds.get(shared.0).to_vec();
         let own = KindId(self.scanned.kinds.push_unshared(&bytes));
@@ -176,7 +176,7 @@ impl<'g> Kind<'g> {
 
     /// The id of its op.
     #[inline]
-    pub fn op_id(self) -> OpId {
+    pub(crate) fn op_id(self) -> OpId {
         self.graph.kinds[self.id.index()].op
     }
 
@@ -198,7 +198,7 @@ impl<'g> Kind<'g> {
 
     /// Its op, device and attrs as a serialized NodeDef. Equal bytes mean equal kinds, even across
     /// graphs, but for the values of [`Self::stored_tensors`].
-    pub fn bytes(self) -> &'g [u8] {
+    pub(crate) fn bytes(self) -> &'g [u8] {
         self.graph.scanned.kinds.get(self.id.0)
     }
 
@@ -228,7 +228,7 @@ impl<'g> Kind<'g> {
     }
 
     /// Whether some of its bytes do not decode.
-    pub fn is_damaged(self) -> bool {
+    pub(crate) fn is_damaged(self) -> bool {
         self.decoded().is_damaged
     }
 
@@ -245,7 +245,7 @@ impl<'g> Kind<'g> {
     }
 
     /// The names of the tensor attrs whose values are on disk. Only one node has such a kind.
-    pub fn stored_tensors(self) -> impl Iterator<Item = &'g str> {
+    pub(crate) fn stored_tensors(self) -> impl Iterator<Item = &'g str> {
         self.graph.scanned.stored.get(&self.id).into_iter().flatten().map(|stored| stored.0.as_str())
     }
 
@@ -277,7 +277,7 @@ impl<'g> Kind<'g> {
     }
 
     /// The names of the functions that it calls, by op name or through attrs.
-    pub fn called_names(self) -> Vec<&'g str> {
+    pub(crate) fn called_names(self) -> Vec<&'g str> {
         let op = &self.graph.ops[self.op_id().index()];
         let is_function = matches!(op.origin, Origin::Function(_));
         let mut names = Vec::from_iter(is_function.then_some(&*op.name));

@@ -51,7 +51,7 @@ impl Graph {
 }
 
 /// The few candidates whose text is nearest to `wanted`, best first; none if none is near.
-pub fn nearest<'a, T>(wanted: &str, candidates: impl IntoIterator<Item = (&'a str, T)>) -> Vec<T> {
+pub(crate) fn nearest<'a, T>(wanted: &str, candidates: impl IntoIterator<Item = (&'a str, T)>) -> Vec<T> {
     let mut best: Vec<(usize, T)> = Vec::new();
     for (text, item) in candidates {
         let Some(score) = distance(wanted, text) else { continue };

@@ -27,8 +27,9 @@ use std::sync::{Arc, OnceLock};
 pub use body::{Body, BodyId, Return};
 pub use consumers::Use;
 use foldhash::{HashMap, HashMapExt};
-pub use kind::{Kind, KindId, Op, OpId, Origin};
-pub use lookup::nearest;
+pub(crate) use kind::OpId;
+pub use kind::{Kind, KindId, Op, Origin};
+pub(crate) use lookup::nearest;
 pub use node::{Node, NodeId, Port};
 pub use order::Order;
 pub use roles::{Role, Roles};
@@ -90,7 +91,7 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// Indexes a serialized GraphDef. If it is cut short, the intact nodes are kept: see [`Self::cut`].
+    /// Indexes a serialized GraphDef.  If it is cut short, the intact nodes are kept.
     pub fn index(bytes: Span, definitions: Definitions) -> Result<Self, IndexError> {
         if bytes.len() >= u32::MAX.into() {
             return Err(IndexError::TooLarge(bytes.len()));
@@ -128,7 +129,7 @@ impl Graph {
     }
 
     /// Notes where each node stands in the text that the graph came from.
-    pub fn with_lines(self, lines: NodeLines) -> Self {
+    pub(crate) fn with_lines(self, lines: NodeLines) -> Self {
         Self { lines, ..self }
     }
 
@@ -170,22 +171,22 @@ impl Graph {
     }
 
     /// The serialized GraphDebugInfo, if the graph carries one.
-    pub fn debug_info(&self) -> Option<Span> {
+    pub(crate) fn debug_info(&self) -> Option<Span> {
         self.scanned.debug_info.clone().map(|range| self.bytes.slice(range))
     }
 
     /// The offset of the first incomplete field, if the bytes are cut short.
-    pub fn cut(&self) -> Option<u64> {
+    pub(crate) fn cut(&self) -> Option<u64> {
         self.scanned.cut
     }
 
     /// The nodes whose name an earlier node of their body already has.
-    pub fn duplicates(&self) -> &[NodeId] {
+    pub(crate) fn duplicates(&self) -> &[NodeId] {
         &self.linked.duplicates
     }
 
     /// The op definitions that it was indexed with.
-    pub fn definitions(&self) -> &Definitions {
+    pub(crate) fn definitions(&self) -> &Definitions {
         &self.definitions
     }
 }

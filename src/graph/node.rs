@@ -144,7 +144,7 @@ impl<'g> Node<'g> {
     }
 
     /// Where its NodeDef lies in [`Graph::bytes`]; empty for a function's argument.
-    pub fn byte_range(self) -> Range<u64> {
+    pub(crate) fn byte_range(self) -> Range<u64> {
         let range = &self.graph.scanned.node_bytes[self.id.index()];
         range.start.into()..range.end.into()
     }
@@ -259,7 +259,7 @@ impl Graph {
     }
 
     /// Each node that is colocated with one that does not exist, and that one's name.
-    pub fn missing_peers(&self) -> impl Iterator<Item = (NodeId, &str)> {
+    pub(crate) fn missing_peers(&self) -> impl Iterator<Item = (NodeId, &str)> {
         let missing = self.linked.peers.iter().filter(|peer| peer.target.source().is_none());
         missing.map(|peer| (peer.node, self.peer_name(peer).0))
     }

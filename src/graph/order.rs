@@ -16,17 +16,17 @@ pub struct Order {
 
 impl Node<'_> {
     /// Whether it is the Merge of a `Switch` and `Merge` loop or conditional.
-    pub fn is_merge(self) -> bool {
+    pub(crate) fn is_merge(self) -> bool {
         matches!(self.op(), "Merge" | "RefMerge" | "_XlaMerge")
     }
 
     /// Whether it carries a value back to the top of a loop.
-    pub fn is_next_iteration(self) -> bool {
+    pub(crate) fn is_next_iteration(self) -> bool {
         matches!(self.op(), "NextIteration" | "RefNextIteration")
     }
 
     /// Whether it is a Merge at the top of a loop, the one place where a cycle is legal.
-    pub fn is_loop_merge(self) -> bool {
+    pub(crate) fn is_loop_merge(self) -> bool {
         self.is_merge()
             && self
                 .data_inputs()

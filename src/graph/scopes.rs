@@ -8,7 +8,7 @@ use super::{BodyId, Graph, NodeId};
 pub struct ScopeId(u32);
 
 impl ScopeId {
-    /// Its position in the result of [`Scopes::totals`]. A scope comes after its parent.
+    /// Its position in [`Scopes::all`]. A scope comes after its parent.
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -182,7 +182,7 @@ impl<'g> Scopes<'g> {
     }
 
     /// Sums amounts of nodes into every scope that holds them, by [`ScopeId::index`].
-    pub fn totals(self, amounts: impl IntoIterator<Item = (NodeId, u64)>) -> Vec<u64> {
+    pub(crate) fn totals(self, amounts: impl IntoIterator<Item = (NodeId, u64)>) -> Vec<u64> {
         let mut totals = vec![0u64; self.tree.scopes.len()];
         for (node, amount) in amounts {
             let total = &mut totals[self.of(node).index()];

@@ -11,29 +11,26 @@ use nom::{IResult, Parser};
 
 use super::identifier;
 
-/// One part of a device name; `None` stands for `*` or for a part left out.
-pub type Part<T> = Option<T>;
-
-/// A parsed device name. It displays in TensorFlow's canonical form.
+/// A parsed device name. A part that is `*` or left out is `None`. It displays in TensorFlow's canonical form.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Device<'a> {
     /// The job.
-    pub job: Part<&'a str>,
+    pub job: Option<&'a str>,
     /// The replica.
-    pub replica: Part<u32>,
+    pub replica: Option<u32>,
     /// The task.
-    pub task: Part<u32>,
+    pub task: Option<u32>,
     /// The type of device, such as `GPU`.
-    pub kind: Part<&'a str>,
+    pub kind: Option<&'a str>,
     /// The device's number.
-    pub id: Part<u32>,
+    pub id: Option<u32>,
 }
 
-fn any_number(text: &str) -> IResult<&str, Part<u32>> {
+fn any_number(text: &str) -> IResult<&str, Option<u32>> {
     alt((value(None, char('*')), number.map(Some))).parse(text)
 }
 
-fn any_name(text: &str) -> IResult<&str, Part<&str>> {
+fn any_name(text: &str) -> IResult<&str, Option<&str>> {
     alt((value(None, char('*')), identifier.map(Some))).parse(text)
 }
 

@@ -4,7 +4,7 @@ mod debug;
 mod device;
 
 pub use debug::{CopyNode, DebugNameError, DebugNode, is_copy_node, is_debug_node};
-pub use device::{Device, Part};
+pub use device::Device;
 use nom::branch::alt;
 use nom::bytes::complete::{tag, take_till1, take_while};
 use nom::character::complete::{char, digit0, one_of, satisfy, u32 as number};

@@ -2,12 +2,13 @@
 
 mod attr;
 pub mod descriptor;
-pub mod json;
+pub(crate) mod json;
 pub mod text;
-pub mod wire;
+pub(crate) mod wire;
 
 #[allow(missing_docs, clippy::large_enum_variant, clippy::enum_variant_names)]
 mod generated {
     include!(concat!(env!("OUT_DIR"), "/tensorflow.rs"));
 }
 pub use generated::*;
+pub use wire::WireError;

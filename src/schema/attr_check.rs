@@ -6,7 +6,7 @@ use crate::tensor::DType;
 
 /// What is wrong with an attr's value, in TensorFlow's words.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs)]
+
 pub enum AttrFault {
     #[error("AttrValue had value with type '{found}' when '{wanted}' expected\n\t for attr '{attr}'")]
     Kind { attr: String, found: String, wanted: String },

@@ -12,20 +12,20 @@ mod spec;
 mod summary;
 mod validate;
 
-pub use attr_check::{AttrFault, check_attr};
-pub(crate) use attrs::AttrList;
-pub use attrs::{AttrError, Attrs, same_value};
+pub(crate) use attr_check::{AttrFault, check_attr};
+pub use attrs::{AttrError, Attrs};
+pub(crate) use attrs::{AttrList, same_value};
 pub use node_builder::{BuildError, NodeBuilder, NodeInput};
 pub use op_file::parse_op_file;
 pub use registry::{Release, UnknownRelease, op_names};
-pub use rename::{add_prefix_and_suffix, enters_frame};
+pub use rename::add_prefix_and_suffix;
+pub(crate) use rename::enters_frame;
 pub use signature::{Ports, Signature, SignatureError};
 pub use spec::{OpBuilder, SpecError};
-pub use summary::{
-    format_float, node_for_error, summarize_arg, summarize_attr, summarize_node, summarize_node_with,
-    summarize_op, summarize_tensor,
-};
-pub use validate::{InvalidNode, NodeFault, attr_faults, validate_external_syntax, validate_node};
+pub(crate) use summary::{format_float, summarize_arg, summarize_node_with, summarize_tensor};
+pub use summary::{node_for_error, summarize_attr, summarize_node, summarize_op};
+pub use validate::{InvalidNode, validate_external_syntax, validate_node};
+pub(crate) use validate::{NodeFault, attr_faults};
 
 #[cfg(test)]
 mod tests;

@@ -1,0 +1,64 @@
+//! Shell completions and the manual page, made from the command table.
+
+use std::io::{self, Write};
+
+use clap::ArgMatches;
+use clap_complete::Shell;
+
+use super::INTERRUPTED;
+use super::arguments::{USAGE, parser};
+use crate::command::CommandError;
+
+/// For an empty word, the generated function offers options where a model's path is wanted.
+const BASH_PREFERS_FILES: &str = r#"
+_tfscope_or_files() {
+    _tfscope "$@"
+    if [[ -z $2 && ${COMPREPLY[0]} == -* ]]; then COMPREPLY=($(compgen -W "${COMPREPLY[*]}" -X "-*")); fi
+}
+complete -F _tfscope_or_files -o bashdefault -o default tfscope
+"#;
+
+/// Prints completions for the shell that `matches` name, or else the manual page.
+pub(super) fn print(matches: &ArgMatches) -> Result<(), CommandError> {
+    let mut text = Vec::new();
+    match matches.try_get_one::<Shell>("shell").ok().flatten() {
+        Some(&shell) => {
+            clap_complete::generate(shell, &mut parser(None), "tfscope", &mut text);
+            if shell == Shell::Bash {
+                text.extend(BASH_PREFERS_FILES.as_bytes());
+            }
+        }
+        None => write_man_page(&mut text).map_err(CommandError::failed)?,
+    }
+    match io::stdout().write_all(&text) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(CommandError::failed(error)),
+        _ => Ok(()),
+    }
+}
+
+/// One page, with a section for each command.
+fn write_man_page(out: &mut Vec<u8>) -> io::Result<()> {
+    let whole = parser(None);
+    let page = clap_mangen::Man::new(whole.clone());
+    page.render_title(out)?;
+    page.render_name_section(out)?;
+    writeln!(out, ".SH SYNOPSIS")?;
+    for (form, meaning) in USAGE.lines().filter_map(|line| line.trim().split_once("  ")) {
+        writeln!(out, ".TP\n.B {form}\n{}", meaning.trim().replace('-', "\\-"))?;
+    }
+    page.render_options_section(out)?;
+    writeln!(out, ".SH \"EXIT STATUS\"\n0 fine, 1 findings, 2 could not run, {INTERRUPTED} interrupted.")?;
+    for command in whole.get_subcommands() {
+        let (page, mut section) = (clap_mangen::Man::new(command.clone()), Vec::new());
+        let usage = command.clone().render_usage().to_string();
+        writeln!(section, ".B tfscope {}\n.PP", usage.trim_start_matches("Usage: ").replace('-', "\\-"))?;
+        page.render_description_section(&mut section)?;
+        page.render_options_section(&mut section)?;
+        writeln!(out, ".SH \"TFSCOPE {}\"", command.get_name().to_uppercase())?;
+        String::from_utf8_lossy(&section)
+            .lines()
+            .filter(|line| !line.starts_with(".SH"))
+            .try_for_each(|line| writeln!(out, "{line}"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,34 @@
+//! A short, seeded run of the fuzzer's modes on damaged copies of good inputs.
+
+#[path = "fuzz/modes.rs"]
+mod modes;
+
+fn mutated(good: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
+    let mut bytes = good.to_vec();
+    for _ in 0..random.usize(1..4) {
+        let (at, from) = (random.usize(..bytes.len()), random.usize(..bytes.len()));
+        bytes[at] = [random.u8(..), bytes[from], bytes[at].wrapping_add(1), 0][random.usize(..4)];
+    }
+    bytes
+}
+
+#[test]
+fn damaged_inputs_are_refused_or_opened_without_a_panic() {
+    let text = include_bytes!("../assets/samples/broken.pbtxt");
+    let graph = tfscope::graph::Graph::from_text(str::from_utf8(text).unwrap()).unwrap();
+    let binary = graph.bytes().to_vec().unwrap();
+    let cases: [(&str, &[u8]); 6] = [
+        ("names", b"T: {float, int32} = DT_FLOAT"),
+        ("lines", b"find --op 'Conv*' --attr padding=SAME; cd stem; ls -S"),
+        ("file", text),
+        ("file", &binary),
+        ("edit", &binary),
+        ("eval", include_bytes!("../assets/samples/sample.pb")),
+    ];
+    let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
+    for (mode, good) in cases {
+        let accepted = (0..40).filter(|_| modes::feed(mode, &mutated(good, &mut random), folder.path()));
+        // Otherwise the damage never gets past the first check.
+        assert!(accepted.count() > 0, "{mode}");
+    }
+}
