@@ -1,11 +1,13 @@
 //! Writing files so that nothing is lost: whole or not at all, and over nothing unless told to.
 
-use std::fs::{File, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::task::{Cancelled, Task};
+
+const TEMPORARY: &str = ".tfscope-";
 
 /// Why a file was not written. Whatever was at its path is untouched.
 #[derive(Debug, thiserror::Error)]
@@ -25,7 +27,7 @@ pub enum WriteError {
 
 /// A file being written. Writes count as progress, and fail once the task is cancelled.
 #[derive(Debug)]
-pub struct Draft<'a> {
+pub(crate) struct Draft<'a> {
     file: BufWriter<&'a File>,
     task: &'a Task,
 }
@@ -47,8 +49,13 @@ impl Seek for Draft<'_> {
     }
 }
 
+/// The folder that a file is in.
+pub(crate) fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
 /// Fails if `path` may not be written, so that long work can be refused before it starts.
-pub fn check_free(path: &Path, replace: bool) -> Result<(), WriteError> {
+pub(crate) fn check_free(path: &Path, replace: bool) -> Result<(), WriteError> {
     // `/dev/stdout` is such a link, and replacing it would take it from the whole system.
     if path.read_link().is_ok_and(|target| target.starts_with("/proc")) {
         return Err(WriteError::Io {
@@ -61,7 +68,7 @@ pub fn check_free(path: &Path, replace: bool) -> Result<(), WriteError> {
 
 /// Has `fill` write a temporary file beside `path`, and then moves that into place. A symbolic link
 /// is replaced, not followed: in a download cache, its target is shared with other models.
-pub fn write_file(
+pub(crate) fn write_file(
     path: &Path,
     replace: bool,
     task: &Task,
@@ -73,11 +80,14 @@ pub fn write_file(
         if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
             return Err(io::Error::other("it is not a regular file"));
         }
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = folder_of(path);
         folder.metadata()?;
-        let permissions = existing.map_or(Permissions::from_mode(0o666), |existing| existing.permissions());
+        let permissions = existing.map(|existing| existing.permissions());
+        let at_first = permissions.clone().unwrap_or(Permissions::from_mode(0o666));
         let temporary =
-            tempfile::Builder::new().prefix(".tfscope-").permissions(permissions).tempfile_in(folder)?;
+            tempfile::Builder::new().prefix(TEMPORARY).permissions(at_first).tempfile_in(folder)?;
+        // The umask is for new files. Some file systems have no permissions to set.
+        let _ = permissions.map(|kept| temporary.as_file().set_permissions(kept));
         let mut draft = Draft { file: BufWriter::with_capacity(256 << 10, temporary.as_file()), task };
         fill(&mut draft)?;
         draft.flush()?;
@@ -96,6 +106,67 @@ pub fn write_file(
     })
 }
 
+/// A folder being filled beside the place that it is meant for. If it is dropped, it is deleted.
+pub(crate) struct DraftFolder {
+    draft: tempfile::TempDir,
+    target: PathBuf,
+}
+
+impl DraftFolder {
+    pub fn beside(target: &Path) -> io::Result<Self> {
+        let target = target.canonicalize().unwrap_or_else(|_| target.into());
+        // This fails without the temporary name in its message.
+        folder_of(&target).metadata()?;
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(TEMPORARY).permissions(Permissions::from_mode(0o777));
+        Ok(Self { draft: builder.tempdir_in(folder_of(&target))?, target })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.draft.path()
+    }
+
+    /// Moves it into place. If it `replaces` a folder, that is deleted.
+    pub fn put_in_place(self, replaces: bool) -> io::Result<()> {
+        if !replaces {
+            return fs::rename(self.path(), &self.target);
+        }
+        // A crash must not leave the old folder gone and the new one unwritten.
+        sync_tree(self.path())?;
+        #[cfg(any(target_os = "linux", target_os = "macos"))]
+        {
+            use rustix::fs::{CWD, RenameFlags, renameat_with};
+            if renameat_with(CWD, self.path(), CWD, &self.target, RenameFlags::EXCHANGE).is_ok() {
+                return Ok(());
+            }
+        }
+        self.replace_in_two_steps()
+    }
+
+    /// For file systems that cannot exchange two folders, such as NFS.
+    fn replace_in_two_steps(self) -> io::Result<()> {
+        let aside = Self::beside(&self.target)?.draft;
+        fs::rename(&self.target, aside.path())?;
+        fs::rename(self.path(), &self.target)
+            .or_else(|cause| fs::rename(aside.keep(), &self.target).and(Err(cause)))
+    }
+}
+
+fn sync_tree(root: &Path) -> io::Result<()> {
+    let mut pending = vec![root.to_owned()];
+    while let Some(folder) = pending.pop() {
+        for entry in folder.read_dir()? {
+            let entry = entry?;
+            match entry.file_type()? {
+                kind if kind.is_dir() => pending.push(entry.path()),
+                kind if kind.is_file() => File::open(entry.path())?.sync_all()?,
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -110,6 +181,35 @@ mod tests {
         assert!(write_file(&path, true, &task, |out| out.write_all(b"second")).is_err());
         assert_eq!(std::fs::read(&path).unwrap(), b"first");
         assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_folder_is_replaced_whole_in_either_way() {
+        let root = tempfile::tempdir().unwrap();
+        let target = root.path().join("model");
+        let ways: [fn(DraftFolder) -> io::Result<()>; 3] = [
+            |draft| draft.put_in_place(false),
+            |draft| draft.put_in_place(true),
+            DraftFolder::replace_in_two_steps,
+        ];
+        for (name, way) in ["a", "b", "c"].into_iter().zip(ways) {
+            let draft = DraftFolder::beside(&target).unwrap();
+            fs::write(draft.path().join(name), "").unwrap();
+            way(draft).unwrap();
+            assert!(target.join(name).exists());
+            assert_eq!([root.path(), &target].map(|folder| folder.read_dir().unwrap().count()), [1, 1]);
+        }
+        assert!(DraftFolder::beside(&target).unwrap().put_in_place(false).is_err());
+    }
+
+    #[test]
+    fn a_replaced_file_keeps_its_permissions() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for mode in [0o600, 0o666] {
+            fs::set_permissions(file.path(), Permissions::from_mode(mode)).unwrap();
+            write_file(file.path(), true, &Task::default(), |_| Ok(())).unwrap();
+            assert_eq!(file.path().metadata().unwrap().permissions().mode() & 0o777, mode);
+        }
     }
 
     #[test]

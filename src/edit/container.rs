@@ -47,19 +47,3 @@ pub(super) fn with_graph(old: &Model, graph: Span, in_meta: &MetaEditor) -> Resu
     model.is_text = old.is_text;
     Ok(model)
 }
-
-/// The open MetaGraphDef, if the model has one.
-pub(super) fn meta_graph(model: &Model) -> Result<Option<Span>> {
-    match &model.container {
-        Container::GraphDef => Ok(None),
-        Container::MetaGraph(bytes) => Ok(Some(bytes.clone())),
-        Container::SavedModel(bytes, chosen) => {
-            let mut all = Vec::new();
-            map_fields(bytes, &mut |number, body| {
-                all.extend((number == 2).then_some(body));
-                Ok(Step::Drop)
-            })?;
-            Ok(all.into_iter().nth(*chosen))
-        }
-    }
-}

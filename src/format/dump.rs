@@ -128,7 +128,7 @@ pub(super) fn is_dump(entries: &[PathBuf]) -> bool {
 /// The dump that a file is part of.
 pub(super) fn root_of(file: &Path) -> Option<&Path> {
     let marked = file.ancestors().filter(|path| name(path).starts_with(PREFIX)).last()?;
-    Some(marked.parent().filter(|root| !root.as_os_str().is_empty()).unwrap_or(Path::new(".")))
+    Some(crate::output::folder_of(marked))
 }
 
 /// The GraphDef in a file that is one bare Event.
@@ -176,7 +176,7 @@ pub(super) fn open(root: &Path, options: &OpenOptions) -> Result<Model, OpenErro
 
 impl Model {
     /// The dumped tensors, in time order.
-    pub fn dumped_tensors(&self) -> impl Iterator<Item = StoredTensor> {
+    pub(crate) fn dumped_tensors(&self) -> impl Iterator<Item = StoredTensor> {
         self.dumps.iter().map(|dump| self.dumped_tensor(dump))
     }
 
@@ -189,7 +189,7 @@ impl Model {
     }
 
     /// One of [`Self::dumps`] as a tensor.
-    pub fn dumped_tensor(&self, dump: &Dump) -> StoredTensor {
+    pub(crate) fn dumped_tensor(&self, dump: &Dump) -> StoredTensor {
         StoredTensor {
             name: dump.name(),
             store: Store::Dump,

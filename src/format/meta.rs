@@ -47,7 +47,7 @@ impl Meta {
     }
 
     /// The nodes that a server runs once the variables are restored.
-    pub fn main_ops(&self) -> Vec<String> {
+    pub(crate) fn main_ops(&self) -> Vec<String> {
         let signature = self.signature_defs.get("__saved_model_init_op");
         let outputs =
             signature.into_iter().flat_map(|def| signature_tensors(&def.outputs)).map(|output| output.tensor);
@@ -57,7 +57,7 @@ impl Meta {
     }
 
     /// [`Self::main_ops`], and the table initialisers that Python's loaders run too.
-    pub fn init_ops(&self) -> Vec<String> {
+    pub(crate) fn init_ops(&self) -> Vec<String> {
         [&self.main_ops(), self.node_list("table_initializer")].concat()
     }
 }

@@ -25,14 +25,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use assets::Asset;
-pub use checkpoint::{Checkpoint, CheckpointError, Part, Role, Saved, TableError, Variable};
+pub(crate) use checkpoint::Part;
+pub use checkpoint::{Checkpoint, CheckpointError, Role, Saved, TableError, Variable};
 pub use dump::Dump;
 pub(crate) use look_alike::is_lfs_file;
 pub use meta::{Meta, SignatureTensor, signature_tensors};
 pub use model::{Container, Format, Model};
-pub use restore::Restore;
-pub(crate) use restore::is_variable_op;
-pub use shard::{Shard, ShardFault};
+pub(crate) use restore::{Restore, is_variable_op};
+pub(crate) use shard::ShardFault;
 use sniff::Content;
 pub use stored::{Size, Store, StoredTensor};
 pub use trace::{Frame, TraceError};
@@ -203,11 +203,7 @@ pub fn open_bytes(file: &Path, bytes: Span, options: &OpenOptions) -> Result<Mod
     Ok(model)
 }
 
-/// Opens the graph that goes with a checkpoint.
-fn open_alone(file: &Path, bytes: Span, options: &OpenOptions) -> Result<Model, OpenError> {
-    open_content(file, bytes, options, false)
-}
-
+/// Opens bytes without looking beside them, unless they are a checkpoint and may be one.
 fn open_content(
     file: &Path,
     bytes: Span,
@@ -221,7 +217,7 @@ fn open_content(
             Err(OpenError::not_a_model(file, "this gzip file is cut short; download or copy it again"))
         }
         LONGEST_TEXT.. => Err(OpenError::not_a_model(file, "this text is longer than 4 GiB")),
-        _ => Ok(sniff::decode(bytes.to_vec()?)),
+        _ => Ok(sniff::decode_span(&bytes)?),
     };
     let foreign = || {
         let known = "this is not a TensorFlow graph, SavedModel, checkpoint or event file";
@@ -230,14 +226,14 @@ fn open_content(
     let mut model = match sniff::content(&bytes)?.ok_or_else(foreign)? {
         Content::Table if may_be_checkpoint => return siblings::open_table(file, bytes, options),
         Content::Text(message) if message.is(&CHECKPOINT_STATE) && may_be_checkpoint => {
-            return siblings::open_state(file, text()?, options);
+            return siblings::open_state(file, text()?.to_vec()?, options);
         }
         Content::Text(message) if !message.is(&CHECKPOINT_STATE) => {
-            protobuf::open_text(file, message, text()?, options)?
+            protobuf::open_text(file, message, &text()?, options)?
         }
         Content::Table | Content::Text(_) => return Err(foreign()),
         Content::Records => return events::open(file, bytes, options),
-        Content::Json => tfjs::open(file, &text()?, options)?,
+        Content::Json => tfjs::open(file, &text()?.to_vec()?, options)?,
         Content::Event(graph) => {
             Model { from_runtime: true, ..protobuf::open_binary(file, &GRAPH_DEF, graph, options)? }
         }

@@ -44,12 +44,12 @@ impl Model {
     }
 
     /// The node that loading runs to restore the variables.
-    pub fn restore_op(&self) -> Option<Node<'_>> {
+    pub(crate) fn restore_op(&self) -> Option<Node<'_>> {
         self.graph.top().find(Input::parse(&self.meta.as_ref()?.saver.as_ref()?.restore_op_name).node())
     }
 
     /// All that [`Self::restore_op`] reads from the checkpoint.
-    pub fn restores(&self) -> &[Restore] {
+    pub(crate) fn restores(&self) -> &[Restore] {
         self.lazy.restores.get_or_init(|| self.restore_op().map(restore::restores).unwrap_or_default())
     }
 

@@ -8,25 +8,31 @@ use prost::Message;
 use super::{Container, Format, Meta, Model, OpenError, OpenOptions, look_alike};
 use crate::graph::{Definitions, Graph, IndexError};
 use crate::proto::descriptor::{GRAPH_DEF, META_GRAPH_DEF, MessageType};
+use crate::proto::text::{self, ParseError};
 use crate::proto::wire::{self, WireError};
-use crate::proto::{MetaGraphDef, OpDef, text};
+use crate::proto::{MetaGraphDef, OpDef};
 use crate::source::{Span, Window};
 
 pub(super) fn open_text(
     file: &Path,
     message: &'static MessageType,
-    source: Vec<u8>,
+    source: &Span,
     options: &OpenOptions,
 ) -> Result<Model, OpenError> {
-    let parsed = text::to_binary(&source, message).map_err(|error| {
+    options.task.begin("parsing", source.len());
+    let parsed = text::read(source, message, &options.task).map_err(|error| match error {
+        ParseError::Read(error) => error.into(),
+        ParseError::Cancelled(cancelled) => cancelled.into(),
         // MediaPipe's graphs start with `node` too.
-        match look_alike::mediapipe(&source[..source.len().min(8 << 10)]) {
-            Some(what) => OpenError::not_a_model(file, what),
-            None => OpenError::Text { path: file.into(), error: error.into() },
+        ParseError::Text(error) => {
+            match look_alike::mediapipe(&source.slice(0..8 << 10).to_vec().unwrap_or_default()) {
+                Some(what) => OpenError::not_a_model(file, what),
+                None => OpenError::Text { path: file.into(), error: error.into() },
+            }
         }
     })?;
-    drop(source);
-    let model = open_binary(file, message, parsed.bytes.into(), options)?;
+    options.task.begin("opening", 0);
+    let model = open_binary(file, message, parsed.bytes, options)?;
     let chosen = if let Container::SavedModel(_, chosen) = model.container { chosen } else { 0 };
     Ok(Model {
         format: if model.format == Format::GraphDef { Format::GraphDefText } else { model.format },
@@ -158,4 +164,15 @@ pub(super) fn meta_graph(bytes: &Span, ops: &[Arc<OpDef>]) -> Result<Model, Inde
         meta: Some(meta),
         ..graph.into()
     })
+}
+
+impl Model {
+    /// The serialized MetaGraphDef that is open, if there is one.
+    pub(crate) fn meta_graph_bytes(&self) -> Result<Option<Span>, WireError> {
+        Ok(match &self.container {
+            Container::GraphDef => None,
+            Container::MetaGraph(bytes) => Some(bytes.clone()),
+            Container::SavedModel(bytes, chosen) => meta_graphs(bytes)?.0.into_iter().nth(*chosen),
+        })
+    }
 }

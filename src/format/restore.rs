@@ -7,7 +7,7 @@ use crate::tensor::DType;
 
 /// One tensor that loading reads from the checkpoint.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Restore {
+pub(crate) struct Restore {
     /// The Restore op, which may be in a function.
     pub node: NodeId,
     /// The checkpoint key.

@@ -11,7 +11,7 @@ use crate::tensor::TensorError;
 
 /// What is wrong with a [`Shard`].
 #[derive(Debug, Clone, thiserror::Error)]
-pub enum ShardFault {
+pub(crate) enum ShardFault {
     /// There is no such file.
     #[error("the file is missing")]
     Missing,
@@ -33,7 +33,7 @@ pub enum ShardFault {
 
 /// A data file of a checkpoint or of a TensorFlow.js model.
 #[derive(Debug)]
-pub struct Shard {
+pub(crate) struct Shard {
     path: PathBuf,
     needed: AtomicU64,
     bytes: OnceLock<Result<Span, ShardFault>>,

@@ -14,6 +14,12 @@ fn homes(path: &Path) -> impl Iterator<Item = PathBuf> {
     std::iter::once(path.to_owned()).chain(path.is_symlink().then(|| path.canonicalize().ok()).flatten())
 }
 
+fn debug_file(saved_model: &Path) -> Option<PathBuf> {
+    homes(saved_model)
+        .map(|file| parent(&file).join("debug/saved_model_debug_info.pb"))
+        .find(|file| file.exists())
+}
+
 /// Finds the checkpoint and debug info of a SavedModel or meta graph that has just been read.
 pub(super) fn attach(model: &mut Model) {
     let is_saved_model = model.format == Format::SavedModel;
@@ -23,8 +29,7 @@ pub(super) fn attach(model: &mut Model) {
     };
     let mut prefixes: Vec<_> = homes(&model.file).map(prefix_of).collect();
     if is_saved_model {
-        let debug = |file: PathBuf| parent(&file).join("debug/saved_model_debug_info.pb");
-        model.debug_file = homes(&model.file).map(debug).find(|file| file.exists());
+        model.debug_file = debug_file(&model.file);
     } else if !prefixes.iter().any(|prefix| Checkpoint::exists(prefix)) {
         // Training often writes the meta graph once, and then only the variables at each step.
         let latest = latest_in(parent(&model.file)).filter(|latest| is_same_run(latest, &prefixes[0]));
@@ -48,7 +53,7 @@ fn is_same_run(a: &Path, b: &Path) -> bool {
 }
 
 /// The checkpoint prefix in the name of an index or a shard.
-pub(super) fn prefix_of(file: &Path) -> Option<PathBuf> {
+fn prefix_of(file: &Path) -> Option<PathBuf> {
     let whole = name(file);
     let stem = whole
         .strip_suffix(".index")
@@ -112,12 +117,11 @@ fn graph_beside(prefix: &Path, saved: &Saved) -> Option<PathBuf> {
 fn with_graph(prefix: &Path, saved: Saved, options: &OpenOptions) -> Result<Model, OpenError> {
     let mut warnings = Vec::new();
     if let Some(file) = graph_beside(prefix, &saved) {
-        let opened =
-            input::open(&file, &options.task).and_then(|bytes| super::open_alone(&file, bytes, options));
+        let opened = input::open(&file, &options.task)
+            .and_then(|bytes| super::open_content(&file, bytes, options, false));
         match opened {
             Ok(mut model) => {
-                let debug = parent(&file).join("debug/saved_model_debug_info.pb");
-                model.debug_file = (model.format == Format::SavedModel && debug.exists()).then_some(debug);
+                model.debug_file = debug_file(&file).filter(|_| model.format == Format::SavedModel);
                 return Ok(Model { saved, ..model });
             }
             Err(error @ (OpenError::NoSuchGraph { .. } | OpenError::Cancelled(_))) => return Err(error),

@@ -56,6 +56,15 @@ pub(super) fn decode(text: Vec<u8>) -> Vec<u8> {
     }
 }
 
+/// As [`decode`], but UTF-8 stays where it is.
+pub(super) fn decode_span(text: &Span) -> Result<Span, ReadError> {
+    Ok(match encoding_rs::Encoding::for_bom(&text.slice(0..3).to_vec()?) {
+        None => text.clone(),
+        Some((encoding, mark)) if encoding == encoding_rs::UTF_8 => text.slice(mark as u64..u64::MAX),
+        Some(_) => decode(text.to_vec()?).into(),
+    })
+}
+
 /// The name of the first field in text, with the rest of its line.
 pub(super) fn first_line(text: &[u8]) -> Option<(&[u8], &[u8])> {
     let mut lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);

@@ -7,15 +7,15 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use base64::Engine;
-use prost::encoding::{encode_key, encode_varint};
+use prost::encoding::encode_key;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::descriptor::{FieldKind, FieldType, MessageType};
-use super::wire::{self, WireType};
+use super::wire;
 
 /// A message that was read from JSON.
 #[derive(Debug, Clone, Default)]
-pub struct Encoded {
+pub(crate) struct Encoded {
     /// Its binary form.
     pub bytes: Vec<u8>,
     /// The names of the fields that were left out, since their message does not have them.
@@ -23,7 +23,7 @@ pub struct Encoded {
 }
 
 /// Reads one JSON object as a `message`. It fits serde's `deserialize_with`, so errors have positions.
-pub fn encode<'de, D: Deserializer<'de>>(
+pub(crate) fn encode<'de, D: Deserializer<'de>>(
     json: D,
     message: &'static MessageType,
 ) -> Result<Encoded, D::Error> {
@@ -110,38 +110,23 @@ impl Value<'_> {
         ))
     }
 
-    fn put(self, wire_type: WireType, write: impl FnOnce(&mut Vec<u8>)) {
+    fn put<E>(self, bits: u64) -> Result<(), E> {
         let bytes = &mut self.out.borrow_mut().bytes;
         if self.place != Place::Packed {
-            encode_key(self.field.number, wire_type, bytes);
+            encode_key(self.field.number, self.field.kind.wire_type(), bytes);
         }
-        write(bytes);
+        self.field.kind.put(bits, bytes);
+        Ok(())
     }
 
     fn integer<E: Error>(self, value: i128) -> Result<(), E> {
-        let range = match self.field.kind {
-            FieldKind::Float | FieldKind::Double => return self.visit_f64(value as f64),
-            FieldKind::Int32 | FieldKind::Enum(_) => i32::MIN.into()..=i32::MAX.into(),
-            FieldKind::Int64 | FieldKind::Sint64 => i64::MIN.into()..=i64::MAX.into(),
-            FieldKind::Uint32 | FieldKind::Fixed32 => 0..=u32::MAX.into(),
-            FieldKind::Uint64 | FieldKind::Fixed64 => 0..=u64::MAX.into(),
-            FieldKind::Bool => 0..=1,
-            _ => return Err(self.misfit(value)),
-        };
         match self.field.kind {
-            _ if !range.contains(&value) => return Err(self.misfit(value)),
-            FieldKind::Fixed32 => {
-                self.put(WireType::ThirtyTwoBit, |out| out.extend((value as u32).to_le_bytes()))
+            FieldKind::Float | FieldKind::Double => self.visit_f64(value as f64),
+            kind if kind.range().is_some_and(|range| range.contains(&value)) => {
+                self.put(kind.integer_bits(value))
             }
-            FieldKind::Fixed64 => {
-                self.put(WireType::SixtyFourBit, |out| out.extend((value as u64).to_le_bytes()))
-            }
-            FieldKind::Sint64 => {
-                self.put(WireType::Varint, |out| encode_varint((value << 1 ^ value >> 64) as u64, out))
-            }
-            _ => self.put(WireType::Varint, |out| encode_varint(value as u64, out)),
+            _ => Err(self.misfit(value)),
         }
-        Ok(())
     }
 
     fn bytes<E>(self, bytes: &[u8]) -> Result<(), E> {
@@ -179,14 +164,10 @@ impl<'de> Visitor<'de> for Value<'_> {
 
     fn visit_f64<E: Error>(self, value: f64) -> Result<(), E> {
         match self.field.kind {
-            FieldKind::Float => {
-                self.put(WireType::ThirtyTwoBit, |out| out.extend((value as f32).to_le_bytes()))
-            }
-            FieldKind::Double => self.put(WireType::SixtyFourBit, |out| out.extend(value.to_le_bytes())),
-            _ if value.fract() == 0.0 => return self.integer(value as i128),
-            _ => return Err(self.misfit(value)),
+            kind @ (FieldKind::Float | FieldKind::Double) => self.put(kind.float_bits(value)),
+            _ if value.fract() == 0.0 => self.integer(value as i128),
+            _ => Err(self.misfit(value)),
         }
-        Ok(())
     }
 
     fn visit_str<E: Error>(self, text: &str) -> Result<(), E> {

@@ -1,7 +1,7 @@
 //! The masked CRC-32C that checkpoints and event files store.
 
 use super::TensorError;
-use crate::source::{Span, Window};
+use crate::source::{ReadError, Span, Window};
 use crate::task::Task;
 
 const MASK: u32 = 0xa282_ead8;
@@ -16,15 +16,27 @@ pub(crate) fn masked(bytes: &[u8]) -> u32 {
     mask(crc32c::crc32c(bytes))
 }
 
-/// Continues a plain CRC over a span.
-pub(crate) fn of_span(mut crc: u32, span: &Span, task: &Task) -> Result<u32, TensorError> {
-    const CHUNK: u64 = 256 << 10;
+const CHUNK: u64 = 256 << 10;
+
+/// The plain CRC of a span.
+pub(crate) fn plain(span: &Span) -> Result<u32, ReadError> {
+    append(0, span)
+}
+
+fn append(crc: u32, span: &Span) -> Result<u32, ReadError> {
     let mut window = Window::new(span);
-    for at in (0..span.len()).step_by(CHUNK as usize) {
+    (0..span.len()).step_by(CHUNK as usize).try_fold(crc, |crc, at| {
+        Ok(crc32c::crc32c_append(crc, window.bytes(at..span.len().min(at + CHUNK))?))
+    })
+}
+
+/// Continues a plain CRC over a span, unless the task is cancelled.
+pub(crate) fn of_span(crc: u32, span: &Span, task: &Task) -> Result<u32, TensorError> {
+    const STRIDE: u64 = 64 * CHUNK;
+    (0..span.len()).step_by(STRIDE as usize).try_fold(crc, |crc, at| {
         task.advance(0)?;
-        crc = crc32c::crc32c_append(crc, window.bytes(at..span.len().min(at + CHUNK))?);
-    }
-    Ok(crc)
+        Ok(append(crc, &span.slice(at..at + STRIDE))?)
+    })
 }
 
 /// Compares a stored CRC with a plain one.

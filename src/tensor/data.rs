@@ -40,7 +40,7 @@ macro_rules! data {
 
         impl Data {
             /// No elements, in the variant that holds `dtype`.
-            pub fn empty(dtype: DType) -> Result<Self, TensorError> {
+            pub(crate) fn empty(dtype: DType) -> Result<Self, TensorError> {
                 match dtype {
                     $(DType::$dtype $(| DType::$alias)* => Ok(Self::$variant(Vec::new())),)*
                     _ => Err(TensorError::Opaque(dtype)),
@@ -101,7 +101,7 @@ fn try_resize<T: Clone>(values: &mut Vec<T>, len: usize, fill: T) -> Result<(), 
 
 impl Data {
     /// `len` elements of a fixed-width dtype, whose little-endian bytes `fill` writes.
-    pub fn from_bytes(
+    pub(crate) fn from_bytes(
         dtype: DType,
         len: usize,
         fill: impl FnOnce(&mut [u8]) -> Result<(), TensorError>,
@@ -183,7 +183,7 @@ impl Data {
     }
 
     /// Sets the length, repeating the last element, or zero if there is none.
-    pub fn repeat_last(&mut self, len: usize) -> Result<(), TensorError> {
+    pub(crate) fn repeat_last(&mut self, len: usize) -> Result<(), TensorError> {
         fn grow<T: Element>(values: &mut Vec<T>, len: usize) -> Result<(), TensorError> {
             try_resize(values, len, values.last().cloned().unwrap_or_default())
         }

@@ -12,7 +12,7 @@ use crate::task::Task;
 const HOST: &str = "/job:localhost/replica:0/task:0/device:CPU:0";
 
 /// Where a handle's elements are kept.
-pub trait Storage: Debug + Send + Sync {
+pub(crate) trait Storage: Debug + Send + Sync {
     /// Reads a range of elements, which lies within the tensor.
     fn read(&self, elements: Range<u64>) -> Result<Data, TensorError>;
 
@@ -62,7 +62,7 @@ impl Storage for Tensor {
 
 /// Fixed-width little-endian elements, back to back.
 #[derive(Debug)]
-pub struct RawStorage {
+pub(crate) struct RawStorage {
     /// Their type.
     pub dtype: DType,
     /// Their bytes.
@@ -120,7 +120,11 @@ impl TensorHandle {
     }
 
     /// A handle to stored elements. The shape must be fully known.
-    pub fn stored(dtype: DType, shape: &Shape, storage: impl Storage + 'static) -> Result<Self, TensorError> {
+    pub(crate) fn stored(
+        dtype: DType,
+        shape: &Shape,
+        storage: impl Storage + 'static,
+    ) -> Result<Self, TensorError> {
         const MOST_DIMS: usize = 254;
         let dims = shape.sizes().filter(|dims| dims.len() <= MOST_DIMS && shape.elements().is_some());
         let dims = dims.ok_or_else(|| TensorError::BadShape(shape.clone()))?;
@@ -177,7 +181,7 @@ impl TensorHandle {
     }
 
     /// As [`Storage::stored_elements`], but all of them if none repeat.
-    pub fn stored_elements(&self) -> Result<u64, TensorError> {
+    pub(crate) fn stored_elements(&self) -> Result<u64, TensorError> {
         match self.elements() {
             0 => Ok(0),
             all => Ok(self.storage.stored_elements()?.map_or(all, |stored| stored.min(all))),
@@ -202,7 +206,7 @@ impl TensorHandle {
 
     /// The bytes for a proto's `tensor_content`, with the checksum verified. They stay on disk if
     /// they are stored in that form.
-    pub fn content(&self, task: &Task) -> Result<Span, TensorError> {
+    pub(crate) fn content(&self, task: &Task) -> Result<Span, TensorError> {
         if let Some(bytes) = self.storage.raw() {
             return self.verify(task).map(|()| bytes);
         }

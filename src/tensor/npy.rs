@@ -181,7 +181,7 @@ fn unpadded(padded: &[u8], is_unicode: bool) -> Vec<u8> {
 }
 
 /// The dtype that numpy will see: bfloat16 and minifloats widen, and quantized types become plain.
-pub fn written_dtype(dtype: DType) -> Result<DType, TensorError> {
+pub(crate) fn written_dtype(dtype: DType) -> Result<DType, TensorError> {
     if dtype == DType::BFLOAT16 || dtype.is_minifloat() {
         return Ok(DType::FLOAT);
     }

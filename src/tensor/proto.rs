@@ -69,7 +69,7 @@ impl TensorHandle {
     }
 
     /// A handle to a serialized proto. Only its dtype and shape are read now.
-    pub fn from_serialized(proto: Span) -> Result<Self, TensorError> {
+    pub(crate) fn from_serialized(proto: Span) -> Result<Self, TensorError> {
         let header = Self::serialized_header(&mut Window::new(&proto), 0..proto.len())?;
         Self::from_header(&wire::decode(&header.into())?, proto)
     }

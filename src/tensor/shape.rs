@@ -1,6 +1,6 @@
 //! Shapes that may be only partly known.
 
-use std::fmt;
+use std::fmt::{self, Write};
 
 use smallvec::SmallVec;
 
@@ -97,8 +97,15 @@ impl From<&Shape> for AttrValue {
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Some(dims) = self.dims() else { return f.pad("<unknown>") };
-        let dims: Vec<_> = dims.iter().map(|dim| dim.map_or("?".into(), |size| size.to_string())).collect();
-        f.pad(&format!("[{}]", dims.join(",")))
+        let mut text = String::from("[");
+        for (axis, dim) in dims.iter().enumerate() {
+            text.extend((axis > 0).then_some(','));
+            match dim {
+                Some(size) => write!(text, "{size}")?,
+                None => text.push('?'),
+            }
+        }
+        f.pad(&(text + "]"))
     }
 }
 

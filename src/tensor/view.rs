@@ -173,7 +173,7 @@ impl TensorHandle {
 
     /// A box of the tensor, with the same rank. Ranges are clamped, and axes without one are whole.
     /// Reading the result reads only what lies in the box.
-    pub fn window(&self, ranges: &[Range<usize>]) -> Self {
+    pub(crate) fn window(&self, ranges: &[Range<usize>]) -> Self {
         let clamp = |(axis, &size): (usize, &usize)| {
             Pick::from(ranges.get(axis).map_or(0..size, |range| range.start.min(size)..range.end.min(size)))
         };

@@ -243,6 +243,27 @@ fn a_folder_is_not_replaced_if_more_than_its_model_would_be_lost() {
 }
 
 #[test]
+fn a_fingerprint_stays_only_with_the_model_that_it_describes() {
+    let scratch = tempfile::tempdir().unwrap();
+    let at = |name: &str| scratch.path().join(name);
+    saved_model(&at("binary"), SPLIT, "");
+    fs::write(at("binary/fingerprint.pb"), "").unwrap();
+    for (from, line, to, is_kept) in [
+        ("binary", "convert", "text/saved_model.pbtxt", true),
+        ("text", "convert", "back/saved_model.pb", true),
+        ("text", "rename --prefix p/", "edited/saved_model.pbtxt", false),
+        ("binary", "rename --prefix p/", "binary/saved_model.pbtxt", true),
+        ("binary", "strip --devices", "binary/saved_model.pb", true),
+        ("binary", "rename --prefix p/", "binary/saved_model.pb", false),
+        ("text", "rename --prefix p/", "text/saved_model.pbtxt", false),
+    ] {
+        let said = run(&mut opened(&at(from)), &format!("{line} -o {} --force", at(to).display()));
+        assert!(said.contains("Wrote"), "{said}");
+        assert_eq!(at(to).with_file_name("fingerprint.pb").exists(), is_kept, "{line} to {to}");
+    }
+}
+
+#[test]
 fn a_copy_of_a_private_model_is_private() {
     use std::os::unix::fs::PermissionsExt;
     let scratch = tempfile::tempdir().unwrap();

@@ -189,7 +189,7 @@ impl Command for Tensors {
         };
         task.advance(0)?;
         match self.sort.unwrap_or(if is_dump { Order::Time } else { Order::Size }) {
-            Order::Size => rows.sort_by_key(|row| Reverse(row.bytes)),
+            Order::Size => rows.sort_by_cached_key(|row| Reverse(row.bytes)),
             Order::Name => rows.sort_by(|a, b| a.name.cmp(&b.name)),
             Order::Op => rows.sort_by(|a, b| a.op.cmp(&b.op)),
             Order::Time => {}
@@ -197,7 +197,9 @@ impl Command for Tensors {
         if self.reverse {
             rows.reverse();
         }
-        rows.sort_by_key(|row| searched.is_some() && row.error.is_some());
+        if searched.is_some() {
+            rows.sort_by_key(|row| row.error.is_some());
+        }
         Ok(TensorList { rows, searched })
     }
 }

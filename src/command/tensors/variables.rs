@@ -6,7 +6,7 @@ use regex::Regex;
 use serde::{Serialize, Serializer};
 
 use crate::command::{Command, CommandError, Workspace};
-use crate::format::{Model, Role, Saved};
+use crate::format::{Model, Role, Saved, Variable};
 use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted};
 use crate::tensor::{DType, Shape};
 
@@ -109,7 +109,7 @@ impl Command for Variables {
         match self.sort {
             Order::Name => rows.sort_by(|a, b| a.name.cmp(&b.name)),
             Order::Key => {}
-            Order::Size => rows.sort_by_key(|row| Reverse(row.bytes)),
+            Order::Size => rows.sort_by_cached_key(|row| Reverse(row.bytes)),
         }
         if self.reverse {
             rows.reverse();
@@ -136,10 +136,8 @@ impl Report for VariableList {
         let weights = self.rows.iter().filter(|row| row.role == Role::Weight);
         let parameters = weights.filter_map(|row| row.shape.elements()).fold(0, u64::saturating_add);
         let bytes = self.rows.iter().filter_map(|row| row.bytes).fold(0, u64::saturating_add);
-        let count = counted(
-            self.rows.iter().filter(|row| !crate::format::Variable::is_object_graph(&row.key)).count(),
-            "variable",
-        );
+        let count =
+            counted(self.rows.iter().filter(|row| !Variable::is_object_graph(&row.key)).count(), "variable");
         out.line(
             Tone::Strong,
             format_args!("{count}, {}; {}", byte_size(bytes), counted(parameters, "parameter")),

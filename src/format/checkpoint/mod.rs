@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use naming::Role;
 pub(super) use naming::holds_weights;
-pub use slices::Part;
+pub(crate) use slices::Part;
 pub use table::TableError;
 pub(super) use table::is_table;
 
@@ -114,7 +114,7 @@ fn single_files(prefix: &Path) -> Vec<PathBuf> {
 
 impl Checkpoint {
     /// A checkpoint of these variables, whose values may be anywhere.
-    pub fn new(prefix: PathBuf, mut entries: Vec<Variable>, shards: Vec<Arc<Shard>>) -> Self {
+    pub(crate) fn new(prefix: PathBuf, mut entries: Vec<Variable>, shards: Vec<Arc<Shard>>) -> Self {
         entries.sort_by(|a, b| a.key.cmp(&b.key));
         naming::mark_optimizers(&mut entries);
         Self { prefix, entries, shards, renamed: OnceLock::new() }
@@ -129,7 +129,7 @@ impl Checkpoint {
     }
 
     /// Opens the checkpoint at `prefix`.
-    pub fn open(prefix: &Path) -> Saved {
+    pub(crate) fn open(prefix: &Path) -> Saved {
         if !Self::exists(prefix) {
             return Saved::Missing(prefix.into());
         }
@@ -168,22 +168,22 @@ impl Checkpoint {
     }
 
     /// The data files that its entries lie in.
-    pub fn shards(&self) -> &[Arc<Shard>] {
+    pub(crate) fn shards(&self) -> &[Arc<Shard>] {
         &self.shards
     }
 
     /// Its entries sorted by key, named after their keys alone. This reads nothing.
-    pub fn entries(&self) -> &[Variable] {
+    pub(crate) fn entries(&self) -> &[Variable] {
         &self.entries
     }
 
     /// The position of a key among the entries.
-    pub fn position(&self, key: &str) -> Option<usize> {
+    pub(crate) fn position(&self, key: &str) -> Option<usize> {
         self.entries.binary_search_by(|entry| entry.key.as_str().cmp(key)).ok()
     }
 
     /// Whether its keys are paths through Python objects, rather than the names of nodes.
-    pub fn has_object_graph(&self) -> bool {
+    pub(crate) fn has_object_graph(&self) -> bool {
         self.position(naming::OBJECT_GRAPH).is_some()
     }
 
@@ -191,9 +191,7 @@ impl Checkpoint {
     pub fn variables(&self) -> &[Variable] {
         let rename = || {
             let graph = self.entries[self.position(naming::OBJECT_GRAPH)?].tensor.to_tensor().ok()?;
-            let mut variables = self.entries.clone();
-            naming::rename(&mut variables, graph.as_slice::<Vec<u8>>()?.first()?);
-            Some(variables)
+            Some(naming::renamed(&self.entries, graph.as_slice::<Vec<u8>>()?.first()?))
         };
         self.renamed.get_or_init(rename).as_ref().unwrap_or(&self.entries)
     }

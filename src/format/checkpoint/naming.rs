@@ -112,27 +112,28 @@ pub(super) fn path_of(key: &str) -> String {
     if attribute == "VARIABLE_VALUE" { path } else { format!("{path}/{attribute}") }
 }
 
-/// Gives variables the names that the serialized object graph has for them, where those tell them apart.
-pub(super) fn rename(variables: &mut [Variable], object_graph: &[u8]) {
+/// The variables under the names that the serialized object graph has for them, where those tell them apart.
+pub(super) fn renamed(variables: &[Variable], object_graph: &[u8]) -> Vec<Variable> {
     let within =
         |bytes, number| wire::fields(bytes).flatten().filter(move |field| field.delimited() == number);
     let text = |bytes, number| str::from_utf8(wire::last_body(bytes, number)?).ok();
     let attributes = within(object_graph, 1).flat_map(|object| within(object.body, 2));
     let names: HashMap<_, _> =
         attributes.filter_map(|attribute| text(attribute.body, 3).zip(text(attribute.body, 2))).collect();
-    let mut uses = HashMap::<String, usize>::default();
-    for variable in &*variables {
-        *uses.entry(variable.name.clone()).or_default() += 1;
-        if let Some(&name) = names.get(&*variable.key).filter(|&&name| name != variable.name) {
-            *uses.entry(name.into()).or_default() += 1;
+    let stated: Vec<_> = variables.iter().map(|variable| names.get(&*variable.key).copied()).collect();
+    let mut uses = HashMap::<&str, usize>::with_capacity_and_hasher(2 * variables.len(), Default::default());
+    for (variable, stated) in variables.iter().zip(&stated) {
+        for name in stated.filter(|&name| name != variable.name).into_iter().chain([&*variable.name]) {
+            *uses.entry(name).or_default() += 1;
         }
     }
-    for variable in variables.iter_mut().filter(|variable| variable.key.ends_with(VALUE_SUFFIX)) {
-        match names.get(&*variable.key) {
-            Some(&name) if !matches!(name, "" | "Variable") && uses[name] == 1 => variable.name = name.into(),
-            _ => {}
-        }
-    }
+    let rename = |(variable, stated): (&Variable, Option<&str>)| {
+        let Variable { key, name, role, tensor } = variable;
+        let is_telling = |name: &&str| !matches!(*name, "" | "Variable") && uses[name] == 1;
+        let name = stated.filter(|_| key.ends_with(VALUE_SUFFIX)).filter(is_telling).unwrap_or(name);
+        Variable { key: key.clone(), name: name.into(), role: *role, tensor: tensor.clone() }
+    };
+    variables.iter().zip(stated).map(rename).collect()
 }
 
 #[cfg(test)]

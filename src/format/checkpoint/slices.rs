@@ -8,7 +8,7 @@ use crate::tensor::Shape;
 
 /// A box within a tensor. An axis of `None` is whole.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Part(pub Vec<Option<Range<usize>>>);
+pub(crate) struct Part(pub Vec<Option<Range<usize>>>);
 
 impl Part {
     /// Reads a restore op's `"4 6 0,2:-"`: the whole tensor's shape, and the part of it.

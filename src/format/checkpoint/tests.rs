@@ -1,4 +1,4 @@
-//! Checkpoints written by hand, read back.
+//! Checkpoints built byte by byte, read back.
 
 use std::fs;
 use std::path::Path;
@@ -49,6 +49,7 @@ fn table_of(data: Vec<u8>, kind: u8) -> Vec<u8> {
 pub(crate) struct Bundle {
     entries: Vec<(Vec<u8>, BundleEntryProto)>,
     data: Vec<u8>,
+    is_big_endian: bool,
 }
 
 impl Bundle {
@@ -61,6 +62,10 @@ impl Bundle {
                     summed.extend((string.len() as u32).to_le_bytes());
                 }
                 [checksum::masked(&summed).to_le_bytes().to_vec(), strings.concat()].concat()
+            }
+            None if self.is_big_endian => {
+                let words = tensor.data().as_bytes().unwrap().chunks(tensor.dtype().word_width());
+                words.flat_map(|word| word.iter().rev()).copied().collect()
             }
             None => tensor.data().as_bytes().unwrap().to_vec(),
         };
@@ -91,7 +96,11 @@ impl Bundle {
     }
 
     fn block(&self) -> Vec<u8> {
-        let header = BundleHeaderProto { num_shards: 1, ..BundleHeaderProto::default() };
+        let header = BundleHeaderProto {
+            num_shards: 1,
+            endianness: self.is_big_endian.into(),
+            ..BundleHeaderProto::default()
+        };
         let mut entries: Entries =
             self.entries.iter().map(|(key, entry)| (key.clone(), entry.encode_to_vec())).collect();
         entries.push((Vec::new(), header.encode_to_vec()));
@@ -138,6 +147,30 @@ fn numbers_strings_and_parts_come_back() {
     assert_eq!(values(&checkpoint).into_iter().map(Result::unwrap).collect::<Vec<_>>(), want);
     assert_eq!(checkpoint.entries()[2].tensor.read(257..259).unwrap(), words().data().slice(257..259));
     assert!(checkpoint.shards()[0].fault().is_none());
+}
+
+#[test]
+fn big_endian_numbers_are_swapped_after_their_checksum_is_compared() {
+    let (folder, task) = (tempfile::tempdir().unwrap(), Task::default());
+    let prefix = folder.path().join("c");
+    let want = [
+        Tensor::new([1.5f32, -2.0]).unwrap(),
+        Tensor::from_vec([2], vec![[1f32, 2.0], [3.0, 4.0]]).unwrap(),
+        Tensor::new([1i64, -2, 3]).unwrap(),
+    ];
+    let mut bundle = Bundle { is_big_endian: true, ..Bundle::default() };
+    bundle = bundle.add("a", &want[0]).add("b", &want[1]).add("c", &want[2]);
+    assert_eq!(bundle.data[..4], 1.5f32.to_be_bytes());
+    bundle.write(&prefix);
+    let checkpoint = found(Checkpoint::open(&prefix));
+    for (entry, want) in checkpoint.entries().iter().zip(&want) {
+        assert_eq!(&entry.tensor.to_tensor().unwrap(), want);
+        assert_eq!(entry.tensor.read(1..2).unwrap(), want.data().slice(1..2));
+        assert_eq!(entry.tensor.content(&task).unwrap().to_vec().unwrap(), want.data().as_bytes().unwrap());
+    }
+    bundle.data[1] ^= 1;
+    bundle.write(&prefix);
+    assert!(matches!(values(&found(Checkpoint::open(&prefix)))[0], Err(TensorError::Checksum { .. })));
 }
 
 #[test]

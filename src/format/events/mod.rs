@@ -209,8 +209,7 @@ pub(super) fn open_folder(home: &Path, files: &[PathBuf], options: &OpenOptions)
 fn is_intact(record: &Span) -> Result<bool, ReadError> {
     let (mut stored, len) = ([0; FOOTER as usize], record.len().saturating_sub(FOOTER));
     record.read_at(len, &mut stored)?;
-    let computed = checksum::of_span(0, &record.slice(0..len), &Task::default());
-    Ok(computed.is_ok_and(|crc| checksum::mask(crc) == u32::from_le_bytes(stored)))
+    Ok(checksum::mask(checksum::plain(&record.slice(0..len))?) == u32::from_le_bytes(stored))
 }
 
 fn choose(

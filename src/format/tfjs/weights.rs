@@ -115,6 +115,7 @@ impl Weights {
         let (mut all, mut all_faults) = (HashMap::default(), Vec::new());
         for Group { paths, weights } in manifest {
             let (bytes, mut faults) = join(home, &paths);
+            let are_whole = faults.is_empty();
             let (mut rest, mut placed) = (Some(bytes), Vec::new());
             for weight in weights {
                 let stored = rest.as_ref().map(|rest| weight.stored(rest));
@@ -133,8 +134,7 @@ impl Weights {
                 faults.push(format!("{}: {surplus} than the manifest lists", paths.join(", ")));
             }
             // In whole files of the wrong total size, any weight may be out of place.
-            let is_unsure =
-                faults.first().is_some_and(|fault| fault.starts_with(&format!("{}: ", paths.join(", "))));
+            let is_unsure = are_whole && !faults.is_empty();
             let absent = || TensorError::Absent(faults.first().cloned().unwrap_or_default());
             for (weight, stored) in placed {
                 all.insert(weight.name.clone(), (weight, stored.filter(|_| !is_unsure).ok_or_else(absent)));

@@ -1,28 +1,93 @@
-//! The tokens of the text format: names, numbers, strings and punctuation.
+//! The tokens of the text format: names, numbers, strings and punctuation. The text passes through a
+//! small buffer, however long its lines and strings are.
 
-use super::TextError;
+use std::ops::{Range, RangeInclusive};
 
-pub(super) type Result<T> = std::result::Result<T, Box<TextError>>;
+use super::{ParseError, TextError};
+use crate::source::Span;
+use crate::task::Task;
+
+pub(super) type Result<T> = std::result::Result<T, Box<ParseError>>;
+
+/// How much is read at a time. Tests take a few bytes, so that tokens are cut everywhere.
+pub(super) const CHUNK: usize = if cfg!(test) { 47 } else { 64 << 10 };
+const LONGEST_ESCAPE: usize = r"\ud83d\ude00".len();
 
 pub(super) struct Lexer<'a> {
-    pub text: &'a [u8],
-    pub at: usize,
+    source: &'a Span,
+    task: &'a Task,
+    /// The part of the source that starts at `base`.
+    text: Vec<u8>,
+    base: u64,
+    at: usize,
+    /// A position in `text`, and the number of line ends before it.
+    counted: (usize, usize),
+    /// Why the text seemed to end early.
+    pub failure: Option<ParseError>,
 }
 
+static IS_WORD: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0u8);
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+        byte += 1;
+    }
+    table
+};
+
 fn is_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_'
+    IS_WORD[usize::from(byte)]
 }
 
 impl<'a> Lexer<'a> {
+    pub fn new(source: &'a Span, task: &'a Task) -> Self {
+        Self { source, task, text: Vec::new(), base: 0, at: 0, counted: (0, 0), failure: None }
+    }
+
+    /// The offset of the next byte.
+    #[inline]
+    pub fn offset(&self) -> u64 {
+        self.base + self.at as u64
+    }
+
+    /// How many lines have ended so far.
+    pub fn lines_ended(&mut self) -> usize {
+        let (at, lines) = self.counted;
+        self.counted = (self.at, lines + memchr::memchr_iter(b'\n', &self.text[at..self.at]).count());
+        self.counted.1
+    }
+
+    /// Drops the text that has been taken, and reads more, if there is any.
     #[cold]
-    pub fn error_at(&self, offset: usize, reason: impl Into<String>) -> Box<TextError> {
-        Box::new(TextError::new(self.text, offset, reason.into()))
+    fn refill(&mut self) -> bool {
+        let (start, kept) = (self.base + self.text.len() as u64, self.text.len() - self.at);
+        // Doubling keeps an endless token from taking quadratic time.
+        let len = (self.source.len() - start).min(CHUNK.max(kept) as u64) as usize;
+        if len == 0 || self.failure.is_some() {
+            return false;
+        }
+        self.counted = (0, self.lines_ended());
+        self.text.copy_within(self.at.., 0);
+        self.text.resize(kept + len, 0);
+        (self.base, self.at) = (self.offset(), 0);
+        let read = self.source.read_at(start, &mut self.text[kept..]).map_err(ParseError::from);
+        self.failure = read.and_then(|()| Ok(self.task.advance(len as u64)?)).err();
+        if self.failure.is_some() {
+            self.text.truncate(kept);
+        }
+        self.failure.is_none()
     }
 
     #[cold]
-    pub fn expected(&self, what: &str, offset: usize) -> Box<TextError> {
-        let rest = &self.text[offset.min(self.text.len())..];
-        let len = rest.iter().take(40).take_while(|&&byte| is_word(byte) || byte == b'.').count().max(1);
+    pub fn error_at(&self, offset: u64, reason: impl Into<String>) -> Box<ParseError> {
+        let error = TextError::in_source(self.source, offset, reason.into());
+        Box::new(error.map_or_else(ParseError::from, ParseError::from))
+    }
+
+    #[cold]
+    pub fn expected(&self, what: &str, offset: u64) -> Box<ParseError> {
+        let rest = self.source.slice(offset..offset + 40).to_vec().unwrap_or_default();
+        let len = rest.iter().take_while(|&&byte| is_word(byte) || byte == b'.').count().max(1);
         let found = match rest.get(..len) {
             Some([b'"' | b'\'']) => "a string".to_owned(),
             Some(token) => format!("`{}`", token.escape_ascii()),
@@ -32,55 +97,90 @@ impl<'a> Lexer<'a> {
     }
 
     /// Skips blanks and comments, and gives the next byte without taking it.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> Option<u8> {
+        let starts_token = |byte: u8| byte > b'#' || byte == b'"';
+        // Nearly always, the token is next, or comes after one space or after a line's indent.
+        if let Some(&[first, ref rest @ ..]) = self.text[self.at..].first_chunk::<32>() {
+            if starts_token(first) {
+                return Some(first);
+            }
+            let indent = u128::from_le_bytes(*rest.first_chunk()?) ^ u128::from_le_bytes([b' '; 16]);
+            let spaces = indent.trailing_zeros() as usize / 8;
+            if matches!(first, b' ' | b'\n') && starts_token(rest[spaces]) {
+                self.at += 1 + spaces;
+                return Some(rest[spaces]);
+            }
+        }
+        self.skip_blanks()
+    }
+
+    #[inline(never)]
+    fn skip_blanks(&mut self) -> Option<u8> {
+        let mut in_comment = false;
         loop {
-            match *self.text.get(self.at)? {
-                b' ' | b'\t'..=b'\r' => self.at += 1,
-                b'#' => {
-                    let rest = &self.text[self.at..];
-                    self.at += memchr::memchr(b'\n', rest).unwrap_or(rest.len());
+            for &byte in &self.text[self.at..] {
+                in_comment = byte == b'#' || in_comment && byte != b'\n';
+                if !in_comment && !matches!(byte, b' ' | b'\t'..=b'\r') {
+                    return Some(byte);
                 }
-                byte => return Some(byte),
+                self.at += 1;
+            }
+            if !self.refill() {
+                return None;
             }
         }
     }
 
-    #[inline]
+    /// Takes the byte that [`Self::peek`] gave.
+    #[inline(always)]
+    pub fn bump(&mut self) {
+        self.at += 1;
+    }
+
+    #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == Some(byte);
         self.at += usize::from(found);
         found
     }
 
-    #[inline]
-    pub fn word(&mut self) -> &'a [u8] {
-        let rest = &self.text[self.at..];
-        let len = rest.iter().position(|&byte| !is_word(byte)).unwrap_or(rest.len());
+    /// Takes the bytes up to the one that `find_end` finds, and gives their place in the buffer.
+    #[inline(always)]
+    fn token(&mut self, find_end: impl Fn(&[u8]) -> Option<usize>) -> Range<usize> {
+        let len = loop {
+            match find_end(&self.text[self.at..]) {
+                Some(len) => break len,
+                None if self.refill() => {}
+                None => break self.text.len() - self.at,
+            }
+        };
         self.at += len;
-        &rest[..len]
+        self.at - len..self.at
+    }
+
+    #[inline(always)]
+    pub fn word(&mut self) -> &[u8] {
+        let word = self.token(|rest| rest.iter().position(|&byte| !is_word(byte)));
+        &self.text[word]
     }
 
     /// An optional minus sign, then the run of characters that could make a number.
-    fn number(&mut self) -> (bool, &'a str) {
+    fn number(&mut self) -> (bool, &str) {
         let negative = self.eat(b'-');
         self.peek();
-        let rest = &self.text[self.at..];
-        let mut len = 0;
-        while rest.get(len).is_some_and(|&byte| {
-            is_word(byte)
-                || byte == b'.'
-                || (matches!(byte, b'+' | b'-') && len > 0 && rest[len - 1] | 32 == b'e')
-        }) {
-            len += 1;
-        }
-        self.at += len;
-        (negative, str::from_utf8(&rest[..len]).unwrap_or_default())
+        let number = self.token(|rest| {
+            (0..rest.len()).find(|&at| match rest[at] {
+                b'+' | b'-' => at == 0 || rest[at - 1] | 32 != b'e',
+                byte => !is_word(byte) && byte != b'.',
+            })
+        });
+        (negative, str::from_utf8(&self.text[number]).unwrap_or_default())
     }
 
-    pub fn integer(&mut self, least: i128, most: i128) -> Result<i128> {
+    pub fn integer(&mut self, range: RangeInclusive<i128>) -> Result<i128> {
         self.peek();
-        let start = self.at;
+        let start = self.offset();
         let (negative, digits) = self.number();
         let magnitude = match digits.as_bytes() {
             [b'0', b'x' | b'X', ..] => u64::from_str_radix(&digits[2..], 16),
@@ -93,14 +193,15 @@ impl<'a> Lexer<'a> {
             Err(error) if *error.kind() == std::num::IntErrorKind::PosOverflow => None,
             Err(_) => return Err(self.expected("an integer", start)),
         };
+        let (least, most) = (range.start(), range.end());
         value
-            .filter(|value| (least..=most).contains(value))
+            .filter(|value| range.contains(value))
             .ok_or_else(|| self.error_at(start, format!("this integer must lie between {least} and {most}")))
     }
 
     pub fn float(&mut self) -> Result<f64> {
         self.peek();
-        let start = self.at;
+        let start = self.offset();
         let (negative, token) = self.number();
         let magnitude = match token.as_bytes() {
             [b'0', b'0'..=b'9', ..] => None,
@@ -115,28 +216,46 @@ impl<'a> Lexer<'a> {
     #[inline]
     pub fn string(&mut self, out: &mut Vec<u8>) -> Result<()> {
         if !matches!(self.peek(), Some(b'"' | b'\'')) {
-            return Err(self.expected("a quoted string", self.at));
+            return Err(self.expected("a quoted string", self.offset()));
         }
         while let Some(quote @ (b'"' | b'\'')) = self.peek() {
-            let start = self.at;
+            let start = self.offset();
             self.at += 1;
             loop {
                 let rest = &self.text[self.at..];
-                // Tensor contents are escape after escape; searching for each would dominate.
-                let plain = match rest.first() {
-                    Some(b'\\') => 0,
-                    _ => memchr::memchr3(quote, b'\\', b'\n', rest).unwrap_or(rest.len()),
-                };
+                let plain = memchr::memchr3(quote, b'\\', b'\n', rest).unwrap_or(rest.len());
                 out.extend_from_slice(&rest[..plain]);
-                self.at += plain + 1;
-                match rest.get(plain) {
-                    Some(b'\\') => self.escape(out)?,
-                    Some(&byte) if byte == quote => break,
+                self.at += plain;
+                match rest.get(plain).copied() {
+                    Some(byte) if byte == quote => break,
+                    Some(b'\\') => {
+                        self.escape(out)?;
+                        self.content(quote, out);
+                    }
+                    None if self.refill() => {}
                     _ => return Err(self.error_at(start, "this string is not closed on its line")),
                 }
             }
+            self.at += 1;
         }
         Ok(())
+    }
+
+    /// Takes plain bytes and three-digit escapes. A tensor's content mixes them at random, so they are
+    /// told apart without a branch.
+    fn content(&mut self, quote: u8, out: &mut Vec<u8>) {
+        let mut rest = &self.text[self.at..];
+        while let Some(&next) = rest.first_chunk() {
+            let (next, first) = (u32::from_be_bytes(next), next[0]);
+            let is_octal = next & 0xfff8_f8f8 == u32::from_be_bytes(*b"\\000");
+            if !is_octal & ((first == quote) | (first == b'\\') | (first == b'\n')) {
+                break;
+            }
+            let octal = (next >> 10 & 0o300 | next >> 5 & 0o70 | next & 0o7) as u8;
+            out.push(std::hint::select_unpredictable(is_octal, octal, first));
+            rest = &rest[1 + 3 * usize::from(is_octal)..];
+        }
+        self.at = self.text.len() - rest.len();
     }
 
     /// Takes up to `most` digits, and gives their value if there are at least `least`.
@@ -153,10 +272,11 @@ impl<'a> Lexer<'a> {
         (count >= least).then_some(value)
     }
 
-    /// Reads what follows a backslash.
-    #[inline]
+    /// Reads a backslash and what follows it.
     fn escape(&mut self, out: &mut Vec<u8>) -> Result<()> {
-        let start = self.at - 1;
+        while self.text.len() - self.at < LONGEST_ESCAPE && self.refill() {}
+        let start = self.offset();
+        self.at += 1;
         if let Some(octal) = self.digits(8, 1, 3) {
             out.push(octal as u8);
             return Ok(());

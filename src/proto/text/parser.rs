@@ -1,11 +1,13 @@
 //! Turns text straight into the binary form, so that there is one model for both.
 
-use prost::encoding::{encode_key, encode_varint};
+use prost::encoding::encode_key;
 
-use super::TextError;
-use super::lexer::{Lexer, Result};
+use super::ParseError;
+use super::lexer::{CHUNK, Lexer, Result};
 use crate::proto::descriptor::{self, FieldKind, FieldType, MessageType};
-use crate::proto::wire::{self, WireType};
+use crate::proto::wire;
+use crate::source::Span;
+use crate::task::{Task, side_by_side};
 
 /// Binary parsers, TensorFlow's included, refuse anything deeper.
 const DEEPEST: usize = 100;
@@ -21,28 +23,80 @@ pub struct NodeLines {
 
 /// Text turned into binary.
 #[derive(Debug, Default)]
-pub struct Parsed {
+pub(crate) struct Parsed<Bytes> {
     /// The binary message.
-    pub bytes: Vec<u8>,
+    pub bytes: Bytes,
     /// Node positions for each meta graph, or for the one GraphDef.
     pub graphs: Vec<NodeLines>,
 }
 
-/// Parses `text` as a `message`.
-pub fn to_binary(text: &[u8], message: &'static MessageType) -> std::result::Result<Parsed, TextError> {
+/// Parses text of any size as a `message`, holding only a little of it. Advances `task` by its bytes.
+pub(crate) fn read(
+    text: &Span,
+    message: &'static MessageType,
+    task: &Task,
+) -> std::result::Result<Parsed<Span>, ParseError> {
+    if message.is(&descriptor::GRAPH_DEF)
+        && let Some(parsed) = in_halves(text, task)
+    {
+        return Ok(parsed);
+    }
+    let whole = piece(text, message, task)?;
+    Ok(Parsed { bytes: whole.bytes.into(), graphs: whole.graphs })
+}
+
+/// Parses a GraphDef on two threads, cut before a line that starts a node. Serialized messages
+/// concatenate, and if the first half parses, the cut was at the top level. Any fault gives `None`,
+/// and is left for the parsing of the whole to place.
+fn in_halves(text: &Span, task: &Task) -> Option<Parsed<Span>> {
+    const BYTES_PER_NODE: usize = 256;
+    let cut = (text.len() / 2..text.len()).step_by(CHUNK).find_map(|at| {
+        let chunk = text.slice(at..at + CHUNK as u64 + 8).to_vec().ok()?;
+        Some(at + memchr::memmem::find(&chunk, b"\nnode {")? as u64 + 1)
+    })?;
+    let half = |range| piece(&text.slice(range), &descriptor::GRAPH_DEF, task).ok();
+    let (first, second) =
+        side_by_side(text.len() as usize / BYTES_PER_NODE, || half(0..cut), || half(cut..u64::MAX));
+    let (mut first, mut second) =
+        first.zip(second).filter(|(first, second)| first.seen & second.seen == 0)?;
+    let (lines, mut later) = (first.graphs.first_mut()?, second.graphs.pop()?);
+    for line in later.top.iter_mut().chain(later.functions.iter_mut().flatten()) {
+        *line = line.saturating_add(first.lines as u32);
+    }
+    lines.top.append(&mut later.top);
+    lines.functions.append(&mut later.functions);
+    Some(Parsed { bytes: Span::concat([first.bytes.into(), second.bytes.into()]), graphs: first.graphs })
+}
+
+/// What a stretch of text that is a message by itself gives.
+pub(super) struct Piece {
+    pub bytes: Vec<u8>,
+    pub graphs: Vec<NodeLines>,
+    /// A bit for each singular field that it sets.
+    seen: u64,
+    /// How many line ends it has.
+    lines: usize,
+}
+
+pub(super) fn piece(
+    text: &Span,
+    message: &MessageType,
+    task: &Task,
+) -> std::result::Result<Piece, ParseError> {
+    const MOST_RESERVED: u64 = 16 << 20;
     let mut parser = Parser {
-        lexer: Lexer { text, at: 0 },
-        out: Vec::with_capacity(text.len() / 2),
+        lexer: Lexer::new(text, task),
+        out: Vec::with_capacity(text.len().min(MOST_RESERVED) as usize),
         graphs: Vec::new(),
         // TensorFlow reads meta graphs with a merging parser, in which the last value wins.
         may_override: message.is(&descriptor::META_GRAPH_DEF),
-        counted: (0, 1),
     };
     if !message.is(&descriptor::SAVED_MODEL) {
         parser.graphs.push(NodeLines::default());
     }
-    parser.message(message, None, 0).map_err(|error| *error)?;
-    Ok(Parsed { bytes: parser.out, graphs: parser.graphs })
+    let outcome = parser.message(message, None, 0).map_err(|error| *error);
+    let seen = parser.lexer.failure.take().map_or(outcome, Err)?;
+    Ok(Piece { bytes: parser.out, graphs: parser.graphs, seen, lines: parser.lexer.lines_ended() })
 }
 
 struct Parser<'a> {
@@ -50,24 +104,23 @@ struct Parser<'a> {
     out: Vec<u8>,
     graphs: Vec<NodeLines>,
     may_override: bool,
-    /// An offset, and the number of its line.
-    counted: (usize, u32),
 }
 
 impl Parser<'_> {
     /// Reads fields up to the `closer` of the bracket opened at the given offset, or to the end.
-    fn message(&mut self, message: &MessageType, closer: Option<(u8, usize)>, depth: usize) -> Result<()> {
+    /// Gives the singular ones that were set.
+    fn message(&mut self, message: &MessageType, closer: Option<(u8, u64)>, depth: usize) -> Result<u64> {
         // One bit per singular field, then one per oneof.
         let mut seen = 0u64;
         // The number and body offset of a packed field that further values may extend.
         let mut packed: Option<(u32, usize)> = None;
         loop {
             let next = self.lexer.peek();
-            let start = self.lexer.at;
+            let start = self.lexer.offset();
             if next == closer.map(|(byte, _)| byte) {
-                self.lexer.at += usize::from(next.is_some());
+                next.inspect(|_| self.lexer.bump());
                 self.end_packed(&mut packed);
-                return Ok(());
+                return Ok(seen);
             }
             let name = self.lexer.word();
             // Names are too short to be worth a call to compare.
@@ -75,7 +128,8 @@ impl Parser<'_> {
                 field.name.len() == name.len() && field.name.bytes().eq(name.iter().copied())
             };
             let Some(index) = message.fields.iter().position(is_named) else {
-                return Err(self.not_a_field(message, name, start, closer));
+                let name = name.escape_ascii().to_string();
+                return Err(self.not_a_field(message, &name, (next, start), closer));
             };
             let field = &message.fields[index];
             if packed.is_some_and(|(number, _)| number != field.number) {
@@ -87,7 +141,7 @@ impl Parser<'_> {
                 return Err(self.lexer.error_at(start, format!("`{}`{rival} is already set", field.name)));
             }
             if !self.lexer.eat(b':') && !matches!(field.kind, FieldKind::Message(_)) {
-                return Err(self.lexer.expected(&format!("`:` after `{}`", field.name), self.lexer.at));
+                return Err(self.lexer.expected(&format!("`:` after `{}`", field.name), self.lexer.offset()));
             }
             if field.repeated && self.lexer.eat(b'[') {
                 self.list(message, field, &mut packed, depth)?;
@@ -98,7 +152,7 @@ impl Parser<'_> {
                 }
             }
             if matches!(self.lexer.peek(), Some(b',' | b';')) {
-                self.lexer.at += 1;
+                self.lexer.bump();
             }
         }
     }
@@ -107,19 +161,16 @@ impl Parser<'_> {
     fn not_a_field(
         &self,
         message: &MessageType,
-        name: &[u8],
-        start: usize,
-        closer: Option<(u8, usize)>,
-    ) -> Box<TextError> {
+        name: &str,
+        (next, start): (Option<u8>, u64),
+        closer: Option<(u8, u64)>,
+    ) -> Box<ParseError> {
         match closer {
             _ if !name.is_empty() => {
-                let reason = format!("{} has no field `{}`", message.name, name.escape_ascii());
-                self.lexer.error_at(start, reason)
+                self.lexer.error_at(start, format!("{} has no field `{name}`", message.name))
             }
-            Some((_, opened)) if start >= self.lexer.text.len() => {
-                let mut error = self.lexer.error_at(opened, "the file ends before this bracket is closed");
-                error.offset = start;
-                error
+            Some((_, opened)) if next.is_none() => {
+                self.lexer.error_at(opened, "the file ends before this bracket is closed")
             }
             Some((byte, _)) => self.lexer.expected(&format!("a field name or `{}`", byte as char), start),
             None => self.lexer.expected("a field name", start),
@@ -148,7 +199,7 @@ impl Parser<'_> {
                 return Ok(());
             }
             if !self.lexer.eat(b',') {
-                return Err(self.lexer.expected("`,` or `]`", self.lexer.at));
+                return Err(self.lexer.expected("`,` or `]`", self.lexer.offset()));
             }
         }
     }
@@ -162,20 +213,20 @@ impl Parser<'_> {
         packed: &mut Option<(u32, usize)>,
         depth: usize,
     ) -> Result<bool> {
-        let (wire_type, bits) = match field.kind {
+        let bits = match field.kind {
             FieldKind::Message(message) => {
                 let closer = match self.lexer.peek() {
                     Some(b'{') => b'}',
                     Some(b'<') => b'>',
-                    _ => return Err(self.lexer.expected("`{`", self.lexer.at)),
+                    _ => return Err(self.lexer.expected("`{`", self.lexer.offset())),
                 };
-                let opened = self.lexer.at;
+                let opened = self.lexer.offset();
                 if depth >= DEEPEST {
                     return Err(self
                         .lexer
                         .error_at(opened, format!("nested more than {DEEPEST} levels deep")));
                 }
-                self.lexer.at += 1;
+                self.lexer.bump();
                 self.note_position(parent, message);
                 let body = wire::open(&mut self.out, field.number);
                 self.message(message, Some((closer, opened)), depth + 1)?;
@@ -192,52 +243,32 @@ impl Parser<'_> {
             kind => self.scalar(kind)?,
         };
         if !field.repeated {
-            encode_key(field.number, wire_type, &mut self.out);
+            encode_key(field.number, field.kind.wire_type(), &mut self.out);
         } else if packed.is_none() {
             *packed = Some((field.number, wire::open(&mut self.out, field.number)));
         }
-        match wire_type {
-            WireType::ThirtyTwoBit => self.out.extend_from_slice(&(bits as u32).to_le_bytes()),
-            WireType::SixtyFourBit => self.out.extend_from_slice(&bits.to_le_bytes()),
-            _ => encode_varint(bits, &mut self.out),
-        }
+        field.kind.put(bits, &mut self.out);
         Ok(bits != 0)
     }
 
-    fn scalar(&mut self, kind: FieldKind) -> Result<(WireType, u64)> {
+    fn scalar(&mut self, kind: FieldKind) -> Result<u64> {
         let lexer = &mut self.lexer;
         let is_word = lexer.peek().is_some_and(|byte| byte.is_ascii_alphabetic());
-        let start = lexer.at;
-        let value = match kind {
-            FieldKind::Float => {
-                return Ok((WireType::ThirtyTwoBit, (lexer.float()? as f32).to_bits().into()));
-            }
-            FieldKind::Double => return Ok((WireType::SixtyFourBit, lexer.float()?.to_bits())),
-            FieldKind::Fixed32 => {
-                return Ok((WireType::ThirtyTwoBit, lexer.integer(0, u32::MAX.into())? as u64));
-            }
-            FieldKind::Fixed64 => {
-                return Ok((WireType::SixtyFourBit, lexer.integer(0, u64::MAX.into())? as u64));
-            }
-            FieldKind::Bool => match lexer.word() {
+        let start = lexer.offset();
+        let value = match (kind, kind.range()) {
+            (_, None) => return Ok(kind.float_bits(lexer.float()?)),
+            (FieldKind::Bool, _) => match lexer.word() {
                 b"true" | b"True" | b"t" | b"1" => 1,
                 b"false" | b"False" | b"f" | b"0" => 0,
                 _ => return Err(lexer.expected("`true` or `false`", start)),
             },
-            FieldKind::Enum(values) if is_word => match values.number(lexer.word()) {
+            (FieldKind::Enum(values), _) if is_word => match values.number(lexer.word()) {
                 Some(number) => number.into(),
                 None => return Err(lexer.expected(&format!("a {} value", values.name), start)),
             },
-            FieldKind::Int32 | FieldKind::Enum(_) => lexer.integer(i32::MIN.into(), i32::MAX.into())?,
-            FieldKind::Uint32 => lexer.integer(0, u32::MAX.into())?,
-            FieldKind::Uint64 => lexer.integer(0, u64::MAX.into())?,
-            FieldKind::Sint64 => {
-                let value = lexer.integer(i64::MIN.into(), i64::MAX.into())?;
-                (value << 1) ^ (value >> 127)
-            }
-            _ => lexer.integer(i64::MIN.into(), i64::MAX.into())?,
+            (_, Some(range)) => lexer.integer(range)?,
         };
-        Ok((WireType::Varint, value as u64))
+        Ok(kind.integer_bits(value))
     }
 
     #[inline]
@@ -249,12 +280,10 @@ impl Parser<'_> {
         if message.is(&descriptor::FUNCTION_DEF) {
             graph.functions.push(Vec::new());
         } else if message.is(&descriptor::NODE_DEF) {
-            let (offset, line) = self.counted;
-            let newlines = memchr::memchr_iter(b'\n', &self.lexer.text[offset..self.lexer.at]).count();
-            self.counted = (self.lexer.at, line.saturating_add(newlines as u32));
+            let line = u32::try_from(self.lexer.lines_ended() + 1).unwrap_or(u32::MAX);
             match graph.functions.last_mut() {
-                Some(lines) if parent.is(&descriptor::FUNCTION_DEF) => lines.push(self.counted.1),
-                _ => graph.top.push(self.counted.1),
+                Some(lines) if parent.is(&descriptor::FUNCTION_DEF) => lines.push(line),
+                _ => graph.top.push(line),
             }
         }
     }

@@ -74,18 +74,9 @@ struct Singular {
     bodies: SmallVec<[Range<u64>; 1]>,
 }
 
-fn wire_type(kind: FieldKind) -> WireType {
-    match kind {
-        FieldKind::Double | FieldKind::Fixed64 => WireType::SixtyFourBit,
-        FieldKind::Float | FieldKind::Fixed32 => WireType::ThirtyTwoBit,
-        FieldKind::String | FieldKind::Bytes | FieldKind::Message(_) => WireType::LengthDelimited,
-        _ => WireType::Varint,
-    }
-}
-
 fn known_field(message: &MessageType, found: &Located) -> Result<&'static FieldType> {
     let fits = |field: &&FieldType| {
-        found.wire_type == wire_type(field.kind)
+        found.wire_type == field.kind.wire_type()
             || (field.repeated && found.wire_type == WireType::LengthDelimited)
     };
     let unknown = || unprintable(format!("unknown field {} of {}", found.number, message.name));
@@ -161,7 +152,7 @@ impl Printer<'_> {
             // A number that the chunk cuts in two is left for the next one.
             let reserve = if end < rest.end { LONGEST_VARINT } else { 0 };
             while bytes.len() > reserve {
-                let (bits, len) = match wire_type(field.kind) {
+                let (bits, len) = match field.kind.wire_type() {
                     WireType::ThirtyTwoBit => {
                         bytes.first_chunk().map(|&raw| (u32::from_le_bytes(raw).into(), 4))
                     }

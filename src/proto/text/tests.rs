@@ -1,6 +1,7 @@
 use super::*;
+use crate::proto::attr_value::{ListValue, Value};
 use crate::proto::descriptor::{ATTR_VALUE, GRAPH_DEF, NODE_DEF};
-use crate::proto::{AttrValue, NodeDef, attr_value::Value};
+use crate::proto::{AttrValue, NodeDef};
 
 fn value(text: &str) -> Option<Value> {
     parse::<AttrValue>(text, &ATTR_VALUE).ok()?.value
@@ -88,4 +89,59 @@ fn node_lines_are_kept() {
     let parsed =
         to_binary(b"node {}\n\nlibrary { function {\n node_def {} } }\nnode {}", &GRAPH_DEF).unwrap();
     assert_eq!(parsed.graphs, [NodeLines { top: vec![1, 5], functions: vec![vec![4]] }]);
+}
+
+/// What parsing gives, in a form that can be compared.
+fn outcome(parsed: Result<Parsed<Vec<u8>>, TextError>) -> Result<(Vec<u8>, Vec<NodeLines>), String> {
+    parsed.map(|parsed| (parsed.bytes, parsed.graphs)).map_err(|error| error.to_string())
+}
+
+#[test]
+fn halves_give_what_the_whole_does() {
+    let nodes = "node {\n  name: \"a\\001\" # why\n}\n".repeat(6);
+    let library = "library { function {\n node_def {} } }\n";
+    let sound = format!("versions {{}}\n{nodes}{library}");
+    let twice = format!("{library}{nodes}{library}");
+    let nested = format!("library {{\n{nodes}}}");
+    let mutated = crate::tensor::mutations(sound.as_bytes(), 500);
+    let mut counts = [0, 0];
+    for text in [sound.into(), twice.into(), nested.into()].into_iter().chain(mutated) {
+        let halves = match read(&text.clone().into(), &GRAPH_DEF, &Task::default()) {
+            Ok(Parsed { bytes, graphs }) => Ok(Parsed { bytes: bytes.to_vec().unwrap(), graphs }),
+            Err(ParseError::Text(error)) => Err(error),
+            Err(other) => panic!("{other}"),
+        };
+        counts[usize::from(halves.is_ok())] += 1;
+        assert_eq!(outcome(halves), outcome(to_binary(&text, &GRAPH_DEF)), "{}", text.escape_ascii());
+    }
+    assert!(counts.iter().all(|&count| count > 20), "{counts:?}");
+}
+
+#[test]
+fn a_token_may_be_cut_anywhere_by_the_buffer() {
+    let text = r#"list { s: "a\001\ud83d\ude00b\"\377\7z" 'c' # note
+        f: -1.5e-3 i: 0x1234567 type: DT_FLOAT }"#;
+    let want = AttrValue::from(ListValue {
+        s: vec![["a\x01😀b\"".as_bytes(), b"\xff\x07zc"].concat()],
+        f: vec![-1.5e-3],
+        i: vec![0x123_4567],
+        r#type: vec![1],
+        ..ListValue::default()
+    });
+    for shift in 0..2 * lexer::CHUNK {
+        assert_eq!(parse(&(" ".repeat(shift) + text), &ATTR_VALUE), Ok(want.clone()), "{shift}");
+        let error = to_binary(("\n".repeat(shift) + text + " odd").as_bytes(), &ATTR_VALUE).unwrap_err();
+        assert_eq!((error.line, error.column), (shift + 2, 50));
+    }
+}
+
+#[test]
+fn text_that_stops_being_readable_is_not_taken_to_end() {
+    let (file, task) = (tempfile::NamedTempFile::new().unwrap(), Task::default());
+    std::fs::write(&file, "node {}\nnode {}\n").unwrap();
+    let text = Span::open(file.path()).unwrap();
+    task.cancel();
+    assert!(matches!(read(&text, &GRAPH_DEF, &task), Err(ParseError::Cancelled(_))));
+    std::fs::write(&file, "node {}\n").unwrap();
+    assert!(matches!(read(&text, &GRAPH_DEF, &Task::default()), Err(ParseError::Read(_))));
 }
