@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::identity::{Likenesses, is_same_name, stem};
 use super::kinds::{self, KindDiff, attr_delta};
 use super::matching::Matching;
+use super::unknown::{Fields, Unknown};
 use super::weights::TensorPair;
 use super::{Delta, Diff, Renamed, note};
 use crate::format::Model;
@@ -22,6 +23,7 @@ pub struct Comparer<'g> {
     pub tensors: Vec<TensorPair>,
     /// The new model's nodes whose outputs may have other shapes.
     pub reshaped: Vec<NodeId>,
+    unknown: &'g [Unknown; 2],
     kinds: HashMap<[KindId; 2], KindDiff>,
     task: &'g Task,
 }
@@ -133,19 +135,14 @@ fn set_deltas(part: &str, sides: [Vec<(Source, String)>; 2]) -> Vec<Arc<Delta>> 
     let mut deltas = Vec::new();
     for (side, items) in sides.iter().enumerate() {
         let mut seen: HashSet<_> = sides[1 - side].iter().map(|item| &item.0).collect();
-        for text in items.iter().filter(|item| seen.insert(&item.0)).map(|item| Some(item.1.clone())) {
-            deltas.extend(if side == 0 {
-                Delta::between(part, text, None)
-            } else {
-                Delta::between(part, None, text)
-            });
-        }
+        let own = items.iter().filter(|item| seen.insert(&item.0));
+        deltas.extend(own.filter_map(|item| Delta::only(part, side, item.1.clone())));
     }
     deltas
 }
 
 impl<'g> Comparer<'g> {
-    pub fn new(models: [&'g Model; 2], task: &'g Task) -> Self {
+    pub fn new(models: [&'g Model; 2], unknown: &'g [Unknown; 2], task: &'g Task) -> Self {
         Self {
             models,
             diff: Diff::default(),
@@ -153,6 +150,7 @@ impl<'g> Comparer<'g> {
             callees: Vec::new(),
             tensors: Vec::new(),
             reshaped: Vec::new(),
+            unknown,
             kinds: HashMap::default(),
             task,
         }
@@ -161,14 +159,12 @@ impl<'g> Comparer<'g> {
     /// Notes every difference between two bodies.
     pub fn bodies(&mut self, bodies: [Body<'g>; 2]) -> Result<Matching<'g>, Cancelled> {
         const STRIDE: usize = 1024;
-        let matching = Matching::new(bodies, &mut self.likenesses);
+        let matching = Matching::new(bodies, &self.likenesses);
         let mut lone = HashMap::default();
         for side in [0, 1] {
             for node in matching.unpaired(side) {
-                let delta = lone.entry((side, node.op())).or_insert_with(|| {
-                    let op = Some(node.op().into());
-                    if side == 0 { Delta::between("", op, None) } else { Delta::between("", None, op) }
-                });
+                let delta =
+                    lone.entry((side, node.op())).or_insert_with(|| Delta::only("", side, node.op().into()));
                 note(&mut self.diff.nodes, || node.full_name(), delta.clone());
             }
         }
@@ -179,7 +175,13 @@ impl<'g> Comparer<'g> {
             self.nodes(nodes, &matching);
         }
         if let Some(name) = bodies[1].name() {
-            note(&mut self.diff.functions, || name.into(), matching.header_deltas());
+            let unknown =
+                Fields::deltas([0, 1].map(|side| self.unknown[side].functions.get(&bodies[side].id())));
+            note(
+                &mut self.diff.functions,
+                || name.into(),
+                matching.header_deltas().into_iter().chain(unknown),
+            );
         }
         Ok(matching)
     }
@@ -198,6 +200,10 @@ impl<'g> Comparer<'g> {
         });
         note(&mut self.diff.nodes, name, of_kinds.op.clone());
         note(&mut self.diff.attrs, name, of_kinds.attrs.iter().cloned().chain(matching.peer_deltas(nodes)));
+        let unknown = [0, 1].map(|side| self.unknown[side].nodes.get(&nodes[side].id()));
+        if unknown.iter().any(Option::is_some) {
+            note(&mut self.diff.attrs, name, Fields::deltas(unknown));
+        }
         for attr in &of_kinds.tensors {
             let name = if attr == "value" { name() } else { format!("{} ({attr})", name()) };
             self.tensors.push(TensorPair { name, sides: kinds.map(|kind| kind.tensor(attr)) });

@@ -13,7 +13,7 @@ use crate::report::counted;
 use crate::task::Cancelled;
 
 /// For each body, a hash of its nodes and of the functions that it calls, to some depth.
-fn fingerprints(graph: &Graph, calls: &[Vec<BodyId>], likenesses: &mut Likenesses) -> Vec<u64> {
+fn fingerprints(graph: &Graph, calls: &[Vec<BodyId>], likenesses: &Likenesses) -> Vec<u64> {
     const DEPTH: usize = 8;
     let own = graph.functions().map(|body| {
         let nodes = body.nodes().map(|node| hash((node.name(), likenesses.of(node.kind()).content)));
@@ -97,8 +97,8 @@ pub fn compare(comparer: &mut Comparer) -> Result<(), Cancelled> {
             )
         });
         let called = [0, 1].map(|side| calls[side].iter().flatten().copied().collect::<HashSet<_>>());
-        let prints = [0, 1]
-            .map(|side| fingerprints(graphs[side], &calls[side], &mut pairer.comparer.likenesses[side]));
+        let prints =
+            [0, 1].map(|side| fingerprints(graphs[side], &calls[side], &pairer.comparer.likenesses[side]));
         // Callers go first, since their calls settle the rest.
         for only_roots in [true, false] {
             let is_due = |side: usize, body: Body| !only_roots || !called[side].contains(&body.id());
@@ -109,9 +109,7 @@ pub fn compare(comparer: &mut Comparer) -> Result<(), Cancelled> {
     let mut changes = Vec::new();
     for side in [0, 1] {
         for body in pairer.unpaired(side) {
-            let size = Some(counted(body.nodes().len(), "node"));
-            let delta =
-                if side == 0 { Delta::between("", size, None) } else { Delta::between("", None, size) };
+            let delta = Delta::only("", side, counted(body.nodes().len(), "node"));
             note(&mut changes, || body.name().unwrap_or_default().into(), delta);
         }
     }
@@ -119,8 +117,8 @@ pub fn compare(comparer: &mut Comparer) -> Result<(), Cancelled> {
         graph.gradients().iter().map(|pair| (stem(&pair.function_name), stem(&pair.gradient_func))).collect()
     });
     for name in gradients.iter().flat_map(HashMap::keys).collect::<std::collections::BTreeSet<_>>() {
-        let [before, after] = [0, 1].map(|side| gradients[side].get(name).map(ToString::to_string));
-        note(&mut changes, || name.to_string(), Delta::between("gradient", before, after));
+        let sides = [0, 1].map(|side| gradients[side].get(name).map(ToString::to_string));
+        note(&mut changes, || name.to_string(), Delta::of("gradient", sides));
     }
     comparer.diff.functions.append(&mut changes);
     Ok(())

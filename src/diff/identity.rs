@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use prost::Message;
 use regex::Regex;
@@ -20,6 +20,9 @@ pub fn hash(value: impl Hash) -> u64 {
 pub fn stem(name: &str) -> Cow<'_, str> {
     static SERIAL: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new("(?:[_/-][0-9]+)+($|_grad|_rewritten|_frozen)").ok());
+    if !name.bytes().any(|byte| byte.is_ascii_digit()) {
+        return name.into();
+    }
     SERIAL.as_ref().map_or(name.into(), |serial| serial.replace_all(name, "$1"))
 }
 
@@ -100,14 +103,14 @@ fn likeness(kind: Kind) -> Likeness {
 }
 
 /// The likeness of each kind of one graph, worked out when first asked for.
-pub struct Likenesses(Vec<Option<Likeness>>);
+pub struct Likenesses(Vec<OnceLock<Likeness>>);
 
 impl Likenesses {
     pub fn new(graph: &Graph) -> Self {
-        Self(vec![None; graph.kinds().len()])
+        Self(vec![OnceLock::new(); graph.kinds().len()])
     }
 
-    pub fn of(&mut self, kind: Kind) -> Likeness {
-        *self.0[kind.id().index()].get_or_insert_with(|| likeness(kind))
+    pub fn of(&self, kind: Kind) -> Likeness {
+        *self.0[kind.id().index()].get_or_init(|| likeness(kind))
     }
 }

@@ -40,7 +40,7 @@ pub fn compare(kinds: [Kind; 2]) -> KindDiff {
     let [old, new] = kinds;
     let mut diff = KindDiff::default();
     if old.op() != new.op() && op_stem(old) != op_stem(new) {
-        let op = Delta::between("", Some(old.op().into()), Some(new.op().into()));
+        let op = Delta::of("", kinds.map(|kind| Some(kind.op().into())));
         return KindDiff { op, reshapes: true, ..diff };
     }
     let [old_names, new_names] = kinds.map(Kind::called_names);
@@ -72,8 +72,7 @@ pub fn compare(kinds: [Kind; 2]) -> KindDiff {
         }
     }
     diff.reshapes |= !diff.attrs.is_empty();
-    let [before, after] =
-        kinds.map(|kind| Some(kind.device().to_owned()).filter(|device| !device.is_empty()));
-    diff.attrs.extend(Delta::between("device", before, after));
+    let devices = kinds.map(|kind| Some(kind.device().to_owned()).filter(|device| !device.is_empty()));
+    diff.attrs.extend(Delta::of("device", devices));
     diff
 }

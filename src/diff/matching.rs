@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::identity::{Likenesses, hash};
 use crate::graph::{Body, Node, NodeId};
+use crate::task::side_by_side;
 
 /// Which node of one body is which of the other. Side 0 is the old one.
 pub struct Matching<'g> {
@@ -24,7 +25,7 @@ struct Place {
 }
 
 impl<'g> Matching<'g> {
-    pub fn new(bodies: [Body<'g>; 2], likenesses: &mut [Likenesses; 2]) -> Self {
+    pub fn new(bodies: [Body<'g>; 2], likenesses: &[Likenesses; 2]) -> Self {
         let [old, new] = bodies;
         let partners = bodies.map(|body| vec![None; body.ids().len()]);
         let mut matching = Self { bodies, partners, starts: bodies.map(|body| body.ids().start) };
@@ -52,6 +53,12 @@ impl<'g> Matching<'g> {
         *self.partners[side].get(node.index().checked_sub(self.starts[side])?)?
     }
 
+    /// What the old body's node of this name is called in the new one; any other name as it is.
+    pub fn new_name<'a>(&'a self, old: &'a str) -> &'a str {
+        let partner = self.bodies[0].find(old).and_then(|node| self.partner(0, node.id()));
+        partner.map_or(old, |id| self.bodies[1].graph().node(id).name())
+    }
+
     /// The nodes of one side that have no partner.
     pub fn unpaired(&self, side: usize) -> impl Iterator<Item = Node<'g>> + '_ {
         let body = self.bodies[side];
@@ -73,7 +80,7 @@ impl<'g> Matching<'g> {
         }
     }
 
-    fn places(&self, side: usize, likenesses: &mut Likenesses) -> Vec<Place> {
+    fn places(&self, side: usize, likenesses: &Likenesses) -> Vec<Place> {
         let (body, start) = (self.bodies[side], self.starts[side]);
         let (mut order, graph) = (body.order(), body.graph());
         order.sorted.append(&mut order.stuck);
@@ -116,12 +123,9 @@ impl<'g> Matching<'g> {
         places
     }
 
-    fn pair_by_place(&mut self, [old, new]: &mut [Likenesses; 2]) {
-        const WORTH_A_THREAD: usize = 4000;
-        let places = match self.bodies[0].ids().len() >= WORTH_A_THREAD {
-            true => rayon::join(|| self.places(0, old), || self.places(1, new)).into(),
-            false => [self.places(0, old), self.places(1, new)],
-        };
+    fn pair_by_place(&mut self, [old, new]: &[Likenesses; 2]) {
+        let size = self.bodies[0].ids().len();
+        let places: [_; 2] = side_by_side(size, || self.places(0, old), || self.places(1, new)).into();
         // Nodes alike in both directions cannot be told apart, and pair off in order. One direction
         // is enough where it singles a node out.
         self.pair_alike(&places, |place| hash((place.above, place.below)), false);

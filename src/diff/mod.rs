@@ -2,21 +2,26 @@
 //! their defaults, and the numbers that TensorFlow appends to function names are not differences.
 
 mod bodies;
+mod collections;
 mod functions;
 mod identity;
 mod kinds;
 mod matching;
+mod objects;
 mod outline;
+mod printed;
 mod shapes;
+mod unknown;
 mod weights;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 pub use weights::WeightChange;
 
 use crate::format::{Format, Model};
-use crate::task::{Cancelled, Task};
+use crate::task::{Cancelled, Task, side_by_side};
 
 /// One thing before and after. A side that lacks it has `None`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize)]
@@ -31,8 +36,13 @@ pub struct Delta {
 
 impl Delta {
     /// `None` if both sides are the same.
-    fn between(part: impl Into<String>, before: Option<String>, after: Option<String>) -> Option<Arc<Self>> {
+    fn of(part: impl Into<String>, [before, after]: [Option<String>; 2]) -> Option<Arc<Self>> {
         (before != after).then(|| Arc::new(Self { part: part.into(), before, after }))
+    }
+
+    /// Something that just one side has.
+    fn only(part: &str, side: usize, value: String) -> Option<Arc<Self>> {
+        Self::of(part, if side == 0 { [Some(value), None] } else { [None, Some(value)] })
     }
 }
 
@@ -54,6 +64,12 @@ fn note(changes: &mut Vec<Change>, name: impl Fn() -> String, deltas: impl IntoI
     changes.extend(deltas.into_iter().map(|delta| Change { name: name(), delta }));
 }
 
+/// Each key of either map, with its value on both sides.
+fn joined<K: Ord + Clone, V>(mut maps: [BTreeMap<K, V>; 2]) -> impl Iterator<Item = (K, [Option<V>; 2])> {
+    let keys: BTreeSet<_> = maps.iter().flat_map(BTreeMap::keys).cloned().collect();
+    keys.into_iter().map(move |key| (key.clone(), maps.each_mut().map(|map| map.remove(&key))))
+}
+
 /// A node that has another name but the same place in the graph.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Renamed {
@@ -66,7 +82,7 @@ pub struct Renamed {
 /// Every difference between two models.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Diff {
-    /// In GraphDef versions, tags, and what loading runs and reads.
+    /// In GraphDef versions, tags, what loading runs and reads, collections and Python objects.
     pub model: Vec<Change>,
     /// In signatures.
     pub signatures: Vec<Change>,
@@ -126,7 +142,14 @@ impl Diff {
 /// ```
 pub fn compare(old: &Arc<Model>, new: &Arc<Model>, task: &Task) -> Result<Diff, Cancelled> {
     let models = [&**old, &**new];
-    let mut comparer = bodies::Comparer::new(models, task);
+    let unknown = |model| unknown::Unknown::of(model, task);
+    let (first, second) = side_by_side(new.graph.len(), || unknown(old), || unknown(new));
+    let (unknown, unread) = match first.and_then(|first| Ok([first, second?])) {
+        Ok(both) => (both, None),
+        Err(error) => (Default::default(), Some(format!("unknown fields: {error}"))),
+    };
+    let mut comparer = bodies::Comparer::new(models, &unknown, task);
+    comparer.diff.not_compared.extend(unread);
     let mut top = None;
     if comparer.diff.both_have("the graph", models, |model| model.format != Format::Checkpoint) {
         task.begin("comparing nodes", new.graph.len() as u64);
@@ -134,8 +157,8 @@ pub fn compare(old: &Arc<Model>, new: &Arc<Model>, task: &Task) -> Result<Diff, 
         functions::compare(&mut comparer)?;
     }
     let bodies::Comparer { mut diff, mut tensors, reshaped, .. } = comparer;
-    outline::compare(models, top.as_ref(), &mut diff);
     if let Some(top) = &top {
+        outline::compare(models, &unknown, top, &mut diff);
         diff.shapes = shapes::compare([old, new], top, reshaped, task)?;
     }
     if !outline::lost_checkpoint(models, &mut diff)

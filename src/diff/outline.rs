@@ -1,33 +1,35 @@
 //! Compares what is around the graph: versions, tags, what loading runs and reads, and signatures.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::matching::Matching;
-use super::{Delta, Diff, note};
-use crate::format::{Format, Meta, Model, Saved, SignatureTensor, signature_tensors};
+use super::printed::first_difference;
+use super::unknown::{Fields, Unknown, fingerprint};
+use super::{Delta, Diff, collections, joined, note, objects};
+use crate::format::{Container, Format, Meta, Model, Saved, SignatureTensor, signature_tensors};
 use crate::graph::Port;
-use crate::proto::SignatureDef;
-use crate::report::{byte_size, counted};
+use crate::proto::descriptor::{SAVER_DEF, TENSOR_PROTO, TYPE_SPEC_PROTO};
+use crate::proto::tensor_info::Encoding;
+use crate::proto::{SaverDef, SignatureDef, TensorInfo, TypeSpecProto};
+use crate::report::counted;
 use crate::source::Span;
+use crate::tensor::checksum;
 
-/// Each key of either map, with its value on both sides.
-pub fn joined<K: Ord + Clone, V>(mut maps: [BTreeMap<K, V>; 2]) -> impl Iterator<Item = (K, [Option<V>; 2])> {
-    let keys: BTreeSet<_> = maps.iter().flat_map(BTreeMap::keys).cloned().collect();
-    keys.into_iter().map(move |key| (key.clone(), maps.each_mut().map(|map| map.remove(&key))))
-}
-
-pub fn compare(models: [&Model; 2], top: Option<&Matching>, diff: &mut Diff) {
-    let Some(top) = top else { return };
+pub fn compare(models: [&Model; 2], unknown: &[Unknown; 2], top: &Matching, diff: &mut Diff) {
     let mut both = |name: &str, value: &dyn Fn(&Model) -> Option<String>| {
-        if let [Some(before), Some(after)] = models.map(value) {
-            note(&mut diff.model, || name.into(), Delta::between("", Some(before), Some(after)));
+        if let sides @ [Some(_), Some(_)] = models.map(value) {
+            note(&mut diff.model, || name.into(), Delta::of("", sides));
         }
     };
     both("producer version", &|model| Some(model.graph.versions().producer.to_string()));
     both("min consumer version", &|model| Some(model.graph.versions().min_consumer.to_string()));
     both("bad consumer versions", &|model| Some(format!("{:?}", model.graph.versions().bad_consumers)));
     both("tags", &|model| (model.format == Format::SavedModel).then(|| format!("{:?}", model.tag_sets)));
+    note(
+        &mut diff.model,
+        || "graph".into(),
+        Fields::deltas(unknown.each_ref().map(|side| Some(&side.graph))),
+    );
     for (model, which) in models.iter().zip(["first", "second"]) {
         let cut = model.cut.map(|offset| format!("cut short at byte {offset}"));
         diff.not_compared.extend(cut.map(|cut| format!("the rest of the {which} model, which is {cut}")));
@@ -43,6 +45,16 @@ pub fn compare(models: [&Model; 2], top: Option<&Matching>, diff: &mut Diff) {
         loading_step("restore op", [old, new].map(restore), top, diff);
         loading_step("initialiser", [old, new].map(Meta::init_ops), top, diff);
     }
+    if let [Some(old), Some(new)] = models.map(meta_graph) {
+        records([old, new], top, diff);
+        note(
+            &mut diff.model,
+            || "meta graph".into(),
+            Fields::deltas(unknown.each_ref().map(|side| Some(&side.container))),
+        );
+    } else {
+        diff.both_have("the meta graph", models, |model| meta_graph(model).is_some());
+    }
     let signatures = models.map(|model| model.signatures().collect());
     let may_have = |model: &Model| model.signatures().next().is_some();
     if models.iter().all(|model| model.format == Format::SavedModel)
@@ -52,12 +64,41 @@ pub fn compare(models: [&Model; 2], top: Option<&Matching>, diff: &mut Diff) {
     }
 }
 
+/// A TensorFlow.js model has signatures, but no real meta graph.
+fn meta_graph(model: &Model) -> Option<&Meta> {
+    model.meta.as_ref().filter(|_| !matches!(model.container, Container::GraphDef))
+}
+
+/// Compares what Python's loaders read beside the graph: the saver, collections and objects.
+fn records(metas: [&Meta; 2], top: &Matching, diff: &mut Diff) {
+    if let [Some(old), Some(new)] = metas.map(|meta| meta.saver.as_ref()) {
+        loading_step("save op", [old, new].map(|saver| vec![saver.save_tensor_name.clone()]), top, diff);
+        loading_step(
+            "checkpoint path",
+            [old, new].map(|saver| vec![saver.filename_tensor_name.clone()]),
+            top,
+            diff,
+        );
+        let settings = [old, new].map(|saver| {
+            let [filename_tensor_name, save_tensor_name, restore_op_name] = Default::default();
+            SaverDef { filename_tensor_name, save_tensor_name, restore_op_name, ..*saver }
+        });
+        note(&mut diff.model, || "saver".into(), first_difference("", settings.each_ref(), &SAVER_DEF));
+    }
+    collections::compare(metas.map(|meta| &meta.collections), top, &mut diff.model);
+    let none = Span::default();
+    match objects::compare(metas.map(|meta| meta.object_graph.as_ref().unwrap_or(&none)), top) {
+        Ok(changes) => diff.model.extend(changes),
+        Err(error) => diff.not_compared.push(format!("the Python objects: {error}")),
+    }
+}
+
 /// Compares the nodes that loading runs.
 fn loading_step(step: &str, names: [Vec<String>; 2], top: &Matching, diff: &mut Diff) {
     let [old, new] = &names;
     if old.len() != new.len() || old.iter().zip(new).any(|(old, new)| !is_same_tensor([old, new], top)) {
-        let [before, after] = names.map(|names| (!names.is_empty()).then(|| names.join(", ")));
-        note(&mut diff.model, || step.into(), Delta::between("", before, after));
+        let sides = names.map(|names| (!names.is_empty()).then(|| names.join(", ")));
+        note(&mut diff.model, || step.into(), Delta::of("", sides));
     }
 }
 
@@ -77,18 +118,14 @@ pub fn lost_checkpoint(models: [&Model; 2], diff: &mut Diff) -> bool {
     });
     let is_lost = are_whole_folders(models) && before.is_some() && after.is_some() && before != after;
     if is_lost {
-        note(&mut diff.model, || "variables".into(), Delta::between("", before, after));
+        note(&mut diff.model, || "variables".into(), Delta::of("", [before, after]));
     }
     is_lost
 }
 
 fn describe_file(path: &Path) -> Option<String> {
-    let (bytes, mut sum) = (
-        Span::open(Some(path).filter(|path| path.is_file())?).ok()?,
-        crc32c::Crc32cWriter::new(std::io::sink()),
-    );
-    bytes.write_to(&mut sum).ok()?;
-    Some(format!("{}, checksum {:08x}", byte_size(bytes.len()), sum.crc32c()))
+    let bytes = Span::open(Some(path).filter(|path| path.is_file())?).ok()?;
+    Some(fingerprint(bytes.len(), checksum::plain(&bytes).ok()?))
 }
 
 fn assets(models: [&Model; 2], diff: &mut Diff) {
@@ -105,23 +142,39 @@ fn assets(models: [&Model; 2], diff: &mut Diff) {
             diff.not_compared.push(format!("the asset {file}, which cannot be read in both models"));
             continue;
         }
-        let [before, after] =
+        let sides =
             sides.map(|side| side.map(|content| content.unwrap_or_else(|| "missing or unreadable".into())));
-        note(&mut diff.model, || format!("asset {file}"), Delta::between("", before, after));
+        note(&mut diff.model, || format!("asset {file}"), Delta::of("", sides));
     }
 }
 
 fn signature(key: &str, defs: [Option<&SignatureDef>; 2], top: &Matching, diff: &mut Diff) {
     let mut deltas = Vec::new();
     if let [Some(old), Some(new)] = defs {
-        deltas.extend(Delta::between("method", Some(old.method_name.clone()), Some(new.method_name.clone())));
+        deltas.extend(Delta::of("method", [old, new].map(|def| Some(def.method_name.clone()))));
+        for (alias, values) in joined([old, new].map(|def| def.defaults.iter().collect())) {
+            let part = format!("default of {alias}");
+            deltas.extend(match values {
+                [Some(old), Some(new)] => first_difference(&part, [old, new], &TENSOR_PROTO),
+                values => Delta::of(part, values.map(|value| value.map(|_| "a value".into()))),
+            });
+        }
         for (side, maps) in [("input", [&old.inputs, &new.inputs]), ("output", [&old.outputs, &new.outputs])]
         {
+            for (alias, old) in maps[0] {
+                if let Some(specs) = type_spec(old).zip(maps[1].get(alias).and_then(type_spec)) {
+                    deltas.extend(first_difference(
+                        &format!("{side} {alias}"),
+                        specs.into(),
+                        &TYPE_SPEC_PROTO,
+                    ));
+                }
+            }
             let by_alias = maps
                 .map(|map| signature_tensors(map).into_iter().map(|one| (one.alias.clone(), one)).collect());
             for (alias, tensors) in joined(by_alias) {
                 let is_moved = matches!(&tensors, [Some(old), Some(new)] if !is_same_tensor([&old.tensor, &new.tensor], top));
-                let [before, after] = tensors.map(|tensor| {
+                let sides = tensors.map(|tensor| {
                     let SignatureTensor { tensor, dtype, shape, .. } = tensor?;
                     Some(if is_moved {
                         format!("{dtype} {shape} at {tensor}")
@@ -129,16 +182,21 @@ fn signature(key: &str, defs: [Option<&SignatureDef>; 2], top: &Matching, diff: 
                         format!("{dtype} {shape}")
                     })
                 });
-                deltas.extend(Delta::between(format!("{side} {alias}"), before, after));
+                deltas.extend(Delta::of(format!("{side} {alias}"), sides));
             }
         }
     } else {
         let size = |def: &SignatureDef| {
             format!("{}, {}", counted(def.inputs.len(), "input"), counted(def.outputs.len(), "output"))
         };
-        deltas.extend(Delta::between("", defs[0].map(size), defs[1].map(size)));
+        deltas.extend(Delta::of("", defs.map(|def| def.map(size))));
     }
     note(&mut diff.signatures, || key.into(), deltas);
+}
+
+fn type_spec(info: &TensorInfo) -> Option<&TypeSpecProto> {
+    let Some(Encoding::CompositeTensor(composite)) = &info.encoding else { return None };
+    composite.type_spec.as_ref()
 }
 
 fn is_same_tensor(names: [&str; 2], top: &Matching) -> bool {

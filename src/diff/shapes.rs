@@ -9,7 +9,7 @@ use super::{Change, Delta};
 use crate::format::Model;
 use crate::graph::{Node, NodeId, Port};
 use crate::infer::Inference;
-use crate::task::{Cancelled, Task};
+use crate::task::{Cancelled, Task, side_by_side};
 use crate::tensor::Shape;
 
 /// A count attr may claim billions of outputs.
@@ -58,14 +58,14 @@ pub fn compare(
         }
         Ok((distinct, positions))
     };
-    let (old, new) = rayon::join(|| shapes(0), || shapes(1));
+    let (old, new) = side_by_side(graph.len(), || shapes(0), || shapes(1));
     let ((old_shapes, old), (new_shapes, new)) = (old?, new?);
     let mut deltas = HashMap::default();
     let changes = ports.iter().zip(old.into_iter().zip(new)).filter_map(|(ports, (old, new))| {
         let text = |shapes: &[Shape], at: u32| Some(shapes[at as usize].to_string());
         let delta = deltas
             .entry((old, new))
-            .or_insert_with(|| Delta::between("", text(&old_shapes, old), text(&new_shapes, new)));
+            .or_insert_with(|| Delta::of("", [text(&old_shapes, old), text(&new_shapes, new)]));
         Some(Change { delta: delta.clone()?, name: graph.port_name(ports[1])? })
     });
     Ok(changes.collect())

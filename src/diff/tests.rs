@@ -1,5 +1,7 @@
 use crate::format::Model;
-use crate::testing::graph;
+use crate::proto::descriptor::META_GRAPH_DEF;
+use crate::proto::{text, wire};
+use crate::testing::{self, graph};
 
 use super::*;
 
@@ -105,4 +107,103 @@ fn eight_bit_floats_are_shown_by_value() {
     let graph =
         |bits| format!("c = Const() value={{tensor {{ dtype: DT_FLOAT8_E4M3FN tensor_content: '{bits}' }}}}");
     assert_eq!(diff(&graph('8'), &graph('@')).weights[0].after.as_deref(), Some("float8_e4m3fn [] 2.0"));
+}
+
+fn binary(source: &str) -> Vec<u8> {
+    text::to_binary(source.as_bytes(), &META_GRAPH_DEF).unwrap().bytes
+}
+
+fn meta_graph(rest: &str) -> Vec<u8> {
+    binary(&format!("graph_def {{ {} }} {rest}", testing::text(CHAIN)))
+}
+
+/// Every change between two meta graphs, without checksums.
+fn all_changes(old: Vec<u8>, new: Vec<u8>) -> Vec<String> {
+    let open =
+        |bytes: Vec<u8>| crate::format::open_bytes("absent".as_ref(), bytes.into(), &Default::default());
+    let [old, new] = [old, new].map(|bytes| Arc::new(open(bytes).unwrap()));
+    let found = compare(&old, &new, &Task::default()).unwrap();
+    let checksum = regex::Regex::new(", checksum [0-9a-f]+").unwrap();
+    let all = [found.model, found.signatures, found.functions, found.attrs].concat();
+    lines(&all).iter().map(|line| checksum.replace_all(line, "").into()).collect()
+}
+
+#[test]
+fn collections_the_saver_and_defaults_are_compared() {
+    let rest = |node, step, extra| {
+        meta_graph(&format!(
+            "collection_def {{ key: 'outs' value {{ node_list {{ value: ['x', '{node}'] }} }} }}
+            collection_def {{ key: '{extra}' value {{ int64_list {{ value: 1 }} }} }}
+            saver_def {{ max_to_keep: {step} }}
+            signature_def {{ key: 's' value {{ defaults {{ key: 'in' value {{ int_val: {step} }} }} }} }}"
+        ))
+    };
+    assert_eq!(all_changes(rest("a", 1, "one"), rest("a", 1, "one")), [""; 0]);
+    let want = [
+        "saver||max_to_keep: 1|max_to_keep: 2",
+        "collection one||1 item|-",
+        "collection outs|item 1|a|b",
+        "collection two||-|1 item",
+        "s|default of in|int_val: 1|int_val: 2",
+    ];
+    assert_eq!(all_changes(rest("a", 1, "one"), rest("b", 2, "two")), want);
+}
+
+#[test]
+fn objects_are_paired_by_name_whatever_their_numbers() {
+    let objects = |[w, v, f]: [usize; 3], serial: u32, trainable: bool, captures_w: bool, name: &str| {
+        let mut nodes = vec![String::new(); 4];
+        nodes[0] = format!(
+            "children [{{ node_id: {w} local_name: 'w' }}, {{ node_id: {v} local_name: '{name}' }}, {{ node_id: {f} local_name: 'f' }}]"
+        );
+        (nodes[w], nodes[v]) = (format!("variable {{ trainable: {trainable} }}"), "variable {}".into());
+        nodes[f] = format!("function {{ concrete_functions: 'f_{serial}' }}");
+        let (nodes, captured) = (nodes.join("} nodes {"), if captures_w { w } else { v });
+        meta_graph(&format!(
+            "object_graph_def {{ nodes {{ {nodes} }} concrete_functions {{ key: 'f_{serial}' value {{ bound_inputs: {captured} }} }} }}"
+        ))
+    };
+    let against = |new| all_changes(objects([1, 2, 3], 7, true, true, "v"), new);
+    assert_eq!(against(objects([3, 1, 2], 99, true, true, "v")), [""; 0]);
+    assert_eq!(against(objects([3, 1, 2], 7, false, true, "v")), ["object w|variable|trainable: true|-"]);
+    assert_eq!(
+        against(objects([1, 2, 3], 7, true, true, "u")),
+        ["object u||-|variable", "object v||variable|-"]
+    );
+    assert_eq!(
+        against(objects([1, 2, 3], 7, true, false, "v")),
+        ["object f.(capture 0 of trace 0)|refers to|object w|object v"]
+    );
+    assert_eq!(against(meta_graph("")), ["root object||object|-"]);
+    let damaged = crate::tensor::mutations(&objects([1, 2, 3], 7, true, true, "v"), 500);
+    let opens = |bytes: &Vec<u8>| {
+        crate::format::open_bytes("absent".as_ref(), bytes.clone().into(), &Default::default()).is_ok()
+    };
+    assert!(damaged.filter(opens).filter(|bytes| !against(bytes.clone()).is_empty()).count() > 20);
+}
+
+#[test]
+fn unknown_fields_are_compared_wherever_they_are() {
+    let field = |number: u32, body: &[u8]| {
+        let mut field = Vec::new();
+        wire::put_bytes(&mut field, number, body);
+        field
+    };
+    let node = |rest: &[u8]| field(2, &field(1, &[b"\x0a\x01n\x12\x04NoOp", rest].concat()));
+    type Place<'a> = &'a dyn Fn(&[u8]) -> Vec<u8>;
+    let places: [(Place, &str, &str); 5] = [
+        (&|odd| odd.into(), "meta graph", "MetaGraphDef"),
+        (&|odd| field(2, odd), "graph", "GraphDef"),
+        (&node, "n", "NodeDef"),
+        (&|odd| node(&field(5, &[field(1, b"_a"), field(2, odd)].concat())), "n", "AttrValue"),
+        (&|odd| field(2, &field(2, &field(1, &[b"\x0a\x03\x0a\x01f", odd].concat()))), "f", "FunctionDef"),
+    ];
+    for (place, name, message) in places {
+        let with = |value: &[u8]| [meta_graph(""), place(&field(1000, value))].concat();
+        assert_eq!(all_changes(with(b"a"), with(b"a")), [""; 0]);
+        assert_eq!(
+            all_changes(with(b"a"), with(b"b")),
+            [format!("{name}|unknown field 1000 of {message}|1 B|1 B")]
+        );
+    }
 }

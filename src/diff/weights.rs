@@ -3,8 +3,7 @@
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::Diff;
-use super::outline::joined;
+use super::{Diff, joined};
 use crate::format::Model;
 use crate::report::counted;
 use crate::task::{Cancelled, Task};

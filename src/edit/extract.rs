@@ -235,6 +235,6 @@ pub fn extract(model: &Arc<Model>, outputs: &[Port], inputs: &[(Port, Shape)], t
     if !inputs.is_empty() {
         check_branches(graph, &part.graph)?;
     }
-    let model = guard::no_worse(&model, part, Some(&|node| node.full_name()), task)?;
+    let model = guard::no_worse(&model, part, guard::Kinship::SameNames, task)?;
     Ok(Edit { model, summary, notes })
 }

@@ -8,7 +8,7 @@ use super::{EditError, Result, listed};
 use crate::check::{self, CheckOptions};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::format::Model;
-use crate::graph::Node;
+use crate::graph::{Graph, NodeId};
 use crate::infer::Inference;
 use crate::report::counted;
 use crate::task::Task;
@@ -20,30 +20,45 @@ fn errors(model: &Arc<Model>, task: &Task) -> Result<Vec<Diagnostic>> {
     Ok(problems)
 }
 
-/// What an edit has done to a node's name, so that an error that was already there is recognized.
-pub(super) type NewName<'a> = dyn Fn(Node) -> String + 'a;
+/// How the nodes of an edited model are known among those of the old one, so that an error that was
+/// already there is recognized.
+#[derive(Clone, Copy)]
+pub(super) enum Kinship {
+    SameIds,
+    SameNames,
+    /// Errors are only counted by rule.
+    Unrelated,
+}
 
-/// `new`, unless it has an error that `old` lacks. Without `new_name`, errors are only counted by rule.
-pub(super) fn no_worse(
-    old: &Arc<Model>,
-    new: Model,
-    new_name: Option<&NewName>,
-    task: &Task,
-) -> Result<Arc<Model>> {
+/// What tells an error from others: its rule, and its node's id, or its function and name.
+type Identity<'g> = (&'static str, Option<NodeId>, Option<(Option<&'g str>, &'g str)>);
+
+fn identity<'g>(error: &Diagnostic, graph: &'g Graph, kinship: Kinship) -> Identity<'g> {
+    let (id, name) = match (kinship, error.node.map(|id| graph.node(id))) {
+        (Kinship::SameIds, _) => (error.node, None),
+        (Kinship::SameNames, Some(node)) => (None, Some((node.body().name(), node.name()))),
+        _ => (None, None),
+    };
+    (error.finding.code, id, name)
+}
+
+/// `new`, unless it has an error that `old` lacks.
+pub(super) fn no_worse(old: &Arc<Model>, new: Model, kinship: Kinship, task: &Task) -> Result<Arc<Model>> {
     let new = Arc::new(new);
     let mut added = errors(&new, task)?;
     // Most models are sound, and need only the one check.
     if added.is_empty() {
         return Ok(new);
     }
-    let mut known = HashMap::<_, usize>::default();
-    for error in errors(old, task)? {
-        let name = error.node.zip(new_name).map(|(id, new_name)| new_name(old.graph.node(id)));
-        *known.entry((error.finding.code, name)).or_default() += 1;
+    let before = errors(old, task)?;
+    let before = before.iter().map(|error| identity(error, &old.graph, kinship));
+    if before.clone().eq(added.iter().map(|error| identity(error, &new.graph, kinship))) {
+        return Ok(new);
     }
+    let mut known = HashMap::<_, usize>::default();
+    before.for_each(|error| *known.entry(error).or_default() += 1);
     added.retain(|error| {
-        let name = error.node.filter(|_| new_name.is_some()).map(|id| new.graph.node(id).full_name());
-        let count = known.get_mut(&(error.finding.code, name)).filter(|count| **count > 0);
+        let count = known.get_mut(&identity(error, &new.graph, kinship)).filter(|count| **count > 0);
         count.map(|count| *count -= 1).is_none()
     });
     if added.is_empty() {

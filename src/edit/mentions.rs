@@ -1,6 +1,8 @@
 //! The places outside a node's own name and inputs where graphs mention nodes and tensors.
 
-use crate::proto::wire;
+use prost::Message;
+
+use crate::proto::{CollectionDef, wire};
 
 /// Where the names are in a message, by field number.
 pub(super) enum Layout {
@@ -75,7 +77,7 @@ fn in_collection(key: &[u8]) -> Option<&'static Layout> {
 }
 
 /// Appends the new spelling of a node's name.
-pub(super) type Respell<'a> = dyn Fn(&[u8], &mut Vec<u8>) + 'a;
+pub(crate) type Respell<'a> = dyn Fn(&[u8], &mut Vec<u8>) + 'a;
 
 /// Appends `node`, `node:slot` or `^node` with the node respelt.
 #[inline]
@@ -91,6 +93,16 @@ pub(super) fn respell_tensor(text: &[u8], respell: &Respell, out: &mut Vec<u8>) 
         respell(node, out);
     }
     out.extend_from_slice(slot);
+}
+
+/// The collection with this key, with each name in it respelt.
+pub(crate) fn respelt_collection(key: &str, collection: &CollectionDef, respell: &Respell) -> CollectionDef {
+    let (mut entry, mut respelt) = (Vec::new(), Vec::new());
+    wire::put_bytes(&mut entry, 1, key.as_bytes());
+    wire::put_bytes(&mut entry, 2, &collection.encode_to_vec());
+    Layout::Collection.respell(&entry, respell, &mut respelt);
+    CollectionDef::decode(wire::last_body(&respelt, 2).unwrap_or_default())
+        .unwrap_or_else(|_| collection.clone())
 }
 
 impl Layout {

@@ -95,15 +95,15 @@ fn respelt(layout: &Layout, old: &Span, respell: &Respell) -> Result<Step> {
 pub fn rename(model: &Arc<Model>, renaming: &Renaming, task: &Task) -> Result<Edit> {
     let (model, mut notes) = editable(model, task)?;
     let respell = &|name: &[u8], out: &mut Vec<u8>| renaming.respell(name, out);
-    let new_name = &|node: Node| {
+    let is_renamed = |node: &Node| {
         let mut name = Vec::new();
         respell(node.name().as_bytes(), &mut name);
-        if node.body().name().is_some() { node.full_name() } else { String::from_utf8_lossy(&name).into() }
+        name != node.name().as_bytes()
     };
     if model.meta.as_ref().is_some_and(|meta| meta.saver.is_none() && meta.object_graph.is_none()) {
         let mut variables =
             model.graph.top().nodes().filter(|node| model.variable_value(node.id()).is_some());
-        if let Some(variable) = variables.find(|&node| new_name(node) != node.name()) {
+        if let Some(variable) = variables.find(is_renamed) {
             return Err(EditError::Refused(format!(
                 "this model has no saver, so its variables are restored by name, and renaming '{}' would \
                  part it from its value; `freeze` it first",
@@ -121,7 +121,12 @@ pub fn rename(model: &Arc<Model>, renaming: &Renaming, task: &Task) -> Result<Ed
         notes.push("The SessionBundle signatures in `serving_signatures` still use the old names.".into());
     }
     Ok(Edit {
-        model: guard::no_worse(&model, container::with_graph(&model, graph, in_meta)?, Some(new_name), task)?,
+        model: guard::no_worse(
+            &model,
+            container::with_graph(&model, graph, in_meta)?,
+            guard::Kinship::SameIds,
+            task,
+        )?,
         summary: format!("Renamed {}", counted(renamer.renamed, "node")),
         notes,
     })

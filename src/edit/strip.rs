@@ -158,7 +158,7 @@ pub fn strip(model: &Arc<Model>, what: Stripping, task: &Task) -> Result<Edit> {
         model: guard::no_worse(
             &model,
             container::with_graph(&model, graph, in_meta)?,
-            Some(&|node| node.full_name()),
+            guard::Kinship::SameNames,
             task,
         )?,
         summary: format!("Removed {}", parts.join(", ")),

@@ -249,5 +249,5 @@ pub fn freeze(model: &Arc<Model>, fetches: Fetches, task: &Task) -> Result<Edit>
     if is_cut {
         check_branches(graph, &frozen.graph)?;
     }
-    Ok(Edit { model: guard::no_worse(&model, frozen, None, task)?, summary, notes })
+    Ok(Edit { model: guard::no_worse(&model, frozen, guard::Kinship::Unrelated, task)?, summary, notes })
 }

@@ -1,0 +1,158 @@
+//! Compares the Python objects of two TensorFlow 2 exports, which `tf.saved_model.load` rebuilds.
+//! Objects are paired by the names that lead to them, since their numbers shift.
+
+use std::collections::BTreeMap;
+use std::mem::take;
+
+use super::identity::stem;
+use super::matching::Matching;
+use super::printed::first_difference;
+use super::{Change, Delta, joined, note};
+use crate::proto::descriptor::{SAVED_CONCRETE_FUNCTION, SAVED_OBJECT};
+use crate::proto::saved_object::Kind;
+use crate::proto::wire::{self, WireError};
+use crate::proto::{SavedConcreteFunction, SavedObject, SavedObjectGraph};
+use crate::source::Span;
+
+/// The objects that one refers to, by what it calls them.
+type References = BTreeMap<String, i32>;
+
+/// Two objects that stand for each other, and how they were reached.
+struct Pair {
+    ids: [usize; 2],
+    parent: usize,
+    label: String,
+}
+
+struct Pairing {
+    graphs: [SavedObjectGraph; 2],
+    pairs: Vec<Pair>,
+    /// For each object, the position of its pair.
+    places: [Vec<Option<usize>>; 2],
+    changes: Vec<Change>,
+}
+
+fn function_names(object: &mut SavedObject) -> &mut [String] {
+    match &mut object.kind {
+        Some(Kind::Function(function)) => &mut function.concrete_functions,
+        Some(Kind::BareConcreteFunction(bare)) => std::slice::from_mut(&mut bare.concrete_function_name),
+        Some(Kind::CapturedTensor(tensor)) => std::slice::from_mut(&mut tensor.concrete_function),
+        _ => &mut [],
+    }
+}
+
+impl Pairing {
+    /// The path of attributes to a pair, and on to `last`.
+    fn name(&self, pair: usize, last: &str) -> String {
+        const DEEPEST: usize = 32;
+        let up = std::iter::successors(Some(pair), |&pair| Some(self.pairs[pair].parent));
+        let mut labels: Vec<_> =
+            up.take_while(|&pair| pair > 0).take(DEEPEST).map(|pair| &*self.pairs[pair].label).collect();
+        labels.reverse();
+        labels.extend(Some(last).filter(|last| !last.is_empty()));
+        if labels.is_empty() { "root object".into() } else { format!("object {}", labels.join(".")) }
+    }
+
+    fn describe(&self, side: usize, id: i32) -> String {
+        let object = usize::try_from(id).ok().and_then(|id| self.graphs[side].nodes.get(id));
+        match object.and_then(|object| object.kind.as_ref()) {
+            Some(Kind::UserObject(object)) => &object.identifier,
+            Some(Kind::Variable(_)) => "variable",
+            Some(Kind::Function(_) | Kind::BareConcreteFunction(_)) => "function",
+            Some(Kind::Asset(_)) => "asset",
+            Some(Kind::Constant(_) | Kind::CapturedTensor(_)) => "tensor",
+            Some(Kind::Resource(_)) => "resource",
+            None => "object",
+        }
+        .into()
+    }
+
+    /// Pairs the objects that a pair refers to by the same label, and notes those that do not match.
+    fn follow(&mut self, parent: usize, references: [References; 2]) {
+        for (label, ids) in joined(references) {
+            let place = |side: usize| self.places[side].get(usize::try_from(ids[side]?).ok()?).copied();
+            let delta = match [0, 1].map(place) {
+                [Some(None), Some(None)] => {
+                    let ids = ids.map(|id| id.unwrap_or(0) as usize);
+                    [0, 1].into_iter().for_each(|side| self.places[side][ids[side]] = Some(self.pairs.len()));
+                    self.pairs.push(Pair { ids, parent, label });
+                    continue;
+                }
+                [Some(old), Some(new)] if old == new => continue,
+                [Some(old), Some(new)] => Delta::of(
+                    "refers to",
+                    [old, new].map(|place| {
+                        Some(place.map_or("an object of its own".into(), |pair| self.name(pair, "")))
+                    }),
+                ),
+                _ => Delta::of("", [0, 1].map(|side| Some(self.describe(side, ids[side]?)))),
+            };
+            let change = delta.map(|delta| Change { name: self.name(parent, &label), delta });
+            self.changes.extend(change);
+        }
+    }
+
+    /// An object without its numbers: what is left of it, its traced functions, and its other references.
+    fn take_apart(&self, side: usize, id: usize) -> (SavedObject, Vec<SavedConcreteFunction>, References) {
+        let (mut object, mut references) = (self.graphs[side].nodes[id].clone(), References::new());
+        for dependency in take(&mut object.dependencies) {
+            references.insert(format!("(needs {})", dependency.local_name), dependency.node_id);
+        }
+        for (name, saveable) in take(&mut object.saveable_objects) {
+            references.insert(format!("(saves {name})"), saveable.save_function);
+            references.insert(format!("(restores {name})"), saveable.restore_function);
+        }
+        for slot in take(&mut object.slot_variables) {
+            let place = self.places[side].get(slot.original_variable_node_id as usize).copied().flatten();
+            let owner = place.map_or("another variable".into(), |pair| self.name(pair, ""));
+            references.insert(format!("(slot {} of {owner})", slot.slot_name), slot.slot_variable_node_id);
+        }
+        let mut functions = Vec::new();
+        for (trace, name) in function_names(&mut object).iter_mut().enumerate() {
+            let mut function = self.graphs[side].concrete_functions.get(name).cloned().unwrap_or_default();
+            let captures = take(&mut function.bound_inputs).into_iter().enumerate();
+            references.extend(captures.map(|(at, id)| (format!("(capture {at} of trace {trace})"), id)));
+            functions.push(function);
+            *name = stem(name).into();
+        }
+        (object, functions, references)
+    }
+}
+
+pub fn compare(sides: [&Span; 2], top: &Matching) -> Result<Vec<Change>, WireError> {
+    let graphs: [SavedObjectGraph; 2] = [wire::decode(sides[0])?, wire::decode(sides[1])?];
+    let mut places = graphs.each_ref().map(|graph| vec![None; graph.nodes.len()]);
+    let [[old_root, ..], [new_root, ..]] = places.each_mut().map(Vec::as_mut_slice) else {
+        let delta = Delta::of("", graphs.map(|graph| (!graph.nodes.is_empty()).then(|| "object".into())));
+        return Ok(Vec::from_iter(delta.map(|delta| Change { name: "root object".into(), delta })));
+    };
+    (*old_root, *new_root) = (Some(0), Some(0));
+    let root = Pair { ids: [0, 0], parent: 0, label: String::new() };
+    let mut pairing = Pairing { graphs, pairs: vec![root], places, changes: Vec::new() };
+    // All attributes are followed before any other reference, so that objects get the names they have in Python.
+    let (mut followed, mut compared) = (0, 0);
+    while let Some(ids) = pairing.pairs.get(compared).map(|pair| pair.ids) {
+        while let Some(ids) = pairing.pairs.get(followed).map(|pair| pair.ids) {
+            let children = [0, 1].map(|side| take(&mut pairing.graphs[side].nodes[ids[side]].children));
+            pairing.follow(
+                followed,
+                children.map(|all| all.into_iter().map(|one| (one.local_name, one.node_id)).collect()),
+            );
+            followed += 1;
+        }
+        let [(mut old, old_traces, old_references), (new, new_traces, new_references)] =
+            [0, 1].map(|side| pairing.take_apart(side, ids[side]));
+        pairing.follow(compared, [old_references, new_references]);
+        if let Some(Kind::Constant(constant)) = &mut old.kind {
+            constant.operation = top.new_name(&constant.operation).into();
+        }
+        let traces = old_traces.iter().zip(&new_traces);
+        let traces =
+            traces.filter_map(|traces| first_difference("", traces.into(), &SAVED_CONCRETE_FUNCTION));
+        let mut changes = take(&mut pairing.changes);
+        let own = first_difference("", [&old, &new], &SAVED_OBJECT);
+        note(&mut changes, || pairing.name(compared, ""), own.into_iter().chain(traces));
+        (pairing.changes, compared) = (changes, compared + 1);
+    }
+    Ok(pairing.changes)
+}
