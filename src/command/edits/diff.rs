@@ -39,7 +39,7 @@ impl Command for Diff {
 
     fn run(self, workspace: &mut Workspace) -> Result<Comparison, CommandError> {
         let open = workspace.model()?.clone();
-        let (old, new) = match (&self.other, &workspace.saved) {
+        let (old, new) = match (&self.other, workspace.last_saved()) {
             (Some(path), _) => {
                 // `--graph` numbers the first model's graphs.
                 let mut opener = workspace.clone();

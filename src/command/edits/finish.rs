@@ -86,6 +86,7 @@ impl Output {
         };
         destination.check_spares(as_opened(workspace)?, &model.container)?;
         let mut written = destination.save(&model, workspace.task())?;
+        workspace.note_written(&model, &written.path);
         notes.append(&mut written.notes);
         workspace.set_aside(model);
         Ok(Edited { summary, written: Some(written), notes, changed_open_model: false })

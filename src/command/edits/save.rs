@@ -35,7 +35,7 @@ impl Command for Save {
             return Err(CommandError::Usage(format!("use `save FILE`, or `save --force` to replace {file}")));
         }
         let written = destination.save(&model, workspace.task())?;
-        workspace.saved = Some(model);
+        workspace.note_written(&model, &written.path);
         Ok(written.into())
     }
 }
