@@ -6,8 +6,9 @@
 use std::fs::{File, Metadata};
 use std::io::{self, Write};
 use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
 
 /// Why bytes could not be read.
@@ -46,16 +47,25 @@ enum Source {
     File {
         file: File,
         path: PathBuf,
-        stamp: (u64, Option<SystemTime>),
+        stamp: Stamp,
         may_grow: bool,
+        _place: Option<Arc<()>>,
+    },
+    /// A file that is opened again for each read.
+    Closed {
+        path: PathBuf,
+        stamp: Stamp,
     },
     Memory(Vec<u8>),
     /// Each piece with the offset at which it ends.
     Pieces(Vec<(Span, u64)>),
 }
 
-fn stamp(metadata: &Metadata) -> (u64, Option<SystemTime>) {
-    (metadata.len(), metadata.modified().ok())
+/// A file's length, time of change and inode.
+type Stamp = (u64, Option<SystemTime>, u64);
+
+fn stamp(metadata: &Metadata) -> Stamp {
+    (metadata.len(), metadata.modified().ok(), metadata.ino())
 }
 
 /// A range of bytes that stay where they are until read. Cheap to clone and to slice.
@@ -81,18 +91,32 @@ impl Default for Span {
 impl Span {
     /// The whole of a file.
     pub fn open(path: &Path) -> Result<Self, ReadError> {
-        Self::of_file(path, false)
+        Self::of_file(path, false, None)
     }
 
     /// A file as far as it goes now, for a log that may still be added to.
-    pub fn open_growing(path: &Path) -> Result<Self, ReadError> {
-        Self::of_file(path, true)
+    pub(crate) fn open_growing(path: &Path) -> Result<Self, ReadError> {
+        Self::of_file(path, true, None)
     }
 
-    fn of_file(path: &Path, may_grow: bool) -> Result<Self, ReadError> {
+    /// One of a model's files, of which there may be more than a process can keep open. The first
+    /// ones are kept open, so that they outlive being deleted.
+    pub(crate) fn open_one_of_many(path: &Path) -> Result<Self, ReadError> {
+        const MOST_OPEN: usize = 100;
+        static PLACES: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+        let span = Self::of_file(path, false, Some(PLACES.clone()))?;
+        Ok(match *span.source {
+            Source::File { stamp, .. } if Arc::strong_count(&PLACES) > MOST_OPEN => {
+                Self { source: Arc::new(Source::Closed { path: path.into(), stamp }), ..span }
+            }
+            _ => span,
+        })
+    }
+
+    fn of_file(path: &Path, may_grow: bool, _place: Option<Arc<()>>) -> Result<Self, ReadError> {
         let file = File::open(path).map_err(|cause| ReadError::io(path, cause))?;
         let stamp = stamp(&file.metadata().map_err(|cause| ReadError::io(path, cause))?);
-        let source = Arc::new(Source::File { file, path: path.to_owned(), stamp, may_grow });
+        let source = Arc::new(Source::File { file, path: path.to_owned(), stamp, may_grow, _place });
         Ok(Self { source, start: 0, len: stamp.0 })
     }
 
@@ -121,7 +145,7 @@ impl Span {
     }
 
     /// Where this span starts in the file or buffer that it was sliced from.
-    pub fn offset(&self) -> u64 {
+    pub(crate) fn offset(&self) -> u64 {
         self.start
     }
 
@@ -133,7 +157,7 @@ impl Span {
     }
 
     /// The bytes themselves, if they are in memory.
-    pub fn in_memory(&self) -> Option<&[u8]> {
+    pub(crate) fn in_memory(&self) -> Option<&[u8]> {
         match &*self.source {
             Source::Memory(bytes) => bytes.get(self.start as usize..(self.start + self.len) as usize),
             _ => None,
@@ -149,7 +173,7 @@ impl Span {
         let mut at = self.start + offset;
         match &*self.source {
             Source::Memory(bytes) => buffer.copy_from_slice(&bytes[at as usize..][..buffer.len()]),
-            Source::File { file, path, stamp: opened, may_grow } => {
+            Source::File { file, path, stamp: opened, may_grow, .. } => {
                 let read = std::os::unix::fs::FileExt::read_exact_at(file, buffer, at);
                 // Checked after the read, so that a write during it is caught too.
                 if file
@@ -159,6 +183,12 @@ impl Span {
                     return Err(ReadError::Changed(path.clone()));
                 }
                 read.map_err(|cause| ReadError::io(path, cause))?;
+            }
+            Source::Closed { path, stamp: opened } => {
+                // Looked at first, since opening a pipe that has taken its place would hang.
+                let is_same = || path.metadata().is_ok_and(|now| stamp(&now) == *opened);
+                let read = is_same().then(|| Self::open(path)?.read_at(at, buffer));
+                read.filter(|_| is_same()).ok_or_else(|| ReadError::Changed(path.clone()))??;
             }
             Source::Pieces(pieces) => {
                 let mut rest = buffer;

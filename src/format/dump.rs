@@ -1,14 +1,13 @@
 //! Folders that tfdbg wrote: each device's graph, and one file for each tensor that was computed.
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::folder::{self, name};
 use super::{Format, Model, OpenError, OpenOptions, Store, StoredTensor, fields, input, protobuf};
 use crate::graph::NodeId;
 use crate::proto::descriptor::GRAPH_DEF;
-use crate::source::Span;
-use crate::tensor::{Data, Storage, TensorError, TensorHandle};
+use crate::source::{Span, Window};
+use crate::tensor::{TensorError, TensorHandle};
 
 const PREFIX: &str = "_tfdbg_";
 const DEVICE_PREFIX: &str = "_tfdbg_device_";
@@ -52,56 +51,16 @@ impl Dump {
 
     /// Its value.
     pub fn tensor(&self) -> Result<TensorHandle, TensorError> {
-        // A dump may have more files than a process may keep open, so only large ones are held.
-        const LARGE: u64 = 16 << 20;
-        let (tensor, size) = read_tensor(&self.path)?;
-        let (dtype, shape) = (tensor.dtype(), tensor.shape());
-        let reopened = || TensorHandle::stored(dtype, &shape, Reopened { path: self.path.clone(), size });
-        Ok(if size < LARGE { reopened()? } else { tensor }.on_device(&self.device))
-    }
-}
-
-/// The tensor in a dumped Event, and the size of its proto.
-fn read_tensor(path: &Path) -> Result<(TensorHandle, u64), TensorError> {
-    let proto = fields::at(&input::open_regular(path)?, &[5, 1, 8])?;
-    let proto =
-        proto.ok_or_else(|| TensorError::Absent(format!("{}: the file holds no tensor", path.display())))?;
-    let tensor = TensorHandle::from_serialized(proto.clone())?;
-    // Values are always dumped, so a tensor without them must not be read as zeros.
-    let header = TensorHandle::serialized_header(&mut crate::source::Window::new(&proto), 0..proto.len())?;
-    if header.len() as u64 == proto.len() && tensor.elements() > 0 {
-        let error = TensorError::Absent("it was not initialized when it was dumped".into());
-        return Ok((TensorHandle::stored(tensor.dtype(), &tensor.shape(), error)?, proto.len()));
-    }
-    Ok((tensor, proto.len()))
-}
-
-#[derive(Debug)]
-struct Reopened {
-    path: PathBuf,
-    size: u64,
-}
-
-impl Reopened {
-    fn tensor(&self) -> Result<TensorHandle, TensorError> {
-        let (tensor, size) = read_tensor(&self.path)?;
-        if size == self.size {
-            Ok(tensor)
-        } else {
-            Err(crate::source::ReadError::Changed(self.path.clone()).into())
+        let absent = || TensorError::Absent(format!("{}: the file holds no tensor", self.path.display()));
+        let proto = fields::at(&input::open_regular(&self.path)?, &[5, 1, 8])?.ok_or_else(absent)?;
+        let mut tensor = TensorHandle::from_serialized(proto.clone())?;
+        // Values are always dumped, so a tensor without them must not be read as zeros.
+        let header = TensorHandle::serialized_header(&mut Window::new(&proto), 0..proto.len())?;
+        if header.len() as u64 == proto.len() && tensor.elements() > 0 {
+            let error = TensorError::Absent("it was not initialized when it was dumped".into());
+            tensor = TensorHandle::stored(tensor.dtype(), &tensor.shape(), error)?;
         }
-    }
-}
-
-impl Storage for Reopened {
-    fn read(&self, elements: Range<u64>) -> Result<Data, TensorError> {
-        let data = self.tensor()?.read(elements.clone())?;
-        let is_whole = data.len() as u64 == elements.end - elements.start;
-        if is_whole { Ok(data) } else { Err(crate::source::ReadError::Changed(self.path.clone()).into()) }
-    }
-
-    fn parts(&self) -> Vec<TensorHandle> {
-        self.tensor().into_iter().collect()
+        Ok(tensor.on_device(&self.device))
     }
 }
 

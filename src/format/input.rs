@@ -24,7 +24,7 @@ pub(super) fn open_regular(path: &Path) -> Result<Span, ReadError> {
         Ok(metadata) if !metadata.is_file() => {
             Err(ReadError::io(path, io::Error::other("it is not a regular file")))
         }
-        _ => Span::open(path),
+        _ => Span::open_one_of_many(path),
     }
 }
 

@@ -96,8 +96,9 @@ impl Bundle {
     }
 
     fn block(&self) -> Vec<u8> {
+        let num_shards = self.entries.iter().map(|entry| entry.1.shard_id + 1).max().unwrap_or(1);
         let header = BundleHeaderProto {
-            num_shards: 1,
+            num_shards,
             endianness: self.is_big_endian.into(),
             ..BundleHeaderProto::default()
         };
@@ -204,6 +205,28 @@ fn a_large_tensors_checksum_is_joined_across_threads() {
     assert!(verify(&bundle).is_ok());
     bundle.data[8_700_000] = 1;
     assert!(matches!(verify(&bundle), Err(TensorError::Checksum { .. })));
+}
+
+#[test]
+fn few_of_many_shards_stay_open() {
+    const SHARDS: i32 = 1500;
+    let folder = tempfile::tempdir().unwrap();
+    let (prefix, mut all) = (folder.path().join("c"), Bundle::default());
+    let shard = |id| suffixed(&prefix, &format!(".data-{id:05}-of-{SHARDS:05}"));
+    for id in 0..SHARDS {
+        let mut one = Bundle::default().add(format!("v{id:04}"), &Tensor::new(id).unwrap());
+        fs::write(shard(id), one.data).unwrap();
+        one.entries[0].1.shard_id = id;
+        all.entries.append(&mut one.entries);
+    }
+    all.write(&prefix);
+    let checkpoint = found(Checkpoint::open(&prefix));
+    let read = values(&checkpoint).into_iter().map(|value| value.unwrap().value::<i32>().unwrap());
+    assert!(read.eq(0..SHARDS));
+    let open = fs::read_dir("/dev/fd").unwrap().count();
+    assert!(open < 500, "{open}");
+    fs::write(shard(SHARDS - 1), "changed").unwrap();
+    assert!(values(&checkpoint).pop().unwrap().unwrap_err().to_string().contains("has changed"));
 }
 
 #[test]
