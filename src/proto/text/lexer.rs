@@ -10,7 +10,7 @@ use crate::task::Task;
 pub(super) type Result<T> = std::result::Result<T, Box<ParseError>>;
 
 /// How much is read at a time. Tests take a few bytes, so that tokens are cut everywhere.
-pub(super) const CHUNK: usize = if cfg!(test) { 47 } else { 64 << 10 };
+pub(super) const CHUNK: usize = if cfg!(test) { 97 } else { 64 << 10 };
 const LONGEST_ESCAPE: usize = r"\ud83d\ude00".len();
 
 pub(super) struct Lexer<'a> {
@@ -132,10 +132,15 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// Takes the byte that [`Self::peek`] gave.
+    /// As much of the coming text as has been read.
+    pub fn ahead(&self) -> &[u8] {
+        &self.text[self.at..]
+    }
+
+    /// Takes bytes that have been looked at.
     #[inline(always)]
-    pub fn bump(&mut self) {
-        self.at += 1;
+    pub fn skip(&mut self, len: usize) {
+        self.at += len;
     }
 
     #[inline(always)]

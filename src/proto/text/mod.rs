@@ -3,6 +3,7 @@
 mod lexer;
 mod parser;
 mod printer;
+mod repeats;
 mod scalar;
 
 use std::fmt;

@@ -4,6 +4,7 @@ use prost::encoding::encode_key;
 
 use super::ParseError;
 use super::lexer::{CHUNK, Lexer, Result};
+use super::repeats::Repeats;
 use crate::proto::descriptor::{self, FieldKind, FieldType, MessageType};
 use crate::proto::wire;
 use crate::source::Span;
@@ -88,6 +89,7 @@ pub(super) fn piece(
         lexer: Lexer::new(text, task),
         out: Vec::with_capacity(text.len().min(MOST_RESERVED) as usize),
         graphs: Vec::new(),
+        repeats: Repeats::default(),
         // TensorFlow reads meta graphs with a merging parser, in which the last value wins.
         may_override: message.is(&descriptor::META_GRAPH_DEF),
     };
@@ -104,6 +106,7 @@ struct Parser<'a> {
     out: Vec<u8>,
     graphs: Vec<NodeLines>,
     may_override: bool,
+    repeats: Repeats,
 }
 
 impl Parser<'_> {
@@ -118,7 +121,7 @@ impl Parser<'_> {
             let next = self.lexer.peek();
             let start = self.lexer.offset();
             if next == closer.map(|(byte, _)| byte) {
-                next.inspect(|_| self.lexer.bump());
+                self.lexer.skip(usize::from(next.is_some()));
                 self.end_packed(&mut packed);
                 return Ok(seen);
             }
@@ -152,9 +155,25 @@ impl Parser<'_> {
                 }
             }
             if matches!(self.lexer.peek(), Some(b',' | b';')) {
-                self.lexer.bump();
+                self.lexer.skip(1);
             }
         }
+    }
+
+    /// Reads the rest of a node's attr, unless the same text has been read before.
+    fn attr(&mut self, opened: u64, depth: usize) -> Result<()> {
+        let block = self.repeats.block(self.lexer.ahead(), depth);
+        if let Some((block, binary)) = block.and_then(|block| Some((block, self.repeats.get(block)?))) {
+            self.out.extend_from_slice(binary);
+            self.lexer.skip(block.len());
+            return Ok(());
+        }
+        let (block, start) = (block.map(<[u8]>::to_vec), self.out.len());
+        self.message(&descriptor::NODE_DEF_ATTR_ENTRY, Some((b'}', opened)), depth + 1)?;
+        if let Some(block) = block.filter(|block| opened + 1 + block.len() as u64 == self.lexer.offset()) {
+            self.repeats.insert(block, &self.out[start..]);
+        }
+        Ok(())
     }
 
     #[cold]
@@ -226,10 +245,13 @@ impl Parser<'_> {
                         .lexer
                         .error_at(opened, format!("nested more than {DEEPEST} levels deep")));
                 }
-                self.lexer.bump();
+                self.lexer.skip(1);
                 self.note_position(parent, message);
                 let body = wire::open(&mut self.out, field.number);
-                self.message(message, Some((closer, opened)), depth + 1)?;
+                match closer == b'}' && message.is(&descriptor::NODE_DEF_ATTR_ENTRY) {
+                    true => self.attr(opened, depth)?,
+                    false => drop(self.message(message, Some((closer, opened)), depth + 1)?),
+                }
                 wire::close(&mut self.out, body);
                 return Ok(true);
             }

@@ -136,6 +136,19 @@ fn a_token_may_be_cut_anywhere_by_the_buffer() {
 }
 
 #[test]
+fn an_attr_that_was_seen_before_gives_the_same_bytes() {
+    // The line that would close the attr comes in the right place, too early and too late.
+    let attrs = [" attr {key:'a'\n  }", " attr {value {\n  } key:'a'}", " attr {key:'a'} attr {\n  }"];
+    for attr in attrs {
+        let node = |name| format!("node {{{attr} name:'{name}'}}\n");
+        let binary = |text: String| to_binary(text.as_bytes(), &GRAPH_DEF).unwrap();
+        let all = binary((0..20).map(node).collect());
+        assert_eq!(all.bytes, (0..20).flat_map(|name| binary(node(name)).bytes).collect::<Vec<_>>());
+        assert_eq!(all.graphs[0].top, Vec::from_iter((1..40).step_by(2)));
+    }
+}
+
+#[test]
 fn text_that_stops_being_readable_is_not_taken_to_end() {
     let (file, task) = (tempfile::NamedTempFile::new().unwrap(), Task::default());
     std::fs::write(&file, "node {}\nnode {}\n").unwrap();
