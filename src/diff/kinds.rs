@@ -47,7 +47,7 @@ pub fn compare(kinds: [Kind; 2]) -> KindDiff {
     if !old_names.is_empty() {
         let [old_ids, new_ids] = kinds.map(Kind::callees);
         if (old_ids.len(), new_ids.len()) == (old_names.len(), new_names.len()) {
-            let alike = old_names.iter().zip(&new_names).map(|(a, b)| stem(a) == stem(b));
+            let alike = old_names.iter().zip(&new_names).map(|(a, b)| a == b || stem(a) == stem(b));
             diff.callees = old_ids
                 .into_iter()
                 .zip(new_ids)

@@ -14,7 +14,7 @@ mod shapes;
 mod unknown;
 mod weights;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
@@ -65,9 +65,15 @@ fn note(changes: &mut Vec<Change>, name: impl Fn() -> String, deltas: impl IntoI
 }
 
 /// Each key of either map, with its value on both sides.
-fn joined<K: Ord + Clone, V>(mut maps: [BTreeMap<K, V>; 2]) -> impl Iterator<Item = (K, [Option<V>; 2])> {
-    let keys: BTreeSet<_> = maps.iter().flat_map(BTreeMap::keys).cloned().collect();
-    keys.into_iter().map(move |key| (key.clone(), maps.each_mut().map(|map| map.remove(&key))))
+fn joined<K: Ord, V>(maps: [BTreeMap<K, V>; 2]) -> impl Iterator<Item = (K, [Option<V>; 2])> {
+    let [mut old, mut new] = maps.map(|map| map.into_iter().peekable());
+    std::iter::from_fn(move || match old.next_if(|old| new.peek().is_none_or(|new| old.0 <= new.0)) {
+        Some((key, old)) => {
+            let new = new.next_if(|new| new.0 == key).map(|new| new.1);
+            Some((key, [Some(old), new]))
+        }
+        None => new.next().map(|(key, new)| (key, [None, Some(new)])),
+    })
 }
 
 /// A node that has another name but the same place in the graph.
@@ -142,7 +148,12 @@ impl Diff {
 /// ```
 pub fn compare(old: &Arc<Model>, new: &Arc<Model>, task: &Task) -> Result<Diff, Cancelled> {
     let models = [&**old, &**new];
-    let unknown = |model| unknown::Unknown::of(model, task);
+    let unknown = |model: &Model| {
+        // While each model has a thread to itself, it also decodes what will be compared.
+        model.graph.functions().for_each(|body| _ = body.returns());
+        model.variables();
+        unknown::Unknown::of(model, task)
+    };
     let (first, second) = side_by_side(new.graph.len(), || unknown(old), || unknown(new));
     let (unknown, unread) = match first.and_then(|first| Ok([first, second?])) {
         Ok(both) => (both, None),

@@ -4,18 +4,25 @@
 use std::collections::BTreeMap;
 use std::mem::take;
 
+use foldhash::HashMap;
+use prost::{DecodeError, Message};
+
 use super::identity::stem;
 use super::matching::Matching;
 use super::printed::first_difference;
 use super::{Change, Delta, joined, note};
 use crate::proto::descriptor::{SAVED_CONCRETE_FUNCTION, SAVED_OBJECT};
 use crate::proto::saved_object::Kind;
+use crate::proto::trackable_object_graph::trackable_object::ObjectReference;
 use crate::proto::wire::{self, WireError};
-use crate::proto::{SavedConcreteFunction, SavedObject, SavedObjectGraph};
+use crate::proto::{SavedConcreteFunction, SavedObject};
 use crate::source::Span;
 
 /// The objects that one refers to, by what it calls them.
 type References = BTreeMap<String, i32>;
+
+/// An object without its numbers: what is left of it, its traced functions, and its other references.
+type Parts = (SavedObject, Vec<SavedConcreteFunction>, References);
 
 /// Two objects that stand for each other, and how they were reached.
 struct Pair {
@@ -24,8 +31,38 @@ struct Pair {
     label: String,
 }
 
-struct Pairing {
-    graphs: [SavedObjectGraph; 2],
+/// A SavedObjectGraph, whose parts are decoded one at a time: together they take many times its size.
+#[derive(Default)]
+struct Objects<'a> {
+    nodes: Vec<&'a [u8]>,
+    concrete_functions: HashMap<&'a [u8], &'a [u8]>,
+}
+
+impl<'a> Objects<'a> {
+    fn new(bytes: &'a [u8]) -> Self {
+        let mut objects = Self::default();
+        for field in wire::fields(bytes).flatten() {
+            let part = |number| wire::last_body(field.body, number).unwrap_or_default();
+            match field.delimited() {
+                1 => objects.nodes.push(field.body),
+                2 => drop(objects.concrete_functions.insert(part(1), part(2))),
+                _ => {}
+            }
+        }
+        objects
+    }
+
+    fn children(&self, id: usize) -> References {
+        let children = wire::fields(self.nodes[id]).flatten().filter(|field| field.delimited() == 1);
+        children
+            .flat_map(|child| ObjectReference::decode(child.body))
+            .map(|one| (one.local_name, one.node_id))
+            .collect()
+    }
+}
+
+struct Pairing<'a> {
+    graphs: [Objects<'a>; 2],
     pairs: Vec<Pair>,
     /// For each object, the position of its pair.
     places: [Vec<Option<usize>>; 2],
@@ -41,7 +78,7 @@ fn function_names(object: &mut SavedObject) -> &mut [String] {
     }
 }
 
-impl Pairing {
+impl Pairing<'_> {
     /// The path of attributes to a pair, and on to `last`.
     fn name(&self, pair: usize, last: &str) -> String {
         const DEEPEST: usize = 32;
@@ -55,7 +92,7 @@ impl Pairing {
 
     fn describe(&self, side: usize, id: i32) -> String {
         let object = usize::try_from(id).ok().and_then(|id| self.graphs[side].nodes.get(id));
-        match object.and_then(|object| object.kind.as_ref()) {
+        match &object.and_then(|&bytes| SavedObject::decode(bytes).ok()?.kind) {
             Some(Kind::UserObject(object)) => &object.identifier,
             Some(Kind::Variable(_)) => "variable",
             Some(Kind::Function(_) | Kind::BareConcreteFunction(_)) => "function",
@@ -92,9 +129,10 @@ impl Pairing {
         }
     }
 
-    /// An object without its numbers: what is left of it, its traced functions, and its other references.
-    fn take_apart(&self, side: usize, id: usize) -> (SavedObject, Vec<SavedConcreteFunction>, References) {
-        let (mut object, mut references) = (self.graphs[side].nodes[id].clone(), References::new());
+    fn take_apart(&self, side: usize, id: usize) -> Result<Parts, DecodeError> {
+        let (mut object, mut references) =
+            (SavedObject::decode(self.graphs[side].nodes[id])?, References::new());
+        object.children.clear();
         for dependency in take(&mut object.dependencies) {
             references.insert(format!("(needs {})", dependency.local_name), dependency.node_id);
         }
@@ -109,18 +147,23 @@ impl Pairing {
         }
         let mut functions = Vec::new();
         for (trace, name) in function_names(&mut object).iter_mut().enumerate() {
-            let mut function = self.graphs[side].concrete_functions.get(name).cloned().unwrap_or_default();
+            let bytes = self.graphs[side].concrete_functions.get(name.as_bytes());
+            let mut function = SavedConcreteFunction::decode(bytes.copied().unwrap_or_default())?;
             let captures = take(&mut function.bound_inputs).into_iter().enumerate();
             references.extend(captures.map(|(at, id)| (format!("(capture {at} of trace {trace})"), id)));
             functions.push(function);
             *name = stem(name).into();
         }
-        (object, functions, references)
+        Ok((object, functions, references))
     }
 }
 
 pub fn compare(sides: [&Span; 2], top: &Matching) -> Result<Vec<Change>, WireError> {
-    let graphs: [SavedObjectGraph; 2] = [wire::decode(sides[0])?, wire::decode(sides[1])?];
+    let bytes = [sides[0].to_vec()?, sides[1].to_vec()?];
+    if bytes[0] == bytes[1] {
+        return Ok(Vec::new());
+    }
+    let graphs = bytes.each_ref().map(|bytes| Objects::new(bytes));
     let mut places = graphs.each_ref().map(|graph| vec![None; graph.nodes.len()]);
     let [[old_root, ..], [new_root, ..]] = places.each_mut().map(Vec::as_mut_slice) else {
         let delta = Delta::of("", graphs.map(|graph| (!graph.nodes.is_empty()).then(|| "object".into())));
@@ -133,15 +176,14 @@ pub fn compare(sides: [&Span; 2], top: &Matching) -> Result<Vec<Change>, WireErr
     let (mut followed, mut compared) = (0, 0);
     while let Some(ids) = pairing.pairs.get(compared).map(|pair| pair.ids) {
         while let Some(ids) = pairing.pairs.get(followed).map(|pair| pair.ids) {
-            let children = [0, 1].map(|side| take(&mut pairing.graphs[side].nodes[ids[side]].children));
-            pairing.follow(
-                followed,
-                children.map(|all| all.into_iter().map(|one| (one.local_name, one.node_id)).collect()),
-            );
+            pairing.follow(followed, [0, 1].map(|side| pairing.graphs[side].children(ids[side])));
             followed += 1;
         }
-        let [(mut old, old_traces, old_references), (new, new_traces, new_references)] =
-            [0, 1].map(|side| pairing.take_apart(side, ids[side]));
+        let parts = |side: usize| {
+            pairing.take_apart(side, ids[side]).map_err(|_| WireError::Malformed(sides[side].offset()))
+        };
+        let ((mut old, old_traces, old_references), (new, new_traces, new_references)) =
+            (parts(0)?, parts(1)?);
         pairing.follow(compared, [old_references, new_references]);
         if let Some(Kind::Constant(constant)) = &mut old.kind {
             constant.operation = top.new_name(&constant.operation).into();

@@ -8,10 +8,10 @@ use super::{EditError, Result, listed};
 use crate::check::{self, CheckOptions};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::format::Model;
-use crate::graph::{Graph, NodeId};
+use crate::graph::{Graph, Node, NodeId};
 use crate::infer::Inference;
 use crate::report::counted;
-use crate::task::Task;
+use crate::task::{Task, side_by_side};
 
 fn errors(model: &Arc<Model>, task: &Task) -> Result<Vec<Diagnostic>> {
     let options = CheckOptions { no_data: true, task: task.clone(), ..CheckOptions::default() };
@@ -45,12 +45,17 @@ fn identity<'g>(error: &Diagnostic, graph: &'g Graph, kinship: Kinship) -> Ident
 /// `new`, unless it has an error that `old` lacks.
 pub(super) fn no_worse(old: &Arc<Model>, new: Model, kinship: Kinship, task: &Task) -> Result<Arc<Model>> {
     let new = Arc::new(new);
-    let mut added = errors(&new, task)?;
-    // Most models are sound, and need only the one check.
-    if added.is_empty() {
-        return Ok(new);
-    }
-    let before = errors(old, task)?;
+    // Most models are sound, and need only the one check. One that plainly is not needs both.
+    let (mut added, before) = if old.graph.nodes().flat_map(Node::inputs).any(|port| port.source().is_none())
+    {
+        let (added, before) = side_by_side(old.graph.len(), || errors(&new, task), || errors(old, task));
+        (added?, before?)
+    } else {
+        match errors(&new, task)? {
+            added if added.is_empty() => return Ok(new),
+            added => (added, errors(old, task)?),
+        }
+    };
     let before = before.iter().map(|error| identity(error, &old.graph, kinship));
     if before.clone().eq(added.iter().map(|error| identity(error, &new.graph, kinship))) {
         return Ok(new);

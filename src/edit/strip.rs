@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
+use prost::Message;
+
 use super::rewrite::{Editor, Fate, retain_peers, rewrite};
 use super::splice::{Step, attr_key};
 use super::{Edit, Result, container, editable, guard};
 use crate::format::Model;
 use crate::graph::{Body, BodyId, Kind, Node, Origin};
 use crate::names::{Input, is_copy_node, is_debug_node};
+use crate::proto::AttrValue;
 use crate::proto::wire::{self, Field};
 use crate::report::counted;
+use crate::schema::same_value;
 use crate::source::Span;
 use crate::task::Task;
 
@@ -72,15 +76,21 @@ fn unwatched(top: Body, input: &str) -> Option<String> {
 }
 
 fn doomed(what: Stripping, kind: Kind) -> Doomed {
-    let is_op = !matches!(kind.origin(), Origin::Function(_));
-    let goes = |key: &&[u8]| match str::from_utf8(key) {
-        Ok(SHAPES) => what.shapes,
-        Ok(key) => what.defaults && is_op && kind.attrs().restates_default(key),
-        Err(_) => false,
+    let defaults = kind.op_def().filter(|_| what.defaults && !matches!(kind.origin(), Origin::Function(_)));
+    let entries =
+        || wire::fields(kind.bytes()).flatten().filter_map(|field| Some((attr_key(&field)?, field.body)));
+    // Decoding the whole kind, and keeping it, would cost far more where few nodes share one.
+    let is_default = |key: &[u8]| {
+        let default =
+            defaults?.attr.iter().find(|attr| attr.name.as_bytes() == key)?.default_value.as_ref()?;
+        let (_, entry) = entries().filter(|entry| entry.0 == key).last()?;
+        let own = AttrValue::decode(wire::last_body(entry, 2).unwrap_or_default()).ok()?;
+        Some(same_value(&own, default))
     };
-    let keys = wire::fields(kind.bytes()).flatten().filter_map(|field| attr_key(&field));
+    let goes =
+        |key: &&[u8]| if *key == SHAPES.as_bytes() { what.shapes } else { is_default(key) == Some(true) };
     Doomed {
-        attrs: keys.filter(goes).map(Into::into).collect(),
+        attrs: entries().map(|entry| entry.0).filter(goes).map(Into::into).collect(),
         device: what.devices && !kind.device().is_empty(),
     }
 }
