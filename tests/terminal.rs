@@ -1,4 +1,4 @@
-//! The explorer in a real pseudo-terminal.
+//! The explorer and the REPL in a real pseudo-terminal.
 #![cfg(unix)]
 
 use std::io::{Read, Write};
@@ -74,6 +74,11 @@ impl Terminal {
     #[track_caller]
     fn shows(&mut self, text: &str) -> &mut Self {
         self.until(|terminal| terminal.parser.screen().contents().contains(text))
+    }
+
+    /// Waits until the REPL reads a line.
+    fn prompts(&mut self) -> &mut Self {
+        self.until(|terminal| terminal.parser.screen().bracketed_paste())
     }
 
     fn signal(&mut self, name: &str) -> &mut Self {
@@ -171,10 +176,46 @@ fn what_is_not_a_model_gets_one_line() {
 #[test]
 fn browse_comes_back_to_the_repl() {
     let mut terminal = Terminal::run(&[PROGRAM, "repl", ":sample"]);
-    terminal.until(|terminal| terminal.parser.screen().bracketed_paste()).press("browse mixed/pool\r");
+    terminal.prompts().press("browse mixed/pool\r");
     terminal.shows("┏ MaxPool").press("q").until(|terminal| {
         let screen = terminal.parser.screen();
         !screen.alternate_screen() && screen.bracketed_paste()
     });
     assert!(terminal.press("op Relu\r").shows("Used by").press("quit\r").end().success());
+}
+
+#[test]
+fn a_history_file_that_cannot_be_written_is_warned_of_once() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let history = format!("TFSCOPE_HISTORY={}/history", file.path().display());
+    let mut terminal = Terminal::run(&["env", &history, PROGRAM, "repl", ":sample"]);
+    terminal.prompts().press("cd head\r").shows("history is not being saved").shows(":sample /head> ");
+    assert!(terminal.press("cd ../stem\r").shows(":sample /stem> ").press("quit\r").end().success());
+    assert_eq!(terminal.parser.screen().contents().matches("history is not").count(), 1);
+}
+
+#[test]
+fn escape_sequences_in_names_never_reach_the_terminal() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("m\x1b]0;x\x07.pbtxt");
+    let text = r"node { name: 's#/a#' op: 'Const' device: '#' attr { key: 'k#' value { s: '#' } }
+                        attr { key: 'value' value { tensor { dtype: DT_STRING string_val: '#' } } } }
+                 node { name: 's#/b#' op: 'Op#' input: 's#/a#' input: 'gone#' }";
+    std::fs::write(&path, text.replace('#', r"\033]0;x\007\302\233")).unwrap();
+    let mut terminal = Terminal::run(&[PROGRAM, "repl", path.to_str().unwrap()]);
+    terminal.prompts().press("node s\t").shows(r"node s\u{1b}]0");
+    terminal.press("\x15browse\r").shows("Scopes").press("ji").shows("Scopes").press("1").shows("made of");
+    terminal.press("3").shows("Details").press("4").shows("lengths:").press("5").shows("Definition");
+    terminal.press("2/b").shows("1 match").press("\r:find\r").shows("Esc close").press("qq");
+    assert!(terminal.shows(r"/s\u{1b}]0;x\u{7}\u{9b}> ").press("quit\r").end().success());
+    let raw = String::from_utf8_lossy(&terminal.raw);
+    assert!(!raw.contains("\x1b]0;") && !raw.contains('\u{9b}'));
+}
+
+#[test]
+fn a_script_is_warned_of_a_model_that_it_opens_cut_short() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, &include_bytes!("../assets/samples/sample.pb")[..3000]).unwrap();
+    let line = format!("open '{}'", file.path().display());
+    assert!(Terminal::run(&[PROGRAM, "repl", "-c", &line]).shows("truncated").end().success());
 }

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use clap::Arg;
 
-use super::{Workspace, entries, find_entry};
+use super::session::{escape, expand_home, last_command};
+use super::{Location, Workspace, entries, find_entry};
 use crate::graph::{Entry, Graph};
 use crate::schema::{Release, op_names};
 
@@ -16,7 +17,7 @@ const MOST: usize = 200;
 pub struct Completion {
     /// The offset at which the word starts.
     pub start: usize,
-    /// Whole replacements for it, sorted. One that ends in `/` can be completed further.
+    /// Whole replacements for it, sorted and escaped. One that ends in `/` can be completed further.
     pub candidates: Vec<String>,
 }
 
@@ -65,16 +66,17 @@ impl Matches<'_> {
 
 /// Completes the last word of `line`, which is the text before the cursor.
 pub fn complete(workspace: &Workspace, line: &str) -> Completion {
-    let command = line.rsplit(';').next().unwrap_or_default();
-    let before = command.trim_end_matches(|c: char| !c.is_whitespace());
-    let words: Vec<_> = before.split_whitespace().collect();
-    let mut word = &command[before.len()..];
+    let mut typed = last_command(line);
+    let (mut start, last) = typed.pop().unwrap_or_default();
+    let words: Vec<_> = typed.iter().map(|word| word.1.as_str()).collect();
+    let mut word = last.as_str();
     let parser = words.first().and_then(|name| find_entry(name)).map(|entry| entry.parser([]));
     let arg = parser.as_ref().and_then(|parser| expected_arg(parser, &words[1..]));
     let value_name =
         arg.and_then(Arg::get_value_names).and_then(<[_]>::first).map_or("", |name| name.as_str());
     if arg.is_some_and(|arg| arg.get_value_delimiter().is_some()) {
         word = word.rsplit(',').next().unwrap_or(word);
+        start += line[start..].rfind(',').map_or(0, |comma| comma + 1);
     }
 
     let mut matches = Matches { word, found: Vec::new(), shared: usize::MAX };
@@ -107,7 +109,9 @@ pub fn complete(workspace: &Workspace, line: &str) -> Completion {
             matches.all(workspace.model().iter().flat_map(|model| model.signatures()).map(|(key, _)| key))
         }
         (_, "NODE" | "TENSOR" | "SCOPE" | "PATTERN") => {
-            graph.into_iter().for_each(|graph| names(workspace, graph, value_name == "SCOPE", &mut matches));
+            if let Some(graph) = graph {
+                names(workspace, graph, value_name == "SCOPE", &mut matches);
+            }
             if value_name == "TENSOR" && words[0] != "eval" {
                 matches.all(
                     workspace
@@ -120,10 +124,10 @@ pub fn complete(workspace: &Workspace, line: &str) -> Completion {
         }
         _ => matches.all(arg.map(Arg::get_possible_values).iter().flatten().map(|value| value.get_name())),
     }
-    let mut candidates = matches.found;
+    let mut candidates: Vec<_> = matches.found.iter().map(|found| escape(found)).collect();
     candidates.sort();
     candidates.dedup();
-    Completion { start: line.len() - word.len(), candidates }
+    Completion { start, candidates }
 }
 
 /// The argument that the next word would be a value of.
@@ -162,12 +166,15 @@ fn names(workspace: &Workspace, graph: &Graph, only_scopes: bool, matches: &mut 
     }
     let folder = &word[..word.rfind('/').map_or(0, |slash| slash + 1)];
     let (scopes, here) = (graph.scopes(), workspace.location.join(folder).scope(graph));
-    for scope in [here, super::Location::default().join(folder).scope(graph)].into_iter().flatten() {
+    let top = Location::default().join(folder).scope(graph);
+    for scope in [here, top.filter(|_| top != here)].into_iter().flatten() {
         for &entry in scopes.children(scope) {
+            let label = scopes.label(entry);
             match entry {
-                Entry::Scope(_) => matches.offer(folder, scopes.label(entry), "/"),
+                Entry::Scope(_) => matches.offer(folder, label, "/"),
+                Entry::Node(_) if !label.starts_with(&word[folder.len()..]) => {}
                 Entry::Node(node) if only_scopes && graph.node(node).kind().callees().is_empty() => {}
-                Entry::Node(_) => matches.offer(folder, scopes.label(entry), ""),
+                Entry::Node(_) => matches.offer(folder, label, ""),
             }
         }
         if !matches.found.is_empty() {
@@ -175,20 +182,16 @@ fn names(workspace: &Workspace, graph: &Graph, only_scopes: bool, matches: &mut 
         }
     }
     // Nothing at the top level fits, so the name may be inside a function.
-    for node in graph
-        .functions()
-        .filter(|_| !only_scopes && !word.is_empty())
-        .flat_map(|body| body.nodes())
-        .filter(|node| node.name().starts_with(word))
-    {
-        matches.offer("", &node.full_name(), "");
+    if !only_scopes && !word.is_empty() {
+        let inside = graph.functions().flat_map(|body| body.nodes());
+        matches.all(inside.filter(|node| node.name().starts_with(word)).map(|node| node.full_name()));
     }
 }
 
 fn files(matches: &mut Matches) {
     let word = matches.word;
     let folder = &word[..word.rfind('/').map_or(0, |slash| slash + 1)];
-    let path = super::session::expand_home(folder);
+    let path = expand_home(folder);
     for entry in
         Path::new(if folder.is_empty() { "." } else { &path }).read_dir().into_iter().flatten().flatten()
     {
@@ -232,6 +235,20 @@ mod tests {
             complete(&workspace, "node ../"),
             Completion { start: 5, candidates: vec!["../a".into(), "../sub/".into()] }
         );
+    }
+
+    #[test]
+    fn a_path_with_spaces_completes_however_it_is_quoted() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::create_dir_all(folder.path().join("my models/the one")).unwrap();
+        let root = folder.path().display();
+        let want = [format!(r"{root}/my\ models/the\ one/")];
+        for line in [format!(r"open {root}/my\ models/"), format!("open '{root}/my models/the o")] {
+            assert_eq!(
+                complete(&Workspace::default(), &line),
+                Completion { start: 5, candidates: want.to_vec() }
+            );
+        }
     }
 
     #[test]

@@ -5,9 +5,11 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use foldhash::{HashMap, HashSet};
 
+use super::region::WideFans;
 use super::start::Start;
 use crate::format::Model;
 use crate::graph::{Body, BodyId, Entry, Graph, Node, NodeId, Port, ScopeId};
+use crate::task::side_by_side;
 use crate::tensor::{DType, TensorHandle};
 
 /// The scopes that show their contents. Any other is one box.
@@ -15,7 +17,6 @@ pub(crate) type OpenScopes = HashSet<ScopeId>;
 
 /// The most ops between a weight and its consumer that still count as reading it.
 const LONGEST_READ: usize = 4;
-const WORTH_A_THREAD: usize = 10_000;
 
 /// The edges that cross the border of a node or a scope, each as its start and its consumer.
 #[derive(Debug, Default)]
@@ -41,6 +42,7 @@ pub(crate) struct Outline {
     /// By body.
     pub(super) starts: Vec<OnceLock<Option<Start>>>,
     borders: Mutex<HashMap<ScopeId, Arc<Border>>>,
+    pub(super) wide_fans: WideFans,
 }
 
 fn is_variable(node: Node) -> bool {
@@ -103,11 +105,11 @@ fn trace_calls(model: &Model) -> Vec<(NodeId, BodyId)> {
     let served = served_nodes(model)
         .into_iter()
         .flat_map(|node| node.kind().callees().into_iter().map(move |callee| (node.id(), callee)));
-    for mut pending in [served.collect(), VecDeque::from(graph.top().calls())] {
+    for mut pending in [served.collect(), VecDeque::from(graph.top().call_sites().to_vec())] {
         while let Some((caller, callee)) = pending.pop_front() {
             if !std::mem::replace(&mut seen[callee.index()], true) {
                 calls.push((caller, callee));
-                pending.extend(graph.body(callee).calls());
+                pending.extend(graph.body(callee).call_sites());
             }
         }
     }
@@ -126,6 +128,7 @@ impl Outline {
             levels: graph.bodies().map(|_| OnceLock::new()).collect(),
             starts: graph.bodies().map(|_| OnceLock::new()).collect(),
             borders: Mutex::default(),
+            wide_fans: WideFans::default(),
         };
         for (caller, callee) in trace_calls(&model) {
             outline.callers[callee.index()] = Some(caller);
@@ -138,10 +141,7 @@ impl Outline {
         }
         let folds = |node| outline.weight_behind(node).is_some() && data_consumers(node).next().is_some();
         let find_folded = || graph.nodes().map(folds).collect::<Vec<_>>();
-        let (folded, scopes) = match graph.len() >= WORTH_A_THREAD {
-            true => rayon::join(find_folded, || graph.scopes()),
-            false => (find_folded(), graph.scopes()),
-        };
+        let (folded, scopes) = side_by_side(graph.len(), find_folded, || graph.scopes());
         let shown =
             scopes.totals(graph.nodes().map(|node| (node.id(), u64::from(!folded[node.id().index()]))));
         Self { folded, shown, ..outline }
@@ -315,8 +315,14 @@ impl Outline {
 
     pub fn border(&self, entry: Entry) -> Arc<Border> {
         let Entry::Scope(scope) = entry else { return Arc::new(self.find_border(entry)) };
-        let mut borders = self.borders.lock().unwrap_or_else(PoisonError::into_inner);
-        borders.entry(scope).or_insert_with(|| Arc::new(self.find_border(entry))).clone()
+        // The lock is not held meanwhile, or one large scope would keep a key waiting for a small one.
+        let borders = || self.borders.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = borders().get(&scope).cloned();
+        known.unwrap_or_else(|| {
+            let border = Arc::new(self.find_border(entry));
+            borders().insert(scope, border.clone());
+            border
+        })
     }
 
     fn find_border(&self, entry: Entry) -> Border {

@@ -2,8 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
@@ -14,6 +13,8 @@ use crate::graph::{Entry, NodeId, Port};
 /// A box with more neighbours than this on one side keeps only the nearest, and counts the rest.
 const WIDEST_FAN: usize = 8;
 const KEPT_OF_FAN: usize = 3;
+/// Going through more edges than this for each layout would be felt.
+const WORTH_KEEPING: usize = 2000;
 /// How many of the focus's siblings are tried as starts of further, unconnected pieces.
 const MOST_SIBLINGS: usize = 200;
 
@@ -46,6 +47,21 @@ struct Link {
     ports: SmallVec<[Port; 2]>,
 }
 
+/// One side of a box.
+#[derive(Debug)]
+struct Fan {
+    /// The links that may be drawn.
+    kept: Vec<Link>,
+    /// How many there are in all.
+    count: usize,
+}
+
+type Fans = Arc<[Fan; 2]>;
+
+/// The fans of boxes with very many edges, each with the last view that it was found for.
+#[derive(Debug, Default)]
+pub(super) struct WideFans(Mutex<HashMap<Entry, (View, Fans)>>);
+
 #[derive(Debug)]
 pub(super) struct Edge {
     pub from: usize,
@@ -75,25 +91,31 @@ const OUT: usize = 1;
 struct Finder<'a> {
     outline: &'a Outline,
     view: &'a View,
-    links: HashMap<Entry, Rc<[Vec<Link>; 2]>>,
-}
-
-fn kept(links: &[Link]) -> &[Link] {
-    if links.len() > WIDEST_FAN { &links[..KEPT_OF_FAN] } else { links }
+    fans: HashMap<Entry, Fans>,
 }
 
 impl Finder<'_> {
-    fn links(&mut self, entry: Entry) -> Rc<[Vec<Link>; 2]> {
-        if let Some(links) = self.links.get(&entry) {
-            return links.clone();
+    fn fans(&mut self, entry: Entry) -> Fans {
+        if let Some(fans) = self.fans.get(&entry) {
+            return fans.clone();
         }
-        let border = self.outline.border(entry);
-        let links = Rc::new([self.gather(&border.inward, IN), self.gather(&border.outward, OUT)]);
-        self.links.insert(entry, links.clone());
-        links
+        let wide = || self.outline.wide_fans.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_alike =
+            |old: &View| old.open == self.view.open && old.shows_control == self.view.shows_control;
+        let known = wide().get(&entry).filter(|(view, _)| is_alike(view)).map(|(_, fans)| fans.clone());
+        let fans = known.unwrap_or_else(|| {
+            let border = self.outline.border(entry);
+            let fans = Arc::new([self.gather(&border.inward, IN), self.gather(&border.outward, OUT)]);
+            if border.inward.len() + border.outward.len() > WORTH_KEEPING {
+                wide().insert(entry, (self.view.clone(), fans.clone()));
+            }
+            fans
+        });
+        self.fans.insert(entry, fans.clone());
+        fans
     }
 
-    fn gather(&self, edges: &[(Port, NodeId)], side: usize) -> Vec<Link> {
+    fn gather(&self, edges: &[(Port, NodeId)], side: usize) -> Fan {
         let graph = self.outline.graph();
         let (mut links, mut places) = (Vec::<Link>::new(), HashMap::default());
         // Data goes first, so that it is what a mixed link is drawn as.
@@ -117,20 +139,22 @@ impl Finder<'_> {
                 ports.push(port);
             }
         }
-        if links.len() > WIDEST_FAN {
+        let count = links.len();
+        if count > WIDEST_FAN {
             links.sort_by_key(|link| (link.stroke == Stroke::Control, link.span));
+            links = links[..KEPT_OF_FAN].to_vec();
         }
-        links
+        Fan { kept: links, count }
     }
 
     /// The links on one side of a box that neither end has folded away. The focus's always stay.
     fn drawn(&mut self, entry: Entry, side: usize) -> Vec<Link> {
-        let links = self.links(entry);
+        let fans = self.fans(entry);
         let wanted = |link: &&Link| {
             entry == self.view.focus
-                || kept(&self.links(link.other)[1 - side]).iter().any(|back| back.other == entry)
+                || self.fans(link.other)[1 - side].kept.iter().any(|back| back.other == entry)
         };
-        kept(&links[side]).iter().filter(wanted).cloned().collect()
+        fans[side].kept.iter().filter(wanted).cloned().collect()
     }
 
     /// The boxes nearest to the focus.
@@ -179,7 +203,7 @@ impl Finder<'_> {
 
 impl Region {
     pub fn find(outline: &Outline, view: &View) -> Self {
-        let mut finder = Finder { outline, view, links: HashMap::default() };
+        let mut finder = Finder { outline, view, fans: HashMap::default() };
         let mut entries = finder.spread();
         // The same boxes should give the same picture, whichever of them was the focus.
         entries.sort_by_cached_key(|&entry| {
@@ -188,7 +212,7 @@ impl Region {
         let places: HashMap<_, _> = entries.iter().copied().zip(0..).collect();
         let (mut region, mut joined) = (Self::default(), foldhash::HashSet::default());
         for (place, &entry) in entries.iter().enumerate() {
-            let hidden = finder.links(entry).each_ref().map(Vec::len);
+            let hidden = finder.fans(entry).each_ref().map(|fan| fan.count);
             let mut is_cut = false;
             for side in [IN, OUT] {
                 for Link { other, stroke, ports, .. } in finder.drawn(entry, side) {

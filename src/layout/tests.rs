@@ -50,6 +50,33 @@ fn a_wide_fan_is_a_count() {
 }
 
 #[test]
+fn a_wide_fan_is_counted_again_when_the_view_changes() {
+    let users: String = (0..2500).map(|index| format!("s/n{index} = NoOp(^x)\n")).collect();
+    let outline = Outline::new(Arc::new(graph(&format!("x = NoOp()\n{users}")).into()));
+    let (focus, all) = (Entry::Node(crate::graph::NodeId::new(0)), outline.graph().scopes().all());
+    let all: Arc<OpenScopes> = Arc::new(all.collect());
+    for (open, shows_control, want) in
+        [(&all, true, (4, 2497)), (&all, false, (1, 0)), (&Arc::default(), true, (2, 0))]
+    {
+        let open = open.clone();
+        let view = View {
+            focus,
+            open,
+            within: None,
+            depth: Some(1),
+            most_boxes: 99,
+            shows_control,
+            is_compact: false,
+            width: 80,
+        };
+        for _ in 0..2 {
+            let blocks = Diagram::new(&outline, &view, &|_| None).blocks;
+            assert_eq!((blocks.len(), blocks[0].hidden[1]), want);
+        }
+    }
+}
+
+#[test]
 fn a_call_is_drawn_past_its_wrappers_with_its_weights() {
     let source = "x = Placeholder() dtype=float
          v = VarHandleOp() dtype=float shape=[4,2]

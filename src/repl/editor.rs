@@ -36,7 +36,9 @@ impl<'a> Editor<'a> {
             config.color_mode(if console.has_colour() { ColorMode::Enabled } else { ColorMode::Disabled });
         let mut inner =
             rustyline::Editor::with_config(config.completion_show_all_if_ambiguous(true).build())?;
-        let history = history_file().filter(|file| !file.as_os_str().is_empty());
+        // Saving would change the permissions of a device such as /dev/null.
+        let is_kept = |file: &PathBuf| !file.as_os_str().is_empty() && (file.is_file() || !file.exists());
+        let history = history_file().filter(is_kept);
         if let Some(file) = &history {
             // There is none on the first run.
             let _ = inner.load_history(file);
@@ -94,16 +96,10 @@ impl Completer for Helper {
         let folder = line[completion.start..cursor].rfind('/').map_or(0, |slash| slash + 1);
         let is_only = completion.candidates.len() == 1;
         let pair = |text: &String| {
-            let needs_quotes = text.contains(|c: char| c.is_whitespace() || "'\"\\;".contains(c));
-            let quoted = if is_only && needs_quotes {
-                shlex::try_quote(text).unwrap_or_default()
-            } else {
-                text.into()
-            };
             let gap = if is_only && !text.ends_with('/') { " " } else { "" };
             Pair {
                 display: printable(text.get(folder..).unwrap_or(text)).into(),
-                replacement: format!("{}{gap}", printable(&quoted)),
+                replacement: format!("{}{gap}", printable(text)),
             }
         };
         Ok((completion.start, completion.candidates.iter().map(pair).collect()))

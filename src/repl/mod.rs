@@ -9,10 +9,9 @@ use std::path::PathBuf;
 use rustyline::error::ReadlineError;
 
 use crate::command::session::{self, Request, Show};
-use crate::command::{CommandError, Workspace};
+use crate::command::{CommandError, Location, Workspace};
 use crate::console::Console;
-use crate::report::{AnyReport, Message, Text, counted};
-use crate::traceable::Frame;
+use crate::report::{AnyReport, Message, Text};
 use crate::tui;
 
 /// Where the REPL's commands come from. With neither, they come from standard input.
@@ -72,12 +71,7 @@ fn prompt(workspace: &mut Workspace, console: &Console) -> Result<(), CommandErr
     let front = &mut Front { console, is_prompt: true };
     let task = workspace.task().clone();
     let greeting = match workspace.model() {
-        Ok(model) => format!(
-            "{}: {}, {}.",
-            model.path.display(),
-            model.format,
-            counted(model.graph.top().nodes().len(), "node")
-        ),
+        Ok(model) => format!("{}.", session::introduce(model)),
         Err(_) => "No model is open: try `open :sample`.".into(),
     };
     console
@@ -92,19 +86,11 @@ fn prompt(workspace: &mut Workspace, console: &Console) -> Result<(), CommandErr
         };
         task.reset();
         workspace.look = console.look();
-        workspace.position = Some(Frame { file: "prompt".into(), line: number });
-        let before = workspace.saved.clone();
-        match console.watching(|| session::run_line(workspace, &line, front)) {
+
+        match console.watching(|| session::run_typed(workspace, &line, number, front)) {
             Ok(outcome) if outcome.quit => break,
             Ok(_) => {}
             Err(error) => console.fail(&error),
-        }
-        if let Some(model) = workspace
-            .saved
-            .as_ref()
-            .filter(|now| !before.is_some_and(|before| std::sync::Arc::ptr_eq(now, &before)))
-        {
-            console.warn_about(model, false);
         }
     }
     task.reset();
@@ -124,6 +110,9 @@ impl Show for Front<'_> {
     }
 
     fn request(&mut self, workspace: &mut Workspace, request: Request) -> Result<bool, CommandError> {
+        if request == Request::Warn {
+            self.console.warn_about(workspace.model()?, false);
+        }
         let _quiet = self.console.pause_progress();
         match request {
             Request::Quit { force } if force || !workspace.has_unsaved_edits() => Ok(true),
@@ -133,25 +122,21 @@ impl Show for Front<'_> {
             Request::Quit { .. } => Err(CommandError::Usage(
                 "there are unsaved edits; `save` them, or add --force to drop them".into(),
             )),
-            Request::Browse(_) if !io::stdout().is_terminal() => {
-                Err(CommandError::Usage("the explorer needs a terminal".into()))
-            }
-            Request::Browse(at) => {
+            Request::Browse(name) => {
+                let at = name.and_then(|name| Some(workspace.graph().ok()?.find(&name)?.id()));
                 let last = tui::run(
                     workspace,
                     tui::Start { at, ascii: self.console.look().ascii, ..tui::Start::default() },
                 )?;
                 if let Some(id) = last {
                     let graph = workspace.graph()?;
-                    let (place, name) = (
-                        crate::command::Location::of(graph, graph.scopes().of(id)),
-                        graph.node(id).full_name(),
-                    );
+                    let (place, name) =
+                        (Location::of(graph, graph.scopes().of(id)), graph.node(id).full_name());
                     (workspace.location, workspace.current_node) = (place, Some(name));
                 }
                 Ok(false)
             }
-            Request::Source(_) => Ok(false),
+            Request::Source(_) | Request::Warn => Ok(false),
         }
     }
 }

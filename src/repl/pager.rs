@@ -3,7 +3,7 @@
 
 use std::io::{self, Write};
 
-use crossterm::event::{self, Event, KeyCode, KeyModifiers};
+use crossterm::event::{self, KeyCode, KeyModifiers};
 use crossterm::terminal;
 use unicode_width::UnicodeWidthStr;
 
@@ -83,7 +83,7 @@ fn ask(question: &str) -> Option<KeyCode> {
     let shown = write!(out, "{question} ").and_then(|()| out.flush());
     let key = std::iter::from_fn(|| event::read().ok())
         .take_while(|_| shown.is_ok())
-        .find_map(|event| if let Event::Key(key) = event { Some(key) } else { None });
+        .find_map(|event| event.as_key_press_event());
     let _ = write!(out, "\r\x1b[K").and_then(|()| out.flush());
     let _ = terminal::disable_raw_mode();
     key.filter(|key| !key.modifiers.contains(KeyModifiers::CONTROL)).map(|key| key.code)

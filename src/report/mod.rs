@@ -6,9 +6,10 @@ mod units;
 
 use std::io::{self, Write};
 
-pub use table::{Cell, Table};
-pub use text::{Lines, Look, Sink, Stream, Text, Tone, printable};
-pub use units::{byte_size, counted, short_count, thousands};
+pub(crate) use table::{Cell, Table};
+pub(crate) use text::{Lines, Sink, Stream, Tone, printable};
+pub use text::{Look, Text};
+pub(crate) use units::{byte_size, counted, short_count, thousands};
 
 /// The result of a command. Its JSON is its [`serde::Serialize`] form.
 pub trait Report: serde::Serialize + Send + 'static {

@@ -9,6 +9,8 @@ use super::{Text, Tone, printable};
 /// One long name should not push every row's next column off the screen.
 const WIDEST_COLUMN: usize = 72;
 const NARROWEST_SQUEEZED: usize = 24;
+/// In fewer columns than this, text is not broken between words.
+const NARROWEST_PROSE: usize = 30;
 
 /// One cell of a [`Table`].
 #[derive(Debug, Clone, Default)]
@@ -31,6 +33,30 @@ impl Cell {
 
     fn width(&self) -> usize {
         printable(&self.text).width()
+    }
+
+    /// Writes it at `column`, or as near as it fits. A screen would break a long row in the middle of
+    /// a word, so there the row goes on in a line of its own, with room for the `later` cells.
+    fn write(&self, out: &mut Text, indent: usize, column: usize, later: &[Self]) {
+        let is_first = out.column() <= indent;
+        let least = if is_first { indent } else { out.column() + 2 };
+        let (column, edge, width) = (column.max(least), out.look.width, self.width());
+        if !out.look.is_screen || column + width <= edge {
+            out.pad_to(column).put(self.tone, &self.text);
+            return;
+        }
+        let first_word = printable(self.text.split(' ').next().unwrap_or_default()).width();
+        if column + first_word.max(NARROWEST_PROSE) <= edge {
+            out.pad_to(column);
+        } else if is_first || least + width <= edge {
+            out.pad_to(edge.saturating_sub(width).max(least));
+        } else {
+            let rest: usize =
+                later.iter().filter(|cell| !cell.text.is_empty()).map(|cell| cell.width() + 2).sum();
+            out.end();
+            out.pad_to(edge.saturating_sub(width + rest).max(indent + 4));
+        }
+        out.wrapped(self.tone, &self.text);
     }
 }
 
@@ -71,11 +97,12 @@ impl Table {
         }
         for row in &self.0 {
             let mut start = indent;
-            for (cell, &width) in row.iter().zip(&widths).filter(|(_, width)| **width > 0) {
+            for (at, (cell, &width)) in
+                row.iter().zip(&widths).enumerate().filter(|(_, (_, width))| **width > 0)
+            {
                 if !cell.text.is_empty() {
                     let lead = if cell.is_right { width.saturating_sub(cell.width()) } else { 0 };
-                    let gap = if out.column() > indent { out.column() + 2 } else { 0 };
-                    out.pad_to(gap.max(start + lead)).put(cell.tone, &cell.text);
+                    cell.write(out, indent, start + lead, &row[at + 1..]);
                 }
                 start += width + 2;
             }
@@ -90,5 +117,39 @@ impl Table {
 impl<R: Into<Vec<Cell>>> FromIterator<R> for Table {
     fn from_iter<I: IntoIterator<Item = R>>(rows: I) -> Self {
         Self(rows.into_iter().map(Into::into).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::{Lines, Look};
+
+    const ROWS: [[&str; 3]; 3] = [
+        ["short", "Relu", "float [8]"],
+        ["a/very/long/name/of/a/node/that/takes/up/most/of/a/line", "Conv2D", "float [?,224,224,64]"],
+        ["rule", "error", "a sentence that goes on for rather longer than there is any room for"],
+    ];
+
+    fn written(screen_width: Option<usize>) -> String {
+        let (mut lines, rows) =
+            (Lines::default(), ROWS.map(|row| row.map(|text| Cell::new(Tone::Plain, text))));
+        Table::stream(&mut Text::new(&mut lines, Look::new(screen_width, false)), 2, rows);
+        lines.to_string()
+    }
+
+    #[test]
+    fn on_a_screen_rows_break_only_between_words() {
+        for width in 57..140 {
+            let text = written(Some(width));
+            assert!(text.lines().all(|line| line.len() <= width), "{width}\n{text}");
+            assert!(text.split_whitespace().eq(ROWS.as_flattened().join(" ").split(' ')), "{text}");
+            assert!(text.contains("float [?,224,224,64]"), "{text}");
+        }
+    }
+
+    #[test]
+    fn in_a_pipe_each_row_is_one_line() {
+        assert_eq!(written(None).lines().count(), ROWS.len());
     }
 }

@@ -121,29 +121,23 @@ impl<W: Write> Sink for Stream<W> {
     }
 }
 
-/// Collects lines of styled pieces. It displays as plain text.
+/// Collects plain text, which it displays.
 #[derive(Debug, Clone, Default)]
-pub struct Lines {
-    /// The lines that have ended.
-    pub lines: Vec<Vec<(Tone, String)>>,
-    current: Vec<(Tone, String)>,
-}
+pub struct Lines(String);
 
 impl Sink for Lines {
-    fn span(&mut self, tone: Tone, text: &str) {
-        self.current.push((tone, text.into()));
+    fn span(&mut self, _: Tone, text: &str) {
+        self.0.push_str(text);
     }
 
     fn newline(&mut self) {
-        self.lines.push(std::mem::take(&mut self.current));
+        self.0.push('\n');
     }
 }
 
 impl Display for Lines {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.lines.iter().try_for_each(|line| {
-            line.iter().try_for_each(|span| f.write_str(&span.1)).and_then(|()| f.write_char('\n'))
-        })
+        f.write_str(&self.0)
     }
 }
 
@@ -154,12 +148,14 @@ pub struct Look {
     pub width: usize,
     /// Whether to draw with ASCII only.
     pub ascii: bool,
+    /// Whether it is a screen, rather than a file or a pipe, where a table's row stays one line.
+    pub is_screen: bool,
 }
 
 impl Look {
     /// For a screen of this many columns, or else for a file or a pipe.
     pub(crate) fn new(screen_width: Option<usize>, ascii: bool) -> Self {
-        Self { width: screen_width.unwrap_or(100), ascii }
+        Self { width: screen_width.unwrap_or(100), ascii, is_screen: screen_width.is_some() }
     }
 }
 
@@ -169,10 +165,10 @@ impl Default for Look {
     }
 }
 
-/// Writes lines of styled text to a [`Sink`].
+/// What a report writes its lines of styled text to. [`super::write_report`] makes one.
 pub struct Text<'a> {
     /// What the screen can show.
-    pub look: Look,
+    pub(crate) look: Look,
     sink: &'a mut dyn Sink,
     scratch: String,
     column: usize,
@@ -180,12 +176,12 @@ pub struct Text<'a> {
 
 impl<'a> Text<'a> {
     /// At the start of a line.
-    pub fn new(sink: &'a mut dyn Sink, look: Look) -> Self {
+    pub(crate) fn new(sink: &'a mut dyn Sink, look: Look) -> Self {
         Self { look, sink, scratch: String::new(), column: 0 }
     }
 
     /// Adds to the current line.
-    pub fn put(&mut self, tone: Tone, text: impl Display) -> &mut Self {
+    pub(crate) fn put(&mut self, tone: Tone, text: impl Display) -> &mut Self {
         self.scratch.clear();
         let _ = write!(self.scratch, "{text}");
         let text = printable(&self.scratch);
@@ -197,17 +193,17 @@ impl<'a> Text<'a> {
     }
 
     /// Adds ordinary text to the current line.
-    pub fn plain(&mut self, text: impl Display) -> &mut Self {
+    pub(crate) fn plain(&mut self, text: impl Display) -> &mut Self {
         self.put(Tone::Plain, text)
     }
 
     /// Adds spaces up to a column.
-    pub fn pad_to(&mut self, column: usize) -> &mut Self {
+    pub(crate) fn pad_to(&mut self, column: usize) -> &mut Self {
         self.plain(" ".repeat(column.saturating_sub(self.column)))
     }
 
     /// Adds text that breaks between words, continuing under where it began.
-    pub fn wrapped(&mut self, tone: Tone, text: &str) -> &mut Self {
+    pub(crate) fn wrapped(&mut self, tone: Tone, text: &str) -> &mut Self {
         let margin = self.column;
         for (index, word) in text.split(' ').enumerate() {
             if index > 0 && self.column + 1 + word.width() > self.look.width.max(margin + 30) {
@@ -222,28 +218,28 @@ impl<'a> Text<'a> {
     }
 
     /// Ends the current line.
-    pub fn end(&mut self) {
+    pub(crate) fn end(&mut self) {
         self.sink.newline();
         self.column = 0;
     }
 
     /// Adds to the current line and ends it.
-    pub fn line(&mut self, tone: Tone, text: impl Display) {
+    pub(crate) fn line(&mut self, tone: Tone, text: impl Display) {
         self.put(tone, text).end();
     }
 
     /// How many columns the current line has.
-    pub fn column(&self) -> usize {
+    pub(crate) fn column(&self) -> usize {
         self.column
     }
 
     /// The one of two spellings that the screen can show.
-    pub fn glyph(&self, unicode: &'static str, ascii: &'static str) -> &'static str {
+    pub(crate) fn glyph(&self, unicode: &'static str, ascii: &'static str) -> &'static str {
         if self.look.ascii { ascii } else { unicode }
     }
 
     /// As [`Sink::is_closed`].
-    pub fn is_closed(&self) -> bool {
+    pub(crate) fn is_closed(&self) -> bool {
         self.sink.is_closed()
     }
 }

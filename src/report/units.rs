@@ -24,12 +24,13 @@ pub fn byte_size(bytes: u64) -> String {
 }
 
 fn scaled(count: u64, units: [&str; 7]) -> String {
-    let (mut value, mut unit) = (count as f64, 0);
-    while value >= 999.5 {
-        value /= 1000.0;
-        unit += 1;
+    let rounded = |step: u128| (u128::from(count) + step / 2) / step;
+    let unit = (0..6).find(|&unit| rounded(1000u128.pow(unit)) < 1000).unwrap_or(6);
+    let (step, name) = (1000u128.pow(unit), units[unit as usize]);
+    match (unit > 0).then(|| rounded(step / 10)) {
+        Some(tenths @ ..1000) => format!("{}.{}{name}", tenths / 10, tenths % 10),
+        _ => format!("{}{name}", rounded(step)),
     }
-    format!("{value:.*}{}", usize::from(unit > 0 && value < 99.95), units[unit])
 }
 
 #[cfg(test)]
@@ -39,8 +40,8 @@ mod tests {
     #[test]
     fn three_figures_at_every_scale() {
         assert_eq!(
-            [950, 9_700, 382_000, 999_600, u64::MAX].map(short_count),
-            ["950", "9.7K", "382K", "1.0M", "18.4E"]
+            [950, 9_700, 99_949, 99_950, 382_000, 999_600, u64::MAX].map(short_count),
+            ["950", "9.7K", "99.9K", "100K", "382K", "1.0M", "18.4E"]
         );
         assert_eq!(
             [counted(1, "node"), counted(1_017_192, "node"), byte_size(102_711_313)],

@@ -8,12 +8,14 @@ use crossterm::event::Event;
 use ratatui::layout::Rect;
 
 use super::Start;
-use super::job::{Background, Job};
+use super::job::{Background, Job, discard};
 use super::page::Page;
 use super::prompt::Prompt;
 use super::session::Session;
-use super::views::Target;
-use super::work::{Change, Done, Watch, Work};
+use super::survey::Survey;
+use super::views::{Tab, Target};
+use super::watch::{Change, Watch};
+use super::work::{Done, Work};
 use crate::command::session::Request;
 use crate::command::{CommandError, Location, Workspace};
 use crate::graph::{Entry, NodeId};
@@ -45,6 +47,8 @@ pub struct Explorer {
     pub(super) prompt: Option<Prompt>,
     /// The command lines that have been run, the latest last.
     pub(super) lines: Vec<String>,
+    /// How many there have been, with repeats.
+    pub(super) line_count: u32,
     /// Shown in place of the hints until the next key.
     pub(super) status: Option<(Tone, String)>,
     /// Events that wait for the screen to catch up.
@@ -75,6 +79,7 @@ impl Explorer {
             popup: None,
             prompt: None,
             lines: Vec::new(),
+            line_count: 0,
             status: None,
             inbox: VecDeque::new(),
             errands: Vec::new(),
@@ -97,19 +102,16 @@ impl Explorer {
 
     /// The node that is selected.
     pub fn selection(&self) -> Option<NodeId> {
-        match self.session.as_ref()?.cursor()? {
-            Entry::Node(node) => Some(node),
-            scope => Some(self.session.as_ref()?.context.survey.outline.nodes_in(scope).next()?.id()),
-        }
+        let session = self.session.as_ref()?;
+        Some(session.context.survey.outline.nodes_in(session.cursor()?).next()?.id())
     }
 
     /// The workspace as a command should see it: with names relative to the selection.
     pub(super) fn workspace_here(&self) -> Workspace {
         let mut workspace = self.workspace.clone();
         workspace.is_session = true;
-        workspace.look = Look { width: self.area.width.saturating_sub(4).into(), ascii: self.is_ascii };
-        if let Some(session) = self.session.as_ref().filter(|session| session.tab == super::views::Tab::Graph)
-        {
+        workspace.look = Look::new(Some(self.popup_width()), self.is_ascii);
+        if let Some(session) = self.session.as_ref().filter(|session| session.tab == Tab::Graph) {
             let (survey, cursor) = (&session.context.survey, session.cursor());
             if let Some(scope) = cursor.and_then(|cursor| survey.outline.parent(cursor)) {
                 workspace.location = Location::of(survey.graph(), scope);
@@ -133,88 +135,99 @@ impl Explorer {
         self.status = Some((tone, text.into()));
     }
 
+    /// The most columns of text that a popup has room for.
+    pub(super) fn popup_width(&self) -> usize {
+        self.area.width.saturating_sub(4).into()
+    }
+
+    /// A command's output may have tens of thousands of lines to free.
+    pub(super) fn close_popup(&mut self) {
+        if let Some(popup) = self.popup.take() {
+            discard(popup);
+        }
+    }
+
     pub(super) fn pop_up(&mut self, title: impl Into<String>, page: Page) {
+        self.close_popup();
         self.popup = Some(Popup { title: title.into(), page, area: Rect::default() });
+    }
+
+    /// Shows a model in place of the old one, at the same place if it is from the same path.
+    fn start_session(&mut self, survey: Arc<Survey>) -> Result<(), CommandError> {
+        // Undoing edits brings back a model that may be older than its file.
+        let is_watched = self.watch.as_ref().is_some_and(|watch| watch.is_of(survey.model()));
+        if !self.workspace.has_unsaved_edits() && !is_watched {
+            self.watch = Some(Watch::new(survey.model()));
+        }
+        let same = self.session.as_ref().filter(|old| old.context.survey.model().path == survey.model().path);
+        let session = Session::new(&self.workspace, survey, same)?;
+        discard(self.session.replace(session));
+        // Their lines lead to nodes of the old model.
+        self.close_popup();
+        self.prompt.take_if(|prompt| !prompt.outlives_model());
+        Ok(())
     }
 
     /// Takes over what some work has left. `from` is the scope that it started in.
     fn finish(&mut self, work: &Work, from: &Location, done: Done) -> Result<(), CommandError> {
-        let Done { mut workspace, survey, mut output, outcome } = done;
+        let Done { mut workspace, survey, output, outcome } = done;
         let moved_to = std::mem::replace(&mut workspace.location, self.workspace.location.clone());
         (workspace.look, workspace.is_session) = (self.workspace.look, self.workspace.is_session);
-        self.workspace = workspace;
+        discard(std::mem::replace(&mut self.workspace, workspace));
         if matches!(work, Work::Start(..)) && outcome.is_err() {
             return outcome;
         }
         if let Some(survey) = survey {
-            let old = self.session.take();
-            let is_same_file = |old: &&Session| old.context.survey.model().path == survey.model().path;
-            // Undoing edits brings back a model that may be older than its file.
-            let is_watched = self.watch.as_ref().is_some_and(|watch| watch.is_of(survey.model()));
-            if !self.workspace.has_unsaved_edits() && !is_watched {
-                self.watch = Some(Watch::new(survey.model()));
-            }
-            self.session =
-                Some(Session::new(&self.workspace, survey.clone(), old.as_ref().filter(is_same_file))?);
-            // Their lines lead to nodes of the old model.
-            (self.popup, self.prompt) = (None, self.prompt.take().filter(Prompt::outlives_model));
-            // Freeing a large model would hold up a frame.
-            old.map(|old| std::thread::Builder::new().spawn(move || drop(old)));
+            self.start_session(survey)?;
         }
-        let session = self.session.as_mut().ok_or(CommandError::NoModel)?;
-        session.context.workspace = self.workspace.clone();
-        if !Arc::ptr_eq(&session.context.shapes, self.workspace.shapes()?) {
-            session.context.shapes = self.workspace.shapes()?.clone();
-            session.context.revision += 1;
-            session.context.shapes_revision += 1;
+        let context = &mut self.session.as_mut().ok_or(CommandError::NoModel)?.context;
+        context.workspace = self.workspace.clone();
+        if !Arc::ptr_eq(&context.shapes, self.workspace.shapes()?) {
+            context.shapes = self.workspace.shapes()?.clone();
+            context.revision += 1;
+            context.shapes_revision += 1;
         }
-        let (graph, file) =
-            (session.context.survey.graph(), session.context.survey.model().file.display().to_string());
+        let (survey, graph) = (&context.survey, context.survey.graph());
         let entered = moved_to.scope(graph).filter(|_| moved_to != *from);
-        let mut target = entered
-            .and_then(|scope| session.context.survey.children(scope).first().copied())
-            .map(Target::Entry);
+        let entry = match &output.request {
+            Some(Request::Browse(Some(name))) => graph.find(name).map(|node| Entry::Node(node.id())),
+            _ => entered.and_then(|scope| survey.children(scope).first().copied()),
+        };
+        if let Some(entry) = entry.or(self.start_at.take().map(Entry::Node)) {
+            self.follow(&Target::Entry(entry));
+        }
+        self.show_output(work, output.page, outcome);
         match output.request {
-            Some(Request::Browse(node)) => target = node.map(|node| Target::Entry(Entry::Node(node))),
-            Some(Request::Quit { force: true }) => target = Some(Target::Quit),
+            Some(Request::Quit { force: true }) => self.follow(&Target::Quit),
             Some(Request::Quit { force: false }) => self.quit(),
             _ => {}
         }
-        let target = target.or(self.start_at.take().map(|node| Target::Entry(Entry::Node(node))));
-        target.into_iter().for_each(|target| self.follow(&target));
+        Ok(())
+    }
 
-        if let Err(error) = &outcome {
-            let width = self.area.width.saturating_sub(4).into();
-            let message = error.to_string();
-            if matches!(work, Work::Reload { .. }) {
-                self.say(
-                    Tone::Error,
-                    format!(
-                        "Kept the old model: {}",
-                        message
-                            .trim_start_matches(&file)
-                            .trim_start_matches([':', ' '])
-                            .lines()
-                            .next()
-                            .unwrap_or("")
-                    ),
-                );
-                return Ok(());
-            }
-            output.page.add(width, None, |out| {
-                message.lines().for_each(|line| out.wrapped(Tone::Error, line).end())
-            });
-        }
+    /// One short line goes at the foot of the screen, and anything more in a popup.
+    fn show_output(&mut self, work: &Work, mut page: Page, outcome: Result<(), CommandError>) {
         let tone = if outcome.is_ok() { Tone::Plain } else { Tone::Error };
-        match (&output.page.rows[..], work) {
-            ([], Work::Reload { .. }) => self.say(Tone::Good, "Reloaded the model"),
-            ([], _) => {}
-            ([only], _) if only.target.is_none() && only.text().len() < self.area.width.into() => {
+        match (work, outcome.map_err(|error| error.to_string())) {
+            (Work::Reload { .. }, Ok(())) => return self.say(Tone::Good, "Reloaded the model"),
+            (Work::Reload { .. }, Err(message)) => {
+                let file = self.workspace.model().map(|model| model.file.display().to_string());
+                let cause =
+                    message.trim_start_matches(&file.unwrap_or_default()).trim_start_matches([':', ' ']);
+                return self.say(tone, format!("Kept the old model: {}", cause.lines().next().unwrap_or("")));
+            }
+            (_, Ok(())) => {}
+            (_, Err(message)) => page.add(self.popup_width(), None, |out| {
+                message.lines().for_each(|line| out.wrapped(tone, line).end())
+            }),
+        }
+        match &page.rows[..] {
+            [] => {}
+            [only] if only.target.is_none() && only.text().len() < self.area.width.into() => {
                 self.say(tone, only.text())
             }
-            _ => self.pop_up(work.label(), output.page),
+            _ => self.pop_up(work.label(), page),
         }
-        Ok(())
     }
 
     /// All the work that is waited for, the most pressing first.
@@ -248,11 +261,17 @@ impl Explorer {
                 self.exit = Some(Err(error));
             }
         }
+        if let Some((_, effect)) = self.session.as_mut().and_then(|session| session.answer.poll()) {
+            has_changed = true;
+            self.take_effect(Some(effect));
+        }
         let area = self.layout().view;
         if let Some(session) = &mut self.session {
             if session.refresh_search() {
                 has_changed = true;
-                self.prompt.iter().for_each(|prompt| prompt.preview(session));
+                if let Some(prompt) = &self.prompt {
+                    prompt.preview(session);
+                }
             }
             has_changed |= session.refresh(area);
         }
@@ -293,9 +312,14 @@ impl Explorer {
     /// Handles waiting events and finished work, and says whether to redraw.
     pub fn tick(&mut self) -> bool {
         let mut has_changed = self.refresh();
-        while self.exit.is_none() && self.inbox.front().cloned().is_some_and(|event| !self.must_wait(&event))
+        while self.exit.is_none()
+            && let Some(event) = self.inbox.pop_front()
         {
-            self.inbox.pop_front().into_iter().for_each(|event| self.apply(event));
+            if self.must_wait(&event) {
+                self.inbox.push_front(event);
+                break;
+            }
+            self.apply(event);
             self.refresh();
             has_changed = true;
         }

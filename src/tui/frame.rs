@@ -10,8 +10,8 @@ use ratatui::widgets::{Clear, Widget};
 use unicode_width::UnicodeWidthStr;
 
 use super::Explorer;
-use super::keys::{BINDINGS, Binding, Mode};
-use super::page::Page;
+use super::keys::{BINDINGS, Binding};
+
 use super::paint::{self, Spans};
 use super::prompt::{Prompt, Purpose};
 use super::session::Session;
@@ -48,53 +48,6 @@ pub(super) fn tab_labels(area: Rect, current: Tab) -> Vec<(Tab, String, Rect)> {
         (tab, text, place.intersection(area))
     };
     Tab::ALL.into_iter().zip(1..).map(label).collect()
-}
-
-/// The keys that work in a view.
-pub(super) fn help_page(tab: Tab, width: usize) -> Page {
-    let mut page = Page::default();
-    let margin = if width < 60 { 8 } else { 21 };
-    let entry = |page: &mut Page, keys: &str, help| {
-        page.labelled(
-            width,
-            None,
-            (Tone::Type, &format!(" {}", keys.trim_end())),
-            margin,
-            (Tone::Plain, help),
-        );
-    };
-    let sections = [
-        (Mode::Graph, "Graph"),
-        (Mode::Tensors, "Tensors"),
-        (Mode::Ops, "Ops"),
-        (Mode::Moving, "Moving"),
-        (Mode::Everywhere, "Everywhere"),
-    ];
-    for (mode, title) in sections {
-        let bindings: Vec<_> =
-            BINDINGS.iter().filter(|binding| binding.mode == mode && binding.applies(tab)).collect();
-        if !bindings.is_empty() {
-            page.heading(title);
-        }
-        for binding in bindings {
-            entry(&mut page, &format!("{}  {}", binding.spelling(0), binding.spelling(1)), binding.help);
-        }
-    }
-    if tab == Tab::Graph {
-        page.heading("In the diagram");
-        let signs = [
-            ("▸ name", "a scope or a call, which Enter opens"),
-            ("Conv2D +1", "a scope's main op, and how many more it has"),
-            ("⟨3×3×64×64⟩ ⟨=0.5⟩", "weights and constants that the box reads"),
-            ("+12", "on a border: neighbours whose edges are not drawn"),
-            ("╎  ▲", "a control edge; an edge that runs back up a loop"),
-            ("in 0  ⇒ out 0", "a function's argument, and what it returns"),
-        ];
-        signs.into_iter().for_each(|(sign, meaning)| entry(&mut page, sign, meaning));
-        let families = ["Conv2D", "BatchNorm", "Relu", "Pool", "While", "Add", "Reshape"];
-        page.phrases(width, None, families.map(|op| vec![(tone_of(op), op.into())]));
-    }
-    page
 }
 
 /// As many hints as fit, always ending with those for help and quitting.
@@ -137,13 +90,9 @@ fn draw_header(session: &Session, has_edits: bool, parts: &Parts, buffer: &mut B
             [(errors, Tone::Error, "✗"), (warnings, Tone::Warning, "⚠")].map(count).into()
         }
     };
-    counts.splice(
-        ..0,
-        faults
-            .checked
-            .and_then(|checked| checked.target)
-            .map(|release| (Tone::Dim, format!("for {release}: "))),
-    );
+    if let Some(release) = faults.checked.and_then(|checked| checked.target) {
+        counts.insert(0, (Tone::Dim, format!("for {release}: ")));
+    }
     let version =
         model.meta.iter().map(|meta| &meta.info.tensorflow_version).find(|version| !version.is_empty());
     let facts = [

@@ -1,22 +1,23 @@
-//! What keys and the mouse do.
+//! What keys do, and when they must wait.
 
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
-use ratatui::layout::{Position, Rect};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, MouseEvent, MouseEventKind};
+use ratatui::layout::Rect;
 
 use super::explorer::{Errand, Explorer};
+use super::help::help_page;
+use super::job::Background;
 use super::keys::{self, Action, Motion};
 use super::page::Page;
 use super::prompt::{Prompt, Purpose};
-use super::views::graph::{DIAGRAM, functions_page};
+use super::views::graph::functions_page;
 use super::views::{Effect, Tab, Target};
 use super::work::Work;
-use super::{frame, paint};
+
 use crate::graph::Entry;
-use crate::layout::Heading;
+
 use crate::report::{Cell, Tone, counted, thousands};
 use crate::schema::Release;
 
-const LINES_PER_NOTCH: i32 = 3;
 /// Terminals drop longer clipboard requests without a word.
 const LONGEST_COPY: usize = 70_000;
 
@@ -52,6 +53,7 @@ impl Explorer {
         let is_working = self.is_working();
         let Some(session) = &mut self.session else { return true };
         match &self.prompt {
+            _ if session.answer.is_running() => true,
             // A command may be writing a file, so neither quitting nor another command cuts it short.
             None if matches!(action, Some(Action::Quit | Action::Command)) && self.popup.is_none() => {
                 is_working
@@ -59,8 +61,7 @@ impl Explorer {
             Some(_) => {
                 let is_typing =
                     |key: KeyEvent| matches!(key.code, KeyCode::Char(_) | KeyCode::Backspace | KeyCode::Esc);
-                super::job::Background::is_running(&session.search.job)
-                    && !event.as_key_event().is_some_and(is_typing)
+                session.search.job.is_running() && !event.as_key_event().is_some_and(is_typing)
             }
             None if self.popup.is_some() => false,
             None => {
@@ -95,7 +96,9 @@ impl Explorer {
         } else if self.is_busy() {
             self.jobs().into_iter().for_each(|job| job.abandon());
             self.say(Tone::Warning, "Stopped");
-        } else if self.popup.take().is_none() {
+        } else if self.popup.is_some() {
+            self.close_popup();
+        } else {
             self.quit();
         }
     }
@@ -120,11 +123,17 @@ impl Explorer {
         }
     }
 
-    fn take_effect(&mut self, effect: Option<Effect>) {
+    pub(super) fn take_effect(&mut self, effect: Option<Effect>) {
         match effect {
             Some(Effect::Go(target)) => self.follow(&target),
             Some(Effect::Pick(title, page)) => self.pop_up(title, page),
             Some(Effect::Say(text)) => self.say(Tone::Plain, text),
+            Some(Effect::Later(work)) => {
+                if let Some(session) = &mut self.session {
+                    let context = session.context.clone();
+                    session.answer.start((), move |_| work(&context));
+                }
+            }
             None => {}
         }
     }
@@ -157,12 +166,13 @@ impl Explorer {
                 self.copy(text);
             }
             Action::Open => {
-                let target = self.popup.take().and_then(|popup| popup.page.target());
-                target.into_iter().for_each(|target| self.follow(&target));
+                let target = popup.page.target();
+                self.close_popup();
+                self.take_effect(target.map(Effect::Go));
             }
-            Action::Escape | Action::Quit | Action::Help | Action::Leave => self.popup = None,
+            Action::Escape | Action::Quit | Action::Help | Action::Leave => self.close_popup(),
             Action::Command | Action::Search | Action::Show(_) => {
-                self.popup = None;
+                self.close_popup();
                 self.act(action);
             }
             _ => {}
@@ -175,7 +185,7 @@ impl Explorer {
         let (tab, pane) = (session.tab, session.pane());
         match action {
             Action::Quit => self.quit(),
-            Action::Help => self.pop_up("Keys", frame::help_page(tab, area.width.saturating_sub(4).into())),
+            Action::Help => self.pop_up("Keys", help_page(tab, self.popup_width())),
             Action::Redraw => self.errands.push(Errand::Clear),
             Action::Show(tab) => session.tab = tab,
             Action::Enlarge => session.is_enlarged ^= true,
@@ -186,25 +196,16 @@ impl Explorer {
             }
             Action::History(step) => {
                 if !session.travel(step > 0) {
-                    self.say(
-                        Tone::Plain,
-                        if step > 0 {
-                            "There is nowhere to go forward to"
-                        } else {
-                            "There is nowhere to go back to"
-                        },
-                    );
+                    let way = if step > 0 { "forward" } else { "back" };
+                    self.say(Tone::Plain, format!("There is nowhere to go {way} to"));
                 }
             }
             Action::Search => self.start_search(),
             Action::NextMatch(step) => self.next_match(step),
             Action::NextFault(step) => {
                 let from = if let Some(Entry::Node(node)) = session.cursor() { Some(node) } else { None };
-                let next = session
-                    .context
-                    .faults
-                    .next(from, step > 0)
-                    .map(|node| Effect::Go(Target::Entry(Entry::Node(node))));
+                let next =
+                    session.context.faults.next(from, step > 0).map(|node| Effect::Go(Target::node(node)));
                 self.take_effect(next.or(Some(Effect::Say("No node has a problem"))));
             }
             Action::Command => {
@@ -213,10 +214,9 @@ impl Explorer {
                     input: Default::default(),
                 });
             }
-            Action::Functions => {
-                let page = functions_page(&session.context.survey);
-                self.pop_up("Functions", page);
-            }
+            Action::Functions => self.take_effect(Some(Effect::later(|context| {
+                Effect::Pick("Functions", functions_page(&context.survey))
+            }))),
             Action::Check => self.pop_up("Check against", releases_page()),
             Action::Copy => {
                 let text = session.views.get(tab).copied(&session.context, pane);
@@ -239,10 +239,9 @@ impl Explorer {
             }
             _ => {
                 let view = session.views.get(tab);
-                view.filter()
-                    .filter(|_| action == Action::Escape && pane == 0)
-                    .into_iter()
-                    .for_each(String::clear);
+                if let Some(filter) = view.filter().filter(|_| action == Action::Escape && pane == 0) {
+                    filter.clear();
+                }
                 let effect = view.act(&session.context, &mut session.focus[tab as usize], action);
                 self.take_effect(effect);
             }
@@ -258,75 +257,10 @@ impl Explorer {
         search.list.cursor = (search.list.cursor as isize + step).rem_euclid(count as isize) as usize;
         let note =
             format!("Match {} of {}", thousands(search.list.cursor + 1), thousands(search.matches.count));
-        search.selected().into_iter().for_each(|node| self.follow(&Target::Entry(Entry::Node(node))));
-        self.say(Tone::Plain, note);
-    }
-
-    fn point(&mut self, mouse: MouseEvent) {
-        let at = Position::new(mouse.column, mouse.row);
-        let is_click = mouse.kind == MouseEventKind::Down(MouseButton::Left);
-        let wheel = match mouse.kind {
-            MouseEventKind::ScrollUp => Some(Heading::Up),
-            MouseEventKind::ScrollDown => Some(Heading::Down),
-            MouseEventKind::ScrollLeft => Some(Heading::Left),
-            MouseEventKind::ScrollRight => Some(Heading::Right),
-            _ => None,
-        };
-        let steps =
-            wheel.into_iter().flat_map(|heading| (0..LINES_PER_NOTCH).map(move |_| Motion::Step(heading)));
-        let within = |area: Rect| area.contains(at).then(|| (at.x - area.x, at.y - area.y));
-        let layout = self.layout();
-        let Some(session) = &mut self.session else { return };
-        let dragged_from = self.drag.take().filter(|_| matches!(mouse.kind, MouseEventKind::Drag(_)));
-        if let Some(prompt) = &self.prompt {
-            if let Some((_, line)) = within(paint::inside(layout.matches)).filter(|_| is_click) {
-                let is_again = session.search.list.click(line.into(), session.search.matches.best.len());
-                prompt.preview(session);
-                is_again.then(|| self.close_prompt(true));
-            }
-            steps.for_each(|motion| self.move_in_prompt(motion));
-        } else if let Some(popup) = &mut self.popup {
-            steps.for_each(|motion| popup.page.go(motion));
-            let target = within(paint::inside(popup.area))
-                .filter(|_| is_click)
-                .and_then(|(_, line)| popup.page.click(line.into()));
-            if target.is_some() || is_click && !popup.area.contains(at) {
-                self.popup = None;
-            }
-            self.take_effect(target.map(Effect::Go));
-        } else if let Some((x, y)) = dragged_from {
-            session.views.graph.pan((i32::from(x) - i32::from(at.x), i32::from(y) - i32::from(at.y)));
-            self.drag = Some((at.x, at.y));
-        } else if let Some(tab) =
-            frame::tab_labels(layout.tabs, session.tab).into_iter().find(|label| label.2.contains(at))
-        {
-            session.tab = if is_click { tab.0 } else { session.tab };
-        } else {
-            let hit = |(pane, (area, is_shown)): (usize, (Rect, bool))| {
-                Some((pane, within(paint::inside(area)).filter(|_| is_shown)?))
-            };
-            let Some((mut pane, place)) = session.panes(layout.view).into_iter().enumerate().find_map(hit)
-            else {
-                return;
-            };
-            let (view, is_diagram) =
-                (session.views.get(session.tab), (session.tab, pane) == (Tab::Graph, DIAGRAM));
-            match wheel {
-                Some(heading) if is_diagram => {
-                    _ = view.act(&session.context, &mut pane, Action::Pan(heading))
-                }
-                Some(_) => {
-                    steps.for_each(|motion| _ = view.act(&session.context, &mut pane, Action::Move(motion)))
-                }
-                None if is_click => {
-                    session.focus[session.tab as usize] = pane;
-                    self.drag = is_diagram.then_some((at.x, at.y));
-                    let effect = view.click(&session.context, pane, place);
-                    self.take_effect(effect);
-                }
-                None => {}
-            }
+        if let Some(node) = search.selected() {
+            self.follow(&Target::node(node));
         }
+        self.say(Tone::Plain, note);
     }
 }
 

@@ -4,6 +4,12 @@ use std::sync::mpsc::{Receiver, TryRecvError, channel};
 
 use crate::task::{Progress, Task};
 
+/// Frees something large without holding up a frame.
+pub(super) fn discard(value: impl Send + 'static) {
+    // If no thread can be had, it is freed here.
+    let _ = std::thread::Builder::new().spawn(move || drop(value));
+}
+
 struct Running<K, T> {
     key: K,
     task: Task,

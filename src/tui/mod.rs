@@ -6,9 +6,11 @@
 mod explorer;
 mod faults;
 mod frame;
+mod help;
 mod input;
 mod job;
 mod keys;
+mod mouse;
 mod page;
 mod paint;
 mod prompt;
@@ -17,6 +19,7 @@ mod session;
 mod survey;
 mod terminal;
 mod views;
+mod watch;
 mod work;
 
 use std::io::{self, IsTerminal};
@@ -65,8 +68,8 @@ pub fn run(workspace: &mut Workspace, start: Start) -> Result<Option<NodeId>, Co
     let outcome = drive(&mut explorer);
     *workspace = explorer.workspace.clone();
     let (selection, exit) = (explorer.selection(), explorer.exit.take());
-    // Freeing the indexes of a large model should not hold up the prompt.
-    let _ = std::thread::Builder::new().spawn(move || drop(explorer));
+
+    job::discard(explorer);
     outcome.map_err(failed)?;
     exit.unwrap_or(Ok(())).map(|()| selection)
 }
@@ -86,14 +89,12 @@ fn drive(explorer: &mut Explorer) -> io::Result<()> {
         for errand in std::mem::take(&mut explorer.errands) {
             match errand {
                 Errand::Copy(text) => screen.copy(&text)?,
-                Errand::Suspend | Errand::Clear => {
-                    if errand == Errand::Suspend {
-                        screen.suspend()?;
-                        has_mouse = false;
-                    }
-                    let area = terminal.get_frame().area();
-                    terminal.resize(area)?;
+                Errand::Suspend => {
+                    screen.suspend()?;
+                    has_mouse = false;
+                    repaint(&mut terminal)?;
                 }
+                Errand::Clear => repaint(&mut terminal)?,
             }
         }
         if has_mouse != explorer.has_mouse {
@@ -106,7 +107,7 @@ fn drive(explorer: &mut Explorer) -> io::Result<()> {
             drawn_at = Instant::now();
         }
         shows_work = explorer.is_busy();
-        is_stale = event::poll(if shows_work { BUSY_INTERVAL } else { work::WATCH_INTERVAL })?;
+        is_stale = event::poll(if shows_work { BUSY_INTERVAL } else { watch::WATCH_INTERVAL })?;
         if is_stale {
             let start = Instant::now();
             while start.elapsed() < LONGEST_BURST && explorer.exit.is_none() && event::poll(Duration::ZERO)? {
@@ -119,6 +120,12 @@ fn drive(explorer: &mut Explorer) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Makes the next frame draw every cell. Unlike `Terminal::clear`, it asks the terminal nothing.
+fn repaint(terminal: &mut Terminal<CrosstermBackend<impl io::Write>>) -> io::Result<()> {
+    let area = terminal.get_frame().area();
+    terminal.resize(area)
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use super::keys::Motion;
 use super::paint::{self, Spans};
 use super::views::Target;
-use crate::graph::{Entry, Graph};
+use crate::graph::Graph;
 use crate::layout::{Heading, shorten};
 use crate::report::{Cell, Look, Sink, Table, Text, Tone, printable, thousands};
 
@@ -18,7 +18,7 @@ pub(super) const UNWRAPPED: usize = 1 << 24;
 const SHORTEST_NAME: usize = 12;
 const SIDEWAYS_STEP: usize = 16;
 /// The most lines of a command's output that are kept.
-const LONGEST_PAGE: usize = 50_000;
+pub(super) const LONGEST_PAGE: usize = 50_000;
 
 /// How many lines a motion moves by in a pane of some height.
 pub(super) fn distance(motion: Motion, height: usize) -> isize {
@@ -128,7 +128,7 @@ impl Page {
     /// Adds lines, of which the first leads to `target`.
     pub fn add(&mut self, width: usize, target: Option<Target>, write: impl FnOnce(&mut Text)) {
         let first = self.rows.len();
-        write(&mut Text::new(self, Look { width, ascii: false }));
+        write(&mut Text::new(self, Look::new(Some(width), false)));
         if let Some(row) = self.rows.get_mut(first) {
             row.target = target;
         }
@@ -227,7 +227,7 @@ impl Page {
     /// Makes each line that names a node or a function lead to it.
     pub fn link_names(&mut self, graph: &Graph) {
         let target = |name: &str| match graph.find_tensor(name.trim_start_matches('^')) {
-            Some((node, _)) => Some(Target::Entry(Entry::Node(node.id()))),
+            Some((node, _)) => Some(Target::node(node.id())),
             None => graph.function(name).map(|body| Target::Body(body.id())),
         };
         for row in &mut self.rows {

@@ -5,7 +5,7 @@ use tui_input::backend::crossterm::EventHandler;
 use tui_input::{Input, InputRequest};
 
 use super::Explorer;
-use super::keys::Motion;
+use super::keys::{Action, Motion};
 use super::search::Query;
 use super::session::{Session, Visit};
 use super::views::Tab;
@@ -42,7 +42,9 @@ impl Prompt {
     pub fn preview(&self, session: &mut Session) {
         if let Purpose::Search(origin) = &self.purpose {
             session.restore(origin.clone());
-            session.search.selected().into_iter().for_each(|node| session.show(Entry::Node(node)));
+            if let Some(node) = session.search.selected() {
+                session.show(Entry::Node(node));
+            }
         }
     }
 
@@ -83,14 +85,7 @@ impl Explorer {
                 }
                 session.search.wanted = wanted;
             }
-            Purpose::Filter => {
-                session
-                    .views
-                    .get(session.tab)
-                    .filter()
-                    .into_iter()
-                    .for_each(|filter| *filter = prompt.input.value().into());
-            }
+            Purpose::Filter => session.set_filter(prompt.input.value()),
             Purpose::Command { offer, .. } => *offer = None,
         }
     }
@@ -119,13 +114,12 @@ impl Explorer {
                     self.say(Tone::Warning, format!("No node matches '{text}'"));
                 }
             }
-            Purpose::Filter if !is_accepted => {
-                session.views.get(session.tab).filter().into_iter().for_each(String::clear)
-            }
+            Purpose::Filter if !is_accepted => session.set_filter(""),
             Purpose::Command { .. } if is_accepted && !text.is_empty() => {
                 self.lines.retain(|line| line != text);
                 self.lines.push(text.into());
-                self.begin(Work::Line(text.into()));
+                self.line_count += 1;
+                self.begin(Work::Line(text.into(), self.line_count));
             }
             _ => {}
         }
@@ -172,11 +166,7 @@ impl Explorer {
                 prompt.preview(session);
             }
             Purpose::Filter => {
-                _ = session.views.get(session.tab).act(
-                    &session.context,
-                    &mut 0,
-                    super::keys::Action::Move(motion),
-                )
+                _ = session.views.get(session.tab).act(&session.context, &mut 0, Action::Move(motion))
             }
             Purpose::Command { recalled, offer } => {
                 *recalled =

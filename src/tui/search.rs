@@ -156,7 +156,7 @@ impl Query {
 
     /// Among matches that are as good as each other, those in less remote bodies come first.
     pub fn run(self, graph: &Graph, remoteness: impl Fn(BodyId) -> u8, task: &Task) -> Matches {
-        let kinds: Vec<_> = graph.kinds().collect();
+        let kinds = if self.filters.is_empty() { Vec::new() } else { graph.kinds().collect() };
         let admits =
             |&kind: &Kind| !task.is_cancelled() && self.filters.iter().all(|filter| filter.admits(kind));
         let admitted: Vec<_> = kinds.par_iter().map(admits).collect();
@@ -167,8 +167,8 @@ impl Query {
         });
         let search = |(remoteness, ids): (u8, std::ops::Range<usize>)| {
             let rank = |index| {
-                let node =
-                    Some(graph.node(NodeId::new(index))).filter(|node| admitted[node.kind().id().index()])?;
+                let node = Some(graph.node(NodeId::new(index)))
+                    .filter(|node| self.filters.is_empty() || admitted[node.kind().id().index()])?;
                 let name = node.name().as_bytes();
                 let cost: u32 = self.words.iter().map(|word| word.cost(name)).sum::<Option<_>>()?;
                 let length = if self.words.is_empty() { 0 } else { name.len().min(0xffff) as u64 };

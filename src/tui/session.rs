@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ratatui::layout::Rect;
 
 use super::faults::{Checking, Faults};
-use super::job::{Background, Job};
+use super::job::{Background, Job, discard};
 use super::page::List;
 use super::paint;
 use super::search::{Matches, Query};
@@ -15,7 +15,7 @@ use super::views::ops::OpsView;
 use super::views::overview::OverviewView;
 use super::views::problems::ProblemsView;
 use super::views::tensors::{MOST_BYTES_READ_UNASKED, TensorsView, Wish};
-use super::views::{Context, Tab, Target, View};
+use super::views::{Context, Effect, Tab, Target, View};
 use crate::check::{self, CheckOptions};
 use crate::command::{CommandError, Workspace};
 use crate::graph::{BodyId, Entry, NodeId};
@@ -72,7 +72,9 @@ pub(super) struct Session {
     pub focus: [usize; Tab::ALL.len()],
     pub is_enlarged: bool,
     pub search: Search,
-    pub checking: Checking,
+    /// Works out the last key's [`Effect::Later`].
+    pub answer: Job<(), Effect>,
+    checking: Checking,
     check_job: Job<Checking, Option<Faults>>,
     back: Vec<Visit>,
     forward: Vec<Visit>,
@@ -107,6 +109,7 @@ impl Session {
             is_enlarged: old.is_some_and(|old| old.is_enlarged),
             search: Search::default(),
             checking,
+            answer: Job::default(),
             check_job: Job::default(),
             back: Vec::new(),
             forward: Vec::new(),
@@ -133,14 +136,26 @@ impl Session {
     pub fn refresh(&mut self, area: Rect) -> bool {
         let mut has_changed = false;
         if let Some((_, Some(faults))) = self.check_job.poll() {
-            (self.context.faults, has_changed) = (Arc::new(faults), true);
-            self.context.revision += 1;
+            self.set_faults(faults);
+            has_changed = true;
         }
         let panes: Vec<_> = self.panes(area).into_iter().map(|(pane, _)| paint::inside(pane)).collect();
         has_changed |= self.views.get(self.tab).refresh(&self.context, &panes);
         let (checking, context) = (self.checking, &self.context);
         self.check_job.want(&checking, || check_work(context.clone(), checking));
         has_changed
+    }
+
+    fn set_faults(&mut self, faults: Faults) {
+        discard(std::mem::replace(&mut self.context.faults, Arc::new(faults)));
+        self.context.revision += 1;
+    }
+
+    /// Narrows the view's list, if it has one.
+    pub fn set_filter(&mut self, text: &str) {
+        if let Some(filter) = self.views.get(self.tab).filter() {
+            text.clone_into(filter);
+        }
     }
 
     /// Says whether new matches have come.
@@ -158,13 +173,15 @@ impl Session {
 
     /// Whether the view or the search is waiting for work.
     pub fn is_catching_up(&mut self) -> bool {
-        self.search.job.is_running() || self.views.get(self.tab).jobs().iter().any(|job| job.is_running())
+        self.answer.is_running()
+            || self.search.job.is_running()
+            || self.views.get(self.tab).jobs().iter().any(|job| job.is_running())
     }
 
     /// The view's work, and then the check.
     pub fn jobs(&mut self) -> Vec<&mut dyn Background> {
         let mut jobs = self.views.get(self.tab).jobs();
-        jobs.extend([&mut self.search.job as &mut dyn Background, &mut self.check_job]);
+        jobs.extend([&mut self.answer as &mut dyn Background, &mut self.search.job, &mut self.check_job]);
         jobs
     }
 
@@ -233,11 +250,10 @@ impl Session {
             }
             Target::Tab(tab) => self.tab = tab,
             Target::Check(target) => {
+                self.set_faults(Faults::default());
                 self.checking = Checking { target, no_data: false };
                 self.check_job.start(self.checking, check_work(self.context.clone(), self.checking));
-                (self.context.faults, self.tab, self.focus[Tab::Problems as usize]) =
-                    (Arc::default(), Tab::Problems, 0);
-                self.context.revision += 1;
+                (self.tab, self.focus[Tab::Problems as usize]) = (Tab::Problems, 0);
             }
             Target::Quit | Target::Nowhere => {}
         }

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use crate::format::{Model, Size};
 use crate::graph::{Body, BodyId, Entry, Graph, NodeId, OpId, ScopeId};
 use crate::layout::{OpenScopes, Outline};
+use crate::task::side_by_side;
 
 #[derive(Debug)]
 pub(super) struct Survey {
@@ -65,7 +66,7 @@ fn called_from(graph: &Graph, main: BodyId) -> Vec<bool> {
     let (mut is_called, mut pending) = (vec![false; graph.bodies().len()], vec![main]);
     while let Some(body) = pending.pop() {
         if !std::mem::replace(&mut is_called[body.index()], true) && is_called.len() > 1 {
-            pending.extend(graph.body(body).calls().into_iter().map(|(_, callee)| callee));
+            pending.extend(graph.body(body).call_sites().iter().map(|call| call.1));
         }
     }
     is_called
@@ -105,7 +106,7 @@ impl Survey {
             (start, open)
         };
         let weigh = || (parameters(&outline), model.size(), Order::new(&outline));
-        let (start, (node_parameters, size, order)) = rayon::join(find_start, weigh);
+        let (start, (node_parameters, size, order)) = side_by_side(graph.len(), find_start, weigh);
         let in_main = called_from(graph, main);
         Self {
             ops: count_ops(graph, graph.bodies()),

@@ -120,3 +120,34 @@ fn watch_signals() {
         }
     });
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    use super::*;
+
+    /// Runs itself again in a pseudo-terminal, and panics there.
+    #[test]
+    fn a_panic_is_told_only_after_the_terminal_is_given_back() {
+        if std::env::var_os("TFSCOPE_TEST_PANIC").is_some() {
+            // Forgotten, so that only the hook can give the terminal back.
+            std::mem::forget(Screen::enter().unwrap());
+            assert!(thread::spawn(|| panic!("in a job")).join().is_err());
+            assert!(terminal::is_raw_mode_enabled().unwrap() && last_panic().contains("in a job"));
+            panic!("in a frame");
+        }
+        let pair = native_pty_system().openpty(PtySize::default()).unwrap();
+        let modes = pair.master.get_termios();
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["--nocapture", "a_panic_is_told_only_after"]);
+        command.env("TFSCOPE_TEST_PANIC", "1");
+        let mut child = pair.slave.spawn_command(command).unwrap();
+        drop(pair.slave);
+        let output = io::read_to_string(pair.master.try_clone_reader().unwrap()).unwrap();
+        assert!(!child.wait().unwrap().success());
+        let (_, after) = output.split_once("\x1b[?1049l").expect(&output);
+        assert!(after.contains("in a frame") && !output.contains("in a job"), "{output}");
+        assert_eq!(pair.master.get_termios(), modes);
+    }
+}

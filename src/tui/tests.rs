@@ -2,6 +2,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use prost::Message;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::style::Color;
@@ -9,6 +10,9 @@ use ratatui::style::Color;
 use super::explorer::Errand;
 use super::{Explorer, Start};
 use crate::command::Workspace;
+use crate::format::{Model, Variable};
+use crate::proto::{GraphDef, NodeDef};
+use crate::tensor::{Tensor, TensorHandle};
 use crate::testing;
 
 const SIZES: [(u16, u16); 3] = [(40, 10), (80, 24), (132, 40)];
@@ -243,9 +247,9 @@ fn reloading_keeps_the_place_and_survives_a_bad_file() {
 
 #[test]
 fn a_file_that_is_half_written_or_gone_leaves_the_model_as_it_was() {
-    let (folder, bytes) = (tempfile::tempdir().unwrap(), sample_bytes());
+    let (folder, bytes) = (tempfile::tempdir().unwrap(), include_bytes!("../../assets/samples/sample.pb"));
     let path = folder.path().join("m.pb");
-    std::fs::write(&path, &bytes).unwrap();
+    std::fs::write(&path, bytes).unwrap();
     let mut driver = Driver::open(&path, SIZES[1]);
     driver.write("/residual/add").press("Enter");
     std::fs::remove_file(&path).unwrap();
@@ -255,12 +259,41 @@ fn a_file_that_is_half_written_or_gone_leaves_the_model_as_it_was() {
     driver.press("R 3").shows("The file is truncated");
 }
 
-fn sample_bytes() -> Vec<u8> {
-    let folder = tempfile::tempdir().unwrap();
-    let (path, mut workspace) = (folder.path().join("m.pb"), Workspace::default());
-    workspace.open(Path::new(":sample")).unwrap();
-    testing::run(&mut workspace, &format!("convert -o '{}'", path.display()));
-    std::fs::read(path).unwrap()
+#[test]
+fn values_are_not_read_from_a_file_that_has_been_cut_or_overwritten() {
+    let constant = |value: f32| {
+        let mut node = NodeDef { name: "w".into(), op: "Const".into(), ..NodeDef::default() };
+        node.set_attr("value", &Tensor::new(vec![value; 1 << 18]).unwrap());
+        GraphDef { node: vec![node], ..GraphDef::default() }.encode_to_vec()
+    };
+    for new in [&constant(1.5)[..100], &constant(2.5)] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, constant(1.5)).unwrap();
+        file.as_file().set_modified(std::time::UNIX_EPOCH).unwrap();
+        let mut driver = Driver::open(&file, SIZES[2]);
+        driver.explorer.watch = None;
+        std::fs::write(&file, new).unwrap();
+        assert!(!driver.press("4").shows("changed").screen().contains("2.5"));
+        driver.press("2").is_at("w").write(":tensor w").press("Enter").shows("changed");
+    }
+}
+
+#[test]
+fn browse_finds_its_node_by_name_after_an_edit_on_the_same_line() {
+    let mut driver = Driver::on("a = NoOp()\n b = NoOp()\n c = NoOp()");
+    driver.write(":browse c; extract --outputs c").press("Enter Esc").is_at("c");
+    driver.write(":pushd /; dirs").press("Enter").shows("pushed at prompt:2");
+}
+
+#[test]
+fn weights_are_listed_before_an_optimizers_slots() {
+    let variables = [("a/kernel/Adam", 9), ("a/kernel", 9), ("a/bias/Adam_1", 3), ("a/bias", 3)]
+        .map(|(key, len)| Variable::new(key, TensorHandle::new(Tensor::new(vec![1f32; len]).unwrap())));
+    let workspace = Model::default().with_variables(variables.into()).into();
+    let mut driver = Driver::new(workspace, Start::default(), SIZES[2]);
+    driver.press("4 y j y j y j y").shows("optimizer");
+    let names = ["a/kernel", "a/bias", "a/kernel/Adam", "a/bias/Adam_1"];
+    assert_eq!(driver.explorer.errands, names.map(|name| Errand::Copy(name.into())));
 }
 
 #[test]

@@ -14,7 +14,8 @@ const BAND_HEIGHT: i32 = 64;
 /// Draw the graph, a scope, a function, or what is around a node
 #[derive(Debug, Clone, clap::Args)]
 pub struct Draw {
-    /// A node, a scope (`NAME/` if a node has the same name) or a function [default: the main computation]
+    /// A node, a scope (`NAME/` if a node has the same name) or a function [default: the current scope, or
+    /// the main computation]
     #[arg(value_name = "NODE")]
     pub name: Option<String>,
     /// Draw this many steps around a node [default: 3]
@@ -68,7 +69,9 @@ impl Draw {
     fn subject(&self, workspace: &Workspace, outline: &Outline) -> Result<Entry, CommandError> {
         let (graph, main) = (outline.graph(), outline.main_body());
         let root = graph.scopes().root(main);
-        let Some(name) = &self.name else { return Ok(Entry::Scope(root)) };
+        let Some(name) = &self.name else {
+            return Ok(Entry::Scope(workspace.entered_scope().unwrap_or(root)));
+        };
         let scope = || workspace.scope(name).ok().map(Entry::Scope);
         match workspace.node(name) {
             Ok(node) if name.ends_with('/') => Ok(scope().unwrap_or(Entry::Node(node.id()))),
@@ -210,5 +213,7 @@ mod tests {
         assert!(!run(&mut workspace, "draw a/b --json").contains("a/b/inner"));
         run(&mut workspace, "cd a");
         assert!(run(&mut workspace, "draw b/ --json").contains("a/b/inner"));
+        run(&mut workspace, "cd b");
+        assert_eq!(run(&mut workspace, "draw"), run(&mut workspace, "draw /a/b/"));
     }
 }

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use crate::command::{Command, CommandError, Workspace};
-use crate::graph::{Entry, NodeId};
+use crate::format::Model;
+use crate::graph::{Entry, Graph, Node, ScopeId};
 use crate::report::{Message, counted};
 
 /// Something that a command leaves for whoever runs the line to do.
@@ -11,13 +12,25 @@ use crate::report::{Message, counted};
 pub enum Request {
     /// Run this script.
     Source(PathBuf),
-    /// Show the explorer, at this node if any.
-    Browse(Option<NodeId>),
+    /// Tell of whatever was amiss in the model that has just been opened.
+    Warn,
+    /// Show the explorer, at the node of this full name if any.
+    Browse(Option<String>),
     /// End the session. Unless forced, ask before dropping unsaved edits.
     Quit {
         /// Whether to drop them without asking.
         force: bool,
     },
+}
+
+/// `model.pb: GraphDef, 12 nodes`
+pub(crate) fn introduce(model: &Model) -> String {
+    format!(
+        "{}: {}, {}",
+        model.path.display(),
+        model.format,
+        counted(model.graph.top().nodes().len(), "node")
+    )
 }
 
 /// Open another model
@@ -56,16 +69,9 @@ impl Command for Open {
         self.ops.iter().try_for_each(|file| next.add_ops(file))?;
         next.leave_model();
         next.open(&self.model)?;
+        next.request = Some(Request::Warn);
         *workspace = next;
-        let model = workspace.model()?;
-        Ok(Message {
-            message: format!(
-                "Opened {}: {}, {}",
-                model.path.display(),
-                model.format,
-                counted(model.graph.top().nodes().len(), "node")
-            ),
-        })
+        Ok(Message { message: format!("Opened {}", introduce(workspace.model()?)) })
     }
 }
 
@@ -94,34 +100,31 @@ pub(super) struct Browse {
     node: Option<String>,
 }
 
+fn first_node(graph: &Graph, mut scope: ScopeId) -> Option<Node<'_>> {
+    loop {
+        match *graph.scopes().children(scope).first()? {
+            Entry::Scope(inner) => scope = inner,
+            Entry::Node(node) => return Some(graph.node(node)),
+        }
+    }
+}
+
 impl Command for Browse {
     type Report = Message;
 
     fn run(self, workspace: &mut Workspace) -> Result<Message, CommandError> {
         let graph = workspace.graph()?;
-        let first_in = |scope| {
-            let mut entries = std::iter::successors(Some(Entry::Scope(scope)), |entry| match entry {
-                Entry::Scope(scope) => graph.scopes().children(*scope).first().copied(),
-                Entry::Node(_) => None,
-            });
-            entries.find_map(|entry| if let Entry::Node(node) = entry { Some(node) } else { None })
-        };
         let at = match &self.node {
-            Some(name) => workspace
-                .node(name)
-                .map(|node| Some(node.id()))
-                .or_else(|error| workspace.scope(name).map(first_in).map_err(|_| error))?,
+            Some(name) => match workspace.node(name) {
+                Ok(node) => Some(node),
+                Err(error) => first_node(graph, workspace.scope(name).map_err(|_| error)?),
+            },
             None => {
-                workspace.current_node.as_ref().and_then(|name| Some(graph.find(name)?.id())).or_else(|| {
-                    workspace
-                        .location
-                        .scope(graph)
-                        .filter(|_| workspace.location != Default::default())
-                        .and_then(first_in)
-                })
+                let shown = workspace.current_node.as_ref().and_then(|name| graph.find(name));
+                shown.or_else(|| first_node(graph, workspace.entered_scope()?))
             }
         };
-        workspace.request = Some(Request::Browse(at));
+        workspace.request = Some(Request::Browse(at.map(Node::full_name)));
         Ok(Message::default())
     }
 }

@@ -48,11 +48,9 @@ impl Report for CommandList {
             out.line(Tone::Strong, format_args!("{}:", group[0].group));
             for command in group {
                 out.plain("  ").put(Tone::Op, command.name);
-                command
-                    .aliases
-                    .iter()
-                    .take(1)
-                    .for_each(|alias| _ = out.put(Tone::Dim, format_args!(", {alias}")));
+                if let Some(alias) = command.aliases.first() {
+                    out.put(Tone::Dim, format_args!(", {alias}"));
+                }
                 out.pad_to(16).wrapped(Tone::Plain, &command.about).end();
             }
         }

@@ -29,16 +29,66 @@ pub(crate) fn expand_home(word: &str) -> String {
     }
 }
 
-pub(super) fn parse(line: &str) -> Result<Vec<Statement>, CommandError> {
-    let (line, mut statements) = (line.trim_end_matches('\r'), Vec::new());
-    let (mut start, mut redirect, mut end) = (0, None, line.len());
-    let (mut quote, mut is_escaped, mut starts_word) = (None, false, true);
-    for (at, c) in line.char_indices() {
+/// The characters that are neither quoted nor escaped, each with its offset and whether it starts a word.
+fn bare_chars(line: &str) -> impl Iterator<Item = (usize, char, bool)> {
+    let (mut quote, mut is_escaped, mut after_gap) = (None, false, true);
+    line.char_indices().filter_map(move |(at, c)| {
+        let starts_word = std::mem::take(&mut after_gap);
         match c {
             _ if is_escaped => is_escaped = false,
             '\\' if quote != Some('\'') => is_escaped = true,
             _ if quote.is_some() => quote = quote.filter(|&open| open != c),
             '\'' | '"' => quote = Some(c),
+            _ => {
+                after_gap = is_gap(c);
+                return Some((at, c, starts_word));
+            }
+        }
+        None
+    })
+}
+
+fn is_gap(c: char) -> bool {
+    c.is_ascii_whitespace() || c == ';'
+}
+
+/// A word as it must be typed to stay one word.
+pub(crate) fn escape(word: &str) -> String {
+    let mut typed = String::new();
+    for (at, c) in word.char_indices() {
+        if is_gap(c) || "'\"\\".contains(c) || at == 0 && "#>".contains(c) {
+            typed.push('\\');
+        }
+        typed.push(c);
+    }
+    typed
+}
+
+/// The words of the last command of an unfinished line, unquoted, each with its offset. The last
+/// is the one being typed, and may be empty.
+pub(crate) fn last_command(line: &str) -> Vec<(usize, String)> {
+    let unquote = |typed: &str| {
+        let closed = ["", "'", "\""].into_iter().find_map(|quote| shlex::split(&format!("{typed}{quote}")));
+        closed.map_or_else(|| typed.into(), |words| words.concat())
+    };
+    let (mut words, mut start) = (Vec::new(), 0);
+    for (at, c, _) in bare_chars(line).filter(|&(_, c, _)| is_gap(c)) {
+        if c == ';' {
+            words.clear();
+        } else if at > start {
+            words.push((start, unquote(&line[start..at])));
+        }
+        start = at + 1;
+    }
+    words.push((start, unquote(&line[start..])));
+    words
+}
+
+pub(super) fn parse(line: &str) -> Result<Vec<Statement>, CommandError> {
+    let (line, mut statements) = (line.trim_end_matches('\r'), Vec::new());
+    let (mut start, mut redirect, mut end) = (0, None, line.len());
+    for (at, c, starts_word) in bare_chars(line) {
+        match c {
             // Inside a word, `>` is part of a name such as `Addons>Gelu`.
             '>' if starts_word => redirect = redirect.or(Some(at)),
             '#' if starts_word => {
@@ -51,7 +101,6 @@ pub(super) fn parse(line: &str) -> Result<Vec<Statement>, CommandError> {
             }
             _ => {}
         }
-        starts_word = c.is_whitespace() || c == ';';
     }
     statements.extend(statement(line, start, redirect, end)?);
     Ok(statements)
@@ -109,5 +158,14 @@ mod tests {
         assert_eq!(statements[1].redirect, Some(("my file".into(), Existing::Replace)));
         assert_eq!(parse("pt w[0, -1] --json").unwrap()[0].words, ["pt", "w[0,-1]", "--json"]);
         assert!(parse("ls >").is_err() && parse("ls 'a").is_err() && parse("> file").is_err());
+    }
+
+    #[test]
+    fn an_escaped_word_comes_back_whole() {
+        for word in ["a #b", "a >b", "#a", ">a", "a;b", "it's", "\"\\", "畳 込"] {
+            let line = format!("ls; node {}", escape(word));
+            assert_eq!(parse(&line).unwrap()[1].words, ["node", word]);
+            assert_eq!(last_command(&line), [(4, "node".into()), (9, word.into())]);
+        }
     }
 }

@@ -7,9 +7,11 @@ mod navigate;
 mod script;
 
 pub use control::Request;
-pub use help::CommandList;
-pub(crate) use line::expand_home;
-pub use script::{Outcome, Show, run_file, run_line, run_script};
+pub(crate) use control::introduce;
+pub(crate) use help::CommandList;
+pub(super) use line::{escape, expand_home, last_command};
+pub use script::{Outcome, Show, run_line};
+pub(crate) use script::{run_file, run_script, run_typed};
 
 use super::{Entry, Place};
 

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::Request;
 use super::line::{self, Existing};
+use crate::command::workspace::real_path;
 use crate::command::{CommandError, Invocation, Workspace};
 use crate::output::{self, WriteError};
-use crate::report::{AnyReport, write_report};
-use crate::source::{ReadError, Span};
+use crate::report::{AnyReport, Look, write_report};
+use crate::source::ReadError;
 use crate::traceable::Frame;
 
 /// Scripts that source one another deeper than this are refused.
@@ -19,7 +20,7 @@ pub trait Show {
     /// Shows a report.
     fn report(&mut self, report: Box<dyn AnyReport>, json: bool) -> Result<(), CommandError>;
 
-    /// Carries out a [`Request::Browse`] or a [`Request::Quit`], and says whether to stop.
+    /// Carries out any request but [`Request::Source`], and says whether to stop.
     fn request(&mut self, workspace: &mut Workspace, request: Request) -> Result<bool, CommandError>;
 }
 
@@ -83,74 +84,76 @@ fn redirect(
         if existing == Existing::Append && file.exists() {
             std::io::copy(&mut std::fs::File::open(file)?, out)?;
         }
-        write_report(out, report, json, false, workspace.look)?;
+        write_report(out, report, json, false, Look::new(None, workspace.look.ascii))?;
         out.flush()
     })
 }
 
 /// Runs a script file. Inside another script, a relative path starts from that one's folder.
-pub fn run_file(
+pub(crate) fn run_file(
     workspace: &mut Workspace,
     file: &Path,
     show: &mut dyn Show,
 ) -> Result<Outcome, CommandError> {
-    let folder = workspace
-        .position
-        .as_ref()
-        .filter(|_| workspace.scripts.peek().next().is_some())
-        .and_then(|frame| Path::new(&frame.file).parent());
-    let file = folder.map_or_else(|| PathBuf::from(file), |folder| folder.join(file));
-    let identity = file.canonicalize().map_err(|cause| ReadError::io(&file, cause))?;
+    let sourcing = workspace.scripts.entries().next().filter(|script| script.object.is_some());
+    let folder = sourcing.and_then(|script| Path::new(&script.origin.file).parent());
+    let file = folder.unwrap_or(Path::new("")).join(file);
+    let bytes = std::fs::read(&file).map_err(|cause| ReadError::io(&file, cause))?;
+    let identity = Some(real_path(&file));
     if workspace.scripts.peek().any(|running| *running == identity) {
         return Err(CommandError::Usage(format!(
             "{} is already running; a script cannot source itself",
             file.display()
         )));
     }
-    if workspace.scripts.entries().len() >= DEEPEST {
+    if workspace.scripts.peek().flatten().count() >= DEEPEST {
         return Err(CommandError::Usage(format!("scripts are nested more than {DEEPEST} deep")));
     }
-    let bytes = if file.is_file() {
-        Span::open(&file)?.to_vec()?
-    } else {
-        std::fs::read(&file).map_err(|cause| ReadError::io(&file, cause))?
-    };
-    let frames = workspace.frames();
-    workspace.scripts.push_from(identity, &frames, 0);
-    // With no line running, the entry's origin is Rust source, which means nothing to a user.
-    workspace.hidden_frames += usize::from(frames.is_empty());
-    let outcome =
-        run_script(workspace, &file.to_string_lossy(), encoding_rs::UTF_8.decode(&bytes).0.lines(), show);
-    workspace.hidden_frames -= usize::from(frames.is_empty());
-    workspace.scripts.pop();
-    outcome
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    run_lines(workspace, &file.to_string_lossy(), identity, text.lines().zip(1..), show)
 }
 
-/// Runs lines as the script called `name`. An error gives the chain of lines that led to it.
-pub fn run_script(
+/// Runs lines that come from no file, such as those of `-c`, as the script called `name`.
+pub(crate) fn run_script(
     workspace: &mut Workspace,
     name: &str,
     lines: impl Iterator<Item = impl AsRef<str>>,
     show: &mut dyn Show,
 ) -> Result<Outcome, CommandError> {
-    let outer = workspace.position.take();
-    let run = || {
-        let mut outcome = Outcome::default();
-        for (text, line) in lines.zip(1..) {
-            workspace.position = Some(Frame { file: name.into(), line });
-            let next = run_line(workspace, text.as_ref(), show).map_err(|error| match error {
-                CommandError::InScript { .. } => error,
-                _ => CommandError::InScript { error: Box::new(error), frames: workspace.frames() },
-            });
-            if outcome.add(next?) {
-                break;
-            }
+    run_lines(workspace, name, None, lines.zip(1..), show)
+}
+
+/// Runs the line that was typed as number `number` at a prompt.
+pub(crate) fn run_typed(
+    workspace: &mut Workspace,
+    line: &str,
+    number: u32,
+    show: &mut dyn Show,
+) -> Result<Outcome, CommandError> {
+    run_lines(workspace, "prompt", None, std::iter::once((line, number)), show)
+}
+
+/// An error gives the chain of lines that led to it.
+fn run_lines(
+    workspace: &mut Workspace,
+    name: &str,
+    file: Option<PathBuf>,
+    lines: impl Iterator<Item = (impl AsRef<str>, u32)>,
+    show: &mut dyn Show,
+) -> Result<Outcome, CommandError> {
+    let mut outcome = Outcome::default();
+    for (text, line) in lines {
+        workspace.scripts.push_from(file.clone(), &[Frame { file: name.into(), line }], 0);
+        let next = run_line(workspace, text.as_ref(), show).map_err(|error| match error {
+            CommandError::InScript { .. } => error,
+            _ => CommandError::InScript { error: Box::new(error), frames: workspace.frames() },
+        });
+        workspace.scripts.pop();
+        if outcome.add(next?) {
+            break;
         }
-        Ok(outcome)
-    };
-    let outcome = { run }();
-    workspace.position = outer;
-    outcome
+    }
+    Ok(outcome)
 }
 
 #[cfg(test)]

@@ -54,13 +54,35 @@ pub(super) enum Target {
     Nowhere,
 }
 
+impl Target {
+    pub fn node(node: NodeId) -> Self {
+        Self::Entry(Entry::Node(node))
+    }
+}
+
 /// What a view asks of the explorer.
-#[derive(Debug)]
 pub(super) enum Effect {
     Go(Target),
     /// Shows a titled page over the view, for one of its lines to be picked.
-    Pick(String, Page),
+    Pick(&'static str, Page),
     Say(&'static str),
+    /// Whichever of those this gives, which may take longer than a frame. Later keys wait for it.
+    Later(Box<dyn FnOnce(&Context) -> Effect + Send>),
+}
+
+impl Effect {
+    pub fn later(work: impl FnOnce(&Context) -> Self + Send + 'static) -> Self {
+        Self::Later(Box::new(work))
+    }
+
+    /// Offers a page's lines, or follows the only one. `if_none` is said of an empty page.
+    fn choice(title: &'static str, page: Page, if_none: &'static str) -> Self {
+        match &page.rows[..] {
+            [] => Self::Say(if_none),
+            [only] => Self::Go(only.target.clone().unwrap_or(Target::Nowhere)),
+            _ => Self::Pick(title, page),
+        }
+    }
 }
 
 /// What every view of one model can read. It is cheap to clone into background work.

@@ -169,7 +169,7 @@ impl View for OpsView {
             (DEFINITION, _) => return act_on_page(&mut self.definition, action),
             (USES, Action::Move(motion)) => self.uses_list.go(motion, self.uses.len()),
             (USES, Action::Open) => {
-                return Some(Effect::Go(Target::Entry(Entry::Node(*self.uses.get(self.uses_list.cursor)?))));
+                return Some(Effect::Go(Target::node(*self.uses.get(self.uses_list.cursor)?)));
             }
             _ => {}
         }

@@ -1,23 +1,28 @@
 //! The model at a glance. Each line leads somewhere.
 
+use std::cmp::Reverse;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Context, Effect, Tab, Target, View, act_on_page, problems, split};
+use super::{Context, Effect, Tab, Target, View, act_on_page, problems, split, tensors};
 use crate::command::Command;
 use crate::command::inspect::summary::{End, Overview, Summary};
 use crate::graph::{BodyId, Entry, Role};
+use crate::layout::Heading::{Left, Right};
 use crate::layout::{function_label, shorten, tone_of};
 use crate::report::{Cell, Tone, byte_size, counted, short_count, thousands};
 use crate::task::Task;
 use crate::tensor::DType;
 use crate::tui::job::{Background, Job};
-use crate::tui::keys::Action;
+use crate::tui::keys::{Action, Motion};
 use crate::tui::page::{Page, UNWRAPPED};
 use crate::tui::paint;
 use crate::tui::survey::Survey;
 
+const FACTS: usize = 0;
+const CHARTS: usize = 1;
 const MOST_ENDS: usize = 12;
 const FEWEST_BARS: usize = 6;
 const MOST_PROBLEMS: usize = 3;
@@ -25,11 +30,12 @@ const MOST_PROBLEMS: usize = 3;
 #[derive(Default)]
 pub(in crate::tui) struct OverviewView {
     pages: [Page; 2],
-    /// The revision and the panes that the pages were written for.
-    written_for: Option<(usize, Vec<Rect>)>,
+    /// The revision and the width that the facts were written for.
+    written_for: Option<(usize, u16)>,
     /// What goes in and out. Its shapes can take a while.
     ends: Page,
     ends_job: Job<(usize, u16), Page>,
+    charts_job: Job<Rect, Page>,
 }
 
 fn list_ends(page: &mut Page, survey: &Survey, title: &str, ends: &[&End], width: usize) {
@@ -44,7 +50,7 @@ fn list_ends(page: &mut Page, survey: &Survey, title: &str, ends: &[&End], width
         };
         let note = shorten(note, (width / 4).max(10));
         let cells = vec![(Tone::Plain, node.name().into()), (Tone::Type, described), (Tone::Dim, note)];
-        (cells, Some(Target::Entry(Entry::Node(end.node))))
+        (cells, Some(Target::node(end.node)))
     };
     page.table_within(width, 2, 0, ends.iter().take(MOST_ENDS).map(row).collect());
     if ends.is_empty() {
@@ -63,7 +69,7 @@ fn ends_page(survey: &Survey, summary: &Overview, width: usize) -> Page {
             row.spans.push((Tone::Scope, signature.key.clone()));
             row.target = output.map(|output| match output.kind().callees()[..] {
                 [callee] => Target::Body(survey.outline.past_wrappers(callee)),
-                _ => Target::Entry(Entry::Node(output.id())),
+                _ => Target::node(output.id()),
             });
         }
         let sides = [("in", &signature.inputs), ("out", &signature.outputs)];
@@ -81,7 +87,7 @@ fn ends_page(survey: &Survey, summary: &Overview, width: usize) -> Page {
                         (Tone::Plain, tensor.alias.clone()),
                         (Tone::Type, described),
                     ];
-                    (cells, node(&tensor.tensor).map(|node| Target::Entry(Entry::Node(node.id()))))
+                    (cells, node(&tensor.tensor).map(|node| Target::node(node.id())))
                 })
                 .collect(),
         );
@@ -105,9 +111,9 @@ fn ends_page(survey: &Survey, summary: &Overview, width: usize) -> Page {
     page
 }
 
-/// Rows of a name, an amount and a bar, for amounts sorted from the largest.
+/// Rows of a name, an amount and a bar.
 fn bars(page: &mut Page, width: usize, rows: Vec<(Tone, String, u64, Target)>, show: fn(u64) -> String) {
-    let most = rows.first().map_or(1, |row| row.2);
+    let most = rows.iter().map(|row| row.2).max().unwrap_or(1);
     let room = width.saturating_sub(rows.iter().map(|row| show(row.2).len()).max().unwrap_or(0) + 6);
     let name_width = rows.iter().map(|row| row.1.width()).max().unwrap_or(0).min(room * 4 / 5);
     let bar_width = (room - name_width).min(40);
@@ -141,7 +147,7 @@ fn parameter_bars(page: &mut Page, survey: &Survey, width: usize, most: usize) {
         scope = only;
     }
     let mut holders: Vec<_> = holders(scope).collect();
-    holders.sort_by_cached_key(|&entry| std::cmp::Reverse(survey.parameters(entry)));
+    holders.sort_by_cached_key(|&entry| Reverse(survey.parameters(entry)));
     page.heading(match scopes.prefix(scope) {
         "" => "Parameters by scope".into(),
         prefix => format!("Parameters in {prefix}"),
@@ -167,7 +173,7 @@ fn charts_page(survey: &Survey, pane: Rect) -> Page {
     }
     if survey.graph().is_empty() {
         let mut variables: Vec<_> = survey.model().variables().iter().collect();
-        variables.sort_by_key(|variable| std::cmp::Reverse(variable.tensor.elements()));
+        variables.sort_by_key(|variable| (tensors::rank(variable.role), Reverse(variable.tensor.elements())));
         page.heading("Largest tensors");
         let rows = variables.iter().take(most);
         let rows = rows.map(|variable| {
@@ -215,7 +221,7 @@ fn facts_page(context: &Context, ends: &Page, width: usize) -> Page {
     }
     for problem in context.faults.problems.iter().take(MOST_PROBLEMS) {
         let (tone, sign) = paint::mark(problem.severity);
-        let target = problem.node.map_or(Target::Tab(Tab::Problems), |node| Target::Entry(Entry::Node(node)));
+        let target = problem.node.map_or(Target::Tab(Tab::Problems), Target::node);
         page.add(UNWRAPPED, Some(target), |out| {
             out.put(tone, format_args!("  {sign} ")).line(Tone::Plain, problem.headline(graph))
         });
@@ -237,7 +243,7 @@ impl View for OverviewView {
         if let Some((_, ends)) = self.ends_job.poll() {
             (self.ends, self.written_for) = (ends, None);
         }
-        let width = panes[0].width;
+        let (width, charts) = (panes[FACTS].width, panes[CHARTS]);
         self.ends_job.want(&(context.shapes_revision, width), || {
             let context = context.clone();
             move |task: &Task| {
@@ -245,22 +251,30 @@ impl View for OverviewView {
                 summary.map(|summary| ends_page(&context.survey, &summary, width.into())).unwrap_or_default()
             }
         });
-        let wanted = Some((context.revision, panes.to_vec()));
-        if self.written_for == wanted {
-            return false;
+        let mut fresh = [None, self.charts_job.poll().map(|(_, page)| page)];
+        self.charts_job.want(&charts, || {
+            let survey = context.survey.clone();
+            move |_: &Task| charts_page(&survey, charts)
+        });
+        if self.written_for.replace((context.revision, width)) != Some((context.revision, width)) {
+            fresh[FACTS] = Some(facts_page(context, &self.ends, width.into()));
         }
-        self.written_for = wanted;
-        let fresh =
-            [facts_page(context, &self.ends, panes[0].width.into()), charts_page(&context.survey, panes[1])];
-        for (page, mut fresh) in self.pages.iter_mut().zip(fresh) {
-            fresh.keep_place(page);
-            *page = fresh;
+        let has_changed = fresh.iter().any(Option::is_some);
+        for (page, fresh) in self.pages.iter_mut().zip(fresh) {
+            if let Some(mut fresh) = fresh {
+                fresh.keep_place(page);
+                *page = fresh;
+            }
         }
-        true
+        has_changed
     }
 
     fn jobs(&mut self) -> Vec<&mut dyn Background> {
-        vec![&mut self.ends_job]
+        vec![&mut self.ends_job, &mut self.charts_job]
+    }
+
+    fn is_behind(&self, pane: usize) -> bool {
+        pane == CHARTS && self.charts_job.is_running()
     }
 
     fn draw(
@@ -276,11 +290,8 @@ impl View for OverviewView {
     }
 
     fn act(&mut self, _: &Context, focus: &mut usize, action: Action) -> Option<Effect> {
-        use crate::layout::Heading::{Left, Right};
         match action {
-            Action::Move(crate::tui::keys::Motion::Step(side @ (Left | Right))) => {
-                *focus = usize::from(side == Right)
-            }
+            Action::Move(Motion::Step(side @ (Left | Right))) => *focus = usize::from(side == Right),
             _ => return act_on_page(&mut self.pages[*focus], action),
         }
         None

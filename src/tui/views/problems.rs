@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Context, Effect, Target, View, act_on_page};
 use crate::diagnostic::Diagnostic;
-use crate::graph::{Entry, Graph};
+use crate::graph::Graph;
 use crate::layout::shorten;
 use crate::report::{Tone, counted};
 use crate::tui::faults::Faults;
@@ -55,7 +55,7 @@ pub(super) fn write_advice(page: &mut Page, problem: &Diagnostic, width: usize) 
 fn detail(graph: &Graph, problem: &Diagnostic, width: usize) -> Page {
     let mut page = Page::default();
     let node = problem.node.map(|node| graph.node(node));
-    page.add(width, problem.node.map(|node| Target::Entry(Entry::Node(node))), |out| {
+    page.add(width, problem.node.map(Target::node), |out| {
         out.put(
             paint::mark(problem.severity).0,
             format_args!("{}[{}]", problem.severity, problem.finding.code),
@@ -141,7 +141,7 @@ impl View for ProblemsView {
             _ if *focus != LIST => return act_on_page(&mut self.detail, action),
             Action::Move(motion) => self.list.go(motion, problems.len()),
             Action::Open => {
-                let go = |node| Effect::Go(Target::Entry(Entry::Node(node)));
+                let go = |node| Effect::Go(Target::node(node));
                 return Some(
                     problems
                         .get(self.list.cursor)?
@@ -159,7 +159,7 @@ impl View for ProblemsView {
             return self.detail.click(at.1.into()).map(Effect::Go);
         }
         let is_again = self.list.click(at.1.into(), context.faults.problems.len());
-        is_again.then(|| self.act(context, &mut pane, Action::Open))?
+        if is_again { self.act(context, &mut pane, Action::Open) } else { None }
     }
 
     fn copied(&self, context: &Context, _: usize) -> String {

@@ -1,12 +1,13 @@
-//! What is said about the selected node or scope, and the lists that can be picked from it.
+//! What is said about the selected node or scope.
 
 use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
 
+use super::picks::{calls, weights};
 use super::{Context, Target};
 use crate::graph::{Entry, Node, NodeId, Port, ScopeId};
-use crate::layout::{OpenScopes, function_label, shorten, tone_of};
+use crate::layout::{shorten, tone_of};
 use crate::proto::AttrValue;
 use crate::proto::attr_value::Value;
 use crate::proto::op_def::ArgDef;
@@ -14,12 +15,12 @@ use crate::report::{Cell, Tone, counted, short_count, thousands};
 use crate::schema::{Ports, summarize_attr, summarize_tensor};
 use crate::tui::page::Page;
 use crate::tui::paint;
-use crate::tui::survey::Survey;
+
 use crate::tui::views::problems::write_advice;
 
-/// The most edges of one kind that the details list, and the most that a picker does.
+/// The most edges of one kind that the details list.
 const MOST_EDGES: usize = 200;
-const MOST_PICKS: usize = 2000;
+
 const MOST_OPS: usize = 8;
 const ROOMY: usize = 70;
 
@@ -40,82 +41,7 @@ pub(super) struct Details {
 }
 
 fn link(node: NodeId) -> Option<Target> {
-    Some(Target::Entry(Entry::Node(node)))
-}
-
-/// The functions that a node calls, a loop's body before its condition.
-pub(super) fn calls(node: Node) -> Page {
-    let (graph, mut page) = (node.graph(), Page::default());
-    let role = |name| node.attrs().iter().find(|attr| attr.1.function_names().contains(&name));
-    let line = |body| {
-        let (name, nodes) = (graph.body(body).name().unwrap_or(""), graph.body(body).nodes().len());
-        let role = role(name).map(|attr| attr.0).filter(|&role| role != "f").unwrap_or("calls");
-        let cells = vec![
-            Cell::new(Tone::Dim, role),
-            Cell::new(Tone::Scope, function_label(name)),
-            Cell::new(Tone::Dim, counted(nodes, "node")),
-        ];
-        (cells, Some(Target::Call(node.id(), body)))
-    };
-    page.table(0, node.kind().callees().into_iter().take(MOST_PICKS).map(line));
-    page
-}
-
-/// What feeds an entry, or what it feeds: for a scope as boxes, and for a node as nodes.
-pub(super) fn neighbours(context: &Context, entry: Entry, is_input: bool, open: &OpenScopes) -> Page {
-    let (outline, graph) = (&context.survey.outline, context.survey.graph());
-    let others: Vec<_> = match entry {
-        Entry::Node(node) if is_input => {
-            graph.node(node).sources().take(MOST_PICKS).map(Entry::Node).collect()
-        }
-        Entry::Node(node) => {
-            graph.node(node).consumers().iter().take(MOST_PICKS).map(|edge| Entry::Node(edge.node)).collect()
-        }
-        Entry::Scope(_) => {
-            let border = outline.border(entry);
-            let edges = if is_input { &border.inward } else { &border.outward };
-            let ends = edges
-                .iter()
-                .filter_map(|&(port, consumer)| if is_input { port.source() } else { Some(consumer) });
-            ends.take(MOST_PICKS).filter_map(|node| outline.box_for(Entry::Node(node), open)).collect()
-        }
-    };
-    let (mut seen, mut page) = (HashSet::default(), Page::default());
-    let line = |other| {
-        let op = if let Entry::Node(node) = other { graph.node(node).op() } else { "" };
-        (
-            vec![Cell::new(Tone::Plain, outline.path(other)), Cell::new(tone_of(op), op)],
-            Some(Target::Entry(other)),
-        )
-    };
-    page.table(0, others.into_iter().filter(|&other| seen.insert(other)).map(line));
-    page
-}
-
-/// The stored tensors that an entry holds or reads, the largest first.
-pub(super) fn weights(survey: &Survey, entry: Entry) -> Page {
-    let (outline, graph) = (&survey.outline, survey.graph());
-    let near =
-        outline.nodes_in(entry).take(20 * MOST_PICKS).flat_map(|node| node.sources().chain([node.id()]));
-    let mut seen = HashSet::default();
-    let weights = near
-        .filter_map(|node| outline.weight_behind(graph.node(node)))
-        .filter(|weight| seen.insert(weight.id()));
-    let mut weights: Vec<_> =
-        weights.take(MOST_PICKS).filter_map(|weight| Some((weight, outline.stored(weight)?))).collect();
-    weights.sort_by_key(|(_, tensor)| Reverse(tensor.elements()));
-    let mut page = Page::default();
-    page.table(
-        0,
-        weights.into_iter().map(|(weight, tensor)| {
-            let described = format!("{} {}", tensor.dtype(), tensor.shape());
-            (
-                vec![Cell::new(Tone::Plain, weight.name()), Cell::new(Tone::Type, described)],
-                Some(Target::Tensor(weight.id())),
-            )
-        }),
-    );
-    page
+    Some(Target::node(node))
 }
 
 /// The name of the arg that starts at `index`, with the range that it covers: `values [0,4)`.
@@ -280,12 +206,12 @@ impl Writer<'_> {
             {
                 out.put(Tone::Dim, format_args!("  {name}=")).plain(shorten(&summarize_attr(value), 32));
             }
-            let notes = [Some(kind.device().to_owned()), node.line().map(|line| format!("line {line}"))];
-            notes
-                .into_iter()
-                .flatten()
-                .filter(|note| !note.is_empty())
-                .for_each(|note| _ = out.put(Tone::Dim, format_args!("  {note}")));
+            if !kind.device().is_empty() {
+                out.put(Tone::Dim, format_args!("  {}", kind.device()));
+            }
+            if let Some(line) = node.line() {
+                out.put(Tone::Dim, format_args!("  line {line}"));
+            }
             out.end();
         });
         page.prefer(page.rows.len());

@@ -2,38 +2,27 @@
 
 mod details;
 mod drawing;
+mod picks;
+mod place;
 mod tree;
 
-use std::sync::Arc;
-
+pub(in crate::tui) use picks::functions_page;
+pub(in crate::tui) use place::Place;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::{Context, Effect, Target, View, act_on_page};
-use crate::graph::{BodyId, Entry, NodeId, Port, ScopeId};
-use crate::layout::{Heading, OpenScopes, function_label};
+use crate::graph::{Entry, Port};
+use crate::layout::Heading;
 use crate::task::Task;
 use crate::tui::job::{Background, Job};
 use crate::tui::keys::{Action, Motion};
-use crate::tui::page::{self, Page};
+use crate::tui::page;
 use crate::tui::survey::Survey;
 
 pub(in crate::tui) const TREE: usize = 0;
 pub(in crate::tui) const DIAGRAM: usize = 1;
 const DETAILS: usize = 2;
-/// How many levels of scopes around a node are likely to be in view with it.
-const NEAR_SCOPES: usize = 4;
-
-/// Where the reader is.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub(in crate::tui) struct Place {
-    /// `None` only in a graph with no nodes.
-    pub cursor: Option<Entry>,
-    /// The calls that lead to the cursor's body, outermost first.
-    trail: Vec<NodeId>,
-    open: Arc<OpenScopes>,
-}
-
 #[derive(Default)]
 pub(in crate::tui) struct GraphView {
     pub place: Place,
@@ -44,121 +33,6 @@ pub(in crate::tui) struct GraphView {
     shapes_job: Job<Vec<Port>, ()>,
     /// Counts the times that more shapes have become known.
     shapes_revision: usize,
-}
-
-impl Place {
-    pub fn start(survey: &Survey) -> Self {
-        let mut place = Self { open: Arc::new(survey.start.1.clone()), ..Self::default() };
-        survey.start.0.into_iter().for_each(|entry| place.go(survey, entry));
-        place
-    }
-
-    /// The same place, as far as names allow, in a model that has replaced `old`.
-    pub fn carried_over(&self, old: &Survey, new: &Survey) -> Self {
-        let Some(cursor) = self.cursor.and_then(|cursor| new.counterpart(old, cursor)) else {
-            return Self::start(new);
-        };
-        let open = self.open.iter().filter_map(|&scope| match new.counterpart(old, Entry::Scope(scope))? {
-            Entry::Scope(scope) => Some(scope),
-            Entry::Node(_) => None,
-        });
-        let mut place = Self { open: Arc::new(open.collect()), ..Self::default() };
-        place.go(new, cursor);
-        place
-    }
-
-    fn set_open(&mut self, scope: ScopeId, is_open: bool) {
-        if self.open.contains(&scope) != is_open {
-            let open = Arc::make_mut(&mut self.open);
-            if is_open {
-                open.insert(scope)
-            } else {
-                open.remove(&scope)
-            };
-        }
-    }
-
-    /// Opens a scope so that its diagram reads well.
-    fn unfold(&mut self, survey: &Survey, scope: ScopeId) {
-        if !self.open.contains(&scope) {
-            survey.outline.open(scope, Arc::make_mut(&mut self.open));
-        }
-    }
-
-    fn toggle(&mut self, survey: &Survey, scope: ScopeId) {
-        if self.open.contains(&scope) { self.set_open(scope, false) } else { self.unfold(survey, scope) }
-    }
-
-    /// Selects an entry, opening the scopes around it.
-    pub fn go(&mut self, survey: &Survey, entry: Entry) {
-        let (outline, body) = (&survey.outline, survey.outline.body(entry));
-        if self.cursor.map(|cursor| outline.body(cursor)) != Some(body) {
-            let body_of = |call: NodeId| outline.body(Entry::Node(call));
-            match self.trail.iter().rposition(|&call| body_of(call) == body) {
-                Some(depth) => self.trail.truncate(depth),
-                None => {
-                    self.trail =
-                        std::iter::successors(outline.caller(body), |&call| outline.caller(body_of(call)))
-                            .collect();
-                    self.trail.reverse();
-                }
-            }
-        }
-        outline.ancestors(entry).take(NEAR_SCOPES).for_each(|scope| self.unfold(survey, scope));
-        outline.ancestors(entry).for_each(|scope| self.set_open(scope, true));
-        self.cursor = Some(entry);
-    }
-
-    /// Goes to the start of a body, and says whether it has one.
-    pub fn enter(&mut self, survey: &Survey, call: Option<NodeId>, body: BodyId) -> bool {
-        let Some(start) = survey.outline.start_in(body, Arc::make_mut(&mut self.open)) else { return false };
-        let trail = call.map(|call| {
-            self.go(survey, Entry::Node(call));
-            [&self.trail[..], &[call]].concat()
-        });
-        self.go(survey, start);
-        self.trail = trail.unwrap_or(std::mem::take(&mut self.trail));
-        true
-    }
-
-    /// The functions and then the scopes that lead to the cursor, as many of the last as fit.
-    fn breadcrumb(&self, survey: &Survey, width: usize) -> String {
-        let (Some(cursor), graph) = (self.cursor, survey.graph()) else { return String::new() };
-        let bodies = self
-            .trail
-            .iter()
-            .map(|&call| graph.node(call).body())
-            .chain([graph.body(survey.outline.body(cursor))]);
-        let functions = bodies.map(|body| body.name().map_or("top", function_label).to_owned());
-        let path = survey.outline.parent(cursor).map_or("", |scope| graph.scopes().prefix(scope));
-        let crumbs: Vec<_> = functions.chain(Some(path.to_owned()).filter(|path| !path.is_empty())).collect();
-        let from =
-            |first: usize| format!("{}{}", if first > 0 { "… › " } else { "" }, crumbs[first..].join(" › "));
-        let mut shorter = (crumbs.len().saturating_sub(16)..crumbs.len()).map(from);
-        shorter.find(|text| text.chars().count() <= width).unwrap_or_else(|| from(crumbs.len() - 1))
-    }
-
-    /// Closes the scope around the cursor, or returns to the caller.
-    fn leave(&mut self, survey: &Survey) -> Option<Effect> {
-        match survey
-            .outline
-            .parent(self.cursor?)
-            .filter(|&scope| survey.graph().scopes().parent(scope).is_some())
-        {
-            Some(scope) => {
-                self.set_open(scope, false);
-                self.cursor = Some(Entry::Scope(scope));
-                None
-            }
-            None => Some(match self.trail.last() {
-                Some(&call) => Effect::Go(Target::Entry(Entry::Node(call))),
-                None if survey.outline.body(self.cursor?) == BodyId::TOP => {
-                    Effect::Say("This is the top of the graph")
-                }
-                None => Effect::Go(Target::Body(BodyId::TOP)),
-            }),
-        }
-    }
 }
 
 impl GraphView {
@@ -198,13 +72,11 @@ impl GraphView {
                     .or(survey.children(scope).first().copied())?;
                 self.place.go(survey, first);
             }
-            Entry::Node(node) => match details::calls(graph.node(node)) {
-                calls if calls.rows.len() > 1 => {
-                    return Some(Effect::Pick("Open which function?".into(), calls));
-                }
-                calls if calls.rows.len() == 1 => return calls.rows[0].target.clone().map(Effect::Go),
-                _ => *focus = DETAILS,
-            },
+            Entry::Node(node) if graph.node(node).kind().callees().is_empty() => *focus = DETAILS,
+            Entry::Node(node) => {
+                let calls = picks::calls(graph.node(node));
+                return Some(Effect::choice("Open which function?", calls, "It calls nothing"));
+            }
         }
         None
     }
@@ -228,27 +100,23 @@ impl GraphView {
         self.place.cursor = self.drawing.walk(heading, steps).or(self.place.cursor);
     }
 
-    fn pick_neighbour(&self, context: &Context, is_input: bool) -> Option<Effect> {
-        let page = details::neighbours(context, self.place.cursor?, is_input, &self.place.open);
-        Some(match &page.rows[..] {
-            [] => Effect::Say(if is_input { "It has no inputs" } else { "Nothing uses it" }),
-            [only] => Effect::Go(only.target.clone()?),
-            _ => Effect::Pick(if is_input { "Inputs" } else { "Consumers" }.into(), page),
-        })
+    fn pick_neighbour(&self, is_input: bool) -> Option<Effect> {
+        let (cursor, open) = (self.place.cursor?, self.place.open.clone());
+        let (title, if_none) =
+            if is_input { ("Inputs", "It has no inputs") } else { ("Consumers", "Nothing uses it") };
+        Some(Effect::later(move |context| {
+            Effect::choice(title, picks::neighbours(&context.survey, cursor, is_input, &open), if_none)
+        }))
     }
 
-    fn show_weight(&self, context: &Context) -> Option<Effect> {
-        if let Entry::Node(node) = self.place.cursor?
-            && context.survey.model().dumped_at(node).next().is_some()
-        {
-            return Some(Effect::Go(Target::Tensor(node)));
-        }
-        let page = details::weights(&context.survey, self.place.cursor?);
-        Some(match &page.rows[..] {
-            [] => Effect::Say("It has no stored weights"),
-            [only] => Effect::Go(only.target.clone()?),
-            _ => Effect::Pick("Weights".into(), page),
-        })
+    fn show_weight(&self) -> Option<Effect> {
+        let cursor = self.place.cursor?;
+        Some(Effect::later(move |Context { survey, .. }| match cursor {
+            Entry::Node(node) if survey.model().dumped_at(node).next().is_some() => {
+                Effect::Go(Target::Tensor(node))
+            }
+            _ => Effect::choice("Weights", picks::weights(survey, cursor), "It has no stored weights"),
+        }))
     }
 
     /// Works out the shapes that the panes lack, after which they are made again.
@@ -256,12 +124,14 @@ impl GraphView {
         if self.shapes_job.poll().is_some() {
             self.shapes_revision += 1;
         }
+        if self.shapes_job.is_running() {
+            return;
+        }
         let pending = self.drawing.pending().iter().chain(&self.details.pending);
         let pending: Vec<_> =
             pending.copied().filter(|&port| context.shapes.cached_shape(port).is_none()).collect();
         let has_news = pending.len() < self.drawing.pending().len() + self.details.pending.len();
-        if self.shapes_job.is_running() {
-        } else if !pending.is_empty() {
+        if !pending.is_empty() {
             self.shapes_job.want(&pending, || {
                 let (shapes, pending) = (context.shapes.clone(), pending.clone());
                 move |_: &Task| pending.into_iter().for_each(|port| drop(shapes.shape(port)))
@@ -343,9 +213,9 @@ impl View for GraphView {
             (_, Action::ToggleControl) => self.drawing.style.hides_control ^= true,
             (_, Action::ToggleCompact) => self.drawing.style.is_compact ^= true,
             (_, Action::Pan(heading)) => self.drawing.nudge(heading),
-            (_, Action::PickInput) => return self.pick_neighbour(context, true),
-            (_, Action::PickConsumer) => return self.pick_neighbour(context, false),
-            (_, Action::ShowWeight) => return self.show_weight(context),
+            (_, Action::PickInput) => return self.pick_neighbour(true),
+            (_, Action::PickConsumer) => return self.pick_neighbour(false),
+            (_, Action::ShowWeight) => return self.show_weight(),
             (_, Action::Leave) => return self.place.leave(survey),
             (_, Action::Toggle) => match self.place.cursor? {
                 Entry::Scope(scope) => self.place.toggle(survey, scope),
@@ -369,7 +239,7 @@ impl View for GraphView {
         };
         let is_again = self.place.cursor == Some(clicked);
         self.place.go(&context.survey, clicked);
-        is_again.then(|| self.open(context, &mut pane))?
+        if is_again { self.open(context, &mut pane) } else { None }
     }
 
     fn copied(&self, context: &Context, pane: usize) -> String {
@@ -384,40 +254,4 @@ impl View for GraphView {
             _ => false,
         }
     }
-}
-
-/// Every body, as a tree of calls from the top.
-pub(in crate::tui) fn functions_page(survey: &Survey) -> Page {
-    use crate::report::{Cell, Tone, counted};
-    let (graph, outline) = (survey.graph(), &survey.outline);
-    let mut called = vec![Vec::new(); graph.bodies().len()];
-    let mut pending = Vec::new();
-    for body in graph.bodies().map(|body| body.id()) {
-        match outline.caller(body) {
-            Some(call) => called[graph.node(call).body().id().index()].push(body),
-            None => pending.push((body, 0)),
-        }
-    }
-    pending.reverse();
-    let rows = std::iter::from_fn(|| {
-        let (body, depth): (BodyId, usize) = pending.pop()?;
-        pending.extend(called[body.index()].iter().rev().map(|&callee| (callee, depth + 1)));
-        let name = format!(
-            "{}{}",
-            "  ".repeat(depth.min(12)),
-            graph.body(body).name().map_or("top", function_label)
-        );
-        let note = match body {
-            _ if body == survey.main => "main computation",
-            _ if depth == 0 && body != BodyId::TOP => "not called",
-            _ => "",
-        };
-        let nodes = counted(graph.body(body).nodes().len(), "node");
-        let cells =
-            vec![Cell::new(Tone::Scope, name), Cell::right(Tone::Plain, nodes), Cell::new(Tone::Dim, note)];
-        Some((cells, Some(Target::Body(body))))
-    });
-    let mut page = Page::default();
-    page.table(0, rows);
-    page
 }

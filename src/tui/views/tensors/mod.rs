@@ -10,7 +10,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::{Context, Effect, Target, View, split};
-use crate::format::{Store, StoredTensor};
+use crate::format::{Role, Store, StoredTensor};
 use crate::graph::{Entry, NodeId};
 use crate::layout::dims_label;
 use crate::report::{Tone, short_count};
@@ -20,6 +20,7 @@ use crate::tui::job::{Background, Job};
 use crate::tui::keys::Action;
 use crate::tui::page::{List, Page};
 use crate::tui::search::Pattern;
+use crate::tui::survey::Survey;
 
 const LIST: usize = 0;
 const STATS: usize = 1;
@@ -45,8 +46,8 @@ pub(in crate::tui) enum Wish {
 
 #[derive(Default)]
 pub(in crate::tui) struct TensorsView {
-    all: Option<Arc<[StoredTensor]>>,
-    all_job: Job<(), Arc<[StoredTensor]>>,
+    all: Option<Arc<[Item]>>,
+    all_job: Job<(), Arc<[Item]>>,
     /// By index in `all`; empty until they are counted.
     bad: Arc<[NonFinite]>,
     bad_job: Job<(), Arc<[NonFinite]>>,
@@ -64,16 +65,46 @@ pub(in crate::tui) struct TensorsView {
     values: values::Values,
 }
 
+struct Item {
+    stored: StoredTensor,
+    role: Role,
+}
+
+/// Weights are listed first, and an optimizer's copies of them last.
+pub(super) fn rank(role: Role) -> u8 {
+    match role {
+        Role::Weight => 0,
+        Role::Other => 1,
+        Role::Optimizer => 2,
+    }
+}
+
+fn items(survey: &Survey) -> Arc<[Item]> {
+    let mut roles = survey.model().variables().iter().map(|variable| variable.role);
+    let item = |stored: StoredTensor| {
+        let is_weight = stored.node.is_some_and(|node| survey.parameters(Entry::Node(node)) > 0);
+        let role = match stored.store {
+            Store::Variable => roles.next(),
+            Store::Const if is_weight => Some(Role::Weight),
+            Store::Const | Store::Dump => None,
+        };
+        Item { stored, role: role.unwrap_or(Role::Other) }
+    };
+    survey.model().stored_tensors().map(item).collect()
+}
+
 fn elements(stored: &StoredTensor) -> u64 {
     stored.tensor.as_ref().map_or(0, TensorHandle::elements)
 }
 
-fn list(all: &[StoredTensor], bad: &[NonFinite], order: Order, filter: &str) -> Vec<usize> {
+fn list(all: &[Item], bad: &[NonFinite], order: Order, filter: &str) -> Vec<usize> {
     let pattern = Pattern::new(filter);
-    let mut listed: Vec<_> = (0..all.len()).filter(|&at| pattern.is_in(&all[at].name)).collect();
+    let mut listed: Vec<_> = (0..all.len()).filter(|&at| pattern.is_in(&all[at].stored.name)).collect();
     match order {
-        Order::Size => listed.sort_by_cached_key(|&at| Reverse(elements(&all[at]))),
-        Order::Name => listed.sort_by_key(|&at| &all[at].name),
+        Order::Size => {
+            listed.sort_by_cached_key(|&at| (rank(all[at].role), Reverse(elements(&all[at].stored))))
+        }
+        Order::Name => listed.sort_by_key(|&at| (rank(all[at].role), &all[at].stored.name)),
         Order::BadValues => listed.sort_by_key(|&at| !bad.get(at).is_some_and(|bad| bad.any())),
         Order::File => {}
     }
@@ -93,12 +124,15 @@ impl TensorsView {
     }
 
     fn selected(&self) -> Option<&StoredTensor> {
-        self.all.as_ref()?.get(*self.listed.get(self.list.cursor)?)
+        Some(&self.all.as_ref()?.get(*self.listed.get(self.list.cursor)?)?.stored)
     }
 
     fn order(&self) -> Order {
-        let is_dump =
-            self.all.as_ref().and_then(|all| all.first()).is_some_and(|first| first.store == Store::Dump);
+        let is_dump = self
+            .all
+            .as_ref()
+            .and_then(|all| all.first())
+            .is_some_and(|first| first.stored.store == Store::Dump);
         self.order.unwrap_or(if is_dump { Order::File } else { Order::Size })
     }
 
@@ -107,8 +141,8 @@ impl TensorsView {
         has_changed |= self.bad_job.poll().map(|(_, bad)| self.bad = bad).is_some();
         has_changed |= self.list_job.poll().map(|(_, listed)| self.listed = listed).is_some();
         self.all_job.want(&(), || {
-            let model = context.survey.model().clone();
-            move |_: &Task| model.stored_tensors().collect()
+            let survey = context.survey.clone();
+            move |_: &Task| items(&survey)
         });
         let (Some(all), order) = (&self.all, self.order()) else { return has_changed };
         if order == Order::BadValues || context.survey.size.bytes <= MOST_BYTES_READ_UNASKED {
@@ -116,7 +150,7 @@ impl TensorsView {
                 let all = all.clone();
                 move |task: &Task| {
                     let counted = all.iter().take_while(|_| !task.is_cancelled());
-                    counted.map(|stored| stored.non_finite(task).unwrap_or_default()).collect()
+                    counted.map(|item| item.stored.non_finite(task).unwrap_or_default()).collect()
                 }
             });
         }
@@ -129,8 +163,8 @@ impl TensorsView {
         );
         if let Some(wish) = self.wish.take_if(|_| !self.list_job.is_running()) {
             let is_wished = |&at: &usize| match &wish {
-                Wish::Of(node) => all[at].node == Some(*node),
-                Wish::Named(name) => all[at].name == *name,
+                Wish::Of(node) => all[at].stored.node == Some(*node),
+                Wish::Named(name) => all[at].stored.name == *name,
             };
             (self.list.cursor, has_changed) = (self.listed.iter().position(is_wished).unwrap_or(0), true);
         }
@@ -141,12 +175,15 @@ impl TensorsView {
     fn draw_list(&mut self, area: Rect, buffer: &mut Buffer, has_focus: bool) -> (String, String) {
         let Some(all) = &self.all else { return ("Tensors".into(), String::new()) };
         let line = |at: usize| {
-            let (stored, bad) =
+            let (Item { stored, role }, bad) =
                 (&all[self.listed[at]], self.bad.get(self.listed[at]).copied().unwrap_or_default());
             let mut right = Vec::new();
             let flags =
                 [(bad.nan > 0, "NaN "), (bad.inf > 0, "inf "), (stored.tensor.is_err(), "unreadable ")];
             right.extend(flags.iter().filter(|flag| flag.0).map(|flag| (Tone::Error, flag.1.into())));
+            if *role == Role::Optimizer {
+                right.push((Tone::Dim, "optimizer ".into()));
+            }
             if let (Ok(tensor), 40..) = (&stored.tensor, area.width) {
                 right.push((Tone::Type, crate::layout::shorten(&dims_label(&tensor.shape()), 20)));
             }
@@ -154,13 +191,14 @@ impl TensorsView {
                 Some(time) => (Tone::Dim, format!("{:>8.2}ms", time as f64 / 1e3)),
                 None => (Tone::Dim, format!("{:>6}", short_count(elements(stored)))),
             });
-            [vec![(if bad.any() { Tone::Error } else { Tone::Plain }, stored.name.clone())], right]
+            let tone = if *role == Role::Optimizer { Tone::Dim } else { Tone::Plain };
+            [vec![(if bad.any() { Tone::Error } else { tone }, stored.name.clone())], right]
         };
         self.list.draw(buffer, area, self.listed.len(), has_focus, &line);
         let order = match self.order() {
             Order::Size => "by size",
             Order::Name => "by name",
-            Order::File if all.first().is_some_and(|first| first.time.is_some()) => "by time",
+            Order::File if all.first().is_some_and(|first| first.stored.time.is_some()) => "by time",
             Order::File => "in file order",
             Order::BadValues => "with NaN and infinity first",
         };
@@ -184,14 +222,14 @@ impl View for TensorsView {
         let selected = self.listed.get(self.list.cursor).copied();
         if std::mem::replace(&mut self.shown, selected) != selected {
             let tensor = self.selected().and_then(|stored| stored.tensor.clone().ok());
-            self.values = self.values.for_tensor(tensor);
+            (self.values, self.stats_job) = (self.values.for_tensor(tensor), Job::default());
             self.stats = self
                 .selected()
                 .map(|stored| stats::heading(stored, panes[STATS].width.into()))
                 .unwrap_or_default();
         }
-        if let Some(((at, _), page)) = self.stats_job.poll().filter(|((at, _), _)| Some(*at) == selected) {
-            (self.shown, self.stats, has_changed) = (Some(at), page, true);
+        if let Some((_, page)) = self.stats_job.poll().filter(|((at, _), _)| Some(*at) == selected) {
+            (self.stats, has_changed) = (page, true);
         }
         if let Some((at, stored)) = selected.zip(self.selected().cloned()) {
             let pane = panes[STATS];
@@ -225,7 +263,11 @@ impl View for TensorsView {
         }
     }
 
-    fn act(&mut self, context: &Context, focus: &mut usize, action: Action) -> Option<Effect> {
+    fn act(&mut self, _: &Context, focus: &mut usize, action: Action) -> Option<Effect> {
+        if self.all.is_none() && !self.all_job.is_running() {
+            // Ctrl-C stopped the listing, so start it again.
+            self.all_job = Job::default();
+        }
         match (*focus, action) {
             (_, Action::Sort) => {
                 let orders = [Order::Size, Order::Name, Order::File, Order::BadValues, Order::Size];
@@ -234,7 +276,9 @@ impl View for TensorsView {
             }
             (_, Action::Escape) => *focus = LIST,
             (_, Action::ShowNode) | (STATS, Action::Open) => {
-                let go = |node| Effect::Go(Target::Entry(Entry::Node(context.survey.where_used(node))));
+                let go = |node| {
+                    Effect::later(move |context| Effect::Go(Target::node(context.survey.where_used(node))))
+                };
                 return Some(
                     self.selected()?.node.map_or(Effect::Say("This tensor has no node in the graph"), go),
                 );

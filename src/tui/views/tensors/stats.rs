@@ -4,7 +4,6 @@ use ratatui::layout::Rect;
 
 use super::Target;
 use crate::format::StoredTensor;
-use crate::graph::Entry;
 use crate::report::{Tone, byte_size, counted, thousands};
 use crate::schema::format_float;
 use crate::task::Task;
@@ -15,7 +14,7 @@ const MOST_BINS: usize = 96;
 
 /// What can be said without reading the values.
 pub(super) fn heading(stored: &StoredTensor, width: usize) -> Page {
-    let (mut page, target) = (Page::default(), stored.node.map(|node| Target::Entry(Entry::Node(node))));
+    let (mut page, target) = (Page::default(), stored.node.map(Target::node));
     match &stored.tensor {
         Ok(tensor) => {
             let bytes = tensor.bytes().map_or(String::new(), |bytes| format!(", {}", byte_size(bytes)));

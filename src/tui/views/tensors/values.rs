@@ -29,15 +29,15 @@ struct Window {
 }
 
 impl Window {
-    /// Its elements, and the steps through them that go down and across.
-    fn read(&self, tensor: &TensorHandle) -> Result<(Data, [usize; 2]), TensorError> {
+    /// Its elements, row by row.
+    fn read(&self, tensor: &TensorHandle) -> Result<Data, TensorError> {
         let span =
             |(axis, &at): (usize, &usize)| match self.axes.iter().position(|&shown| shown == Some(axis)) {
                 Some(side) => self.spans[side].clone(),
                 None => at..at + 1,
             };
         let ranges: Vec<_> = self.index.iter().enumerate().map(span).collect();
-        Ok((tensor.window(&ranges).read(0..u64::MAX)?, [self.spans[1].len(), 1]))
+        tensor.window(&ranges).read(0..u64::MAX)
     }
 }
 
@@ -87,8 +87,8 @@ fn number_text(data: &Data, dtype: DType, at: usize, digits: usize) -> (String, 
 }
 
 fn numbers(tensor: &TensorHandle, window: Window) -> Result<Picture, TensorError> {
-    let (data, [down, across]) = window.read(tensor)?;
-    let text = |row, column| number_text(&data, tensor.dtype(), row * down + column * across, 5);
+    let data = window.read(tensor)?;
+    let text = |row, column| number_text(&data, tensor.dtype(), row * window.spans[1].len() + column, 5);
     let row = |row| (0..window.spans[1].len()).map(|column| text(row, column)).collect();
     Ok(Picture::Numbers(window.clone(), (0..window.spans[0].len()).map(row).collect()))
 }
@@ -112,12 +112,12 @@ fn heat_map(
         (0..rows).step_by(band).flat_map(|top| (0..columns).step_by(stretch).map(move |left| (top, left)))
     {
         window.spans = [top..rows.min(top + band), left..columns.min(left + stretch)];
-        let (data, [down, across]) = window.read(tensor)?;
+        let data = window.read(tensor)?;
         let cells: Vec<_> = window.spans[1].clone().map(|column| column * wide / columns).collect();
         for row in window.spans[0].clone() {
             let line = &mut sums[row * high / rows];
             for (column, &cell) in cells.iter().enumerate() {
-                let value = data.number(tensor.dtype(), (row - top) * down + column * across).unwrap_or(0.0);
+                let value = data.number(tensor.dtype(), (row - top) * cells.len() + column).unwrap_or(0.0);
                 line[cell] = (line[cell].0 + value, line[cell].1 + 1.0);
             }
         }
@@ -279,7 +279,7 @@ impl Values {
         let tensor = self.tensor.as_ref().filter(|tensor| tensor.elements() > 0)?;
         let window = Window { axes: [None; 2], index: self.index.clone(), spans: [0..1, 0..1] };
         let digits = if tensor.dtype() == DType::DOUBLE { 17 } else { 9 };
-        Some(number_text(&window.read(tensor).ok()?.0, tensor.dtype(), 0, digits).0)
+        Some(number_text(&window.read(tensor).ok()?, tensor.dtype(), 0, digits).0)
     }
 
     fn draw_numbers(

@@ -1,0 +1,54 @@
+//! The list of keys that `?` shows.
+
+use super::keys::{BINDINGS, Mode};
+use super::page::Page;
+use super::views::Tab;
+use crate::layout::tone_of;
+use crate::report::Tone;
+
+/// The keys that work in a view.
+pub(super) fn help_page(tab: Tab, width: usize) -> Page {
+    let mut page = Page::default();
+    let margin = if width < 60 { 8 } else { 21 };
+    let entry = |page: &mut Page, keys: &str, help| {
+        page.labelled(
+            width,
+            None,
+            (Tone::Type, &format!(" {}", keys.trim_end())),
+            margin,
+            (Tone::Plain, help),
+        );
+    };
+    let sections = [
+        (Mode::Graph, "Graph"),
+        (Mode::Tensors, "Tensors"),
+        (Mode::Ops, "Ops"),
+        (Mode::Moving, "Moving"),
+        (Mode::Everywhere, "Everywhere"),
+    ];
+    for (mode, title) in sections {
+        let bindings: Vec<_> =
+            BINDINGS.iter().filter(|binding| binding.mode == mode && binding.applies(tab)).collect();
+        if !bindings.is_empty() {
+            page.heading(title);
+        }
+        for binding in bindings {
+            entry(&mut page, &format!("{}  {}", binding.spelling(0), binding.spelling(1)), binding.help);
+        }
+    }
+    if tab == Tab::Graph {
+        page.heading("In the diagram");
+        let signs = [
+            ("▸ name", "a scope or a call, which Enter opens"),
+            ("Conv2D +1", "a scope's main op, and how many more it has"),
+            ("⟨3×3×64×64⟩ ⟨=0.5⟩", "weights and constants that the box reads"),
+            ("+12", "on a border: neighbours whose edges are not drawn"),
+            ("╎  ▲", "a control edge; an edge that runs back up a loop"),
+            ("in 0  ⇒ out 0", "a function's argument, and what it returns"),
+        ];
+        signs.into_iter().for_each(|(sign, meaning)| entry(&mut page, sign, meaning));
+        let families = ["Conv2D", "BatchNorm", "Relu", "Pool", "While", "Add", "Reshape"];
+        page.phrases(width, None, families.map(|op| vec![(tone_of(op), op.into())]));
+    }
+    page
+}
