@@ -204,7 +204,7 @@ fn escape_sequences_in_names_never_reach_the_terminal() {
     std::fs::write(&path, text.replace('#', r"\033]0;x\007\302\233")).unwrap();
     let mut terminal = Terminal::run(&[PROGRAM, "repl", path.to_str().unwrap()]);
     terminal.prompts().press("node s\t").shows(r"node s\u{1b}]0");
-    terminal.press("\x15browse\r").shows("Scopes").press("ji").shows("Scopes").press("1").shows("made of");
+    terminal.press("\x15browse\r").shows("made of").press("2ji").shows("Scopes");
     terminal.press("3").shows("Details").press("4").shows("lengths:").press("5").shows("Definition");
     terminal.press("2/b").shows("1 match").press("\r:find\r").shows("Esc close").press("qq");
     assert!(terminal.shows(r"/s\u{1b}]0;x\u{7}\u{9b}> ").press("quit\r").end().success());

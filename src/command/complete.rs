@@ -26,10 +26,20 @@ impl Completion {
     pub fn common_prefix(&self) -> &str {
         self.candidates.iter().map(String::as_str).reduce(shared_start).unwrap_or_default()
     }
+
+    /// Whether there may be more candidates than are listed.
+    pub(crate) fn is_cut(&self) -> bool {
+        self.candidates.len() >= MOST
+    }
 }
 
 fn shared_start<'a>(a: &'a str, b: &str) -> &'a str {
     &a[..a.floor_char_boundary(a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count())]
+}
+
+/// `str::starts_with` calls `memcmp`, which costs far more for a million short names.
+fn starts_with(text: &str, start: &str) -> bool {
+    text.len() >= start.len() && std::iter::zip(text.bytes(), start.bytes()).all(|(a, b)| a == b)
 }
 
 /// Collects the candidates that start with a word.
@@ -43,7 +53,7 @@ impl Matches<'_> {
     /// Offers `lead + middle + tail`, where the word starts with `lead`.
     fn offer(&mut self, lead: &str, middle: &str, tail: &str) {
         let typed = &self.word[lead.len()..];
-        let fits = middle.starts_with(typed)
+        let fits = starts_with(middle, typed)
             || typed.strip_prefix(middle).is_some_and(|rest| tail.starts_with(rest));
         if !fits {
             return;
@@ -166,14 +176,15 @@ fn names(workspace: &Workspace, graph: &Graph, only_scopes: bool, matches: &mut 
     }
     let folder = &word[..word.rfind('/').map_or(0, |slash| slash + 1)];
     let (scopes, here) = (graph.scopes(), workspace.location.join(folder).scope(graph));
+    let is_call = |node| graph.functions().len() > 0 && !graph.node(node).kind().callees().is_empty();
     let top = Location::default().join(folder).scope(graph);
     for scope in [here, top.filter(|_| top != here)].into_iter().flatten() {
         for &entry in scopes.children(scope) {
             let label = scopes.label(entry);
             match entry {
                 Entry::Scope(_) => matches.offer(folder, label, "/"),
-                Entry::Node(_) if !label.starts_with(&word[folder.len()..]) => {}
-                Entry::Node(node) if only_scopes && graph.node(node).kind().callees().is_empty() => {}
+                Entry::Node(_) if !starts_with(label, &word[folder.len()..]) => {}
+                Entry::Node(node) if only_scopes && !is_call(node) => {}
                 Entry::Node(_) => matches.offer(folder, label, ""),
             }
         }
@@ -256,7 +267,7 @@ mod tests {
         let workspace =
             workspace(&(0..2000).rev().map(|index| format!("n{index:04} = NoOp()\n")).collect::<String>());
         let completion = complete(&workspace, "node n");
-        assert!(completion.candidates.len() < MOST + 10);
+        assert!(completion.is_cut() && completion.candidates.len() < MOST + 10);
         assert_eq!(completion.common_prefix(), "n");
     }
 }

@@ -34,6 +34,8 @@ impl<'a> Editor<'a> {
             Config::builder().completion_type(CompletionType::List).max_history_size(HISTORY_LINES)?;
         let config =
             config.color_mode(if console.has_colour() { ColorMode::Enabled } else { ColorMode::Disabled });
+        // Long lists are cut short and paged, so a question with their count would only mislead.
+        let config = config.completion_prompt_limit(usize::MAX);
         let mut inner =
             rustyline::Editor::with_config(config.completion_show_all_if_ambiguous(true).build())?;
         // Saving would change the permissions of a device such as /dev/null.
@@ -102,7 +104,11 @@ impl Completer for Helper {
                 replacement: format!("{}{gap}", printable(text)),
             }
         };
-        Ok((completion.start, completion.candidates.iter().map(pair).collect()))
+        let more = completion.is_cut().then(|| Pair {
+            display: "(and more)".into(),
+            replacement: printable(completion.common_prefix()).into(),
+        });
+        Ok((completion.start, completion.candidates.iter().map(pair).chain(more).collect()))
     }
 }
 

@@ -74,8 +74,10 @@ fn prompt(workspace: &mut Workspace, console: &Console) -> Result<(), CommandErr
         Ok(model) => format!("{}.", session::introduce(model)),
         Err(_) => "No model is open: try `open :sample`.".into(),
     };
-    console
-        .show(&Message { message: format!("{greeting} `help` lists the commands; Tab completes.") }, false)?;
+    console.show(
+        &Message { message: format!("{greeting}\n`help` lists the commands; Tab completes.") },
+        false,
+    )?;
     console.catch_interrupts(false);
     for number in 1.. {
         let line = match editor.read(workspace) {

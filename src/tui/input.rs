@@ -180,12 +180,12 @@ impl Explorer {
     }
 
     fn act(&mut self, action: Action) {
-        let area = self.layout().view;
+        let (area, width) = (self.layout().view, self.popup_width());
         let Some(session) = &mut self.session else { return };
         let (tab, pane) = (session.tab, session.pane());
         match action {
             Action::Quit => self.quit(),
-            Action::Help => self.pop_up("Keys", help_page(tab, self.popup_width())),
+            Action::Help => self.pop_up("Keys", help_page(tab, width)),
             Action::Redraw => self.errands.push(Errand::Clear),
             Action::Show(tab) => session.tab = tab,
             Action::Enlarge => session.is_enlarged ^= true,
@@ -214,8 +214,8 @@ impl Explorer {
                     input: Default::default(),
                 });
             }
-            Action::Functions => self.take_effect(Some(Effect::later(|context| {
-                Effect::Pick("Functions", functions_page(&context.survey))
+            Action::Functions => self.take_effect(Some(Effect::later(move |context| {
+                Effect::Pick("Functions", functions_page(&context.survey, width))
             }))),
             Action::Check => self.pop_up("Check against", releases_page()),
             Action::Copy => {

@@ -453,3 +453,11 @@ fn random_keys_and_clicks_at_random_sizes_break_nothing() {
         assert!(driver.explorer.exit.is_none());
     }
 }
+
+#[test]
+fn long_function_names_give_way_to_their_sizes() {
+    let source = format!("def {}() -> () {{\n n = NoOp()\n }}", "long_".repeat(20));
+    Driver::new(testing::workspace(&source), Start::default(), SIZES[1])
+        .press("f")
+        .shows("1 node  main computation");
+}

@@ -6,12 +6,14 @@ use foldhash::HashSet;
 
 use super::Target;
 use crate::graph::{BodyId, Entry, Node};
-use crate::layout::{OpenScopes, function_label, tone_of};
+use crate::layout::{OpenScopes, function_label, shorten, tone_of};
 use crate::report::{Cell, Tone, counted};
 use crate::tui::page::Page;
 use crate::tui::survey::Survey;
 
 const MOST_PICKS: usize = 2000;
+/// The room beside a function's name for its size and a note.
+const NOTES_WIDTH: usize = 32;
 
 /// The functions that a node calls, a loop's body before its condition.
 pub(super) fn calls(node: Node) -> Page {
@@ -89,7 +91,7 @@ pub(super) fn weights(survey: &Survey, entry: Entry) -> Page {
 }
 
 /// Every body, as a tree of calls from the top.
-pub(in crate::tui) fn functions_page(survey: &Survey) -> Page {
+pub(in crate::tui) fn functions_page(survey: &Survey, width: usize) -> Page {
     let (graph, outline) = (survey.graph(), &survey.outline);
     let mut called = vec![Vec::new(); graph.bodies().len()];
     let mut pending = Vec::new();
@@ -103,11 +105,9 @@ pub(in crate::tui) fn functions_page(survey: &Survey) -> Page {
     let rows = std::iter::from_fn(|| {
         let (body, depth): (BodyId, usize) = pending.pop()?;
         pending.extend(called[body.index()].iter().rev().map(|&callee| (callee, depth + 1)));
-        let name = format!(
-            "{}{}",
-            "  ".repeat(depth.min(12)),
-            graph.body(body).name().map_or("top", function_label)
-        );
+        let indent = "  ".repeat(depth.min(12));
+        let room = width.saturating_sub(indent.len() + NOTES_WIDTH).max(NOTES_WIDTH);
+        let name = indent + &shorten(graph.body(body).name().map_or("top", function_label), room);
         let note = match body {
             _ if body == survey.main => "main computation",
             _ if depth == 0 && body != BodyId::TOP => "not called",

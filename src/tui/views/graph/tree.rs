@@ -176,7 +176,7 @@ impl Tree {
                         .saturating_sub(label.len() + indent + 3 + 2 * usize::from(mark.is_some()))
                         .min(width / 2);
                     let tone = if is_weight { Tone::Dim } else { tone_of(op) };
-                    let is_telling = room >= op.len().min(8) && !label.starts_with(op);
+                    let is_telling = room >= op.len().min(12) && !label.starts_with(op);
                     (
                         "  ",
                         Tone::Plain,
