@@ -1,7 +1,9 @@
 //! Why a run did not finish.
 
 use crate::graph::{NodeId, Port};
+use crate::ops::Effect;
 use crate::report::{byte_size, thousands};
+use crate::schema::Attrs;
 use crate::task::Cancelled;
 use crate::tensor::Tensor;
 
@@ -19,8 +21,8 @@ pub struct Unrunnable {
 }
 
 impl Unrunnable {
-    pub(super) fn new(op: &str, node: String) -> Self {
-        Self { op: op.into(), node, count: 1, reaches_outside: crate::ops::reaches_outside(op) }
+    pub(super) fn new(op: &str, attrs: Attrs, node: String) -> Self {
+        Self { op: op.into(), node, count: 1, reaches_outside: Effect::of(op, || attrs).is_some() }
     }
 }
 
@@ -43,9 +45,9 @@ pub enum EvalError {
     /// Some ops cannot run. Nothing has.
     #[error("{}", list_unrunnable(.0))]
     Unrunnable(Vec<Unrunnable>),
-    /// Placeholders that are needed have no value; each is given with its dtype and shape.
-    #[error("no value is fed for {}", .0.join(", "))]
-    Unfed(Vec<String>),
+    /// Placeholders that are needed have no value; each is given with its name, dtype and shape.
+    #[error("no value is fed for {}", .0.iter().map(|unfed| &*unfed.1).collect::<Vec<_>>().join(", "))]
+    Unfed(Vec<(Port, String)>),
     /// A feed does not suit its tensor.
     #[error("cannot feed '{name}': {reason}")]
     Feed {

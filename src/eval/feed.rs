@@ -2,15 +2,22 @@
 
 use serde_json::Value as Json;
 
-use crate::ops::{Machine, below_one, cast};
+use crate::ops::{Machine, Value, below_one, broadcast_to, cast};
 use crate::tensor::{DType, Shape, Tensor};
 
 /// Converts a tensor to the dtype that is wanted, if no more than the precision of a float is lost, and
 /// checks its shape. The error says what was expected.
 pub fn fit(tensor: &Tensor, dtype: DType, shape: &Shape) -> Result<Tensor, String> {
-    let wrong =
-        |note: &str| format!("expected {dtype} {shape}, but got {} {}{note}", tensor.dtype(), tensor.shape());
-    shape.merge(&tensor.shape()).ok_or_else(|| wrong(""))?;
+    shape.merge(&tensor.shape()).ok_or_else(|| mismatch(tensor, dtype, shape))?;
+    convert(tensor, dtype, shape)
+}
+
+fn mismatch(tensor: &Tensor, dtype: DType, shape: &Shape) -> String {
+    format!("expected {dtype} {shape}, but got {} {}", tensor.dtype(), tensor.shape())
+}
+
+fn convert(tensor: &Tensor, dtype: DType, shape: &Shape) -> Result<Tensor, String> {
+    let wrong = |note: &str| mismatch(tensor, dtype, shape) + note;
     if tensor.dtype() == dtype {
         return Ok(tensor.clone());
     }
@@ -45,12 +52,7 @@ pub fn parse_literal(text: &str, dtype: DType, shape: &Shape, max_memory: u64) -
             .flatten()
             .collect();
     }
-    if dims.is_empty() {
-        dims = settled(shape);
-        let copies = if dtype == DType::STRING { text.len() as u64 / 8 + 4 } else { 1 };
-        level = vec![&json; element_count(&dims, max_memory / copies)?];
-    }
-    let given = Shape::known(&dims);
+    let given = Shape::known(&if dims.is_empty() { settled(shape) } else { dims.clone() });
     shape
         .merge(&given)
         .ok_or_else(|| format!("expected {dtype} {shape}, but got values of shape {given}"))?;
@@ -70,7 +72,13 @@ pub fn parse_literal(text: &str, dtype: DType, shape: &Shape, max_memory: u64) -
     };
     let tensor = tensor
         .ok_or_else(|| format!("expected {dtype} {shape}, as a .npy file or a literal, but got '{text}'"))?;
-    fit(&tensor.map_err(|error| error.to_string())?, dtype, shape)
+    let tensor = convert(&tensor.map_err(|error| error.to_string())?, dtype, shape)?;
+    if !tensor.dims().is_empty() {
+        return Ok(tensor);
+    }
+    let (dims, each) = (settled(shape), Value::from(tensor.clone()).bytes());
+    element_count(&dims, max_memory / each.max(1))?;
+    broadcast_to(&tensor, &dims).map_err(|fault| fault.to_string())
 }
 
 /// A shape's dims, with 1 for those that are unknown. An unknown rank gives a scalar.
@@ -78,9 +86,9 @@ fn settled(shape: &Shape) -> Vec<usize> {
     shape.dims().unwrap_or_default().iter().map(|dim| dim.unwrap_or(1) as usize).collect()
 }
 
-/// The number of elements in a tensor of these dims, if there is room to make one.
-fn element_count(dims: &[usize], max_memory: u64) -> Result<usize, String> {
-    let fits = Machine::new(Default::default(), 0, max_memory).afford_tensor(DType::DOUBLE, dims);
+/// The number of elements in a tensor of these dims, if that is no more than `most`.
+fn element_count(dims: &[usize], most: u64) -> Result<usize, String> {
+    let fits = Machine::new(Default::default(), 0, most).afford_tensor(DType::UINT8, dims);
     fits.map(|()| dims.iter().product()).map_err(|_| {
         format!("a tensor of shape {} is past the memory limit; --max-memory raises it", Shape::known(dims))
     })
@@ -90,7 +98,9 @@ fn element_count(dims: &[usize], max_memory: u64) -> Result<usize, String> {
 /// integers are 0 or 1 so as to be valid indices, and strings are empty.
 pub fn random_tensor(dtype: DType, shape: &Shape, seed: u64, max_memory: u64) -> Result<Tensor, String> {
     let dims = settled(shape);
-    let (count, mut random) = (element_count(&dims, max_memory)?, fastrand::Rng::with_seed(seed));
+    // The values are drawn in one type and then converted.
+    let each = dtype.width().map_or(size_of::<Vec<u8>>(), |width| width + 8) as u64;
+    let (count, mut random) = (element_count(&dims, max_memory / each)?, fastrand::Rng::with_seed(seed));
     let tensor = match dtype {
         DType::STRING => Tensor::from_vec(dims, vec![Vec::new(); count]),
         DType::UINT8 => Tensor::from_vec(dims, (0..count).map(|_| random.u8(..)).collect()),

@@ -92,6 +92,16 @@ fn images_are_resampled() {
 }
 
 #[test]
+fn the_generic_convolution_runs() {
+    check(
+        "Conv",
+        "T=float strides=(1,1,1,1) padding='VALID' batch_dims=0",
+        "[[[1],[2],[8]]] | [[[[1]],[[10]]]]",
+        "[[[21],[82]]]",
+    );
+}
+
+#[test]
 fn text_becomes_tokens() {
     check("StringStrip", "", r#"[" a b\t"]"#, r#"["a b"]"#);
     check(

@@ -8,7 +8,8 @@ mod plan;
 mod run;
 
 pub use error::{EvalError, NonFiniteStop, Unrunnable};
-pub use feed::{fit, parse_literal, random_tensor};
+pub use feed::fit;
+pub(crate) use feed::{parse_literal, random_tensor};
 
 use crate::format::Model;
 use crate::graph::{NodeId, Port};
@@ -70,13 +71,9 @@ impl Request {
         self.fetches.iter().copied().chain(self.targets.iter().map(|&node| plan::done(node))).collect()
     }
 
-    fn fed(&self) -> Vec<Port> {
-        self.feeds.iter().map(|feed| feed.0).collect()
-    }
-
-    /// The placeholders, and the variables with no saved value, that are needed and not fed.
-    pub fn unfed(&self, model: &Model) -> Vec<Port> {
-        let needed = order::needed(model.graph.top(), &self.roots(), &self.fed().into_iter().collect());
+    /// The placeholders, and the variables with no saved value, that are needed and not in `fed`.
+    pub(crate) fn unfed(&self, model: &Model, fed: impl Iterator<Item = Port>) -> Vec<Port> {
+        let needed = order::needed(model.graph.top(), &self.roots(), &fed.collect());
         let lacks_value = |id: &NodeId| {
             let node = model.graph.node(*id);
             plan::is_placeholder(node) || node.is_variable() && model.variable_value(*id).is_none()
@@ -100,7 +97,8 @@ impl Request {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn evaluate(model: &Model, request: Request, options: &Options) -> Result<Evaluation, EvalError> {
-    let program = plan::Program::new(model, &request.roots(), &request.fed())?;
+    let fed: Vec<_> = request.feeds.iter().map(|feed| feed.0).collect();
+    let program = plan::Program::new(model, &request.roots(), &fed)?;
     run::run(model, &program, request, options)
 }
 
@@ -118,7 +116,11 @@ pub fn run_op(node: &NodeDef, inputs: &[Tensor]) -> Result<Vec<Tensor>, EvalErro
     let row = ops::find(&node.op).filter(|row| row.has_kernel());
     let def = Release::all().rev().find_map(|release| release.op(&node.op));
     let Some((row, def)) = row.zip(def) else {
-        return Err(EvalError::Unrunnable(vec![Unrunnable::new(&node.op, node.name.clone())]));
+        return Err(EvalError::Unrunnable(vec![Unrunnable::new(
+            &node.op,
+            Attrs::new(node, None),
+            node.name.clone(),
+        )]));
     };
     let failed = |reason: String, inputs| EvalError::Failed {
         node: node.name.clone(),

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::order::{self, Item, is_enter, is_given};
 use super::{EvalError, Unrunnable};
 use crate::format::Model;
-use crate::graph::{Body, BodyId, KindId, Node, NodeId, Port};
+use crate::graph::{Body, BodyId, Node, NodeId, Port};
 use crate::ops::{self, Callees, Row, Value};
 use crate::tensor::TensorHandle;
 
@@ -37,13 +37,13 @@ pub fn broken(node: Node, reason: impl Into<String>) -> EvalError {
 pub enum Action {
     Kernel(&'static Row),
     /// A constant that is kept once it has been read.
-    Kept(Value),
+    Kept(Box<Value>),
     /// A large constant, which is freed after its last use.
-    Constant(TensorHandle),
+    Constant(Box<TensorHandle>),
     Variable,
     Table,
     Merge,
-    Calls(Callees),
+    Calls(Box<Callees>),
 }
 
 /// One input of a step.
@@ -58,18 +58,20 @@ pub struct Read {
 pub enum Step {
     Node {
         node: NodeId,
-        reads: Range<usize>,
+        reads: Range<u32>,
         /// Each output that something reads, with its slot.
         writes: SmallVec<[(u32, u32); 1]>,
     },
     /// The end of a loop.
-    Repeat {
-        start: usize,
-        /// The slots that carry values back. If any is live, the loop goes round again.
-        back: Vec<u32>,
-        /// The slots that hold the same value each time round.
-        constants: Vec<u32>,
-    },
+    Repeat(Box<Loop>),
+}
+
+pub struct Loop {
+    pub start: usize,
+    /// The slots that carry values back. If any is live, the loop goes round again.
+    pub back: Vec<u32>,
+    /// The slots that hold the same value each time round.
+    pub constants: Vec<u32>,
 }
 
 /// The steps of one body. What it is given goes into its first slots.
@@ -87,21 +89,23 @@ pub struct Program {
     pub setup: Option<Plan>,
     pub main: Plan,
     pub functions: HashMap<BodyId, Plan>,
-    pub actions: HashMap<KindId, Action>,
+    /// By kind index.
+    pub actions: Vec<Option<Action>>,
 }
 
 #[derive(Default)]
 struct Planner {
-    actions: HashMap<KindId, Action>,
+    actions: Vec<Option<Action>>,
     pending: Vec<BodyId>,
     unrunnable: BTreeMap<String, Unrunnable>,
-    unfed: Vec<String>,
+    unfed: Vec<(Port, String)>,
     has_tables: bool,
 }
 
 impl Program {
     pub fn new(model: &Model, roots: &[Port], fed: &[Port]) -> Result<Self, EvalError> {
         let (graph, mut planner, mut functions) = (&model.graph, Planner::default(), HashMap::default());
+        planner.actions.resize_with(graph.kinds().len(), || None);
         let mut ends = roots.iter().chain(fed).filter_map(|port| port.source()).map(|id| graph.node(id));
         if let Some(node) = ends.find(|node| node.body().id() != BodyId::TOP) {
             return Err(broken(
@@ -147,9 +151,9 @@ impl Planner {
     /// Decides what a node does, or notes why it cannot.
     fn admit(&mut self, node: Node) -> Result<(), EvalError> {
         let kind = node.kind();
-        if !self.actions.contains_key(&kind.id()) {
+        if self.actions[kind.id().index()].is_none() {
             let Some(action) = self.action(node)? else { return Ok(()) };
-            self.actions.insert(kind.id(), action);
+            self.actions[kind.id().index()] = Some(action);
         }
         let signature =
             ops::signature_of(kind).ok_or_else(|| broken(node, "its attrs do not suit its op"))?;
@@ -176,32 +180,39 @@ impl Planner {
         if let Some(constant) = node.constant() {
             let handle = constant.map_err(|error| broken(node, error.to_string()))?;
             let is_kept = handle.elements() <= LARGEST_KEPT || node.body().id() != BodyId::TOP;
-            return Ok(Some(if is_kept { Action::Kept(handle.into()) } else { Action::Constant(handle) }));
+            return Ok(Some(if is_kept {
+                Action::Kept(Box::new(handle.into()))
+            } else {
+                Action::Constant(handle.into())
+            }));
         }
         if let Some(callees) = Callees::of(node.graph(), kind) {
             self.pending.extend(kind.callees());
-            return Ok(Some(Action::Calls(callees)));
+            return Ok(Some(Action::Calls(callees.into())));
+        }
+        if let Some(row) = ops::find(op).filter(|row| ops::is_in_table(kind) && row.has_kernel()) {
+            return Ok(Some(Action::Kernel(row)));
         }
         if let Some(name) = kind.called_names().into_iter().find(|name| node.graph().function(name).is_none())
         {
             return Err(broken(node, format!("it calls the function '{name}', which is not in the graph")));
         }
-        Ok(match ops::find(op).filter(|row| ops::is_in_table(kind) && row.has_kernel()) {
-            Some(row) => Some(Action::Kernel(row)),
-            None if node.is_merge() => Some(Action::Merge),
-            None if node.is_variable() => Some(Action::Variable),
-            None if matches!(op, "HashTable" | "HashTableV2" | "MutableHashTableV2") => {
+        Ok(match op {
+            _ if node.is_merge() => Some(Action::Merge),
+            _ if node.is_variable() => Some(Action::Variable),
+            "HashTable" | "HashTableV2" | "MutableHashTableV2" => {
                 self.has_tables = true;
                 Some(Action::Table)
             }
-            None if is_placeholder(node) => {
+            _ if is_placeholder(node) => {
                 let (dtype, shape) = (node.output_dtype(0).unwrap_or_default(), node.attrs().shape("shape"));
-                self.unfed.push(format!("'{}' ({dtype} {})", node.full_name(), shape.unwrap_or_default()));
+                let described = format!("'{}' ({dtype} {})", node.full_name(), shape.unwrap_or_default());
+                self.unfed.push((Port::new(node.id(), 0), described));
                 None
             }
-            None => {
+            _ => {
                 let entry = self.unrunnable.entry(op.into()).and_modify(|known| known.count += 1);
-                entry.or_insert_with(|| Unrunnable::new(op, node.full_name()));
+                entry.or_insert_with(|| Unrunnable::new(op, node.attrs(), node.full_name()));
                 None
             }
         })
@@ -213,38 +224,45 @@ impl Planner {
         needed.iter().try_for_each(|&id| self.admit(graph.node(id)))?;
         let items = order::sort(body, &needed, roots, &fed)?;
 
-        // Each port that is read gets a slot, which its node is told to write.
+        // Each port that is read gets a slot, which its node is told to write. Most nodes write just
+        // one, which is then found without hashing.
         let mut writes = vec![SmallVec::<[(u32, u32); 1]>::new(); body.ids().len()];
         let mut slots: HashMap<_, _> = given.iter().copied().zip(0..).collect();
         let mut count = given.len() as u32;
         let mut slot_of = |port: Port| {
             let node = port.source().filter(|_| !(is_done(port) && is_given(body, port, &fed)))?;
             let output = port.slot().map_or(DONE, |slot| slot as u32);
-            Some(*slots.entry(Port::new(node, output as usize)).or_insert_with(|| {
-                writes[node.index() - body.ids().start].push((output, count));
+            let (port, own) =
+                (Port::new(node, output as usize), &mut writes[node.index() - body.ids().start]);
+            let first = own.first().filter(|write| write.0 == output).map(|write| write.1);
+            first.or_else(|| slots.get(&port).copied()).or_else(|| {
+                if !own.is_empty() {
+                    slots.insert(port, count);
+                }
+                own.push((output, count));
                 count += 1;
-                count - 1
-            }))
+                Some(count - 1)
+            })
         };
         let results: Vec<_> = roots.iter().map(|&root| slot_of(root)).collect();
-        let (mut reads, mut ranges) = (Vec::new(), Vec::new());
+        let (mut reads, mut ends) = (Vec::new(), Vec::with_capacity(items.len()));
         for item in &items {
-            let start = reads.len();
             if let Item::Node(id) = item {
                 let read = |&port: &Port| {
                     Some(Read { slot: slot_of(port)?, is_control: port.is_control(), is_last: false })
                 };
                 reads.extend(graph.node(*id).inputs().iter().filter_map(read));
             }
-            ranges.push(start..reads.len());
+            ends.push(reads.len() as u32);
         }
 
         let mut is_read_later = vec![false; count as usize];
         results.iter().flatten().for_each(|&slot| is_read_later[slot as usize] = true);
-        let (mut steps, mut open) = (Vec::new(), Vec::new());
+        let (mut steps, mut open, mut start) = (Vec::with_capacity(items.len()), Vec::<Loop>::new(), 0);
         // The constants that have entered each loop that is yet to end.
         let (mut entered, mut last_entered) = (HashMap::<&str, Vec<u32>>::default(), "");
-        for (item, reads) in items.into_iter().zip(ranges) {
+        for (item, end) in items.into_iter().zip(ends) {
+            let reads = std::mem::replace(&mut start, end)..end;
             match item {
                 Item::Node(id) => {
                     let (node, writes) =
@@ -257,7 +275,7 @@ impl Planner {
                             entered.entry(last_entered).or_default().extend(own);
                         }
                     } else if node.is_next_iteration()
-                        && let Some(Step::Repeat { back, .. }) = open.last_mut()
+                        && let Some(Loop { back, .. }) = open.last_mut()
                     {
                         back.extend(own);
                     }
@@ -265,9 +283,9 @@ impl Planner {
                 }
                 Item::LoopStart => {
                     let constants = entered.remove(last_entered).unwrap_or_default();
-                    open.push(Step::Repeat { start: steps.len(), back: Vec::new(), constants });
+                    open.push(Loop { start: steps.len(), back: Vec::new(), constants });
                 }
-                Item::LoopEnd => steps.extend(open.pop()),
+                Item::LoopEnd => steps.extend(open.pop().map(|done| Step::Repeat(done.into()))),
             }
         }
         for read in reads.iter_mut().rev() {

@@ -49,7 +49,7 @@ pub fn run(
     };
     let given: Vec<_> = request.feeds.into_iter().map(fed).collect();
     let has_loops = !program.functions.is_empty()
-        || program.main.steps.iter().any(|step| matches!(step, Step::Repeat { .. }));
+        || program.main.steps.iter().any(|step| matches!(step, Step::Repeat(_)));
     options.task.begin("running", if has_loops { 0 } else { program.main.steps.len() as u64 });
     if let Some(setup) = &program.setup {
         run.execute(setup, given.clone())?;
@@ -106,7 +106,9 @@ impl<'a> Run<'a> {
             match step {
                 Step::Node { node, reads, writes } => {
                     latest = *node;
-                    let Some(mut outputs) = self.step(*node, &plan.reads[reads.clone()], &mut slots)? else {
+                    let Some(mut outputs) =
+                        self.step(*node, &plan.reads[reads.start as usize..reads.end as usize], &mut slots)?
+                    else {
                         continue;
                     };
                     for &(output, slot) in writes {
@@ -117,14 +119,13 @@ impl<'a> Run<'a> {
                         self.store(&mut slots[slot as usize], value);
                     }
                 }
-                Step::Repeat { start, back, .. }
-                    if back.iter().any(|&slot| !slots[slot as usize].is_dead()) =>
-                {
+                Step::Repeat(ended) if ended.back.iter().any(|&slot| !slots[slot as usize].is_dead()) => {
                     self.count_iteration(latest)?;
-                    next = *start;
+                    next = ended.start;
                 }
-                Step::Repeat { constants, .. } => {
-                    constants
+                Step::Repeat(ended) => {
+                    ended
+                        .constants
                         .iter()
                         .for_each(|&slot| drop(self.store(&mut slots[slot as usize], Value::Dead)));
                 }
@@ -147,13 +148,14 @@ impl<'a> Run<'a> {
     ) -> Result<Option<Vec<Value>>, EvalError> {
         let (node, mut inputs, mut is_dead) =
             (self.model.graph.node(id), Vec::with_capacity(reads.len()), false);
+        let held = self.machine.held;
         for read in reads {
             let slot = &mut slots[read.slot as usize];
             let value = if read.is_last { self.store(slot, Value::Dead) } else { slot.clone() };
             is_dead |= value.is_dead();
             inputs.extend((!read.is_control).then_some(value));
         }
-        let action = &self.program.actions[&node.kind().id()];
+        let Some(action) = &self.program.actions[node.kind().id().index()] else { return Ok(None) };
         if let Action::Merge = action {
             let live = inputs.into_iter().zip(0..).find(|(value, _)| !value.is_dead());
             return Ok(live.map(|(value, index): (_, i32)| {
@@ -173,10 +175,17 @@ impl<'a> Run<'a> {
             }
         }
         let outputs = match action {
-            Action::Kernel(row) => self.kernel(node, row, &signature, inputs)?,
+            Action::Kernel(row) => {
+                // The inputs that were moved out of their slots stay in memory until the op is done.
+                let moved = held - self.machine.held;
+                self.machine.held = held;
+                let outputs = self.kernel(node, row, &signature, inputs)?;
+                self.machine.held = self.machine.held.saturating_sub(moved);
+                outputs
+            }
             Action::Calls(callees) => self.calls(node, callees, inputs)?,
-            Action::Kept(value) => vec![value.clone()],
-            Action::Constant(handle) => vec![handle.clone().into()],
+            Action::Kept(value) => vec![Value::clone(value)],
+            Action::Constant(handle) => vec![TensorHandle::clone(handle).into()],
             Action::Table => vec![self.resource(node, || Resource::Table(HashMap::default(), None))],
             Action::Variable | Action::Merge => {
                 let saved = self.model.variable_value(id).map(Value::from).unwrap_or_default();

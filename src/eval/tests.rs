@@ -169,3 +169,14 @@ fn a_convolution_with_little_room_takes_smaller_blocks() {
                   y = Conv2D(x, w) T=float strides=(1,1,1,1) padding='SAME'";
     assert!(eval(source, "y --feed x=1 --feed w=2 --max-memory 2").contains("min 400  max 400"));
 }
+
+#[test]
+fn inputs_and_working_copies_count_as_memory() {
+    let source = |dtype| format!("x = Placeholder() dtype={dtype} shape=[1000000]\ny = Neg(x) T={dtype}");
+    let fits =
+        |dtype, limit| eval(&source(dtype), &format!("y --feed x=1 --max-memory {limit}")).starts_with("y ");
+    assert_eq!(
+        [fits("float", 7), fits("float", 8), fits("int8", 9), fits("int8", 18)],
+        [false, true, false, true]
+    );
+}

@@ -1,11 +1,12 @@
 //! Shapes through function calls, branches and `While` loops.
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::solver::{MOST_ROUNDS, Solver};
 use super::store::{FactId, ListId, State, States, UNKNOWN};
 use crate::graph::{BodyId, Kind, Node, NodeId, Port};
-use crate::ops::{Callees, Fact, View};
+use crate::ops::{self, Callees, Fact, View};
 use crate::tensor::{DType, Shape};
 
 /// Calls nested deeper than this give unknown shapes.
@@ -15,10 +16,14 @@ const DEEPEST: usize = 48;
 const MOST_VISITS: usize = 2_000_000;
 const FREE_INSTANCES: usize = 4;
 
+type Facts = SmallVec<[FactId; 4]>;
+
 #[derive(Default)]
 pub struct Calls {
     /// What each function returns for some arguments.
-    instances: HashMap<BodyId, HashMap<Box<[FactId]>, ListId>>,
+    instances: HashMap<(BodyId, ListId), ListId>,
+    /// How many instances each function has had, by body index.
+    counts: Vec<usize>,
     active: Vec<BodyId>,
     visits: usize,
     callers: Option<HashMap<BodyId, Vec<NodeId>>>,
@@ -61,13 +66,25 @@ impl Solver<'_> {
     }
 
     /// The outputs of an argument node: what is passed, and what the function says that it takes.
-    pub fn argument(&mut self, node: Node, mut passed: Fact) -> ListId {
+    pub fn argument(&mut self, node: Node, id: FactId) -> ListId {
+        let passed = self.store.fact(id);
         let dtype = node.output_dtype(0).unwrap_or(passed.dtype).base();
-        if passed.dtype != dtype {
-            passed = Fact::new(dtype, passed.shape);
+        let is_complete = match self.view {
+            View::Importer => passed.value.is_none(),
+            View::Precise => match dtype {
+                DType::RESOURCE | DType::VARIANT => {
+                    passed.held.is_some() && passed.shape.elements().is_some()
+                }
+                _ => passed.shape.elements().is_some(),
+            },
+        };
+        if is_complete && passed.dtype == dtype {
+            return self.memory.interner.list(self.store, &[id]);
         }
+        let mut passed =
+            if passed.dtype == dtype { passed.clone() } else { Fact::new(dtype, passed.shape.clone()) };
         if self.view == View::Importer {
-            passed = Fact { held: passed.held, ..Fact::new(dtype, passed.shape) };
+            passed.forget_value();
         } else if let Some(position) = node.body().argument_position(node.id()) {
             let header = node.body().header();
             let own =
@@ -86,61 +103,61 @@ impl Solver<'_> {
                 passed.held = Some(held.map(|(dtype, shape)| (dtype, shape.unwrap_or_default())).collect());
             }
         }
-        self.memory.interner.list(self.store, [passed])
+        self.list(&[passed])
     }
 
     /// What a function returns when it is passed `arguments`.
     fn instance(&mut self, id: BodyId, arguments: &[FactId]) -> ListId {
         let (body, calls) = (self.graph.body(id), &mut self.memory.calls);
-        let known = calls.instances.entry(id).or_default();
-        if let Some(&returned) = known.get(arguments) {
+        let key = (id, self.memory.interner.list(self.store, arguments));
+        if let Some(&returned) = calls.instances.get(&key) {
             return returned;
         }
-        let is_spent = calls.visits > MOST_VISITS && known.len() >= FREE_INSTANCES;
+        calls.counts.resize(self.graph.bodies().len(), 0);
+        let is_spent = calls.visits > MOST_VISITS && calls.counts[id.index()] >= FREE_INSTANCES;
         if is_spent || calls.active.len() >= DEEPEST || calls.active.contains(&id) {
             return UNKNOWN;
         }
         calls.visits += body.ids().len();
+        calls.counts[id.index()] += 1;
         calls.active.push(id);
         let states = States::new(body.ids());
         for (position, node) in body.arguments().enumerate() {
-            let passed = self.store.fact(arguments.get(position).copied().unwrap_or(UNKNOWN));
-            states.set(node.id(), State::Settled(self.argument(node, passed.clone())));
+            let passed = arguments.get(position).copied().unwrap_or(UNKNOWN);
+            states.set(node.id(), State::Settled(self.argument(node, passed)));
         }
         let ports = body.returns().iter().map(|returned| returned.port);
         match self.view {
-            View::Importer => body.nodes().for_each(|node| self.solve(&states, node.id())),
-            View::Precise => {
-                ports.clone().filter_map(Port::source).for_each(|node| self.solve(&states, node))
-            }
+            View::Importer => self.solve(&states, body.nodes().map(Node::id)),
+            View::Precise => self.solve(&states, ports.clone().filter_map(Port::source)),
         }
-        let facts: Vec<_> = ports.map(|port| self.store.fact(self.fact_at(&states, port)).clone()).collect();
-        let returned = self.memory.interner.list(self.store, facts);
+        let facts: Facts = ports.map(|port| self.fact_at(&states, port)).collect();
+        let returned = self.memory.interner.list(self.store, &facts);
         self.memory.calls.active.pop();
-        self.memory.calls.instances.entry(id).or_default().insert(arguments.into(), returned);
+        self.memory.calls.instances.insert(key, returned);
         returned
     }
 
-    fn returned(&mut self, body: BodyId, arguments: &[FactId], count: usize) -> Vec<Fact> {
-        let list = self.instance(body, arguments);
-        (0..count).map(|slot| self.store.fact(self.store.output(list, slot)).clone()).collect()
+    /// What holds whichever of two lists a node's first `count` outputs turn out to be.
+    fn either(&mut self, a: ListId, b: ListId, count: usize) -> ListId {
+        let fact = |list, slot| self.store.fact(self.store.output(list, slot));
+        let facts: Vec<_> = (0..count).map(|slot| fact(a, slot).either(fact(b, slot))).collect();
+        self.list(&facts)
     }
 
     /// What holds for the loop variables however often the body runs.
-    fn invariants(&mut self, body: BodyId, entering: &[FactId]) -> Vec<Fact> {
-        let mut state = entering.to_vec();
+    fn invariants(&mut self, body: BodyId, entering: &[FactId]) -> ListId {
+        let mut state = self.memory.interner.list(self.store, entering);
         for _ in 0..MOST_ROUNDS {
-            let returned = self.returned(body, &state, state.len());
-            let widened: Vec<_> =
-                state.iter().zip(returned).map(|(&id, next)| self.store.fact(id).either(&next)).collect();
-            let ids: Vec<_> =
-                widened.iter().map(|fact| self.memory.interner.fact(self.store, fact.clone())).collect();
-            if ids == state {
-                return widened;
+            let arguments: Facts = (0..entering.len()).map(|slot| self.store.output(state, slot)).collect();
+            let returned = self.instance(body, &arguments);
+            let widened = self.either(state, returned, entering.len());
+            if widened == state {
+                return state;
             }
-            state = ids;
+            state = widened;
         }
-        Vec::new()
+        UNKNOWN
     }
 
     /// Adds what a node's functions return to what its op's rule has said.
@@ -148,23 +165,26 @@ impl Solver<'_> {
         let (count, is_precise) = (outputs.len(), self.view == View::Precise);
         let returned = match Callees::of(self.graph, kind) {
             Some(Callees::Call(body))
-                if is_precise || kind.attrs().bool("_disable_call_shape_inference") != Ok(true) =>
+                if is_precise || !ops::flag(kind.attrs(), "_disable_call_shape_inference") =>
             {
-                self.returned(body, inputs, count)
+                self.instance(body, inputs)
             }
             Some(Callees::Branches(bodies)) if is_precise && !inputs.is_empty() => {
-                let each = bodies.into_iter().map(|body| self.returned(body, &inputs[1..], count));
-                each.reduce(|a, b| a.iter().zip(&b).map(|(a, b)| a.either(b)).collect()).unwrap_or_default()
+                let each: Vec<_> = bodies.into_iter().map(|body| self.instance(body, &inputs[1..])).collect();
+                each.into_iter().reduce(|a, b| self.either(a, b, count)).unwrap_or(UNKNOWN)
             }
             Some(Callees::Loop { body, .. }) if is_precise => self.invariants(body, inputs),
             _ => return,
         };
-        for (output, mut fact) in
-            outputs.iter_mut().zip(returned).filter(|(output, fact)| output.dtype == fact.dtype)
-        {
-            fact.refine(&output.shape);
-            *output =
-                if is_precise { fact } else { Fact { held: fact.held, ..Fact::new(fact.dtype, fact.shape) } };
+        for (slot, output) in outputs.iter_mut().enumerate() {
+            let fact = self.store.fact(self.store.output(returned, slot));
+            if fact.dtype == output.dtype {
+                let stated = std::mem::replace(output, fact.clone()).shape;
+                output.refine(&stated);
+                if !is_precise {
+                    output.forget_value();
+                }
+            }
         }
     }
 }

@@ -3,7 +3,9 @@
 //! Facts are interned, and an op's rule runs once for each pairing of a kind with input facts, so a
 //! large graph costs little more than a walk over its edges.
 
+mod apply;
 mod calls;
+mod memo;
 mod solver;
 mod store;
 
@@ -65,10 +67,11 @@ impl Inference {
 
     fn fact(&self, port: Port) -> &Fact {
         let graph = &self.model.graph;
-        let (store, memory) = &**self.state.get_or_init(|| Box::new((Store::new(graph), Mutex::default())));
+        let (store, memory) =
+            &**self.state.get_or_init(|| Box::new((Store::new(graph), Mutex::new(Memory::new(graph)))));
         if let (None, Some(node)) = (store.settled(port), port.source()) {
             let memory = &mut memory.lock().unwrap_or_else(PoisonError::into_inner);
-            Solver::new(graph, &self.given, View::Precise, store, memory).settle(node);
+            Solver::new(graph, &self.given, View::Precise, store, memory).solve(&store.states, [node]);
         }
         store.settled(port).unwrap_or(store.fact(store::UNKNOWN))
     }
@@ -80,7 +83,7 @@ impl Inference {
     }
 
     /// The shape, if it has been worked out already. This never computes or waits.
-    pub fn cached_shape(&self, port: Port) -> Option<Shape> {
+    pub(crate) fn cached_shape(&self, port: Port) -> Option<Shape> {
         Some(self.state.get()?.0.settled(port)?.shape.clone())
     }
 
@@ -90,7 +93,7 @@ impl Inference {
     }
 
     /// Whether a node's op is one whose multiply-accumulates [`Self::macs`] counts.
-    pub fn has_macs(node: Node) -> bool {
+    pub(crate) fn has_macs(node: Node) -> bool {
         ops::find(node.op()).is_some_and(ops::Row::has_cost)
     }
 
@@ -99,7 +102,10 @@ impl Inference {
     pub fn macs(&self, node: Node) -> Option<u64> {
         let row = ops::find(node.op()).filter(|row| row.has_cost())?;
         let inputs: Vec<_> = node.data_inputs().map(|port| self.fact(port)).collect();
-        let mut site = Site::new(node.op(), node.attrs(), &*ops::signature_of(node.kind())?, &inputs)?;
+        let signature =
+            ops::signature_of(node.kind()).filter(|signature| ops::suits(signature, inputs.len()))?;
+        let mut outputs = Vec::new();
+        let site = Site::new(node.op(), node.attrs(), &signature, &inputs, &mut outputs);
         *site.outputs.first_mut()? = self.fact(Port::new(node.id(), 0)).clone();
         row.macs(&site)
     }
@@ -108,10 +114,10 @@ impl Inference {
     /// in the functions that it looks into. The nodes after a conflict see an unknown shape, so one
     /// fault is reported once.
     pub fn conflicts(&self) -> Vec<Conflict> {
-        let (graph, mut memory) = (&self.model.graph, Memory::default());
+        let (graph, mut memory) = (&self.model.graph, Memory::new(&self.model.graph));
         let store = Store::new(graph);
         let mut solver = Solver::new(graph, &self.given, View::Importer, &store, &mut memory);
-        graph.top().nodes().for_each(|node| solver.settle(node.id()));
+        solver.solve(&store.states, graph.top().nodes().map(Node::id));
         solver.conflicts.into_values().collect()
     }
 }

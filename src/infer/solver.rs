@@ -2,39 +2,48 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
-
 use super::calls::Calls;
+use super::memo::Memo;
 use super::store::{FactId, Interner, ListId, State, States, Store, UNKNOWN};
 use super::{Conflict, ConflictKind};
-use crate::graph::{Graph, Kind, Node, NodeId, Port};
-use crate::ops::{self, Fact, Fault, Site, View};
+use crate::graph::{Graph, Node, NodeId, Port};
+use crate::ops::{self, Fact, Rules, View};
 use crate::tensor::Shape;
 
 /// How often the assumptions about a loop are widened before nothing is assumed.
 pub const MOST_ROUNDS: usize = 8;
 
-/// What a kind makes of some input facts.
-#[derive(Clone)]
-struct Outcome {
-    outputs: ListId,
-    objection: Option<Box<Objection>>,
-}
-
-#[derive(Clone)]
-enum Objection {
-    Inputs(String),
-    /// The words that follow the node's name.
-    StoredShapes(String),
-}
-
 /// What is kept from one question to the next.
-#[derive(Default)]
 pub struct Memory {
     pub interner: Interner,
-    /// Keyed by the input facts followed by the kind, and whether the node is at the top level.
-    outcomes: HashMap<Box<[u32]>, Outcome>,
+    /// Keyed by the input facts, followed by the kind and whether the node is at the top level.
+    memo: Memo,
+    pub objections: Vec<(ConflictKind, String)>,
+    /// By op index.
+    pub rules: Vec<Option<Rules>>,
     pub calls: Calls,
+    /// The outputs of the nodes that have very many, all told.
+    pub claimed: usize,
+    /// Buffers that each node reuses.
+    pub outputs: Vec<Fact>,
+    key: Vec<u32>,
+    stack: Vec<NodeId>,
+}
+
+impl Memory {
+    pub fn new(graph: &Graph) -> Self {
+        Self {
+            interner: Interner::default(),
+            memo: Memo::new(graph.kinds().len()),
+            objections: Vec::new(),
+            rules: vec![None; graph.ops().len()],
+            calls: Calls::default(),
+            claimed: 0,
+            outputs: Vec::new(),
+            key: Vec::new(),
+            stack: Vec::new(),
+        }
+    }
 }
 
 pub struct Solver<'a> {
@@ -44,8 +53,6 @@ pub struct Solver<'a> {
     pub store: &'a Store,
     pub memory: &'a mut Memory,
     pub conflicts: BTreeMap<NodeId, Conflict>,
-    key: Vec<u32>,
-    stack: Vec<NodeId>,
 }
 
 /// The assumptions about `Switch` and `Merge` loops that one walk has made. Each loop's `Merge` is
@@ -54,7 +61,7 @@ pub struct Solver<'a> {
 struct Loops {
     round: usize,
     merges: Vec<NodeId>,
-    widened: HashMap<NodeId, Fact>,
+    widened: BTreeMap<NodeId, Fact>,
     assumed: Vec<NodeId>,
 }
 
@@ -66,21 +73,7 @@ impl<'a> Solver<'a> {
         store: &'a Store,
         memory: &'a mut Memory,
     ) -> Self {
-        Self {
-            graph,
-            given,
-            view,
-            store,
-            memory,
-            conflicts: BTreeMap::new(),
-            key: Vec::new(),
-            stack: Vec::new(),
-        }
-    }
-
-    /// Works out a node's outputs for good.
-    pub fn settle(&mut self, node: NodeId) {
-        self.solve(&self.store.states, node);
+        Self { graph, given, view, store, memory, conflicts: BTreeMap::new() }
     }
 
     #[inline]
@@ -91,9 +84,18 @@ impl<'a> Solver<'a> {
         }
     }
 
-    pub fn solve(&mut self, states: &States, root: NodeId) {
+    /// Works out the outputs of some nodes for good.
+    pub fn solve(&mut self, states: &States, roots: impl IntoIterator<Item = NodeId>) {
         let mut loops = Loops::default();
-        self.walk(states, root, &mut loops);
+        for root in roots {
+            self.walk(states, root, &mut loops);
+            if !loops.merges.is_empty() {
+                self.settle_loops(states, root, std::mem::take(&mut loops));
+            }
+        }
+    }
+
+    fn settle_loops(&mut self, states: &States, root: NodeId, mut loops: Loops) {
         while !loops.merges.is_empty() && !self.confirm(states, &mut loops) {
             loops.assumed.drain(..).for_each(|node| states.set(node, State::New));
             loops.merges.clear();
@@ -131,32 +133,35 @@ impl<'a> Solver<'a> {
     }
 
     fn walk(&mut self, states: &States, root: NodeId, loops: &mut Loops) {
-        let floor = self.stack.len();
-        self.stack.push(root);
-        while let Some(&id) = self.stack[floor..].last() {
+        let floor = self.memory.stack.len();
+        self.memory.stack.push(root);
+        while let Some(&id) = self.memory.stack[floor..].last() {
             let node = self.graph.node(id);
             match states.get(id) {
                 State::New => {
                     states.set(id, State::Open);
-                    let (waiting, is_merge) = (self.stack.len(), node.is_merge());
+                    let (waiting, is_merge) = (self.memory.stack.len(), node.is_merge());
                     let passed = if node.is_argument() { self.passed_to(node) } else { Vec::new() };
-                    for port in node.data_inputs().chain(passed) {
-                        if !(is_merge && self.is_back_edge(port)) {
-                            self.stack
-                                .extend(port.source().filter(|&source| states.get(source) == State::New));
+                    let mut wait_for = |port: Port| {
+                        if let Some(source) = port.source().filter(|&source| states.get(source) == State::New)
+                            && !(is_merge && self.graph.node(source).is_next_iteration())
+                        {
+                            self.memory.stack.push(source);
                         }
-                    }
-                    if self.stack.len() > waiting {
+                    };
+                    node.data_inputs().for_each(&mut wait_for);
+                    passed.into_iter().for_each(wait_for);
+                    if self.memory.stack.len() > waiting {
                         continue;
                     }
                 }
                 State::Open => {}
                 _ => {
-                    self.stack.pop();
+                    self.memory.stack.pop();
                     continue;
                 }
             }
-            self.stack.pop();
+            self.memory.stack.pop();
             let outputs = self.outputs(states, node, loops);
             let outputs = self.with_given(node, outputs);
             if loops.merges.is_empty() {
@@ -186,7 +191,7 @@ impl<'a> Solver<'a> {
         };
         let facts: Vec<_> =
             (0..node.output_count().unwrap_or(0).max(slots).min(ops::MOST_OUTPUTS)).map(fact).collect();
-        self.memory.interner.list(self.store, facts)
+        self.list(&facts)
     }
 
     fn outputs(&mut self, states: &States, node: Node, loops: &mut Loops) -> ListId {
@@ -194,35 +199,31 @@ impl<'a> Solver<'a> {
             let passed =
                 self.passed_to(node).into_iter().map(|port| self.store.fact(self.fact_at(states, port)));
             let agreed = passed.cloned().reduce(|a, b| a.either(&b)).unwrap_or_default();
+            let agreed = self.memory.interner.fact(self.store, &agreed);
             return self.argument(node, agreed);
         }
-        let mut key = std::mem::take(&mut self.key);
+        let mut key = std::mem::take(&mut self.memory.key);
         key.clear();
-        key.extend(node.data_inputs().map(|port| self.fact_at(states, port)));
+        node.data_inputs().for_each(|port| key.push(self.fact_at(states, port)));
         if node.is_loop_merge() {
             key.fill(self.loop_assumption(states, node, loops));
         }
         let (count, is_top) = (key.len(), node.id().index() < self.graph.top().ids().end);
         key.extend([node.kind().id().index() as u32, is_top.into()]);
-        let outcome = match self.memory.outcomes.get(&key[..]) {
-            Some(outcome) => outcome.clone(),
-            None => {
-                let outcome = self.apply(node.kind(), &key[..count], is_top);
-                self.memory.outcomes.insert(key[..].into(), outcome.clone());
-                outcome
+        let outcome = self.memory.memo.get(node.kind().id(), &key).unwrap_or_else(|| {
+            let outcome = self.apply(node.kind(), &key[..count], is_top);
+            self.memory.memo.insert(node.kind().id(), &key, outcome);
+            outcome
+        });
+        if let Some(index) = outcome.objection.checked_sub(1) {
+            let (kind, mut reason) = self.memory.objections[index as usize].clone();
+            if kind == ConflictKind::StoredShapes {
+                reason = format!("Node '{}{reason}", node.name());
             }
-        };
-        if let Some(objection) = outcome.objection {
-            let (kind, reason) = match *objection {
-                Objection::Inputs(reason) => (ConflictKind::Inputs, reason),
-                Objection::StoredShapes(rest) => {
-                    (ConflictKind::StoredShapes, format!("Node '{}{rest}", node.name()))
-                }
-            };
             let inputs = key[..count].iter().map(|&id| self.store.fact(id).shape.clone()).collect();
             self.conflicts.entry(node.id()).or_insert(Conflict { node: node.id(), kind, reason, inputs });
         }
-        self.key = key;
+        self.memory.key = key;
         outcome.outputs
     }
 
@@ -237,84 +238,6 @@ impl<'a> Solver<'a> {
             .chain(loops.widened.get(&merge.id()));
         // Counters differ each time round, so following values would only cost rounds.
         let assumed = Fact { value: None, ..facts.cloned().reduce(|a, b| a.either(&b)).unwrap_or_default() };
-        self.memory.interner.fact(self.store, assumed)
+        self.memory.interner.fact(self.store, &assumed)
     }
-
-    fn apply(&mut self, kind: Kind, inputs: &[FactId], is_top: bool) -> Outcome {
-        let facts: Vec<_> = inputs.iter().map(|&id| self.store.fact(id)).collect();
-        let signature = ops::signature_of(kind);
-        let site =
-            signature.as_ref().and_then(|signature| Site::new(kind.op(), kind.attrs(), signature, &facts));
-        let (mut outputs, mut objection) = (Vec::new(), None);
-        let is_sound = site.is_some();
-        if let Some((site, signature)) = site.zip(signature.as_deref()) {
-            let mut site = Site { view: self.view, producer: self.graph.versions().producer, ..site };
-            if ops::is_in_table(kind)
-                && let Err(fault) = ops::infer(&mut site, signature)
-            {
-                site.outputs.iter_mut().for_each(|output| *output = Fact::new(output.dtype, Shape::UNKNOWN));
-                if let Fault::Conflict(reason) = fault {
-                    objection = Some(Objection::Inputs(reason));
-                }
-            }
-            outputs = site.outputs;
-            constant(kind, &mut outputs);
-            self.follow_calls(kind, inputs, &mut outputs);
-        }
-        if kind.attrs().own("_output_shapes").is_some() {
-            if self.view == View::Precise {
-                let stored = kind.attrs().shapes("_output_shapes").unwrap_or_default();
-                outputs.resize(outputs.len().max(stored.len()), Fact::default());
-                outputs.iter_mut().zip(&stored).for_each(|(output, shape)| output.refine(shape));
-            } else if is_top && is_sound && objection.is_none() {
-                objection = check_stored(kind, &mut outputs).err().map(Objection::StoredShapes);
-            }
-        }
-        let objection = objection.filter(|_| self.view == View::Importer).map(Box::new);
-        Outcome { outputs: self.memory.interner.list(self.store, outputs), objection }
-    }
-}
-
-/// A constant's value may be on disk, where only its kind can reach it.
-fn constant(kind: Kind, outputs: &mut [Fact]) {
-    if let ("Const" | "HostConst", [output]) = (kind.op(), outputs)
-        && let Some(Ok(handle)) = kind.tensor("value")
-    {
-        let is_small = handle.dtype() == output.dtype && Fact::follows(handle.dtype(), handle.elements());
-        match is_small.then(|| handle.to_tensor()) {
-            Some(Ok(tensor)) => *output = Fact::of(&tensor),
-            _ => (output.shape, output.held) = (handle.shape(), ops::slice_shapes(&handle)),
-        }
-    }
-}
-
-/// Holds `_output_shapes` against the inferred shapes as the importer does, and refines those.
-fn check_stored(kind: Kind, outputs: &mut [Fact]) -> Result<(), String> {
-    let Some(list) = kind.attrs().own("_output_shapes").and_then(|value| value.list()) else { return Ok(()) };
-    if list.shape.is_empty() && *list != Default::default() {
-        return Ok(());
-    }
-    if list.shape.len() < outputs.len() {
-        return Err(format!(
-            "' has {} outputs but the _output_shapes attribute specifies shapes for {} outputs",
-            outputs.len(),
-            list.shape.len()
-        ));
-    }
-    for (index, (output, stored)) in outputs.iter_mut().zip(&list.shape).enumerate() {
-        let why = ops::check_shape(stored).err();
-        if let Some(why) = why {
-            return Err(format!(" has an invalid _output_shapes attribute (shape #{index} error:'{why}'"));
-        }
-        match ops::merge(&output.shape, &stored.into()) {
-            Ok(merged) => output.shape = merged,
-            Err(why) => {
-                *output = Fact::new(output.dtype, Shape::UNKNOWN);
-                return Err(format!(
-                    "' has an _output_shapes attribute inconsistent with the GraphDef for output #{index}: {why}"
-                ));
-            }
-        }
-    }
-    Ok(())
 }

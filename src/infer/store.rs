@@ -1,6 +1,6 @@
 //! Interned facts, and each node's outputs. One thread adds to it while any others read.
 
-use std::hash::{BuildHasher, Hash};
+use std::hash::BuildHasher;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
@@ -10,7 +10,8 @@ use crate::graph::{Graph, NodeId, Port};
 use crate::ops::Fact;
 
 pub type FactId = u32;
-/// Identifies the facts of all the outputs of a node.
+/// Identifies the facts of all the outputs of a node. Most nodes have one output, so that list is not
+/// stored: its id is its fact's, doubled. The ids of stored lists are odd.
 pub type ListId = u32;
 
 /// The fact that says nothing, and the list that says nothing of any output.
@@ -70,18 +71,21 @@ pub struct Store {
     pub states: States,
 }
 
-/// The writer's indexes into a [`Store`].
+/// The writer's indexes into a [`Store`]. Each id comes with its hash, so that growing reads no item.
 #[derive(Default)]
 pub struct Interner {
     hasher: foldhash::fast::RandomState,
-    facts: HashTable<u32>,
-    lists: HashTable<u32>,
+    facts: HashTable<(u32, u32)>,
+    lists: HashTable<(u32, u32)>,
 }
 
 impl Store {
     pub fn new(graph: &Graph) -> Self {
-        let (facts, lists) = (boxcar::vec![Fact::default()], boxcar::vec![Box::default()]);
-        Self { facts, lists, states: States::new(0..graph.len()) }
+        Self {
+            facts: boxcar::vec![Fact::default()],
+            lists: boxcar::Vec::new(),
+            states: States::new(0..graph.len()),
+        }
     }
 
     pub fn fact(&self, id: FactId) -> &Fact {
@@ -90,7 +94,11 @@ impl Store {
 
     #[inline]
     pub fn output(&self, list: ListId, slot: usize) -> FactId {
-        self.lists[list as usize].get(slot).copied().unwrap_or(UNKNOWN)
+        match (list % 2, slot) {
+            (0, 0) => list / 2,
+            (0, _) => UNKNOWN,
+            _ => self.lists[list as usize / 2].get(slot).copied().unwrap_or(UNKNOWN),
+        }
     }
 
     /// The fact of a port whose node is done with.
@@ -100,27 +108,32 @@ impl Store {
     }
 }
 
-fn intern<T: Hash + Eq>(
-    item: T,
-    all: &boxcar::Vec<T>,
-    index: &mut HashTable<u32>,
-    hasher: &impl BuildHasher,
+/// The id of the item with this hash that `is_it` accepts, or else the one that `add` gives.
+fn intern(
+    index: &mut HashTable<(u32, u32)>,
+    hash: u64,
+    is_it: impl Fn(usize) -> bool,
+    add: impl FnOnce() -> usize,
 ) -> u32 {
-    let entry = index.entry(
-        hasher.hash_one(&item),
-        |&id| all[id as usize] == item,
-        |&id| hasher.hash_one(&all[id as usize]),
-    );
-    *entry.or_insert_with(|| all.push(item) as u32).get()
+    // The table picks a bucket by the low bits, and tags it with the high ones.
+    let (hash, spread) = (hash as u32, |hash: u32| u64::from(hash) << 32 | u64::from(hash));
+    let entry =
+        index.entry(spread(hash), |&(own, id)| own == hash && is_it(id as usize), |entry| spread(entry.0));
+    entry.or_insert_with(|| (hash, add() as u32)).get().1
 }
 
 impl Interner {
-    pub fn fact(&mut self, store: &Store, fact: Fact) -> FactId {
-        intern(fact, &store.facts, &mut self.facts, &self.hasher)
+    pub fn fact(&mut self, store: &Store, fact: &Fact) -> FactId {
+        let hash = self.hasher.hash_one(fact);
+        intern(&mut self.facts, hash, |id| store.facts[id] == *fact, || store.facts.push(fact.clone()))
     }
 
-    pub fn list(&mut self, store: &Store, facts: impl IntoIterator<Item = Fact>) -> ListId {
-        let list = facts.into_iter().map(|fact| self.fact(store, fact)).collect();
-        intern(list, &store.lists, &mut self.lists, &self.hasher)
+    pub fn list(&mut self, store: &Store, facts: &[FactId]) -> ListId {
+        if let [only] = facts {
+            return only * 2;
+        }
+        let hash = self.hasher.hash_one(facts);
+        intern(&mut self.lists, hash, |id| *store.lists[id] == *facts, || store.lists.push(facts.into())) * 2
+            + 1
     }
 }

@@ -156,3 +156,129 @@ fn a_shape_for_an_absurd_slot_takes_no_room() {
     let mut workspace = crate::testing::workspace("a = Mine()");
     assert!(crate::testing::run(&mut workspace, "find --input-shape a:2000000000=1").starts_with("a  Mine"));
 }
+
+#[test]
+fn outputs_that_are_claimed_past_the_caps_get_unknown_shapes() {
+    let source = |counts: &[usize]| {
+        let unpack = |(at, count)| format!("u{at} = Unpack(x) T=float num={count}\n");
+        "x = Placeholder() dtype=float shape=[?,3]\n".to_owned()
+            + &counts.iter().enumerate().map(unpack).collect::<String>()
+    };
+    let firsts = |counts: &[usize]| {
+        let shapes = inference(&source(counts));
+        (0..counts.len()).map(|at| shapes.shape(port(&shapes, &format!("u{at}"))).rank()).collect::<Vec<_>>()
+    };
+    let most = ops::MOST_OUTPUTS;
+    assert_eq!(firsts(&[most, most + 1, 2_000_000_000]), [Some(1), None, None]);
+    let many: Vec<_> = (0..17).map(|at| most - at).chain([2]).collect();
+    assert_eq!(firsts(&many)[15..], [Some(1), None, Some(1)]);
+
+    let mut workspace = crate::testing::workspace(&source(&[2_000_000_000]));
+    let mut run = |line| crate::testing::run(&mut workspace, line);
+    assert!(run("eval u0 --random").contains("more than 131072 outputs"));
+    assert!(
+        ["node u0", "summary", "check", "find --long --json"].into_iter().all(|line| run(line).len() < 4000)
+    );
+}
+
+/// Each input is a shape, or after `=` the elements of an int32 vector, or after `#` an int32 scalar.
+fn one_op(op: &str, inputs: &str) -> String {
+    let (name, attrs) = op.split_once(' ').unwrap_or((op, ""));
+    let input = |(at, input): (usize, &str)| match input.split_at(1) {
+        ("=", list) => {
+            let values: Vec<_> = list.split(',').map(|value| value.parse().unwrap()).collect();
+            ints(&format!("i{at}"), &[values.len()], &values)
+        }
+        ("#", value) => ints(&format!("i{at}"), &[], &[value.parse().unwrap()]),
+        _ => format!("i{at} = PlaceholderV2() dtype=float shape={input}\n"),
+    };
+    let names: Vec<_> = (0..inputs.split(' ').count()).map(|at| format!("i{at}")).collect();
+    inputs.split(' ').enumerate().map(input).collect::<String>()
+        + &format!("y = {name}({}) {attrs}", names.join(","))
+}
+
+/// The verdicts and their words are those of TensorFlow 2.22.
+#[test]
+fn the_importer_s_demands_are_met_or_reported() {
+    let cases = [
+        (
+            "TensorScatterAdd T=float Tindices=int32",
+            "[4,3] [2,1] [2,3]",
+            "[4,3] [2,1] [5,3]",
+            "Dimensions [0,1) of indices[shape=[2,1]] = [2] must match",
+        ),
+        (
+            "ScatterNd T=float Tindices=int32",
+            "[2,1] [2,3] =4,3",
+            "[2,1] [2,3] =4,2",
+            "Dimensions [1,2) of input[shape=[4,2]] = [2] must match",
+        ),
+        (
+            "SparseApplyAdagrad T=float Tindices=int32",
+            "[9,3] [9,3] [] [2,3] [2]",
+            "[9,3] [9,3] [] [2,4] [2]",
+            "Dimension 1 in both shapes",
+        ),
+        (
+            "Dequantize T=qint8 axis=1",
+            "[2,3] [3] [3]",
+            "[2,3] [2] [2]",
+            "Dimensions must be equal, but are 2 and 3",
+        ),
+        ("StatelessRandomUniform Tseed=int32", "=3 [2]", "=3 [3]", "Dimension must be 2 but is 3"),
+        (
+            "Reshape T=float",
+            "[?,4] =2,4",
+            "[?,4] =2,3",
+            "Dimension size must be evenly divisible by 4 but is 6",
+        ),
+        ("FakeQuantWithMinMaxVarsPerChannel", "[3,?] [4] [4]", "[3,2] [4] [4]", "Dimensions must be equal"),
+        ("ScatterAdd T=float Tindices=int32", "[5,3] [2] [2,3]", "[] [2] [2,3]", "Shapes must be equal rank"),
+        ("Split T=float num_split=2", "#0 [4]", "=0 [4]", "Input must be scalar but has rank 1"),
+        ("ReverseV2 T=float", "[2,2] =0,1", "[2,2] =1,-1", "axis 1 specified more than once."),
+        (
+            "TensorListReserve element_dtype=float shape_type=int32",
+            "#-1 #2",
+            "#4 #2",
+            "Received an invalid shape scalar",
+        ),
+        ("MatrixSetDiagV3 T=float", "[3,2,2] [3,2] #0", "[3,2,2] [4,2] #0", "Dimension 0 in both shapes"),
+        (
+            "Conv T=float strides=(1,1,1,1) padding='SAME'",
+            "[1,5,5,4] [3,3,4,8]",
+            "[1,5,5,4] [3,3,2,8]",
+            "Input depth divided by",
+        ),
+    ];
+    for (op, sound, wrong, words) in cases {
+        assert_eq!(reasons(&one_op(op, sound)), [""; 0], "{op}");
+        let found = reasons(&one_op(op, wrong));
+        assert!(found.first().is_some_and(|reason| reason.starts_with(words)), "{op}: {found:?}");
+    }
+}
+
+#[test]
+fn the_importer_holds_slots_against_a_resource_variable_but_not_the_gradient() {
+    let source = |slot, gradient| {
+        format!(
+            "w = VarHandleOp() dtype=float shape=[2,3]
+             m = VarHandleOp() dtype=float shape={slot}
+             s = PlaceholderV2() dtype=float shape=[]
+             g = PlaceholderV2() dtype=float shape={gradient}
+             step = ResourceApplyAdam(w, m, m, s, s, s, s, s, s, g) T=float"
+        )
+    };
+    assert_eq!([source("[2,3]", "[7]"), source("[7]", "[2,3]")].map(|source| reasons(&source).len()), [0, 1]);
+}
+
+#[test]
+fn the_generic_convolution_has_any_number_of_batch_dims() {
+    let conv = |attrs: &str, inputs| {
+        shape_of(&one_op(&format!("Conv T=float padding='VALID' {attrs}"), inputs), "y")
+    };
+    assert_eq!(conv("strides=(1,2,2,1) batch_dims=2 groups=2", "[?,7,9,9,4] [3,3,2,8]"), "[?,7,4,4,8]");
+    assert_eq!(
+        conv("strides=(1,1,1,1,2) data_format='CHANNELS_FIRST'", "[1,4,5,5,5] [2,2,2,4,8]"),
+        "[1,8,4,4,2]"
+    );
+}

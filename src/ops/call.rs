@@ -4,11 +4,12 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
+use super::dims::Dims;
 use super::families::complex;
-use super::number::{Number, narrow, view};
-use super::table::Kernel;
+use super::number::{Number, narrow, view, widened_width};
+use super::table::{Copies, Kernel};
 use super::value::bytes_of;
-use super::{Fact, Fault, Res, Row, Site, Value, invalid, require};
+use super::{Fact, Fault, MOST_OUTPUTS, Res, Row, Site, Value, invalid, require, suits};
 use crate::schema::{Attrs, Signature};
 use crate::task::Task;
 use crate::tensor::{DType, Data, Dim, Tensor};
@@ -21,31 +22,36 @@ pub(crate) struct Machine {
     /// The bytes in use, and the most that may be.
     pub held: u64,
     pub limit: u64,
+    /// The further bytes that are set aside for the op in hand.
+    working: u64,
+    /// A buffer that each op reuses.
+    outputs: Vec<Fact>,
 }
 
 impl Machine {
     pub fn new(task: Task, seed: u64, limit: u64) -> Self {
-        Self { task, random: fastrand::Rng::with_seed(seed), held: 0, limit }
-    }
-
-    pub(super) fn for_folding() -> Self {
-        Self::new(Task::default(), 0, 1 << 20)
+        Self { task, random: fastrand::Rng::with_seed(seed), held: 0, limit, working: 0, outputs: Vec::new() }
     }
 
     /// The bytes that are left.
     pub(super) fn room(&self) -> u64 {
-        self.limit.saturating_sub(self.held)
+        self.limit.saturating_sub(self.held.saturating_add(self.working))
     }
 
     /// Fails unless this many more bytes fit.
     pub fn afford(&self, bytes: u64) -> Result<(), Fault> {
-        let needed = self.held.saturating_add(bytes);
+        let needed = self.held.saturating_add(self.working).saturating_add(bytes);
         if needed > self.limit { Err(Fault::Memory(needed)) } else { Ok(()) }
+    }
+
+    /// Counts bytes that stay in use after the op in hand, if they fit.
+    pub(super) fn keep(&mut self, bytes: u64) -> Result<(), Fault> {
+        self.afford(bytes).map(|()| self.held += bytes)
     }
 
     /// Fails unless a tensor of these dims fits.
     pub fn afford_tensor(&self, dtype: DType, dims: &[usize]) -> Result<(), Fault> {
-        let dims: Vec<_> = dims.iter().map(|&size| Some(size.try_into().unwrap_or(i64::MAX))).collect();
+        let dims: Dims = dims.iter().map(|&size| Some(size.try_into().unwrap_or(i64::MAX))).collect();
         self.afford(tensor_size(dtype, &dims)?)
     }
 }
@@ -64,7 +70,7 @@ pub(super) struct Call<'a> {
     pub attrs: Attrs<'a>,
     pub inputs: Vec<Value>,
     /// What the op's rule made of the inputs.
-    pub outputs: Vec<Fact>,
+    pub outputs: &'a [Fact],
     pub machine: &'a mut Machine,
 }
 
@@ -106,11 +112,14 @@ impl Row {
                 );
                 tensor_size(fact.dtype, fact.shape.dims().unwrap_or_default())?;
             }
-            let mut site =
-                Site::new(op, attrs, signature, &facts).ok_or_else(|| invalid("it has too many outputs"))?;
+            require!(suits(signature, taken), "it has more than {MOST_OUTPUTS} outputs");
+            let mut outputs = std::mem::take(&mut machine.outputs);
+            let mut site = Site::new(op, attrs, signature, &facts, &mut outputs);
             self.apply(&mut site)?;
-            let kernel = self.kernel.ok_or_else(|| invalid("there is no kernel for it"))?;
-            Call { op, attrs, inputs, outputs: site.outputs, machine }.run(kernel)
+
+            let results = Call { op, attrs, inputs, outputs: &outputs, machine }.run(self);
+            machine.outputs = outputs;
+            results
         };
         let readable = facts.iter().take_while(|fact| fact.dtype != DType::INVALID);
         run()
@@ -119,13 +128,62 @@ impl Row {
 }
 
 impl Call<'_> {
-    pub fn run(&mut self, kernel: Kernel) -> Res<Vec<Value>> {
-        let mut needed = self.inputs.iter().map(Value::unread_bytes).fold(0, u64::saturating_add);
-        for output in &self.outputs {
-            needed =
-                needed.saturating_add(tensor_size(output.dtype, output.shape.dims().unwrap_or_default())?);
-        }
+    /// Runs a row's kernel, if there is room for all that it may take.
+    pub fn run(&mut self, row: &Row) -> Res<Vec<Value>> {
+        let kernel = row.kernel.ok_or_else(|| invalid("there is no kernel for it"))?;
+        let needed = self.needed(row.copies)?;
         self.machine.afford(needed)?;
+        let outer = self.machine.working;
+        self.machine.working = outer.saturating_add(needed);
+        let results = self.run_kernel(kernel);
+        self.machine.working = outer;
+        results
+    }
+
+    /// Sets memory aside, until the kernel is done, for a tensor of these dims.
+    pub fn reserve(&mut self, dtype: DType, dims: &[usize]) -> Res<()> {
+        self.machine.afford_tensor(dtype, dims)?;
+        let bytes = bytes_of(dtype, dims.iter().product::<usize>() as u64);
+        self.machine.working = self.machine.working.saturating_add(bytes);
+        Ok(())
+    }
+
+    /// The memory for the inputs that are yet to be read, for the outputs and for working copies.
+    fn needed(&self, copies: Copies) -> Res<u64> {
+        let (first, others, output) = match copies {
+            Copies::Bytes(first, others, output) => (first, others, output),
+            _ => (0, 0, 0),
+        };
+        let working = |dtype: DType, elements: u64, bytes: u8| {
+            let each = if let Copies::Widened = copies { widened_width(dtype) } else { bytes.into() };
+            elements.saturating_mul(each)
+        };
+        let mut needed = 0u64;
+        for (index, input) in self.inputs.iter().enumerate() {
+            let (dtype, elements) = input.size();
+            let copy = match copies {
+                Copies::Shared => 0,
+                Copies::Widened if ![dtype, DType::BOOL].contains(&self.dtype()) => {
+                    elements.saturating_mul(8)
+                }
+                _ => working(dtype, elements, if index == 0 { first } else { others }),
+            };
+            // The dims of an output do not tell how much text it takes over.
+            let is_text =
+                dtype == DType::STRING && self.dtype() == dtype && !matches!(copies, Copies::Shared);
+            let copy = copy.saturating_add(if is_text { input.bytes() } else { 0 });
+            needed = needed.saturating_add(copy).saturating_add(input.unread_bytes());
+        }
+        for Fact { dtype, shape, .. } in self.outputs {
+            let own = tensor_size(*dtype, shape.dims().unwrap_or_default())?;
+            if !matches!(copies, Copies::Shared) {
+                needed = needed.saturating_add(own + working(*dtype, shape.elements().unwrap_or(0), output));
+            }
+        }
+        Ok(needed)
+    }
+
+    fn run_kernel(&mut self, kernel: Kernel) -> Res<Vec<Value>> {
         if self.dtype() == DType::STRING
             && let Ok(dims) = self.dims()
         {
@@ -135,16 +193,18 @@ impl Call<'_> {
             let repeated: Vec<_> = inputs.filter(|input| gathers || input.len() < count).collect();
             self.afford_copies(DType::STRING, &dims, &repeated)?;
         }
-        if let Kernel::One(_) = kernel {
-            self.machine.held += self.inputs.iter().map(Value::lasting_bytes).sum::<u64>();
-        }
+        let lasting: u64 = self.inputs.iter().map(Value::lasting_bytes).sum();
         let results = match kernel {
             Kernel::One(_)
                 if self.outputs.first().is_some_and(|output| output.shape.elements() == Some(0)) =>
             {
                 vec![Tensor::from_data(self.dtype(), self.dims()?, Data::empty(self.dtype())?)?.into()]
             }
-            Kernel::One(kernel) => vec![complex::arithmetic(self).unwrap_or_else(|| kernel(self))?.into()],
+            Kernel::One(kernel) => {
+                let result = complex::arithmetic(self).unwrap_or_else(|| kernel(self))?;
+                self.machine.held += lasting;
+                vec![result.into()]
+            }
             Kernel::Many(kernel) => kernel(self)?,
         };
         // Parallel kernels leave their work unfinished once they are told to stop.
@@ -227,7 +287,7 @@ impl Call<'_> {
 
     /// The number of elements of the first output.
     pub fn count(&self) -> Res<usize> {
-        Ok(self.dims()?.iter().product())
+        Ok(self.outputs.first().and_then(|output| output.shape.elements()).ok_or(Fault::Unknown)? as usize)
     }
 
     /// The first output, from its elements.
@@ -243,7 +303,7 @@ impl Call<'_> {
 
 /// The kernel of an op whose rule works out its values.
 pub(super) fn as_inferred(call: &mut Call) -> Res<Vec<Value>> {
-    let tensor = |fact: &Fact| Ok(fact.tensor_of(fact.whole().ok_or(Fault::Unknown)?)?.into());
+    let tensor = |fact: &Fact| Ok(fact.tensor_of(&fact.whole().ok_or(Fault::Unknown)?)?.into());
     call.outputs.iter().map(tensor).collect()
 }
 

@@ -8,6 +8,9 @@ use crate::tensor::{Dim, Shape};
 /// TensorFlow's limit on a tensor's rank.
 pub const MOST_DIMS: usize = 254;
 
+/// Dims that a rule is working on.
+pub type Dims = smallvec::SmallVec<[Dim; 6]>;
+
 pub fn shape(dims: impl AsRef<[Dim]>) -> Shape {
     dims.as_ref().iter().copied().collect()
 }
@@ -15,7 +18,7 @@ pub fn shape(dims: impl AsRef<[Dim]>) -> Shape {
 /// The shape of this rank whose dims are all unknown.
 pub fn of_rank(rank: Dim) -> Shape {
     match rank.and_then(|rank| usize::try_from(rank).ok()) {
-        Some(rank @ ..=MOST_DIMS) => shape(vec![None; rank]),
+        Some(rank @ ..=MOST_DIMS) => std::iter::repeat_n(None, rank).collect(),
         _ => Shape::UNKNOWN,
     }
 }
@@ -71,6 +74,9 @@ pub fn exactly(dim: Dim, size: i64) -> Res<()> {
 
 /// What is known of two shapes that must be equal.
 pub fn merge(a: &Shape, b: &Shape) -> Res<Shape> {
+    if a == b {
+        return Ok(a.clone());
+    }
     if let Some((left, right)) = a.dims().zip(b.dims()) {
         agree!(
             left.len() == right.len(),
@@ -90,15 +96,19 @@ pub fn merge(a: &Shape, b: &Shape) -> Res<Shape> {
     Ok(a.merge(b).unwrap_or_default())
 }
 
+pub fn has_rank(of: &Shape, rank: usize) -> Res<()> {
+    let found = of.rank().unwrap_or(rank);
+    agree!(found == rank, "Shape must be rank {rank} but is rank {found}");
+    Ok(())
+}
+
 /// The dims of a shape that must have this rank.
-pub fn ranked(of: &Shape, rank: usize) -> Res<Vec<Dim>> {
+pub fn ranked(of: &Shape, rank: usize) -> Res<Dims> {
+    has_rank(of, rank)?;
     match of.dims() {
-        Some(dims) => {
-            agree!(dims.len() == rank, "Shape must be rank {rank} but is rank {}", dims.len());
-            Ok(dims.to_vec())
-        }
+        Some(dims) => Ok(Dims::from_slice(dims)),
         None if rank > MOST_DIMS => Err(Fault::Unknown),
-        None => Ok(vec![None; rank]),
+        None => Ok(Dims::from_elem(None, rank)),
     }
 }
 
@@ -110,6 +120,9 @@ pub fn at_least(of: &Shape, least: usize) -> Res<()> {
 
 /// The shape that two broadcast to.
 pub fn broadcast(a: &Shape, b: &Shape) -> Res<Shape> {
+    if a == b {
+        return Ok(a.clone());
+    }
     let Some((a, b)) = a.dims().zip(b.dims()) else { return Ok(Shape::UNKNOWN) };
     let rank = a.len().max(b.len());
     let at = |dims: &[Dim], axis: usize| (axis + dims.len()).checked_sub(rank).map_or(Some(1), |at| dims[at]);

@@ -3,9 +3,13 @@
 use std::iter::zip;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::Res;
 use super::number::{narrow, view};
 use crate::tensor::{DType, Dim, Shape, Tensor};
+
+pub type Ints = SmallVec<[i64; 8]>;
 
 /// How TensorFlow's importer comes to know a value, which decides where it can use it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -66,18 +70,22 @@ impl Fact {
     }
 
     /// The elements, if every one is known.
-    pub fn whole(&self) -> Option<Vec<i64>> {
+    pub fn whole(&self) -> Option<Ints> {
         self.value.as_ref().filter(|_| self.known == Known::Constant)?.iter().copied().collect()
     }
 
+    pub fn forget_value(&mut self) {
+        (self.value, self.known) = (None, Known::Constant);
+    }
+
     /// The tensor of this dtype and shape with these elements, held as in [`Self::value`].
-    pub fn tensor_of(&self, elements: Vec<i64>) -> Res<Tensor> {
+    pub fn tensor_of(&self, elements: &[i64]) -> Res<Tensor> {
         let dims = self.shape.sizes().ok_or(super::Fault::Unknown)?;
         match self.dtype.is_float() {
             true => {
                 narrow(elements.iter().map(|&bits| f64::from_bits(bits as u64)).collect(), self.dtype, dims)
             }
-            false => narrow(elements, self.dtype, dims),
+            false => narrow(elements.to_vec(), self.dtype, dims),
         }
     }
 
@@ -103,7 +111,9 @@ impl Fact {
 
     /// Adds what `shape` says, unless that contradicts what is known.
     pub fn refine(&mut self, shape: &Shape) {
-        if let Some(merged) = self.shape.merge(shape) {
+        if shape.rank().is_some()
+            && let Some(merged) = self.shape.merge(shape)
+        {
             self.shape = merged;
         }
     }

@@ -25,10 +25,14 @@ pub(super) enum Fold {
 
 pub(super) fn fold(row: &Row, site: &mut Site) {
     let is_small = |fact: &Fact| fact.shape.elements().is_some_and(|count| Fact::follows(fact.dtype, count));
-    if row.fold != Fold::Never
-        && site.inputs.iter().any(|input| input.value.is_some())
-        && site.inputs.iter().copied().chain(&site.outputs).all(is_small)
-    {
+    let has_value = |fact: &&Fact| fact.value.is_some();
+    let may_fold = match row.fold {
+        Fold::Never => false,
+        Fold::Whole | Fold::Elementwise => !site.inputs.is_empty() && site.inputs.iter().all(has_value),
+        Fold::Moves(moved) => has_value(&site.input(moved)),
+        Fold::Joins(_) => site.inputs.iter().any(has_value),
+    };
+    if may_fold && row.has_kernel() && site.inputs.iter().copied().chain(&*site.outputs).all(is_small) {
         try_fold(row, site);
     }
 }
@@ -41,24 +45,26 @@ fn try_fold(row: &Row, site: &mut Site) -> Option<()> {
         Fold::Joins(others) => index + others < site.inputs.len(),
         _ => false,
     };
-    let filled = |fact: &Fact, filler: i64| match &fact.value {
-        Some(value) => Some(value.iter().map(|element| element.unwrap_or(filler)).collect()),
-        None => Some(vec![filler; fact.shape.elements()? as usize]),
+    let filled = |fact: &Fact, filler: i64| -> Option<Vec<i64>> {
+        match &fact.value {
+            Some(value) => Some(value.iter().map(|element| element.unwrap_or(filler)).collect()),
+            None => Some(vec![filler; fact.shape.elements()? as usize]),
+        }
     };
     let argument = |(index, fact): (usize, &&Fact)| match row.fold {
         _ if is_moved(index) => Tensor::from_vec(fact.shape.sizes()?, filled(fact, HOLE)?).ok(),
-        Fold::Elementwise => fact.tensor_of(filled(fact, 1)?).ok(),
-        _ => fact.tensor_of(fact.whole()?).ok(),
+        Fold::Elementwise => fact.tensor_of(&filled(fact, 1)?).ok(),
+        _ => fact.tensor_of(&fact.whole()?).ok(),
     };
     let inputs = site.inputs.iter().enumerate().map(|input| argument(input).map(Value::Tensor));
     let mut call = Call {
         op: site.op,
         attrs: site.attrs,
         inputs: inputs.collect::<Option<_>>()?,
-        outputs: site.outputs.clone(),
-        machine: &mut Machine::for_folding(),
+        outputs: site.outputs,
+        machine: &mut Machine::new(Default::default(), 0, 1 << 20),
     };
-    let results = call.run(row.kernel?).ok()?;
+    let results = call.run(row).ok()?;
     for (output, result) in site.outputs.iter_mut().zip(results) {
         let result = result.tensor().ok().filter(|result| result.shape() == output.shape)?;
         let mut value: Vec<Dim> = match row.fold {

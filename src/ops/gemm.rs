@@ -9,6 +9,7 @@ use super::{Res, invalid};
 use crate::task::Task;
 
 pub type Matrix<'a, T> = ArrayView2<'a, T>;
+pub type MatrixMut<'a, T> = ArrayViewMut2<'a, T>;
 
 /// Below this many multiply-accumulates, waking another thread costs more than it saves.
 pub const PARALLEL_WORK: usize = 1 << 19;
@@ -22,55 +23,42 @@ pub fn matrix<T>(all: &[T], rows: usize, columns: usize, is_transposed: bool) ->
     Ok(if is_transposed { view.reversed_axes() } else { view })
 }
 
-pub fn fast_product<T: LinalgScalar>(a: Matrix<T>, b: Matrix<T>, out: &mut [T]) {
-    if let Ok(mut out) = ArrayViewMut2::from_shape((a.nrows(), b.ncols()), out) {
-        general_mat_mul(T::one(), &a, &b, T::zero(), &mut out);
-    }
+/// A row-major matrix to be written, with rows of this length.
+pub fn matrix_mut<T>(all: &mut [T], columns: usize) -> Res<MatrixMut<'_, T>> {
+    MatrixMut::from_shape((all.len() / columns.max(1), columns), all)
+        .map_err(|error| invalid(error.to_string()))
+}
+
+pub fn fast_product<T: LinalgScalar>(a: Matrix<T>, b: Matrix<T>, mut out: MatrixMut<T>) {
+    general_mat_mul(T::one(), &a, &b, T::zero(), &mut out);
 }
 
 /// For integers, whose sums must wrap.
-pub fn plain_product<T: Number>(a: Matrix<T>, b: Matrix<T>, out: &mut [T]) {
-    for (row, out) in a.rows().into_iter().zip(out.chunks_mut(b.ncols().max(1))) {
+pub fn plain_product<T: Number>(a: Matrix<T>, b: Matrix<T>, mut out: MatrixMut<T>) {
+    for (row, mut out) in a.rows().into_iter().zip(out.rows_mut()) {
         out.fill(T::ZERO);
         for (&scale, other) in row.iter().zip(b.rows()) {
-            out.iter_mut().zip(other).for_each(|(sum, &value)| *sum = sum.plus(scale.times(value)));
+            out.zip_mut_with(&other, |sum, &value| *sum = sum.plus(scale.times(value)));
         }
     }
 }
 
 /// Writes `a` times `b` to `out`, on every core if that pays.
-pub fn multiply<T: Number>(a: Matrix<T>, b: Matrix<T>, out: &mut [T], task: &Task) {
-    let (rows, columns) = (a.nrows(), b.ncols());
+pub fn multiply<T: Number>(a: Matrix<T>, b: Matrix<T>, mut out: MatrixMut<T>, task: &Task) {
+    let (rows, columns) = out.dim();
     if out.len().saturating_mul(a.ncols()) < PARALLEL_WORK {
         return T::product(a, b, out);
     }
-    let threads = rayon::current_num_threads();
-    if rows >= columns || rows > MOST_ROWS {
-        let step = rows.div_ceil(threads).min(MOST_ROWS);
-        return out.par_chunks_mut(step * columns).enumerate().for_each(|(block, out)| {
-            if !task.is_cancelled() {
-                T::product(
-                    a.slice_axis(Axis(0), (block * step..rows.min((block + 1) * step)).into()),
-                    b,
-                    out,
-                );
-            }
-        });
-    }
     // Each thread packs all of the operand that is not split, so the larger one is split.
-    let step = columns.div_ceil(threads).min(4 * MOST_ROWS);
-    let strips: Vec<_> = b.axis_chunks_iter(Axis(1), step).collect();
-    let strip = |b: Matrix<T>| {
-        let mut part = vec![T::ZERO; rows * b.ncols()];
-        if !task.is_cancelled() {
-            T::product(a, b, &mut part);
-        }
-        part
+    let (threads, by_rows) = (rayon::current_num_threads(), rows >= columns || rows > MOST_ROWS);
+    let (split, axis, step) = match by_rows {
+        true => (a.view(), Axis(0), rows.div_ceil(threads).min(MOST_ROWS)),
+        false => (b.view(), Axis(1), columns.div_ceil(threads).min(4 * MOST_ROWS)),
     };
-    let parts: Vec<_> = strips.into_par_iter().map(strip).collect();
-    for (index, part) in parts.iter().enumerate() {
-        for (out, row) in out.chunks_mut(columns).zip(part.chunks(part.len() / rows)) {
-            out[index * step..][..row.len()].copy_from_slice(row);
-        }
-    }
+    let strips: Vec<_> =
+        split.axis_chunks_iter(axis, step).zip(out.axis_chunks_iter_mut(axis, step)).collect();
+    strips.into_par_iter().filter(|_| !task.is_cancelled()).for_each(|(strip, out)| match by_rows {
+        true => T::product(strip, b, out),
+        false => T::product(a, strip, out),
+    });
 }

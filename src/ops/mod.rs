@@ -5,7 +5,9 @@
 //! been checked, and with outputs whose size is known before any memory is taken for them.
 
 mod call;
+mod demands;
 mod dims;
+mod effects;
 mod fact;
 mod families;
 mod fold;
@@ -20,14 +22,15 @@ mod value;
 
 pub(crate) use call::Machine;
 pub(crate) use dims::{check_shape, merge};
+pub(crate) use effects::Effect;
 pub(crate) use fact::Fact;
 pub(crate) use families::control::Callees;
-pub(crate) use families::io::reaches_outside;
 pub(crate) use families::random::below_one;
 pub(crate) use families::variables::slice_shapes;
+pub(crate) use moves::broadcast_to;
 pub(crate) use number::cast;
-pub(crate) use site::{MOST_OUTPUTS, Site, View};
-pub(crate) use table::{Row, find, infer, is_in_table, signature_of};
+pub(crate) use site::{MOST_OUTPUTS, Site, View, flag, suits};
+pub(crate) use table::{Row, Rules, find, is_in_table, signature_of};
 pub(crate) use value::{Resource, Value};
 
 use crate::schema::AttrError;
@@ -67,12 +70,19 @@ impl From<TensorError> for Fault {
     }
 }
 
+/// A [`Fault::Conflict`] with these words.
+macro_rules! conflict {
+    ($($message:tt)+) => {
+        $crate::ops::Fault::Conflict(format!($($message)+))
+    };
+}
+
 /// Returns a [`Fault::Conflict`] unless the condition holds.
 macro_rules! agree {
     ($condition:expr, $($message:tt)+) => {{
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::ops::Fault::Conflict(format!($($message)+)));
+            return Err($crate::ops::conflict!($($message)+));
         }
     }};
 }
@@ -86,7 +96,7 @@ macro_rules! require {
         }
     }};
 }
-use {agree, require};
+use {agree, conflict, require};
 
 fn invalid(message: impl Into<String>) -> Fault {
     Fault::Invalid(message.into())

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::dims::around;
 use super::{Res, invalid, require};
-use crate::tensor::{Element, Tensor, with_data};
+use crate::tensor::{Data, Element, Tensor, with_data};
 
 /// An index for [`take`] that stands for zeros.
 pub const NOTHING: usize = usize::MAX;
@@ -101,10 +101,21 @@ pub fn offset(index: &[usize], strides: &[isize]) -> usize {
     index.iter().zip(strides).map(|(&index, &stride)| index * stride as usize).sum()
 }
 
+/// Changes a tensor's elements, which are copied only if another tensor shares them.
+fn edit(tensor: Tensor, change: impl FnOnce(&mut Data) -> Res<()>) -> Res<Tensor> {
+    let (dtype, dims, mut data) = (tensor.dtype(), tensor.dims().to_vec(), tensor.into_data());
+    change(&mut data)?;
+    Ok(Tensor::from_data(dtype, dims, data)?)
+}
+
+fn elements<T: Element>(part: &Tensor) -> Res<&[T]> {
+    part.as_slice().ok_or_else(|| invalid("its inputs differ in dtype"))
+}
+
 /// The inverse of [`strided`]: `onto`, with the elements of `part` written at those places.
 pub fn place(onto: Tensor, part: &Tensor, start: usize, steps: &[isize]) -> Res<Tensor> {
     fn write<T: Element>(out: &mut [T], part: &Tensor, start: usize, walk: &Walk) -> Res<()> {
-        let all = part.as_slice::<T>().ok_or_else(|| invalid("its inputs differ in dtype"))?;
+        let all = elements::<T>(part)?;
         walk.each([start, 0], &mut |to, from| match walk.steps[0] {
             1 => out[to..to + walk.run].clone_from_slice(&all[from..from + walk.run]),
             step => (0..walk.run)
@@ -113,9 +124,7 @@ pub fn place(onto: Tensor, part: &Tensor, start: usize, steps: &[isize]) -> Res<
         Ok(())
     }
     let walk = Walk::new(part.dims(), [steps, &strides(part.dims())]);
-    let (dtype, dims, mut data) = (onto.dtype(), onto.dims().to_vec(), onto.into_data());
-    with_data!(&mut data, out => write(out, part, start, &walk))?;
-    Ok(Tensor::from_data(dtype, dims, data)?)
+    edit(onto, |data| with_data!(data, out => write(out, part, start, &walk)))
 }
 
 pub fn transpose(tensor: &Tensor, order: &[usize]) -> Res<Tensor> {
@@ -147,22 +156,41 @@ pub fn take(tensor: &Tensor, picks: &[usize], run: usize, dims: Vec<usize>) -> R
     Ok(Tensor::from_data(tensor.dtype(), dims, data)?)
 }
 
+/// The inverse of [`take`]: `onto`, with the runs at `places` replaced by those of `part`.
+pub fn put(onto: Tensor, places: &[usize], run: usize, part: &Tensor) -> Res<Tensor> {
+    fn write<T: Element>(out: &mut [T], places: &[usize], run: usize, part: &Tensor) -> Res<()> {
+        let runs = places.iter().zip(elements::<T>(part)?.chunks(run.max(1)));
+        runs.for_each(|(place, new)| out[place * run..][..run].clone_from_slice(new));
+        Ok(())
+    }
+    edit(onto, |data| with_data!(data, out => write(out, places, run, part)))
+}
+
+/// `onto`, with the elements of `other` wherever `mask` is set.
+pub fn blend(onto: Tensor, mask: &[bool], other: &Tensor) -> Res<Tensor> {
+    fn write<T: Element>(out: &mut [T], mask: &[bool], other: &Tensor) -> Res<()> {
+        let pairs = out.iter_mut().zip(elements::<T>(other)?).zip(mask);
+        pairs.filter(|pair| *pair.1).for_each(|((out, new), _)| out.clone_from(new));
+        Ok(())
+    }
+    edit(onto, |data| with_data!(data, out => write(out, mask, other)))
+}
+
 /// Picks these indexes along one axis.
 pub fn take_along(tensor: &Tensor, axis: usize, indexes: &[usize]) -> Res<Tensor> {
     let ((outer, size, inner), mut dims) = (around(tensor.dims(), axis), tensor.dims().to_vec());
     dims[axis] = indexes.len();
     let outer = if dims.contains(&0) { 0 } else { outer };
-    let picks: Vec<_> =
-        (0..outer).flat_map(|row| indexes.iter().map(move |index| row * size + index)).collect();
+    let mut picks = Vec::with_capacity(outer * indexes.len());
+    (0..outer).for_each(|row| picks.extend(indexes.iter().map(|index| row * size + index)));
     take(tensor, &picks, inner, dims)
 }
 
 /// The tensor of `dims` made by cutting each part into `rows` and joining those side by side.
 pub fn join(parts: &[&Tensor], rows: usize, dims: Vec<usize>) -> Res<Tensor> {
     fn copy<T: Element>(_: &[T], parts: &[&Tensor], rows: usize) -> Res<Vec<T>> {
-        let parts: Option<Vec<&[T]>> =
-            parts.iter().filter(|part| !part.is_empty()).map(|part| part.as_slice()).collect();
-        let parts = parts.ok_or_else(|| invalid("its inputs differ in dtype"))?;
+        let parts = parts.iter().filter(|part| !part.is_empty()).map(|part| elements::<T>(part));
+        let parts = parts.collect::<Res<Vec<_>>>()?;
         let mut out = Vec::with_capacity(parts.iter().map(|part| part.len()).sum());
         for row in 0..if parts.is_empty() { 0 } else { rows } {
             parts.iter().for_each(|part| {

@@ -2,10 +2,11 @@
 //! on the way out, so each kernel is written once and compiled three times.
 
 use std::borrow::Cow;
+use std::ops::{Add, Mul, Sub};
 
 use half::{bf16, f16};
 
-use super::gemm::{Matrix, plain_product};
+use super::gemm::{Matrix, MatrixMut, fast_product, plain_product};
 use super::{Res, invalid, require};
 use crate::tensor::{DType, Data, Element, Tensor};
 
@@ -22,8 +23,8 @@ pub trait Number: Element + Copy + PartialOrd {
     fn plus(self, other: Self) -> Self;
     fn minus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
-    /// Writes the matrix product to `out`, row by row.
-    fn product(a: Matrix<Self>, b: Matrix<Self>, out: &mut [Self]);
+    /// Writes the matrix product to `out`.
+    fn product(a: Matrix<Self>, b: Matrix<Self>, out: MatrixMut<Self>);
 
     /// The larger, or NaN if either is.
     #[inline]
@@ -77,16 +78,15 @@ macro_rules! number {
             fn times(self, other: Self) -> Self {
                 $times(self, other)
             }
-            fn product(a: Matrix<Self>, b: Matrix<Self>, out: &mut [Self]) {
+            fn product(a: Matrix<Self>, b: Matrix<Self>, out: MatrixMut<Self>) {
                 $product(a, b, out)
             }
         }
     };
 }
 
-use std::ops::{Add, Mul, Sub};
-number!(f32, f32::NEG_INFINITY, f32::INFINITY, Add::add, Sub::sub, Mul::mul, super::gemm::fast_product);
-number!(f64, f64::NEG_INFINITY, f64::INFINITY, Add::add, Sub::sub, Mul::mul, super::gemm::fast_product);
+number!(f32, f32::NEG_INFINITY, f32::INFINITY, Add::add, Sub::sub, Mul::mul, fast_product);
+number!(f64, f64::NEG_INFINITY, f64::INFINITY, Add::add, Sub::sub, Mul::mul, fast_product);
 number!(i64, i64::MIN, i64::MAX, i64::wrapping_add, i64::wrapping_sub, i64::wrapping_mul, plain_product);
 
 /// Evaluates `$body` with `$T` as the type in which `$dtype` is computed.
@@ -115,6 +115,15 @@ macro_rules! with_real {
     };
 }
 pub(super) use {with_number, with_real};
+
+/// The bytes of an element once it has been widened; 0 if it is computed as it is.
+pub fn widened_width(dtype: DType) -> u64 {
+    match dtype {
+        DType::FLOAT | DType::DOUBLE | DType::INT64 => 0,
+        _ if dtype.is_float() => 4,
+        _ => 8,
+    }
+}
 
 fn unsupported(dtype: DType) -> super::Fault {
     invalid(format!("there is no kernel that computes with {dtype}"))
@@ -160,12 +169,13 @@ pub fn view<T: Number>(tensor: &Tensor) -> Res<Cow<'_, [T]>> {
 
 /// The tensor of `dtype` that holds these elements.
 pub fn narrow<T: Number>(elements: Vec<T>, dtype: DType, dims: Vec<usize>) -> Res<Tensor> {
-    if dtype == T::DTYPE {
-        return Ok(Tensor::from_vec(dims, elements)?);
-    }
+    if dtype == T::DTYPE { Ok(Tensor::from_vec(dims, elements)?) } else { convert(&elements, dtype, dims) }
+}
+
+fn convert<T: Number>(elements: &[T], dtype: DType, dims: Vec<usize>) -> Res<Tensor> {
     macro_rules! each {
         ($convert:expr) => {
-            Element::wrap(elements.into_iter().map($convert).collect::<Vec<_>>())
+            Element::wrap(elements.iter().copied().map($convert).collect::<Vec<_>>())
         };
     }
     let data = match Data::empty(dtype)? {
@@ -193,7 +203,7 @@ pub(crate) fn cast(tensor: &Tensor, dtype: DType) -> Result<Tensor, super::Fault
         return Ok(tensor.clone());
     }
     let through = if tensor.dtype().is_float() { tensor.dtype() } else { dtype };
-    with_number!(through, T => narrow(view::<T>(tensor)?.into_owned(), dtype, tensor.dims().to_vec()))
+    with_number!(through, T => convert(&view::<T>(tensor)?, dtype, tensor.dims().to_vec()))
 }
 
 /// A tensor of zeros, or of empty strings.

@@ -15,18 +15,20 @@
 //! | `~` | at the start: the importer knows and checks none of this |
 //! | `!` | at the start: the importer knows the outputs, but is not known to check the inputs |
 
-use super::dims::{self, chain, shape};
+use smallvec::SmallVec;
+
+use super::dims::{self, Dims, shape};
 use super::{Fault, Res, Site};
 use crate::tensor::{Dim, Shape};
 
 #[derive(Default)]
 struct Bound {
     dims: [Dim; 26],
-    shapes: Vec<(u8, Shape)>,
+    shapes: SmallVec<[(u8, Shape); 2]>,
 }
 
 /// The names of a bracketed term.
-fn names(term: &str) -> Option<Vec<&str>> {
+fn names(term: &str) -> Option<SmallVec<[&str; 6]>> {
     Some(term.strip_prefix('[')?.strip_suffix(']')?.split_terminator(',').collect())
 }
 
@@ -57,7 +59,7 @@ impl Bound {
                 let Some(all) = given.dims() else { return Ok(()) };
                 let (leading, trailing) = all.split_at(all.len() - rest.len());
                 self.bind(first, &shape(leading))?;
-                (rest, trailing.to_vec())
+                (rest, Dims::from_slice(trailing))
             }
             _ => (&names[..], dims::ranked(given, names.len())?),
         };
@@ -84,9 +86,15 @@ impl Bound {
                 _ => Ok(self.shape(term).clone()),
             };
         };
-        names.into_iter().try_fold(Shape::scalar(), |so_far, name| {
+        let (mut out, mut is_ranked) = (Dims::new(), true);
+        for name in names {
             let dim = match (name.as_bytes()[0], &name[1..]) {
-                (b'A'..=b'Z', _) => return Ok(chain(&so_far, self.shape(name))),
+                (b'A'..=b'Z', _) => {
+                    let part = self.shape(name).dims();
+                    is_ranked &= part.is_some();
+                    out.extend_from_slice(part.unwrap_or_default());
+                    continue;
+                }
                 (letter @ b'a'..=b'z', _) => self.dims[usize::from(letter - b'a')],
                 (b'#', place) => match place.split_once('.') {
                     Some((input, at)) => site.element(number(input)?, number(at)?),
@@ -95,8 +103,9 @@ impl Bound {
                 (b'@', attr) => Some(site.attrs.int(attr)?),
                 _ => name.parse().ok(),
             };
-            Ok(chain(&so_far, &shape([dim.filter(|&size| size >= 0)])))
-        })
+            out.push(dim.filter(|&size| size >= 0));
+        }
+        Ok(if is_ranked { shape(out) } else { Shape::UNKNOWN })
     }
 }
 
@@ -113,13 +122,20 @@ pub fn apply(pattern: &str, site: &mut Site) -> Res<()> {
 }
 
 fn match_terms(pattern: &str, site: &mut Site) -> Res<()> {
-    let (inputs, outputs) = pattern.split_once("->").unwrap_or((pattern, ""));
+    let (inputs, outputs) = pattern
+        .split_once('>')
+        .map_or((pattern, ""), |(inputs, outputs)| (inputs.trim_end_matches('-'), outputs));
     let mut bound = Bound::default();
-    for (index, term) in inputs.split_whitespace().enumerate() {
+    for (index, term) in inputs.split_ascii_whitespace().enumerate() {
         bound.bind(term, site.shape(index))?;
     }
-    let shapes = outputs.split_whitespace().map(|term| bound.build(term, site)).collect::<Res<Vec<_>>>()?;
-    let last = shapes.last().cloned().unwrap_or_default();
-    site.set_from(0, shapes.into_iter().chain(std::iter::repeat(last)));
+    let mut terms = outputs.split_ascii_whitespace();
+    for index in 0..site.outputs.len() {
+        site.outputs[index].shape = match (terms.next(), index.checked_sub(1)) {
+            (Some(term), _) => bound.build(term, site)?,
+            (None, Some(previous)) => site.outputs[previous].shape.clone(),
+            (None, None) => break,
+        };
+    }
     Ok(())
 }

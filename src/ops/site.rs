@@ -1,13 +1,19 @@
 //! What a shape rule sees of a node.
 
 use super::dims::{self, of_rank};
-use super::fact::Known;
+use super::fact::{Ints, Known};
 use super::{Fact, Fault, Res, agree};
+use crate::proto::attr_value::Value;
 use crate::schema::{Attrs, Signature};
 use crate::tensor::{DType, Dim, Shape};
 
 /// A count attr may claim billions of outputs; a node with more than this gets no rule.
 pub(crate) const MOST_OUTPUTS: usize = 1 << 17;
+
+/// Whether a rule can be applied to a node with this signature and this many inputs.
+pub(crate) fn suits(signature: &Signature, inputs: usize) -> bool {
+    signature.inputs.len() == inputs && signature.outputs.len() <= MOST_OUTPUTS
+}
 
 static UNKNOWN: Fact =
     Fact { dtype: DType::INVALID, shape: Shape::UNKNOWN, value: None, known: Known::Constant, held: None };
@@ -26,27 +32,25 @@ pub(crate) struct Site<'a> {
     pub op: &'a str,
     pub attrs: Attrs<'a>,
     pub inputs: &'a [&'a Fact],
-    pub outputs: Vec<Fact>,
+    pub outputs: &'a mut [Fact],
     pub view: View,
     /// The GraphDef version that wrote the node.
     pub producer: i32,
 }
 
 impl<'a> Site<'a> {
-    /// `None` if the inputs are not as many as the signature says.
-    pub fn new(op: &'a str, attrs: Attrs<'a>, signature: &Signature, inputs: &'a [&'a Fact]) -> Option<Self> {
-        (signature.inputs.len() == inputs.len() && signature.outputs.len() <= MOST_OUTPUTS).then(|| Self {
-            op,
-            attrs,
-            inputs,
-            outputs: signature
-                .outputs
-                .dtypes()
-                .map(|dtype| Fact::new(dtype.base(), Shape::UNKNOWN))
-                .collect(),
-            view: View::Precise,
-            producer: i32::MAX,
-        })
+    /// Fills `outputs` with their dtypes. The signature must be one that [`suits`] the inputs.
+    pub fn new(
+        op: &'a str,
+        attrs: Attrs<'a>,
+        signature: &Signature,
+        inputs: &'a [&'a Fact],
+        outputs: &'a mut Vec<Fact>,
+    ) -> Self {
+        outputs.clear();
+        outputs.reserve(signature.outputs.len());
+        signature.outputs.dtypes().for_each(|dtype| outputs.push(Fact::new(dtype.base(), Shape::UNKNOWN)));
+        Self { op, attrs, inputs, outputs, view: View::Precise, producer: i32::MAX }
     }
 
     pub(super) fn is_precise(&self) -> bool {
@@ -73,7 +77,8 @@ impl<'a> Site<'a> {
 
     /// The dims of an input that must have this rank.
     pub(super) fn ranked<const RANK: usize>(&self, index: usize) -> Res<[Dim; RANK]> {
-        dims::ranked(self.shape(index), RANK)?.try_into().map_err(|_| Fault::Unknown)
+        dims::has_rank(self.shape(index), RANK)?;
+        Ok(self.shape(index).dims().and_then(|dims| dims.try_into().ok()).unwrap_or([None; RANK]))
     }
 
     /// The dims of an input that must have at least this rank. The rule stops if that is unknown.
@@ -89,19 +94,25 @@ impl<'a> Site<'a> {
     }
 
     /// An integer input's elements, if all are known.
-    pub(super) fn ints(&self, index: usize) -> Option<Vec<i64>> {
+    pub(super) fn ints(&self, index: usize) -> Option<Ints> {
         Some(self.input(index)).filter(|fact| !fact.dtype.is_float())?.whole()
     }
 
     /// An integer input's only element, if it is known.
     pub(super) fn int(&self, index: usize) -> Dim {
-        self.ints(index).filter(|all| all.len() == 1).map(|all| all[0])
+        self.element(index, 0).filter(|_| self.input(index).value.as_ref().is_some_and(|all| all.len() == 1))
+    }
+
+    /// The value of an input that must be a scalar if it is a constant.
+    pub(super) fn scalar(&self, index: usize) -> Res<Dim> {
+        let rank = self.shape(index).rank().unwrap_or(0);
+        agree!(rank == 0 || self.ints(index).is_none(), "Input must be scalar but has rank {rank}");
+        Ok(self.int(index))
     }
 
     /// A scalar input that gives a size.
     pub(super) fn size(&self, index: usize) -> Res<Dim> {
-        let (size, rank) = (self.int(index), self.shape(index).rank().unwrap_or(0));
-        agree!(rank == 0 || self.ints(index).is_none(), "Input must be scalar but has rank {rank}");
+        let size = self.scalar(index)?;
         let given = size.unwrap_or(0);
         agree!(
             given >= 0,
@@ -135,6 +146,14 @@ impl<'a> Site<'a> {
     pub(super) fn set(&mut self, index: usize, shape: Shape) {
         if let Some(output) = self.outputs.get_mut(index) {
             output.shape = shape;
+        }
+    }
+
+    /// Gives every output this shape.
+    pub(super) fn set_all(&mut self, shape: Shape) {
+        if let Some((last, others)) = self.outputs.split_last_mut() {
+            others.iter_mut().for_each(|output| output.shape = shape.clone());
+            last.shape = shape;
         }
     }
 
@@ -175,13 +194,13 @@ impl<'a> Site<'a> {
         if let Some(output) = self.outputs.get_mut(output).filter(|output| output.dtype == fact.dtype) {
             *output = fact.clone();
             if fact.known != Known::Constant {
-                (output.value, output.known) = (None, Known::Constant);
+                output.forget_value();
             }
         }
     }
 }
 
 /// A bool attr, false if the op lacks it.
-pub(super) fn flag(attrs: Attrs, name: &str) -> bool {
-    attrs.get(name).is_some() && attrs.bool(name).unwrap_or(false)
+pub(crate) fn flag(attrs: Attrs, name: &str) -> bool {
+    attrs.get(name).is_some_and(|attr| matches!(attr.value, Some(Value::B(true))))
 }

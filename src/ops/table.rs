@@ -7,7 +7,8 @@ use foldhash::HashMap;
 
 use super::call::Call;
 use super::fold::{self, Fold};
-use super::{Fault, Res, Site, Value, families, pattern, ranks, require};
+use super::ranks::Ranks;
+use super::{Fault, Res, Site, Value, View, demands, families, pattern, require};
 use crate::graph::{Kind, Origin};
 use crate::schema::{Release, Signature};
 use crate::tensor::{Dim, Shape, Tensor};
@@ -27,19 +28,32 @@ pub(super) enum Kernel {
     Many(fn(&mut Call) -> Res<Vec<Value>>),
 }
 
+/// The most memory that a kernel takes while it runs, besides its inputs and outputs. A test holds every
+/// kernel to this. One that needs more for some inputs asks the machine before it takes it.
+#[derive(Clone, Copy)]
+pub(super) enum Copies {
+    /// Even its outputs take none, since they share the memory of what it is given.
+    Shared,
+    /// A copy of each tensor whose dtype is narrower than the type that it is computed in.
+    Widened,
+    /// So many bytes for each element of the first input, of the other inputs, and of the outputs.
+    Bytes(u8, u8, u8),
+}
+
 /// Ops that share a shape rule and a kernel.
 #[derive(Clone, Copy)]
 pub(crate) struct Row {
     /// Separated by white space.
-    pub(super) names: &'static str,
+    names: &'static str,
     rule: Rule,
     pub(super) kernel: Option<Kernel>,
     pub(super) fold: Fold,
+    pub(super) copies: Copies,
     cost: Option<fn(&Site) -> Dim>,
 }
 
 const fn row(names: &'static str, rule: Rule) -> Row {
-    Row { names, rule, kernel: None, fold: Fold::Whole, cost: None }
+    Row { names, rule, kernel: None, fold: Fold::Whole, copies: Copies::Bytes(8, 8, 8), cost: None }
 }
 
 /// Ops whose shapes follow a [`pattern`].
@@ -70,6 +84,10 @@ impl Row {
         Self { fold, ..self }
     }
 
+    pub(super) const fn copies(self, copies: Copies) -> Self {
+        Self { copies, ..self }
+    }
+
     /// `cost` counts multiply-accumulates, once the outputs are set.
     pub(super) const fn costs(self, cost: fn(&Site) -> Dim) -> Self {
         Self { cost: Some(cost), ..self }
@@ -92,7 +110,7 @@ impl Row {
     pub(super) fn apply(&self, site: &mut Site) -> Res<()> {
         let outcome = match self.rule {
             Rule::Pattern(pattern) => pattern::apply(pattern, site),
-            Rule::Alike(rule) => rule(site).map(|shape| site.set_from(0, std::iter::repeat(shape))),
+            Rule::Alike(rule) => rule(site).map(|shape| site.set_all(shape)),
             Rule::Each(rule) => rule(site),
         };
         for shape in site.outputs.iter().map(|output| &output.shape) {
@@ -107,27 +125,54 @@ impl Row {
     }
 }
 
-/// Sets a node's output shapes, and their values where those are small and follow from the inputs.
-pub(crate) fn infer(site: &mut Site, signature: &Signature) -> Result<(), Fault> {
-    if !site.is_precise() {
-        ranks::check_inputs(site, signature)?;
+/// All that inference knows of one op.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Rules {
+    row: Option<&'static Row>,
+    ranks: Ranks,
+    demands: Option<&'static Row>,
+}
+
+impl Rules {
+    pub fn of(op: &str, view: View) -> Self {
+        static DEMANDS: LazyLock<HashMap<&str, &Row>> = LazyLock::new(|| named(demands::ROWS).collect());
+        let demands = if view == View::Importer { DEMANDS.get(op).copied() } else { None };
+        Self { row: find(op), ranks: Ranks::of(op), demands }
     }
-    let outcome = find(site.op).map_or(Ok(()), |row| row.apply(site).map(|()| fold::fold(row, site)));
-    if outcome.is_ok() {
-        ranks::fill_outputs(site);
+
+    /// Sets a node's output shapes, and their values where those are small and follow from the inputs.
+    pub fn infer(&self, site: &mut Site, signature: &Signature) -> Result<(), Fault> {
+        if !site.is_precise() {
+            self.ranks.check_inputs(site, signature)?;
+        }
+        if let Some(Err(conflict @ Fault::Conflict(_))) = self.demands.map(|row| row.apply(site)) {
+            return Err(conflict);
+        }
+        if let Some(row) = self.row {
+            row.apply(site)?;
+            fold::fold(row, site);
+        }
+        self.ranks.fill_outputs(site);
+        Ok(())
     }
-    outcome
+}
+
+pub(super) fn named(rows: &'static [Row]) -> impl Iterator<Item = (&'static str, &'static Row)> {
+    rows.iter().flat_map(|row| row.names.split_ascii_whitespace().map(move |name| (name, row)))
 }
 
 /// Every op with its row.
 pub(super) fn all() -> impl Iterator<Item = (&'static str, &'static Row)> {
-    let rows = families::ALL.iter().flat_map(|family| family.iter());
-    rows.flat_map(|row| row.names.split_ascii_whitespace().map(move |name| (name, row)))
+    families::ALL.iter().flat_map(|family| named(family))
 }
 
 /// The row of an op.
 pub(crate) fn find(op: &str) -> Option<&'static Row> {
-    static BY_NAME: LazyLock<HashMap<&str, &Row>> = LazyLock::new(|| all().collect());
+    static BY_NAME: LazyLock<HashMap<&str, &Row>> = LazyLock::new(|| {
+        let mut rows = HashMap::with_capacity_and_hasher(1024, Default::default());
+        rows.extend(all());
+        rows
+    });
     BY_NAME.get(op).copied()
 }
 

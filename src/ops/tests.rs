@@ -12,6 +12,8 @@ use crate::schema::{Attrs, Release, Signature};
 use crate::task::Task;
 use crate::tensor::{DType, Shape, Tensor};
 
+const SEEDS: u64 = 250;
+
 fn definition(op: &str) -> Option<&'static OpDef> {
     Release::all().rev().find_map(|release| release.op(op)).map(|def| &**def)
 }
@@ -113,8 +115,8 @@ impl Draw {
         fact
     }
 
-    /// Infers and runs one made-up node, and tells whether it ran.
-    fn case(&mut self, row: &Row, def: &OpDef) -> Option<()> {
+    /// A made-up node with its signature and inputs.
+    fn node(&mut self, def: &OpDef) -> Option<(NodeDef, Signature, Vec<Tensor>)> {
         let attr = def
             .attr
             .iter()
@@ -135,12 +137,22 @@ impl Draw {
             self.tensor(if dtype.base().width().is_some() { dtype.base() } else { DType::STRING }, dims)
         };
         let inputs: Vec<_> = signature.inputs.dtypes().map(input).collect::<Option<_>>()?;
+        Some((node, signature, inputs))
+    }
+
+    /// Infers and runs one made-up node, and tells whether it ran.
+    fn case(&mut self, row: &Row, def: &OpDef) -> Option<()> {
+        let (node, signature, inputs) = self.node(def)?;
+        let attrs = Attrs::new(&node, Some(def));
         let facts: Vec<_> = inputs.iter().map(|input| self.blur(input)).collect();
         let facts: Vec<_> = facts.iter().collect();
-        let site = || Site::new(&def.name, attrs, &signature, &facts);
-        let _ = infer(&mut Site { view: View::Importer, ..site()? }, &signature);
-        let mut site = site()?;
-        let is_inferred = infer(&mut site, &signature).is_ok();
+        let mut outputs = Vec::new();
+        suits(&signature, facts.len()).then_some(())?;
+        let site = Site::new(&def.name, attrs, &signature, &facts, &mut outputs);
+        let _ = Rules::of(&def.name, View::Importer)
+            .infer(&mut Site { view: View::Importer, ..site }, &signature);
+        let mut site = Site::new(&def.name, attrs, &signature, &facts, &mut outputs);
+        let is_inferred = Rules::of(&def.name, View::Precise).infer(&mut site, &signature).is_ok();
         if is_inferred && !site.outputs.is_empty() {
             row.macs(&site);
         }
@@ -161,9 +173,9 @@ impl Draw {
 
 /// Tries each op with many seeds, and counts those whose kernel ran at least once.
 fn try_all(is_wild: bool) -> usize {
-    const SEEDS: u64 = 250;
     let (mut ran, mut failed) = (0, Vec::new());
-    for (def, row) in table::all().filter_map(|(op, row)| Some((definition(op)?, row))) {
+    let demanded = table::named(demands::ROWS).filter(|(op, _)| find(op).is_none());
+    for (def, row) in table::all().chain(demanded).filter_map(|(op, row)| Some((definition(op)?, row))) {
         let case = |seed| {
             catch_unwind(AssertUnwindSafe(|| Draw { random: Rng::with_seed(seed), is_wild }.case(row, def)))
         };
@@ -187,6 +199,63 @@ fn wrong_attrs_and_inputs_never_panic() {
     assert!(try_all(true) > 150);
 }
 
+/// The inputs with every dim of 2 or more made `times` as long, but for those of the inputs that `kept` has
+/// a bit for.
+fn enlarged(inputs: &[Tensor], times: usize, kept: u32) -> Option<Vec<Tensor>> {
+    let enlarge = |(index, input): (usize, &Tensor)| {
+        let grown =
+            |&size: &usize| if size > 1 && kept >> index.min(31) & 1 == 0 { size * times } else { size };
+        let dims: Vec<_> = input.dims().iter().map(grown).collect();
+        let count = Some(dims.iter().product()).filter(|&count| count <= 1 << 16)?;
+        moves::take(input, &Vec::from_iter((0..count).map(|at: usize| at % input.len())), 1, dims).ok()
+    };
+    inputs.iter().enumerate().map(enlarge).collect()
+}
+
+/// Whether a made-up node, once it is large, keeps to a limit that is less than it would take. `None` if
+/// it does not run even when small.
+fn keeps_to_limit(row: &Row, def: &OpDef, seed: u64) -> Option<Result<bool, String>> {
+    // For dims, facts and the like, and for the blocks that a matrix product packs.
+    let slack = if row.has_cost() { 40_000 } else { 10_000 };
+    let (node, signature, inputs) = Draw { random: Rng::with_seed(seed), is_wild: false }.node(def)?;
+    let peak = |inputs: &[Tensor], limit| {
+        let (values, mut is_done) = (inputs.iter().cloned().map(Value::from).collect(), false);
+        let (attrs, machine) = (Attrs::new(&node, Some(def)), &mut Machine::new(Task::default(), 0, limit));
+        let run = || is_done = row.evaluate(&def.name, attrs, &signature, values, machine).is_ok();
+        Some(allocation_counter::measure(run).bytes_max).filter(|_| is_done)
+    };
+    peak(&inputs, 1 << 24)?;
+    let rank = inputs.iter().map(|input| input.dims().iter().filter(|&&size| size > 1).count()).max()?;
+    let large = [0, !1, !3, !2, 1, !5].into_iter().find_map(|kept| {
+        let inputs = enlarged(&inputs, [1, 2000, 32, 8, 4, 2][rank], kept)?;
+        peak(&inputs, 1 << 24).filter(|&used| used > slack).map(|used| (inputs, used))
+    });
+    let Some((inputs, used)) = large else { return Some(Ok(false)) };
+    Some(match peak(&inputs, used - slack) {
+        Some(again) if again >= used => Err(format!("{} took {used} bytes with seed {seed}", def.name)),
+        _ => Ok(true),
+    })
+}
+
+#[test]
+fn no_kernel_takes_more_memory_than_the_limit() {
+    let (mut tried, mut wrong) = (0, Vec::new());
+    for (def, row) in
+        table::all().filter(|(_, row)| row.has_kernel()).filter_map(|(op, row)| Some((definition(op)?, row)))
+    {
+        match (0..SEEDS)
+            .filter_map(|seed| keeps_to_limit(row, def, seed))
+            .take(5)
+            .collect::<Result<Vec<_>, _>>()
+        {
+            Ok(outcomes) => tried += usize::from(outcomes.contains(&true)),
+            Err(excess) => wrong.push(excess),
+        }
+    }
+    assert_eq!(wrong, [""; 0]);
+    assert!(tried > 180, "only {tried} ops were tried");
+}
+
 #[test]
 fn each_op_exists_and_has_one_row() {
     let mut seen = foldhash::HashSet::default();
@@ -195,10 +264,17 @@ fn each_op_exists_and_has_one_row() {
     let wrong: Vec<_> =
         table::all().map(|(op, _)| op).filter(|&op| !seen.insert(op) || !is_real(op)).collect();
     assert_eq!(wrong, [""; 0]);
+    seen.clear();
+    assert_eq!(
+        table::named(demands::ROWS).map(|(op, _)| op).find(|&op| !seen.insert(op) || !is_real(op)),
+        None
+    );
 }
 
 #[test]
 fn no_op_that_reaches_outside_has_a_kernel() {
-    assert!(["PyFunc", "ReadFile", "WriteFile", "SaveV2", "_Send"].into_iter().all(reaches_outside));
+    let node = NodeDef::default();
+    let reaches_outside = |op| Effect::of(op, || Attrs::new(&node, None)).is_some();
+    assert!(["PyFunc", "ReadFile", "WriteFile", "SaveV2", "CSVDatasetV2"].into_iter().all(reaches_outside));
     assert!(table::all().all(|(op, row)| !(reaches_outside(op) && row.has_kernel())));
 }

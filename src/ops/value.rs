@@ -10,6 +10,9 @@ use crate::tensor::{DType, Data, Shape, Tensor, TensorError, TensorHandle};
 /// What a string takes besides its bytes.
 const STRING_OVERHEAD: u64 = size_of::<Vec<u8>>() as u64;
 
+/// What an item of a list takes besides its elements.
+pub(super) const ITEM_OVERHEAD: u64 = 128;
+
 #[derive(Debug, Clone, Default)]
 pub(crate) enum Value {
     /// The side of a `Switch` that was not taken, or a place that holds nothing yet.
@@ -123,11 +126,20 @@ impl Value {
         Ok(self)
     }
 
+    /// The dtype and the number of elements of a tensor, whether or not it has been read.
+    pub(super) fn size(&self) -> (DType, u64) {
+        match self {
+            Self::Tensor(tensor) => (tensor.dtype(), tensor.len() as u64),
+            Self::Stored(stored) => (stored.0.dtype(), stored.0.elements()),
+            _ => (DType::INVALID, 0),
+        }
+    }
+
     /// The memory that it holds now.
     pub fn bytes(&self) -> u64 {
         match self {
             Self::Tensor(tensor) => tensor_bytes(tensor),
-            Self::List(list) => list.item_bytes + (list.items.len() * size_of::<Option<Tensor>>()) as u64,
+            Self::List(list) => list.item_bytes + list.items.len() as u64 * ITEM_OVERHEAD,
             _ => 0,
         }
     }
@@ -156,10 +168,12 @@ impl Value {
             held: held.map(|held| [held].into()),
             ..Fact::new(dtype, Shape::scalar())
         };
+        // Rules read floats only as the ends and the step of a range.
+        let (dtype, elements) = self.size();
+        let is_read = Fact::follows(dtype, elements) && (elements == 1 || !dtype.is_float());
         match self {
-            Self::Stored(stored) if !Fact::follows(stored.0.dtype(), stored.0.elements()) => {
-                Fact::new(stored.0.dtype(), stored.0.shape())
-            }
+            Self::Stored(stored) if !is_read => Fact::new(dtype, stored.0.shape()),
+            Self::Tensor(tensor) if !is_read => Fact::new(dtype, tensor.shape()),
             Self::List(_) => handle(DType::VARIANT, None),
             Self::Resource(_) => match self.resource().as_deref() {
                 Ok(Resource::Variable(_, value @ (Self::Tensor(_) | Self::Stored(_)))) => {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::{Context, Rule};
 use crate::check::Usage;
 use crate::diagnostic::Finding;
-use crate::graph::{Kind, Node};
+use crate::graph::{Kind, Node, Origin};
+use crate::ops::Effect;
 
 pub(super) const RULES: &[&Rule] = &[&PYTHON, &OUTSIDE];
 
@@ -24,52 +25,8 @@ const OUTSIDE: Rule = Rule::warning(
      own assets, are not reported.",
 );
 
-fn effect(kind: Kind) -> Option<&'static str> {
-    let op = kind.op();
-    let strings = |attr| kind.attrs().list(attr).map_or(&[][..], |list| &list.s);
-    Some(match op.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('V') {
-        "ReadFile"
-        | "MatchingFiles"
-        | "ImmutableConst"
-        | "MatchingFilesDataset"
-        | "TextLineDataset"
-        | "TFRecordDataset"
-        | "CSVDataset"
-        | "FixedLengthRecordDataset"
-        | "SqlDataset"
-        | "LMDBDataset"
-        | "LoadDataset"
-        | "WholeFileReader"
-        | "TextLineReader"
-        | "TFRecordReader"
-        | "FixedLengthRecordReader"
-        | "LMDBReader"
-        | "RecordInput"
-        | "LoadAndRemapMatrix"
-        | "GenerateVocabRemapping"
-        | "Restore"
-        | "RestoreSlice"
-        | "InitializeTableFromTextFile" => "reads files",
-        "WriteFile"
-        | "SaveDataset"
-        | "SnapshotDataset"
-        | "DatasetToTFRecord"
-        | "ExperimentalDatasetToTFRecord"
-        | "Save"
-        | "SaveSlices"
-        | "MergeV2Checkpoints"
-        | "FileSystemSetConfiguration" => "writes files",
-        "Print" if kind.attrs().str("output_stream").is_ok_and(|stream| stream.starts_with("file://")) => {
-            "writes files"
-        }
-        "Rpc" | "TryRpc" | "RpcCall" | "RpcClient" | "RpcServer" | "DataServiceDataset"
-        | "RegisterDataset" | "DistributedSave" => "uses the network",
-        _ if op.starts_with("Debug") && strings("debug_urls").iter().any(|url| url.starts_with(b"grpc")) => {
-            "uses the network"
-        }
-        _ if op.starts_with("Debug") && !strings("debug_urls").is_empty() => "writes files",
-        _ => return None,
-    })
+fn effect(kind: Kind) -> Option<Effect> {
+    Effect::of(kind.op(), || kind.attrs()).filter(|_| !matches!(kind.origin(), Origin::Function(_)))
 }
 
 /// Savers that a meta graph does not list, and all those of a bare GraphDef, are known by their scope.
@@ -95,12 +52,18 @@ pub(super) fn check(cx: &mut Context) {
                 .finding(format!("{} runs Python code that is not stored in the graph", kind.op()))
                 .about(kind.op())
         };
-        matches!(kind.op(), "PyFunc" | "PyFuncStateless" | "EagerPyFunc").then(|| {
+        (effect(kind) == Some(Effect::Python)).then(|| {
             finding().help("rewrite the tf.py_function with TensorFlow ops, or extract the part without it")
         })
     });
     let finding = |kind: Kind| {
-        Some(Arc::new(OUTSIDE.finding(format!("{} {}", kind.op(), effect(kind)?)).about(kind.op())))
+        let does = match effect(kind)? {
+            Effect::Python => return None,
+            Effect::Reads => "reads files",
+            Effect::Writes => "writes files",
+            Effect::Network => "uses the network",
+        };
+        Some(Arc::new(OUTSIDE.finding(format!("{} {does}", kind.op())).about(kind.op())))
     };
     let findings: Vec<Option<Arc<Finding>>> = cx.graph.kinds().map(finding).collect();
     if cx.is_runtime_made || findings.iter().all(Option::is_none) {
@@ -125,5 +88,19 @@ mod tests {
         assert!(codes(&graph("save/SaveV2"), None).is_empty());
         assert_eq!(codes(&graph("dense/MatMul"), None), ["warning touches-outside: SaveV2 writes files"]);
         assert!(codes("p = PyFunc() token='t' Tin=() Tout=()", None)[0].starts_with("warning runs-python"));
+    }
+
+    #[test]
+    fn check_and_eval_agree_on_what_reaches_outside() {
+        let graph = "s = Placeholder() dtype=string\n y = ExperimentalMatchingFilesDataset(s)";
+        assert_eq!(
+            codes(graph, None),
+            ["warning touches-outside: ExperimentalMatchingFilesDataset reads files"]
+        );
+        let eval =
+            |graph: &str| crate::testing::run(&mut crate::testing::workspace(graph), "eval y --random");
+        assert!(eval(graph).contains("touches files"));
+        let harmless = "s = Placeholder() dtype=int64\n y = RangeDataset(s, s, s) output_types=(int64) output_shapes=([])";
+        assert!(codes(harmless, None).is_empty() && eval(harmless).contains("has no kernel"));
     }
 }

@@ -65,6 +65,11 @@ impl Eval {
         }
     }
 
+    /// Whether a name that is both an alias and a tensor means the alias.
+    fn prefers_alias(&self) -> bool {
+        self.signature.is_some() || self.fetches.is_empty()
+    }
+
     /// Each fetch under the name that its result goes by.
     fn fetches(
         &self,
@@ -82,10 +87,12 @@ impl Eval {
                 "name the tensors to fetch; `ls` and `find` list the nodes".into(),
             ));
         }
-        let prefers_alias = self.signature.is_some() || self.fetches.is_empty();
+
         names
             .into_iter()
-            .map(|name| Ok((name.clone(), super::feeds::resolve(workspace, &name, outputs, prefers_alias)?)))
+            .map(|name| {
+                Ok((name.clone(), super::feeds::resolve(workspace, &name, outputs, self.prefers_alias())?))
+            })
             .collect()
     }
 
@@ -105,7 +112,7 @@ fn is_single_array(path: &Path) -> bool {
 }
 
 /// Adds to an error the option that gets past it.
-pub(super) fn with_advice(error: EvalError) -> CommandError {
+fn with_advice(error: EvalError) -> CommandError {
     let advice = match &error {
         EvalError::Cancelled(cancelled) => return (*cancelled).into(),
         EvalError::Unfed(_) => "; use --feed NAME=VALUE, --feeds FILE.npz or --random",
@@ -142,31 +149,29 @@ impl Command for Eval {
                 )));
             }
         }
-        let request = Request {
+        let mut request = Request {
             fetches: fetches.iter().map(|fetch| fetch.1).collect(),
             targets: targets.iter().filter_map(|target| target.1.source()).collect(),
             feeds: Vec::new(),
         };
-        let mut feeder = Feeder::new(
-            workspace,
-            request,
-            &inputs,
-            self.signature.is_some() || self.fetches.is_empty(),
-            &options,
-        );
+        let mut feeder = Feeder::new(workspace, &inputs, self.prefers_alias(), &options);
         self.feeds.iter().try_for_each(|path| feeder.add_archive(path))?;
         self.feed.iter().try_for_each(|(name, value)| feeder.add_typed(name, value))?;
-        let random = if self.random { feeder.add_random()? } else { Vec::new() };
+        let random = if self.random { feeder.add_random(&request)? } else { Vec::new() };
         let mut report = EvalReport { random, is_watched: self.until_non_finite, ..EvalReport::default() };
 
-        let guessed = feeder.guessed.take();
-        let evaluation = match eval::evaluate(&model, feeder.finish()?, &options) {
+        request.feeds = std::mem::take(&mut feeder.fed).into_iter().collect();
+        let evaluation = match eval::evaluate(&model, request, &options) {
             Ok(evaluation) => evaluation,
             Err(EvalError::NonFinite(stop)) => {
                 return Ok(EvalReport { non_finite: Some(Stop::new(workspace, *stop)?), ..report });
             }
+            Err(EvalError::Unfed(unfed)) => {
+                let described = unfed.iter().map(|unfed| feeder.describe(unfed.0));
+                return Err(with_advice(EvalError::Unfed(described.collect::<Result<_, _>>()?)));
+            }
             Err(error) => {
-                return Err(match (&error, guessed) {
+                return Err(match (&error, feeder.guessed) {
                     // With no inputs, no shape can be to blame.
                     (EvalError::Failed { inputs, .. }, Some(guessed)) if !inputs.is_empty() => {
                         CommandError::Usage(format!(

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::eval::with_advice;
 use crate::command::{CommandError, Workspace};
 use crate::eval::{self, EvalError, Options, Request};
 use crate::format::SignatureTensor;
@@ -37,12 +36,11 @@ pub fn resolve(
 
 pub struct Feeder<'a> {
     workspace: &'a Workspace,
-    request: Request,
     aliases: &'a [SignatureTensor],
     prefers_alias: bool,
     options: &'a Options,
     /// A later feed of a tensor replaces an earlier one.
-    fed: BTreeMap<Port, Tensor>,
+    pub fed: BTreeMap<Port, Tensor>,
     /// The first random input whose shape had to be made up.
     pub guessed: Option<String>,
 }
@@ -50,12 +48,11 @@ pub struct Feeder<'a> {
 impl<'a> Feeder<'a> {
     pub fn new(
         workspace: &'a Workspace,
-        request: Request,
         aliases: &'a [SignatureTensor],
         prefers_alias: bool,
         options: &'a Options,
     ) -> Self {
-        Self { workspace, request, aliases, prefers_alias, options, fed: BTreeMap::new(), guessed: None }
+        Self { workspace, aliases, prefers_alias, options, fed: BTreeMap::new(), guessed: None }
     }
 
     /// The dtype and shape that a tensor, or the variable behind it, must be fed.
@@ -118,15 +115,10 @@ impl<'a> Feeder<'a> {
         })
     }
 
-    fn unfed(&mut self) -> Result<Vec<Port>, CommandError> {
-        self.request.feeds = self.fed.clone().into_iter().collect();
-        Ok(self.request.unfed(self.workspace.model()?))
-    }
-
     /// Feeds all that still lacks a value, and describes each.
-    pub fn add_random(&mut self) -> Result<Vec<String>, CommandError> {
+    pub fn add_random(&mut self, request: &Request) -> Result<Vec<String>, CommandError> {
         let (mut described, mut room) = (Vec::new(), self.options.max_memory);
-        for port in self.unfed()? {
+        for port in request.unfed(self.workspace.model()?, self.fed.keys().copied()) {
             let (name, (dtype, shape)) = (self.name(port)?, self.expected(port)?);
             // Going by the name gives an input the same values whatever else is fetched or fed.
             let seed = self.options.seed.wrapping_add(farmhash::fingerprint64(name.as_bytes()));
@@ -142,23 +134,9 @@ impl<'a> Feeder<'a> {
         Ok(described)
     }
 
-    /// The request with its feeds. If it lacks some, and that is all that it lacks, they are named by alias.
-    pub fn finish(mut self) -> Result<Request, CommandError> {
-        let (model, unfed) = (self.workspace.model()?, self.unfed()?);
-        let inputs = unfed
-            .into_iter()
-            .filter(|port| port.source().is_some_and(|id| !model.graph.node(id).is_variable()));
-        let describe = |port| {
-            self.expected(port)
-                .and_then(|(dtype, shape)| Ok(format!("'{}' ({dtype} {shape})", self.name(port)?)))
-        };
-        let described = inputs.map(describe).collect::<Result<Vec<_>, _>>()?;
-        if described.is_empty() {
-            return Ok(self.request);
-        }
-        Err(with_advice(match eval::evaluate(model, self.request, self.options) {
-            Err(EvalError::Unfed(_)) | Ok(_) => EvalError::Unfed(described),
-            Err(error) => error,
-        }))
+    /// An input that lacks a value, by its alias and with what is known of its shape.
+    pub fn describe(&self, port: Port) -> Result<(Port, String), CommandError> {
+        let (dtype, shape) = self.expected(port)?;
+        Ok((port, format!("'{}' ({dtype} {shape})", self.name(port)?)))
     }
 }

@@ -5,13 +5,20 @@ use super::prelude::*;
 pub static ROWS: &[Row] = &[
     op("ConcatV2", |site| concat(site, site.inputs.len().saturating_sub(1)))
         .run(run_concat)
+        .copies(MOVED)
         .folds(Fold::Joins(1)),
-    op("Concat", |site| concat(site, 0)).run(run_concat),
-    op("Pack", pack).run(run_pack).folds(Fold::Joins(0)),
-    op("Unpack", unpack).run_many(|call| cut(call, 0, call.attrs.int("axis")?)).folds(Fold::Moves(0)),
-    op("Split", split).run_many(|call| cut(call, 1, call.scalar(0)?)).folds(Fold::Moves(1)),
-    each("SplitV", split_v).run_many(|call| cut(call, 0, call.scalar(2)?)).folds(Fold::Moves(0)),
-    op("Transpose", transpose).run(run_transpose).folds(Fold::Moves(0)),
+    op("Concat", |site| concat(site, 0)).run(run_concat).copies(MOVED),
+    op("Pack", pack).run(run_pack).copies(MOVED).folds(Fold::Joins(0)),
+    op("Unpack", unpack)
+        .run_many(|call| cut(call, 0, call.attrs.int("axis")?))
+        .copies(MOVED)
+        .folds(Fold::Moves(0)),
+    op("Split", split).run_many(|call| cut(call, 1, call.scalar(0)?)).copies(MOVED).folds(Fold::Moves(1)),
+    each("SplitV", split_v)
+        .run_many(|call| cut(call, 0, call.scalar(2)?))
+        .copies(MOVED)
+        .folds(Fold::Moves(0)),
+    op("Transpose", transpose).run(run_transpose).copies(MOVED).folds(Fold::Moves(0)),
     op("ConjugateTranspose", transpose),
     like("InvertPermutation", "[n] -> [n]").run(|call| {
         let order = permutation(&call.ints(0)?)?;
@@ -19,12 +26,12 @@ pub static ROWS: &[Row] = &[
         order.into_iter().zip(0i64..).for_each(|(from, to)| inverse[from] = to);
         call.finish(inverse)
     }),
-    op("Tile", tile).run(run_tile).folds(Fold::Moves(0)),
-    op("ReverseV2", reverse).run(run_reverse).folds(Fold::Moves(0)),
-    like("Reverse", "!A [?] -> A").run(run_reverse),
+    op("Tile", tile).run(run_tile).copies(MOVED).folds(Fold::Moves(0)),
+    op("ReverseV2", reverse).run(run_reverse).copies(MOVED).folds(Fold::Moves(0)),
+    like("Reverse", "!A [?] -> A").run(run_reverse).copies(MOVED),
     like("Roll", "!A -> A").run(roll),
     op("ReverseSequence", |site| {
-        let mut out = site.dims(0)?.to_vec();
+        let mut out = Dims::from_slice(site.dims(0)?);
         if let Some(&[rows]) = site.shape(1).dims() {
             let batch = dims::axis(site.attrs.int("batch_dim")?, out.len())?;
             out[batch] = dims::same(out[batch], rows)?;
@@ -32,8 +39,8 @@ pub static ROWS: &[Row] = &[
         Ok(shape(out))
     })
     .run(reverse_sequence),
-    op("Pad PadV2", pad).run(run_pad),
-    op("MirrorPad", pad).run(mirror_pad),
+    op("Pad PadV2", |site| padded(site, 1)).run(run_pad).copies(MOVED),
+    op("MirrorPad", |site| padded(site, 1)).run(mirror_pad),
     op("MirrorPadGrad", |site| site.beyond_importer().and_then(|()| padded(site, -1))),
 ];
 
@@ -41,7 +48,7 @@ pub static ROWS: &[Row] = &[
 pub fn all_alike(site: &Site) -> Res<Shape> {
     site.inputs.iter().enumerate().rev().try_fold(Shape::UNKNOWN, |so_far, (index, input)| {
         dims::merge(&input.shape, &so_far)
-            .map_err(|why| Fault::Conflict(format!("{why}\n\tFrom merging shape {index} with other shapes.")))
+            .map_err(|why| conflict!("{why}\n\tFrom merging shape {index} with other shapes."))
     })
 }
 
@@ -59,7 +66,7 @@ pub fn join_shapes(parts: &[&Shape], axis: Dim) -> Res<Shape> {
         agree!(rank > 0, "Can't concatenate scalars (use tf.stack instead)");
         return parts
             .iter()
-            .try_for_each(|part| dims::ranked(part, rank).map(drop))
+            .try_for_each(|part| dims::has_rank(part, rank))
             .map(|()| shape(vec![None; rank]));
     };
     let least =
@@ -73,7 +80,7 @@ pub fn join_shapes(parts: &[&Shape], axis: Dim) -> Res<Shape> {
         };
         let at = dims::axis(axis, sizes.len())?;
         if let Some(so_far) = dims::chain(&before, &after).rank() {
-            dims::ranked(part, so_far + 1)?;
+            dims::has_rank(part, so_far + 1)?;
         }
         before = dims::merge(&shape(&sizes[..at]), &before)?;
         after = dims::merge(&shape(&sizes[at + 1..]), &after)?;
@@ -92,11 +99,11 @@ fn run_concat(call: &mut Call) -> Res<Tensor> {
 fn stack_axis(site: &Site, rank: usize) -> Res<usize> {
     let axis = site.attrs.int("axis")?;
     dims::axis_in(axis, rank)
-        .ok_or_else(|| Fault::Conflict(format!("Invalid axis: {axis}; must be in [-{rank},{rank})")))
+        .ok_or_else(|| conflict!("Invalid axis: {axis}; must be in [{},{rank})", -(rank as i64)))
 }
 
 fn pack(site: &Site) -> Res<Shape> {
-    let mut out = all_alike(site)?.dims().ok_or(Fault::Unknown)?.to_vec();
+    let mut out = Dims::from_slice(all_alike(site)?.dims().ok_or(Fault::Unknown)?);
     out.insert(stack_axis(site, out.len() + 1)?, Some(site.inputs.len() as i64));
     Ok(shape(out))
 }
@@ -108,7 +115,7 @@ fn run_pack(call: &mut Call) -> Res<Tensor> {
 }
 
 fn unpack(site: &Site) -> Res<Shape> {
-    let mut out = site.dims(0)?.to_vec();
+    let mut out = Dims::from_slice(site.dims(0)?);
     let axis = stack_axis(site, out.len())?;
     dims::exactly(out.remove(axis), site.outputs.len() as i64)?;
     Ok(shape(out))
@@ -117,22 +124,22 @@ fn unpack(site: &Site) -> Res<Shape> {
 /// The axis that a scalar input names in a tensor of this rank.
 fn split_axis(site: &Site, index: usize, rank: usize) -> Res<Option<usize>> {
     let Some(axis) = site.int(index) else { return Ok(None) };
-    let at = dims::axis_in(axis, rank);
-    agree!(at.is_some(), "Dimension size, given by scalar input {axis} must be in range [-{rank}, {rank})");
-    Ok(at)
+    let refusal =
+        || conflict!("Dimension size, given by scalar input {axis} must be in range [-{rank}, {rank})");
+    dims::axis_in(axis, rank).map(Some).ok_or_else(refusal)
 }
 
 fn split(site: &Site) -> Res<Shape> {
-    let mut out = site.dims(1)?.to_vec();
+    let mut out = Dims::from_slice(site.dims(1)?);
     let Some(axis) = split_axis(site, 0, out.len())? else { return Ok(shape(vec![None; out.len()])) };
     out[axis] = dims::div(out[axis], Some(site.outputs.len() as i64)).map_err(|why| {
-        Fault::Conflict(format!("{why}\n\tNumber of ways to split should evenly divide the split dimension"))
+        conflict!("{why}\n\tNumber of ways to split should evenly divide the split dimension")
     })?;
     Ok(shape(out))
 }
 
 fn split_v(site: &mut Site) -> Res<()> {
-    let mut out = site.dims(0)?.to_vec();
+    let mut out = Dims::from_slice(site.dims(0)?);
     let (axis, count) = (split_axis(site, 2, out.len())?, site.outputs.len());
     agree!(!out.is_empty(), "Can't split scalars");
     let (Some(axis), Some(sizes)) = (axis, site.ints(1)) else {
@@ -140,7 +147,7 @@ fn split_v(site: &mut Site) -> Res<()> {
             .enumerate()
             .filter(|(at, _)| axis.is_none_or(|axis| axis == *at))
             .for_each(|(_, dim)| *dim = None);
-        site.set_from(0, vec![shape(out); count]);
+        site.set_all(shape(out));
         return Ok(());
     };
     agree!(sizes.len() == count, "Length of size_splits should be equal to num_outputs");
@@ -197,9 +204,8 @@ fn transpose(site: &Site) -> Res<Shape> {
     dims::exactly(site.ranked::<1>(1)?[0], rank as i64)?;
     let Some(order) = site.ints(1) else { return Ok(shape(vec![None; rank])) };
     let dim = |&axis: &i64| {
-        let at = dims::axis_in(axis, rank);
-        agree!(at.is_some(), "perm dim {axis} is out of range of input rank {rank}");
-        Ok(given[at.unwrap_or(0)])
+        let refusal = || conflict!("perm dim {axis} is out of range of input rank {rank}");
+        Ok(given[dims::axis_in(axis, rank).ok_or_else(refusal)?])
     };
     order.iter().map(dim).collect()
 }
@@ -273,10 +279,6 @@ fn reverse_sequence(call: &mut Call) -> Res<Tensor> {
         Ok(if time < length { at - time * step + (length - 1 - time) * step } else { at })
     };
     moves::take(tensor, &(0..tensor.len()).map(pick).collect::<Res<Vec<_>>>()?, 1, dims)
-}
-
-fn pad(site: &Site) -> Res<Shape> {
-    padded(site, 1)
 }
 
 fn padded(site: &Site, sign: i64) -> Res<Shape> {

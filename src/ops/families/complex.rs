@@ -5,8 +5,8 @@ use rustfft::num_complex::Complex64;
 use super::prelude::*;
 
 pub static ROWS: &[Row] = &[
-    like("ComplexAbs Real Imag Angle Conj", "A -> A").run(part),
-    op("Complex", |site| dims::broadcast(site.shape(0), site.shape(1)))
+    like("ComplexAbs Real Imag Angle Conj", "A -> A").run(part).copies(Bytes(24, 0, 8)),
+    op("Complex", super::elementwise::broadcast)
         .run(|call| combine(call, |re, im| Complex64::new(re.re, im.re))),
 ];
 
@@ -44,18 +44,14 @@ fn part(call: &mut Call) -> Res<Tensor> {
 
 /// Combines the first input and the last, which broadcast.
 fn combine(call: &Call, one: fn(Complex64, Complex64) -> Complex64) -> Res<Tensor> {
+    call.machine.afford_tensor(DType::COMPLEX128, &[call.count()?, 4])?;
     let side = |index| complex(&moves::broadcast_to(call.tensor(index)?, &call.dims()?)?);
     finish(call, side(0)?.into_iter().zip(side(call.inputs.len() - 1)?).map(|(a, b)| one(a, b)))
 }
 
 /// The result of an elementwise op on complex numbers, in place of its kernel for real ones.
 pub(in crate::ops) fn arithmetic(call: &Call) -> Option<Res<Tensor>> {
-    if !call.dtype().is_complex_number()
-        && !call
-            .attrs
-            .get("SrcT")
-            .is_some_and(|_| call.attrs.dtype("SrcT").is_ok_and(DType::is_complex_number))
-    {
+    if !call.dtype().is_complex_number() && !call.inputs.first()?.size().0.is_complex_number() {
         return None;
     }
     let one: fn(Complex64, Complex64) -> Complex64 = match call.op {

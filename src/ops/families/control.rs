@@ -9,7 +9,7 @@ use crate::ops::call::hand_on;
 pub static ROWS: &[Row] = &[
     op("Placeholder", placeholder),
     like("PlaceholderV2 ImmutableConst", "-> @shape"),
-    op("PlaceholderWithDefault", with_default).run_many(hand_on).folds(Fold::Never),
+    op("PlaceholderWithDefault", with_default).run_many(hand_on).copies(Shared).folds(Fold::Never),
     each(
         "Identity RefIdentity IdentityN Snapshot StopGradient PreventGradient GuaranteeConst DeepCopy
          Copy CopyHost DebugGradientIdentity DebugGradientRefIdentity DebugIdentity DebugIdentityV2
@@ -17,6 +17,7 @@ pub static ROWS: &[Row] = &[
         identity,
     )
     .run_many(hand_on)
+    .copies(Shared)
     .folds(Fold::Never),
     like("NoOp ControlTrigger PrintV2", "->").run_many(|_| Ok(Vec::new())),
     like("Assert", "->").run_many(assert).folds(Fold::Never),
@@ -25,11 +26,12 @@ pub static ROWS: &[Row] = &[
         stated.rank().map(|rank| dims::ranked(site.shape(0), rank)).transpose()?;
         dims::merge(site.shape(0), &stated)
     })
-    .run_many(hand_on),
+    .run_many(hand_on)
+    .copies(Shared),
     like("CheckNumerics CheckNumericsV2", "A -> A").run(check_numerics).folds(Fold::Never),
-    like("LoopCond", "[] -> []").run_many(hand_on).folds(Fold::Never),
-    each("Enter RefEnter", enter).run_many(hand_on).folds(Fold::Never),
-    each("Switch RefSwitch _SwitchN", switch).run_many(run_switch).folds(Fold::Never),
+    like("LoopCond", "[] -> []").run_many(hand_on).copies(Shared).folds(Fold::Never),
+    each("Enter RefEnter", enter).run_many(hand_on).copies(Shared).folds(Fold::Never),
+    each("Switch RefSwitch _SwitchN", switch).run_many(run_switch).copies(Shared).folds(Fold::Never),
     each("Merge RefMerge", merge),
     each("If StatelessIf Case StatelessCase", stated_shapes),
     each("While StatelessWhile", |site| match site.attrs.shapes("output_shapes")?.is_empty() {

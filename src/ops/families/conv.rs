@@ -5,16 +5,19 @@ use rayon::prelude::*;
 
 use super::nn::fused_tail;
 use super::prelude::*;
-use super::window::{Layout, Window, slid};
-use crate::ops::gemm::{self, PARALLEL_WORK, matrix};
+use super::window::{Layout, Window, is_channels_first, slid};
+use crate::ops::Fact;
+use crate::ops::gemm::{self, PARALLEL_WORK, matrix, matrix_mut};
 
 /// The elements in one block of patches: enough to repay packing the filter, and few enough for the cache.
 const BLOCK: usize = 1 << 18;
 
 pub static ROWS: &[Row] = &[
-    op("Conv2D Conv3D DepthwiseConv2dNative", conv_shape).run(convolve).costs(cost),
+    op("Conv2D Conv3D DepthwiseConv2dNative", conv_shape).run(convolve).copies(Widened).costs(cost),
+    op("Conv", generic_shape).run(generic).copies(Widened).costs(cost),
     op("_FusedConv2D FusedDepthwiseConv2dNative _FusedDepthwiseConv2dNative", conv_shape)
         .run(|call| convolve(call).and_then(|out| fused_tail(call, out)))
+        .copies(Widened)
         .costs(cost),
     op("Conv2DBackpropInput", input_gradient_shape)
         .run(|call| with_real!(call.dtype(), T => spread::<T>(call)))
@@ -50,8 +53,48 @@ pub static ROWS: &[Row] = &[
 ];
 
 pub fn conv_shape(site: &Site) -> Res<Shape> {
+    convolved(site, site.shape(0))
+}
+
+/// `Conv` is a 2D or 3D convolution with any number of batch dims.
+fn generic_shape(site: &Site) -> Res<Shape> {
+    let (input, filter, batch) = (site.dims(0)?, site.dims(1)?, site.attrs.int("batch_dims")?);
+    agree!(batch >= 0, "Batch dims must be non-negative.");
+    let rank = input.len() as i64 + 1 - batch;
+    agree!(
+        matches!(rank, 4 | 5),
+        "Input tensor must be rank 4 or 5, excluding extra batch dimensions, but got: {rank}"
+    );
+    agree!(matches!(filter.len(), 4 | 5), "Filter tensor must be rank 4 or 5, but got: {rank}");
+    agree!(filter.len() as i64 == rank, "Input tensor rank must be the same as filter rank.");
+    let (strides, groups) = (site.attrs.ints("strides")?.len(), site.attrs.int("groups")?);
+    agree!(strides == filter.len(), "Stride attribute should contain {rank} values, but got: {strides}");
+    agree!(groups > 0, "Groups attribute should be a positive integer");
+    let (batch, image) = input.split_at(batch as usize);
+    let out = convolved(site, &shape([&[None], image].concat()))?;
+    let depth = image[if is_channels_first(site.attrs)? { 0 } else { image.len() - 1 }];
+    agree!(
+        dims::div(depth, filter[filter.len() - 2])?.is_none_or(|found| found == groups),
+        "Input depth divided by filter input depth does not match with groups parameter ({groups})"
+    );
+    Ok(dims::chain(&shape(batch), &dims::skip(&out, 1)))
+}
+
+fn generic(call: &mut Call) -> Res<Tensor> {
+    let (input, filter) = (call.tensor(0)?, call.tensor(1)?);
+    let flat = |dims: &[usize]| {
+        let (batch, image) = dims.split_at(dims.len() + 1 - filter.dims().len());
+        [&[batch.iter().product()], image].concat()
+    };
+    let inputs = vec![input.reshaped(flat(input.dims()))?.into(), filter.clone().into()];
+    let outputs = &[Fact::new(call.dtype(), Shape::known(&flat(&call.dims()?)))];
+    let out = convolve(&mut Call { op: call.op, attrs: call.attrs, inputs, outputs, machine: call.machine })?;
+    call.shaped(&out)
+}
+
+fn convolved(site: &Site, input: &Shape) -> Res<Shape> {
     let layout = Layout::of(site.op, site.attrs)?;
-    let input = layout.to_last(&dims::ranked(site.shape(0), layout.rank)?);
+    let input = layout.to_last(&dims::ranked(input, layout.rank)?);
     let filter = dims::ranked(site.shape(1), layout.rank)?;
     let slides = layout.slides(site.op, site.attrs, site.attrs.ints("strides")?)?;
     let (depth, [taken, made]) = (input[layout.rank - 1], [filter[layout.rank - 2], filter[layout.rank - 1]]);
@@ -95,12 +138,12 @@ fn input_gradient_shape(site: &Site) -> Res<Shape> {
     let (gradient, filter) = (layout.to_last(&site.ranked::<4>(2)?), site.ranked::<4>(1)?);
     dims::same(gradient[3], filter[3])?;
     let mut out = match site.spelt(0)?.dims() {
-        None => vec![None; 4],
-        Some(&[height, width]) => vec![None, height, width, filter[2]],
+        None => Dims::from_elem(None, 4),
+        Some(&[height, width]) => Dims::from_slice(&[None, height, width, filter[2]]),
         Some(all @ [_, _, _, _]) => layout.to_last(all),
         Some(all) => {
             let reason = "Conv2DBackpropInput requires input_sizes to contain 4 values or 2 values, but got";
-            return Err(Fault::Conflict(format!("{reason}: {}", all.len())));
+            return Err(conflict!("{reason}: {}", all.len()));
         }
     };
     let batch = dims::same(out[0], gradient[0])?;
@@ -109,7 +152,7 @@ fn input_gradient_shape(site: &Site) -> Res<Shape> {
 }
 
 fn convolve(call: &mut Call) -> Res<Tensor> {
-    let layout = Layout::of(call.op, call.attrs)?;
+    let layout = Layout::for_kernel(call, 0)?;
     let (input, filter, out) =
         (layout.input(call.tensor(0)?)?, call.tensor(1)?, layout.to_last(&call.dims()?));
     if input.is_empty() || filter.is_empty() {
@@ -177,6 +220,12 @@ impl Plan {
         })
     }
 
+    /// How many patches there is memory for, which must be at least one.
+    fn room<T: Number>(&self, call: &Call) -> Res<usize> {
+        call.machine.afford_tensor(T::DTYPE, &[self.patch])?;
+        Ok((call.machine.room() / (self.patch * size_of::<T>()) as u64).try_into().unwrap_or(usize::MAX))
+    }
+
     fn patches<T: Number>(&self, input: &[T], first: usize, pixels: usize, group: usize) -> Vec<T> {
         let mut patches = vec![T::ZERO; pixels * self.patch];
         for (pixel, patch) in (first..).zip(patches.chunks_mut(self.patch)) {
@@ -192,34 +241,39 @@ impl Plan {
         let (pixels, groups, task) = (out.len() / self.made, self.depth / self.taken, &call.machine.task);
         let (filter, share) = (matrix(filter, self.patch, self.made, false)?, self.made / groups);
         if groups == 1 && self.window.0.iter().all(|axis| axis.is_pointwise()) {
-            gemm::multiply(matrix(input, pixels, self.depth, false)?, filter, out, task);
-            return Ok(());
-        }
-        // A wide filter makes patches far larger than any tensor, so each thread takes only what fits.
-        let room = call.machine.room() / (self.patch * size_of::<T>() * rayon::current_num_threads()) as u64;
-        let most = ((BLOCK / self.patch).max(128) as u64).min(room).max(1) as usize;
-        if groups == 1 && pixels < self.made {
             gemm::multiply(
-                matrix(&self.patches(input, 0, pixels, 0), pixels, self.patch, false)?,
+                matrix(input, pixels, self.depth, false)?,
                 filter,
-                out,
+                matrix_mut(out, self.made)?,
                 task,
             );
             return Ok(());
         }
-        self.in_blocks(call, out, most, &|first, out| {
-            let pixels = out.len() / self.made;
-            let mut part = vec![T::ZERO; if groups == 1 { 0 } else { pixels * share }];
+        // A wide filter makes patches far larger than any tensor, so each thread takes only what fits.
+        let (room, threads) = (self.room::<T>(call)?, rayon::current_num_threads());
+        if groups == 1 && pixels < self.made && pixels <= room {
+            let patches = self.patches(input, 0, pixels, 0);
+            gemm::multiply(
+                matrix(&patches, pixels, self.patch, false)?,
+                filter,
+                matrix_mut(out, self.made)?,
+                task,
+            );
+            return Ok(());
+        }
+        call.machine.afford_tensor(T::DTYPE, &[threads.min(pixels), self.patch])?;
+        self.in_blocks(call, out, (BLOCK / self.patch).max(128).min(room / threads).max(1), &|first, out| {
+            let mut out = matrix_mut(out, self.made)?;
             for group in 0..groups {
-                let patches = self.patches(input, first, pixels, group);
-                let (patches, filter) = (
-                    matrix(&patches, pixels, self.patch, false)?,
-                    filter.slice(s![.., group * share..(group + 1) * share]),
+                let (patches, own) = (
+                    self.patches(input, first, out.nrows(), group),
+                    s![.., group * share..(group + 1) * share],
                 );
-                T::product(patches, filter, if groups == 1 { out } else { &mut part });
-                for (out, part) in out.chunks_mut(self.made).zip(part.chunks(share)) {
-                    out[group * share..][..share].copy_from_slice(part);
-                }
+                T::product(
+                    matrix(&patches, out.nrows(), self.patch, false)?,
+                    filter.slice(own),
+                    out.slice_mut(own),
+                );
             }
             Ok(())
         })
@@ -249,7 +303,7 @@ impl Plan {
 
 /// A transposed convolution: each gradient pixel becomes a patch, which is added where it was read.
 fn spread<T: Number>(call: &mut Call) -> Res<Tensor> {
-    let layout = Layout::of(call.op, call.attrs)?;
+    let layout = Layout::for_kernel(call, 2)?;
     let (filter, gradient, dims) =
         (call.tensor(1)?, layout.input(call.tensor(2)?)?, layout.to_last(&call.dims()?));
     let (slides, last) = (layout.slides(call.op, call.attrs, call.attrs.ints("strides")?)?, layout.rank - 1);
@@ -276,7 +330,10 @@ fn spread<T: Number>(call: &mut Call) -> Res<Tensor> {
         "the filter's depth does not suit the input's"
     );
     let (gradient, filter, share) = (view::<T>(&gradient)?, view::<T>(filter)?, plan.made / groups);
-    let (filter, step) = (matrix(&filter, plan.made, plan.patch, true)?, (4 * BLOCK).div_ceil(plan.patch));
+    let (filter, step) = (
+        matrix(&filter, plan.made, plan.patch, true)?,
+        (4 * BLOCK).div_ceil(plan.patch).min(plan.room::<T>(call)?),
+    );
     for (block, rows) in gradient.chunks(step * plan.made).enumerate() {
         call.machine.task.advance(0)?;
         let rows = matrix(rows, rows.len() / plan.made, plan.made, false)?;
@@ -286,7 +343,7 @@ fn spread<T: Number>(call: &mut Call) -> Res<Tensor> {
             gemm::multiply(
                 rows.slice(s![.., own.clone()]),
                 filter.slice(s![own, ..]),
-                &mut patches,
+                matrix_mut(&mut patches, plan.patch)?,
                 &call.machine.task,
             );
             for (pixel, patch) in (block * step..).zip(patches.chunks(plan.patch)) {

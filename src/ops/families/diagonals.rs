@@ -9,18 +9,18 @@ pub static ROWS: &[Row] = &[
     op("MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3", |site| {
         site.beyond_importer()?;
         let [batch @ .., rows, columns] = site.at_least(0, 2)? else { return Err(Fault::Unknown) };
-        let k = if site.inputs.len() > 1 { offset(site.ints(1))? } else { 0 };
+        let k = if site.inputs.len() > 1 { offset(site.ints(1).as_deref())? } else { 0 };
         let length = |(rows, columns): (i64, i64)| (rows + k.min(0)).min(columns - k.max(0));
         Ok(shape([batch, &[rows.zip(*columns).map(length)]].concat()))
     })
     .run(|call| moves::take(call.tensor(0)?, &places(call, call.tensor(0)?.dims(), 1)?, 1, call.dims()?)),
     like("MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3", "!A -> A")
-        .run(|call| write(call, call.tensor(0)?, call.tensor(1)?, 2)),
+        .run(|call| write(call, call.tensor(0)?.clone(), call.tensor(1)?, 2)),
 ];
 
 /// How far above the main diagonal the chosen one lies. A band of several is not followed.
-fn offset(k: Option<Vec<i64>>) -> Res<i64> {
-    match k.as_deref() {
+fn offset(k: Option<&[i64]>) -> Res<i64> {
+    match k {
         Some(&[k]) => Ok(k),
         Some(&[low, high]) if low == high => Ok(low),
         _ => Err(Fault::Unknown),
@@ -29,7 +29,7 @@ fn offset(k: Option<Vec<i64>>) -> Res<i64> {
 
 fn spread_shape(site: &Site) -> Res<Shape> {
     site.beyond_importer()?;
-    let ([batch @ .., length], k) = (site.at_least(0, 1)?, offset(site.ints(1))?) else {
+    let ([batch @ .., length], k) = (site.at_least(0, 1)?, offset(site.ints(1).as_deref())?) else {
         return Err(Fault::Unknown);
     };
     let side = |index, shift: i64| match (site.int(index)?, site.int(5 - index)?) {
@@ -45,7 +45,7 @@ fn places(call: &Call, dims: &[usize], k_at: usize) -> Res<Vec<usize>> {
     let [ref batch @ .., rows, columns] = dims[..] else {
         return Err(invalid("its input holds no matrices"));
     };
-    let k = if k_at < call.inputs.len() { offset(Some(call.ints(k_at)?.into_owned())) } else { Ok(0) };
+    let k = if k_at < call.inputs.len() { offset(Some(&call.ints(k_at)?)) } else { Ok(0) };
     let k = k.map_err(|_| invalid("there is no kernel for a band of several diagonals"))?;
     let (top, left) = ((-k).max(0) as usize, k.max(0) as usize);
     let within = (top..rows).zip(left..columns).map(|(row, column)| row * columns + column);
@@ -55,7 +55,7 @@ fn places(call: &Call, dims: &[usize], k_at: usize) -> Res<Vec<usize>> {
         .collect())
 }
 
-fn write(call: &Call, onto: &Tensor, diagonal: &Tensor, k_at: usize) -> Res<Tensor> {
+fn write(call: &Call, onto: Tensor, diagonal: &Tensor, k_at: usize) -> Res<Tensor> {
     let places = places(call, onto.dims(), k_at)?;
     require!(
         places.len() == diagonal.len(),
@@ -71,5 +71,5 @@ fn spread(call: &mut Call) -> Res<Tensor> {
         Some(padding) => moves::broadcast_to(padding.tensor()?, &call.dims()?)?,
         None => zeros(call.dtype(), call.dims()?)?,
     };
-    write(call, &background, call.tensor(0)?, 1)
+    write(call, background, call.tensor(0)?, 1)
 }

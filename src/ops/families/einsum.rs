@@ -30,9 +30,8 @@ fn labels(term: &str, spare: usize) -> Vec<Label> {
 
 fn parse(equation: &str, ranks: &[Option<usize>]) -> Res<Equation> {
     let sides = equation.split_once("->").filter(|sides| !sides.1.contains("->"));
-    let (left, right) = sides.ok_or_else(|| {
-        Fault::Conflict(format!("Expecting exactly one '->' in einsum equation: {equation}"))
-    })?;
+    let (left, right) =
+        sides.ok_or_else(|| conflict!("Expecting exactly one '->' in einsum equation: {equation}"))?;
     let terms: Vec<_> = left.split(',').collect();
     require!(
         terms.len() == ranks.len() && ranks.len() <= 2,
@@ -62,8 +61,8 @@ fn parse(equation: &str, ranks: &[Option<usize>]) -> Res<Equation> {
 
 fn label_sizes(site: &Site) -> Res<(Equation, BTreeMap<Label, Dim>)> {
     let ranks: Vec<_> = site.inputs.iter().map(|input| input.shape.rank()).collect();
-    if ranks.contains(&None) {
-        site.beyond_importer()?;
+    if ranks.contains(&None) && !site.is_precise() {
+        return parse(site.attrs.str("equation")?, &ranks).and(Err(Fault::Unknown));
     }
     let (equation, mut sizes) = (parse(site.attrs.str("equation")?, &ranks)?, BTreeMap::new());
     for (index, labels) in equation.inputs.iter().enumerate() {

@@ -9,11 +9,11 @@ use crate::ops::moves::{Walk, broadcast_strides};
 type Kernel = fn(&mut Call) -> Res<Tensor>;
 
 const fn unary(names: &'static str, kernel: Kernel) -> Row {
-    op(names, first).run(kernel).folds(Fold::Elementwise)
+    op(names, first).run(kernel).copies(Widened).folds(Fold::Elementwise)
 }
 
 const fn binary(names: &'static str, kernel: Kernel) -> Row {
-    op(names, |site| dims::broadcast(site.shape(0), site.shape(1))).run(kernel).folds(Fold::Elementwise)
+    op(names, broadcast).run(kernel).copies(Widened).folds(Fold::Elementwise)
 }
 
 /// A gradient op, whose two inputs have one shape.
@@ -47,7 +47,7 @@ pub static ROWS: &[Row] = &[
     unary("Exp", |call| with_real!(call.dtype(), T => map::<T>(call, T::exp))),
     unary("Sigmoid", |call| with_real!(call.dtype(), T => map::<T>(call, |x| (1.0 + (-x).exp()).recip()))),
     unary("Tanh", |call| with_real!(call.dtype(), T => map::<T>(call, T::tanh))),
-    unary("Reciprocal Inv", |call| real(call, f64::recip)),
+    unary("Reciprocal Inv", |call| real(call, f64::recip)).copies(Bytes(8, 0, 8)),
     unary("Ceil", |call| real(call, f64::ceil)),
     unary("Floor", |call| real(call, f64::floor)),
     unary("Round Rint", |call| {
@@ -79,7 +79,7 @@ pub static ROWS: &[Row] = &[
     unary("IsFinite", |call| real(call, |x| x.is_finite().into())),
     unary("LogicalNot", |call| map::<i64>(call, |x| x ^ 1)),
     unary("Invert", |call| map::<i64>(call, |x| !x)),
-    unary("Cast", |call| cast(call.tensor(0)?, call.dtype())),
+    unary("Cast", |call| cast(call.tensor(0)?, call.dtype())).copies(Bytes(8, 0, 0)),
     op("OnesLike", first).run(|call| call.finish(vec![1i64; call.count()?])),
     op(
         "Digamma Erfinv Ndtri Dawsn Expint FresnelCos FresnelSin Spence
@@ -131,9 +131,7 @@ pub static ROWS: &[Row] = &[
     binary("GreaterEqual", |call| compare(call, |order| matches!(order, Some(Greater | Equal)))),
     op("Equal", equality).run(|call| compare(call, |order| order == Some(Equal))).folds(Fold::Elementwise),
     op("NotEqual", equality).run(|call| compare(call, |order| order != Some(Equal))).folds(Fold::Elementwise),
-    op("Igamma Igammac IgammaGradA Zeta Polygamma NextAfter RandomGammaGrad", |site| {
-        dims::broadcast(site.shape(0), site.shape(1))
-    }),
+    op("Igamma Igammac IgammaGradA Zeta Polygamma NextAfter RandomGammaGrad", broadcast),
     op("ApproximateEqual", |site| dims::merge(site.shape(0), site.shape(1)).and(first(site))),
     like("ReluGrad", "A A -> A").run(|call| reals(call, |slope, x| if x > 0.0 { slope } else { 0.0 })),
     like("Relu6Grad", "A A -> A")
@@ -158,17 +156,25 @@ pub static ROWS: &[Row] = &[
             call.finish((0..all.len()).map(|at| all[at].smaller(high[at]).larger(low[at])).collect())
         })
     }),
-    op("Select", select_shape).run(select),
+    op("Select", select_shape).run(select).copies(Bytes(0, 0, 1)),
     op("SelectV2", |site| dims::broadcast(site.shape(0), &dims::broadcast(site.shape(1), site.shape(2))?))
-        .run(select),
-    op("BiasAdd BiasAddV1", bias_shape).run(|call| {
-        if call.attrs.str("data_format") == Ok("NCHW") {
-            let (bias, rank) = (call.tensor(1)?, call.dims()?.len());
-            call.inputs[1] = bias.reshaped([vec![bias.len()], vec![1; rank - 2]].concat())?.into();
-        }
-        with_number!(call.dtype(), T => zip::<T>(call, T::plus))
-    }),
+        .run(select)
+        .copies(Bytes(0, 0, 1)),
+    op("BiasAdd BiasAddV1", bias_shape)
+        .run(|call| {
+            if call.attrs.str("data_format") == Ok("NCHW") {
+                let (bias, rank) = (call.tensor(1)?, call.dims()?.len());
+                call.inputs[1] = bias.reshaped([vec![bias.len()], vec![1; rank - 2]].concat())?.into();
+            }
+            with_number!(call.dtype(), T => zip::<T>(call, T::plus))
+        })
+        .copies(Widened),
 ];
+
+/// The shape that the first two inputs broadcast to.
+pub fn broadcast(site: &Site) -> Res<Shape> {
+    dims::broadcast(site.shape(0), site.shape(1))
+}
 
 fn first(site: &Site) -> Res<Shape> {
     Ok(site.shape(0).clone())
@@ -186,7 +192,11 @@ fn real(call: &mut Call, apply: fn(f64) -> f64) -> Res<Tensor> {
 }
 
 fn broadcast_walk(call: &Call) -> Res<Walk> {
-    let (dims, [a, b]) = (call.dims()?, [call.tensor(0)?, call.tensor(1)?]);
+    let [a, b] = [call.tensor(0)?, call.tensor(1)?];
+    if a.dims() == b.dims() {
+        return Ok(Walk::new(&[a.len()], [&[1]; 2]));
+    }
+    let dims = call.dims()?;
     let both = dims::broadcast(&a.shape(), &b.shape())?;
     require!(both.sizes().as_ref() == Some(&dims), "Incompatible shapes: {} vs. {}", a.shape(), b.shape());
     Ok(Walk::new(&dims, [&broadcast_strides(a.dims(), dims.len()), &broadcast_strides(b.dims(), dims.len())]))
@@ -219,6 +229,7 @@ fn reals(call: &mut Call, apply: fn(f64, f64) -> f64) -> Res<Tensor> {
     with_real!(call.dtype(), T => zip::<T>(call, |x, y| T::from_real(apply(x.real(), y.real()))))
 }
 
+/// One copy of the loop serves every function that is passed as a pointer.
 fn ints(call: &mut Call, apply: fn(i64, i64) -> i64) -> Res<Tensor> {
     zip(call, apply)
 }
@@ -260,7 +271,7 @@ fn power(call: &mut Call) -> Res<Tensor> {
 }
 
 fn equality(site: &Site) -> Res<Shape> {
-    let both = dims::broadcast(site.shape(0), site.shape(1));
+    let both = broadcast(site);
     if site.flag("incompatible_shape_error") {
         return both;
     }
@@ -317,17 +328,20 @@ fn select(call: &mut Call) -> Res<Tensor> {
         condition =
             condition.reshaped([vec![condition.len()], vec![1; dims.len().saturating_sub(1)]].concat())?;
     }
-    let (count, condition) = (call.count()?, moves::broadcast_to(&condition, &dims)?);
-    let sides = [moves::broadcast_to(call.tensor(1)?, &dims)?, moves::broadcast_to(call.tensor(2)?, &dims)?];
-    let picks = condition.as_slice::<bool>().unwrap_or_default().iter().enumerate();
-    let picks: Vec<_> = picks.map(|(at, &is_first)| if is_first { at } else { count + at }).collect();
-    moves::take(&moves::join(&sides.each_ref(), 1, vec![2 * count])?, &picks, 1, dims)
+    call.afford_copies(call.dtype(), &dims, &[call.tensor(1)?])?;
+    let (condition, chosen) =
+        (moves::broadcast_to(&condition, &dims)?, moves::broadcast_to(call.tensor(1)?, &dims)?);
+    moves::blend(
+        moves::broadcast_to(call.tensor(2)?, &dims)?,
+        condition.as_slice().unwrap_or_default(),
+        &chosen,
+    )
 }
 
 fn bias_shape(site: &Site) -> Res<Shape> {
     let is_first = site.attrs.str("data_format") == Ok("NCHW");
     dims::at_least(site.shape(0), if is_first { 3 } else { 2 })?;
-    let ([bias], mut out) = (site.ranked(1)?, site.dims(0)?.to_vec());
+    let ([bias], mut out) = (site.ranked(1)?, Dims::from_slice(site.dims(0)?));
     let axis = if is_first { 1 } else { out.len() - 1 };
     out[axis] = dims::same(out[axis], bias)?;
     Ok(shape(out))

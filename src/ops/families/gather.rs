@@ -5,20 +5,29 @@ use foldhash::HashMap;
 use super::prelude::*;
 
 pub static ROWS: &[Row] = &[
-    op("GatherV2", |site| gather(site, site.shape(0), site.int(2))).run(run_gather).folds(Fold::Moves(0)),
-    op("Gather", |site| gather(site, site.shape(0), Some(0))).run(run_gather).folds(Fold::Moves(0)),
+    op("GatherV2", |site| gather(site, site.shape(0), site.int(2)))
+        .run(run_gather)
+        .copies(Bytes(0, 16, 0))
+        .folds(Fold::Moves(0)),
+    op("Gather", |site| gather(site, site.shape(0), Some(0)))
+        .run(run_gather)
+        .copies(Bytes(0, 16, 0))
+        .folds(Fold::Moves(0)),
     op("ResourceGather", |site| {
         gather(site, &site.input(0).held_shape(), Some(site.attrs.int("batch_dims").unwrap_or(0)))
     })
-    .run(run_gather),
-    op("GatherNd", |site| gather_nd(site, site.shape(0))).run(run_gather_nd),
-    op("ResourceGatherNd", |site| gather_nd(site, &site.input(0).held_shape())).run(run_gather_nd),
+    .run(run_gather)
+    .copies(Bytes(0, 16, 0)),
+    op("GatherNd", |site| gather_nd(site, site.shape(0))).run(run_gather_nd).copies(Bytes(0, 16, 0)),
+    op("ResourceGatherNd", |site| gather_nd(site, &site.input(0).held_shape()))
+        .run(run_gather_nd)
+        .copies(Bytes(0, 16, 0)),
     like("ScatterNd", "-> #2").run(|call| scatter_nd(call, &zeros(call.dtype(), call.dims()?)?, 0)),
     like("TensorScatterUpdate TensorScatterAdd TensorScatterSub TensorScatterMin TensorScatterMax", "A -> A")
         .run(|call| scatter_nd(call, call.tensor(0)?, 1)),
     like("ScatterNdNonAliasingAdd InplaceUpdate InplaceAdd InplaceSub", "A -> A"),
     op("Where", |site| Ok(shape([None, site.shape(0).rank().map(|rank| rank as i64)]))).run(run_where),
-    like("Unique UniqueWithCounts", "!A -> [?] A [?]").run_many(unique),
+    like("Unique UniqueWithCounts", "!A -> [?] A [?]").run_many(unique).copies(Bytes(192, 0, 0)),
     each("UniqueV2 UniqueWithCountsV2", |site| {
         site.beyond_importer()?;
         let rank = if site.shape(1).elements() == Some(0) {
@@ -29,10 +38,11 @@ pub static ROWS: &[Row] = &[
         site.set_from(0, [dims::of_rank(rank), shape([None]), shape([None])]);
         Ok(())
     }),
-    like("ListDiff", "[?] [?] -> [?] [?]").run_many(list_diff),
-    op("DynamicStitch ParallelDynamicStitch", stitch).run(run_stitch),
+    like("ListDiff", "[?] [?] -> [?] [?]").run_many(list_diff).copies(Bytes(64, 80, 0)),
+    op("DynamicStitch ParallelDynamicStitch", stitch).run(run_stitch).copies(Bytes(32, 32, 0)),
     op("DynamicPartition", |site| Ok(dims::chain(&shape([None]), &after_prefix(site, 0, site.shape(1))?)))
-        .run_many(partition),
+        .run_many(partition)
+        .copies(Bytes(24, 32, 0)),
 ];
 
 /// How many leading dims the indices share with what they index.
@@ -49,13 +59,27 @@ fn gather(site: &Site, params: &Shape, axis: Dim) -> Res<Shape> {
     dims::at_least(params, least as usize)?;
     let (params, indices) = (params.dims().ok_or(Fault::Unknown)?, site.dims(1)?);
     let batch = batch_dims(site.attrs.int("batch_dims").unwrap_or(0), indices.len())?;
+    if axis.is_none() && site.attrs.int("batch_dims").is_ok_and(|given| given < 0) {
+        site.beyond_importer()?;
+    }
     let Some(axis) = axis else { return Ok(shape(vec![None; params.len() + indices.len() - 1 - batch])) };
     let axis = dims::axis(axis, params.len())?;
     Ok(shape([&params[..axis], &indices[batch..], &params[axis + 1..]].concat()))
 }
 
+/// The first input, or the value of its variable, which stays in memory once it has been read.
+fn take_params(call: &mut Call) -> Res<Value> {
+    let params = call.take(0);
+    if !matches!(params, Value::Resource(_)) {
+        return Ok(params);
+    }
+    let params = params.read()?;
+    call.machine.keep(params.unread_bytes())?;
+    Ok(params)
+}
+
 fn run_gather(call: &mut Call) -> Res<Tensor> {
-    let source = call.take(0).read()?;
+    let source = take_params(call)?;
     let (params, index_dims, indexes) = (source.tensor()?, call.tensor(1)?.dims(), call.ints(1)?);
     let batch = batch_dims(call.attrs.int("batch_dims").unwrap_or(0), index_dims.len())?;
     let axis = if call.op == "GatherV2" { dims::axis(call.scalar(2)?, params.dims().len())? } else { batch };
@@ -63,9 +87,10 @@ fn run_gather(call: &mut Call) -> Res<Tensor> {
     require!(agrees, "the first {batch} dims of params and indices must be equal, and come before the axis");
     let (outer, size, inner) = dims::around(params.dims(), axis);
     let batches: usize = index_dims[..batch].iter().product();
-    let mut picks = Vec::new();
+    let count = indexes.len() / batches;
+    call.machine.afford_tensor(DType::INT64, &[outer, count])?;
+    let mut picks = Vec::with_capacity(outer * count);
     for row in 0..outer {
-        let count = indexes.len() / batches;
         for &index in &indexes[row / (outer / batches) * count..][..count] {
             picks.push(row * size + moves::checked(index, size)?);
         }
@@ -92,47 +117,40 @@ pub fn locate_nd(indices: &Tensor, dims: &[usize]) -> Res<(Vec<usize>, usize)> {
     require!(depth > 0 || leading.iter().product::<usize>() < 1 << 28, "there are too many indices");
     let all = view::<i64>(indices)?;
     let pick = |row: usize| {
-        let index = all[row * depth..][..depth].iter().zip(dims);
-        index.into_iter().try_fold(0, |at, (&index, &size)| Ok(at * size + moves::checked(index, size)?))
+        let mut index = all[row * depth..][..depth].iter().zip(dims);
+        index.try_fold(0, |at, (&index, &size)| Ok(at * size + moves::checked(index, size)?))
     };
     Ok(((0..leading.iter().product()).map(pick).collect::<Res<_>>()?, dims[depth..].iter().product()))
 }
 
 fn run_gather_nd(call: &mut Call) -> Res<Tensor> {
-    let params = call.take(0).read()?;
+    let params = take_params(call)?;
     let (picks, run) = locate_nd(call.tensor(1)?, params.tensor()?.dims())?;
     moves::take(params.tensor()?, &picks, run, call.dims()?)
 }
 
-/// `onto`, with the runs at `places` replaced by those of `updates`.
-pub fn overwrite(onto: &Tensor, places: &[usize], run: usize, updates: &Tensor) -> Res<Tensor> {
+fn check_updates(updates: &Tensor, places: &[usize], run: usize) -> Res<()> {
     require!(
         updates.len() == places.len() * run,
         "updates of shape {} do not suit the indices",
         updates.shape()
     );
-    let mut picks: Vec<_> = (0..onto.len() / run.max(1)).collect();
-    let first = picks.len();
-    places.iter().zip(first..).filter(|_| run > 0).for_each(|(&place, pick)| picks[place] = pick);
-    moves::take(
-        &moves::join(&[onto, updates], 1, vec![onto.len() + updates.len()])?,
-        &picks,
-        run,
-        onto.dims().to_vec(),
-    )
+    Ok(())
+}
+
+/// `onto`, with the runs at `places` replaced by those of `updates`.
+pub fn overwrite(onto: Tensor, places: &[usize], run: usize, updates: &Tensor) -> Res<Tensor> {
+    check_updates(updates, places, run)?;
+    moves::put(onto, places, run, updates)
 }
 
 fn scatter_nd(call: &Call, onto: &Tensor, indices_at: usize) -> Res<Tensor> {
     let ((places, run), updates) =
         (locate_nd(call.tensor(indices_at)?, onto.dims())?, call.tensor(indices_at + 1)?);
     if call.op.ends_with("Update") {
-        return overwrite(onto, &places, run, updates);
+        return overwrite(onto.clone(), &places, run, updates);
     }
-    require!(
-        updates.len() == places.len() * run,
-        "updates of shape {} do not suit the indices",
-        updates.shape()
-    );
+    check_updates(updates, &places, run)?;
     with_number!(call.dtype(), T => {
         let combine: fn(T, T) -> T = match call.op {
             "TensorScatterSub" => T::minus,
@@ -156,7 +174,9 @@ fn run_where(call: &mut Call) -> Res<Tensor> {
     let index = |at: usize| {
         strides.iter().zip(dims).map(move |(&stride, &size)| (at / stride as usize % size) as i64)
     };
-    Ok(Tensor::from_vec(out, hits.flat_map(index).collect())?)
+    let mut indices = Vec::with_capacity(out[0] * out[1]);
+    indices.extend(hits.flat_map(index));
+    Ok(Tensor::from_vec(out, indices)?)
 }
 
 /// Each element's bytes, by which elements of any dtype can be told apart.
@@ -223,7 +243,7 @@ fn run_stitch(call: &mut Call) -> Res<Tensor> {
     let dims = [&[places.iter().max().map_or(0, |last| last + 1)], rest].concat();
     call.machine.afford_tensor(call.dtype(), &dims)?;
     let updates = moves::join(&parts, 1, vec![parts.iter().map(|part| part.len()).sum()])?;
-    overwrite(&zeros(updates.dtype(), dims)?, &places, rest.iter().product(), &updates)
+    overwrite(zeros(updates.dtype(), dims)?, &places, rest.iter().product(), &updates)
 }
 
 fn partition(call: &mut Call) -> Res<Vec<Value>> {

@@ -12,13 +12,12 @@ pub static ROWS: &[Row] = &[
     like("ExtractGlimpse ExtractGlimpseV2", "![n,?,?,c] [2] [n,2] -> [n,#1.0,#1.1,c]"),
     like("ImageProjectiveTransformV2 ImageProjectiveTransformV3", "![n,?,?,c] _ [2] -> [n,#2.0,#2.1,c]"),
     op("DecodeJpeg DecodePng DecodeBmp DecodeAndCropJpeg", |site| {
-        site.ranked::<0>(0)?;
-        Ok(shape([None, None, Some(site.attrs.int("channels")?).filter(|&channels| channels > 0)]))
+        site.ranked::<0>(0).and_then(|_| decoded(site))
     }),
     like("DecodeGif", "[] -> [?,?,?,3]"),
     op("DecodeImage", |site| match site.flag("expand_animations") {
         true => Err(Fault::Unknown),
-        false => Ok(shape([None, None, Some(site.attrs.int("channels")?).filter(|&channels| channels > 0)])),
+        false => decoded(site),
     }),
     like("EncodeJpeg EncodeJpegVariableQuality", "[?,?,?] -> []"),
     like("EncodePng", "[A,?,?,?] -> A"),
@@ -56,6 +55,10 @@ pub static ROWS: &[Row] = &[
     })
     .run_many(suppress_by_class),
 ];
+
+fn decoded(site: &Site) -> Res<Shape> {
+    Ok(shape([None, None, Some(site.attrs.int("channels")?).filter(|&channels| channels > 0)]))
+}
 
 pub fn resized(site: &Site) -> Res<Shape> {
     let [batch, _, _, channels] = site.ranked(0)?;

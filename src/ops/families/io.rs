@@ -53,34 +53,6 @@ pub static ROWS: &[Row] = &[
     like("DebugNumericSummary", "~-> [?]"),
 ];
 
-/// Ops that would read or write files, talk to other processes, or run Python, by parts of their names.
-const OUTSIDE: &[&str] = &[
-    "PyFunc",
-    "File",
-    "Reader",
-    "Save",
-    "Restore",
-    "Checkpoints",
-    "Dataset",
-    "Rpc",
-    "Send",
-    "Recv",
-    "Collective",
-    "Nccl",
-    "RemoteCall",
-    "Summary",
-    "ImmutableConst",
-    "LoadAndRemapMatrix",
-    "GenerateVocabRemapping",
-    "Abort",
-];
-
-/// Whether running an op would reach outside the process.
-pub(crate) fn reaches_outside(op: &str) -> bool {
-    let only_names = op.starts_with("ShardedFile") || op.ends_with("Summary") && !op.starts_with("Write");
-    !only_names && OUTSIDE.iter().any(|part| op.contains(part))
-}
-
 pub fn stated_outputs(site: &mut Site) -> Res<()> {
     let stated = site.attrs.shapes("output_shapes")?;
     require!(stated.len() == site.outputs.len(), "`output_shapes` must be the same length as `output_types`");

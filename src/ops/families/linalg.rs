@@ -3,13 +3,17 @@
 use rayon::prelude::*;
 
 use super::prelude::*;
-use crate::ops::gemm::{self, PARALLEL_WORK, matrix};
+use crate::ops::gemm::{self, PARALLEL_WORK, matrix, matrix_mut};
 use crate::schema::Attrs;
 
 pub static ROWS: &[Row] = &[
-    op("MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 SparseMatMul", product_shape).run(product).costs(cost),
+    op("MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 SparseMatMul", product_shape)
+        .run(product)
+        .copies(Widened)
+        .costs(cost),
     op("_FusedMatMul", product_shape)
         .run(|call| product(call).and_then(|out| super::nn::fused_tail(call, out)))
+        .copies(Widened)
         .costs(cost),
     like("Cholesky MatrixInverse MatrixExponential MatrixLogarithm MatrixSquareRoot", "[A,n,n] -> [A,n,n]"),
     like("MatrixDeterminant LogMatrixDeterminant", "[A,n,n] -> A"),
@@ -29,7 +33,7 @@ pub static ROWS: &[Row] = &[
 
 /// Whether each side is to be transposed.
 fn flips(attrs: Attrs) -> [bool; 2] {
-    let flag = |a, b| attrs.bool(a).or_else(|_| attrs.bool(b)).unwrap_or(false);
+    let flag = |a, b| crate::ops::flag(attrs, a) || crate::ops::flag(attrs, b);
     [flag("transpose_a", "adj_x"), flag("transpose_b", "adj_y")]
 }
 
@@ -73,7 +77,9 @@ pub(super) fn multiply(call: &Call, sides: [&Tensor; 2], flips: [bool; 2], dims:
     let depth = sides[0].dims()[sides[0].dims().len() - 1 - usize::from(flips[0])];
     let strides =
         sides.map(|side| moves::broadcast_strides(&side.dims()[..side.dims().len() - 2], batch.len()));
-    let (walk, mut pairs) = (moves::Walk::new(batch, [&strides[0], &strides[1]]), Vec::new());
+    let count = batch.iter().product();
+    call.machine.afford_tensor(DType::INT64, &[count, 2])?;
+    let (walk, mut pairs) = (moves::Walk::new(batch, [&strides[0], &strides[1]]), Vec::with_capacity(count));
     let steps = walk.steps.map(|step| step as usize);
     walk.each([0, 0], &mut |a, b| {
         pairs.extend((0..walk.run).map(|at| (a + at * steps[0], b + at * steps[1])))
@@ -85,7 +91,7 @@ pub(super) fn multiply(call: &Call, sides: [&Tensor; 2], flips: [bool; 2], dims:
         let one = |(out, &(a_at, b_at)): (&mut [T], &(usize, usize))| {
             let a = matrix(&a[a_at * rows * depth..][..rows * depth], rows, depth, flips[0])?;
             let b = matrix(&b[b_at * depth * columns..][..depth * columns], depth, columns, flips[1])?;
-            gemm::multiply(a, b, out, task);
+            gemm::multiply(a, b, matrix_mut(out, columns)?, task);
             Ok::<_, Fault>(task.advance(0)?)
         };
         if pairs.len() > 1 && out.len().saturating_mul(depth) >= PARALLEL_WORK {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::arrange::join_shapes;
 use super::elementwise::sum;
 use super::prelude::*;
-use crate::ops::value::{List, tensor_bytes};
+use crate::ops::value::{ITEM_OVERHEAD, List, tensor_bytes};
 use crate::ops::{Machine, Resource};
 
 pub static ROWS: &[Row] = &[
@@ -124,7 +124,7 @@ pub static ROWS: &[Row] = &[
     like("StackPushV2", "~_ A -> A").run_many(|call| {
         let value = call.take(1);
         require!(!matches!(value, Value::Resource(_)), "a stack cannot hold a handle");
-        call.machine.held += value.bytes();
+        call.machine.keep(value.bytes())?;
         with_stack(call, |stack| stack.push(value.clone())).map(|()| vec![value])
     }),
     like("StackPopV2", "->").run_many(|call| {
@@ -186,7 +186,7 @@ impl List {
     fn resize(&mut self, len: i64, machine: &Machine) -> Res<()> {
         let len = moves::checked(len, 1 << 31)
             .map_err(|_| invalid(format!("a list cannot have {len} elements")))?;
-        machine.afford((len * size_of::<Option<Tensor>>()) as u64)?;
+        machine.afford(len as u64 * ITEM_OVERHEAD)?;
         self.item_bytes -=
             self.items.iter().skip(len).flatten().map(tensor_bytes).sum::<u64>().min(self.item_bytes);
         self.items.resize(len, None);
@@ -266,10 +266,14 @@ pub fn emptied(list: &List) -> List {
     List { dtype: list.dtype, element, items: vec![None; list.items.len()], item_bytes: 0 }
 }
 
+fn not_a_list() -> Fault {
+    invalid("its first input is not a tensor list")
+}
+
 fn list<'a>(call: &'a Call) -> Res<&'a List> {
     match call.value(0)? {
         Value::List(list) => Ok(list),
-        _ => Err(invalid("its first input is not a tensor list")),
+        _ => Err(not_a_list()),
     }
 }
 
@@ -277,14 +281,15 @@ fn list<'a>(call: &'a Call) -> Res<&'a List> {
 fn take_list(call: &mut Call) -> Res<List> {
     match call.take(0) {
         Value::List(list) => Ok(Arc::unwrap_or_clone(list)),
-        _ => Err(invalid("its first input is not a tensor list")),
+        _ => Err(not_a_list()),
     }
 }
 
 /// Each row of one input with its index from another.
 fn indexed_rows(call: &Call, rows_at: usize, indexes_at: Option<usize>) -> Res<Vec<(i64, Tensor)>> {
     let tensor = call.tensor(rows_at)?;
-    call.machine.afford((tensor.dims().first().unwrap_or(&0) * 2 * size_of::<Tensor>()) as u64)?;
+    call.machine
+        .afford(*tensor.dims().first().unwrap_or(&0) as u64 * 2 * ITEM_OVERHEAD + tensor_bytes(tensor))?;
     let rows = moves::rows(tensor)?;
     let indexes = indexes_at.map_or_else(|| Ok((0..rows.len() as i64).collect()), |at| call.ints(at))?;
     require!(indexes.len() == rows.len(), "there are {} indices for {} rows", indexes.len(), rows.len());
@@ -369,7 +374,7 @@ fn write_array(call: &mut Call) -> Res<Vec<Value>> {
             );
             row = sum(&[earlier, &row])?;
         }
-        call.machine.held += tensor_bytes(&row);
+        call.machine.keep(tensor_bytes(&row))?;
         list.set(index, row, *grows, call.machine)?;
     }
     Ok(vec![flow()?])

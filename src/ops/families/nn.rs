@@ -3,7 +3,6 @@
 use super::prelude::*;
 use super::reduce::fold_axes;
 use super::window::is_channels_first;
-use crate::ops::Fact;
 
 pub static ROWS: &[Row] = &[
     op("Softmax LogSoftmax", |site| dims::at_least(site.shape(0), 1).map(|()| site.shape(0).clone())).run(
@@ -21,9 +20,7 @@ pub static ROWS: &[Row] = &[
         let known = both.dims().or(site.shape(0).dims().filter(|dims| dims.len() == 2));
         let &[rows, classes] = known.unwrap_or(&[None; 2]) else {
             let rank = known.map_or(0, <[Dim]>::len);
-            return Err(Fault::Conflict(format!(
-                "Shape must be broadcasted with rank 2, but is rank {rank}"
-            )));
+            return Err(conflict!("Shape must be broadcasted with rank 2, but is rank {rank}"));
         };
         site.set_from(0, [shape([rows]), shape([rows, classes])]);
         Ok(())
@@ -263,8 +260,9 @@ pub(super) fn fused_tail(call: &mut Call, mut out: Tensor) -> Res<Tensor> {
 
 /// Runs another op as part of this one, with its attrs and its output's shape.
 fn run_one(call: &mut Call, op: &str, inputs: Vec<Value>) -> Res<Tensor> {
-    let kernel = crate::ops::find(op).and_then(|row| row.kernel).ok_or(Fault::Unknown)?;
-    let outputs: Vec<Fact> = call.outputs.clone();
-    let results = Call { op, attrs: call.attrs, inputs, outputs, machine: call.machine }.run(kernel)?;
+    let row = crate::ops::find(op).ok_or(Fault::Unknown)?;
+
+    let results =
+        Call { op, attrs: call.attrs, inputs, outputs: call.outputs, machine: call.machine }.run(row)?;
     results.first().ok_or(Fault::Unknown)?.tensor().cloned()
 }

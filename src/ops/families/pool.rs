@@ -6,7 +6,8 @@ use super::window::{Layout, Window, slid};
 
 pub static ROWS: &[Row] = &[
     op("MaxPool AvgPool MaxPool3D AvgPool3D MaxPoolV2", pool_shape)
-        .run(|call| with_number!(call.dtype(), T => pool::<T>(call))),
+        .run(|call| with_number!(call.dtype(), T => pool::<T>(call)))
+        .copies(Widened),
     op("MaxPoolWithArgmax", pool_shape).run_many(with_argmax),
     like("MaxPoolGrad MaxPoolGradV2 MaxPoolGradWithArgmax FractionalMaxPoolGrad", "![n,h,w,c] -> [n,h,w,c]"),
     like("MaxPool3DGrad", "[n,d,h,w,c] -> [n,d,h,w,c]"),
@@ -23,7 +24,7 @@ pub fn pool_shape(site: &Site) -> Res<Shape> {
     let (sizes, strides) = match (site.op, site.ints(1).zip(site.ints(2))) {
         ("MaxPoolV2", Some(lists)) => lists,
         ("MaxPoolV2", None) => return site.beyond_importer().map(|()| shape([None; 4])),
-        _ => (site.attrs.ints("ksize")?.to_vec(), site.attrs.ints("strides")?.to_vec()),
+        _ => (site.attrs.ints("ksize")?.into(), site.attrs.ints("strides")?.into()),
     };
     let (slides, sizes) =
         (layout.slides(site.op, site.attrs, &strides)?, layout.list(site.op, "ksize", &sizes)?);
@@ -39,7 +40,7 @@ pub fn pool_shape(site: &Site) -> Res<Shape> {
 }
 
 fn pool<T: Number>(call: &mut Call) -> Res<Tensor> {
-    let layout = Layout::of(call.op, call.attrs)?;
+    let layout = Layout::for_kernel(call, 0)?;
     let list = |index, name| match call.op {
         "MaxPoolV2" => call.ints(index),
         _ => Ok(call.attrs.ints(name)?.into()),

@@ -26,9 +26,7 @@ pub static ROWS: &[Row] = &[
     each("QuantizedMatMul", |site| with_range(site, linalg::product_shape)).costs(linalg::cost),
     each("QuantizedMaxPool QuantizedAvgPool", |site| with_range(site, pool::pool_shape)),
     each("QuantizedResizeBilinear", |site| with_range(site, image::resized)),
-    each("QuantizedAdd QuantizedMul", |site| {
-        with_range(site, |site| dims::broadcast(site.shape(0), site.shape(1)))
-    }),
+    each("QuantizedAdd QuantizedMul", |site| with_range(site, super::elementwise::broadcast)),
     each("QuantizedConcat", |site| {
         with_range(site, |site| {
             let parts: Vec<_> = (1..=site.inputs.len() / 3).map(|index| site.shape(index)).collect();
@@ -39,7 +37,7 @@ pub static ROWS: &[Row] = &[
     like("QuantizeAndDequantize FakeQuantWithMinMaxArgsGradient", "A -> A"),
     like("FakeQuantWithMinMaxArgs", "A -> A").run(fake_quant),
     like("FakeQuantWithMinMaxVars", "A [] [] -> A").run(fake_quant),
-    like("FakeQuantWithMinMaxVarsPerChannel", "[A,c] [c] [c] -> [A,c]").run(fake_quant),
+    like("FakeQuantWithMinMaxVarsPerChannel", "A [c] [c] -> A").run(fake_quant),
     like("FakeQuantWithMinMaxVarsGradient", "A A [] [] -> A []"),
     like("FakeQuantWithMinMaxVarsPerChannelGradient", "!A A B B -> A B"),
 ];

@@ -12,8 +12,8 @@ pub static ROWS: &[Row] = &[
     }),
     op("ArgMax ArgMin", arg_shape)
         .run(|call| with_number!(call.tensor(0)?.dtype(), T => arg_best::<T>(call))),
-    op("TopKV2", |site| top_shape(site, site.size(1)?)).run_many(top),
-    op("TopK", |site| top_shape(site, Some(site.attrs.int("k")?))).run_many(top),
+    op("TopKV2", |site| top_shape(site, site.size(1)?)).run_many(top).copies(Bytes(32, 0, 24)),
+    op("TopK", |site| top_shape(site, Some(site.attrs.int("k")?))).run_many(top).copies(Bytes(32, 0, 24)),
     like("InTopK InTopKV2", "[n,?] [n] -> [n]").run(in_top),
     like("NthElement", "[A,?] -> A"),
     like("Cumsum Cumprod", "A -> A").run(|call| with_number!(call.dtype(), T => accumulate::<T>(call))),
@@ -37,9 +37,8 @@ pub static ROWS: &[Row] = &[
 fn marked(axes: &[i64], rank: usize) -> Res<Vec<bool>> {
     let mut is_marked = vec![false; rank];
     for &axis in axes {
-        let at = dims::axis_in(axis, rank);
-        agree!(at.is_some(), "Invalid reduction dimension {axis} for input with {rank} dimensions.");
-        is_marked[at.unwrap_or(0)] = true;
+        let refusal = || conflict!("Invalid reduction dimension {axis} for input with {rank} dimensions.");
+        is_marked[dims::axis_in(axis, rank).ok_or_else(refusal)?] = true;
     }
     Ok(is_marked)
 }
@@ -121,17 +120,16 @@ pub fn extreme<T: Number>(dtype: DType, wide: T) -> T {
 
 fn arg_shape(site: &Site) -> Res<Shape> {
     site.ranked::<0>(1)?;
-    let mut out = site.dims(0)?.to_vec();
+    let mut out = Dims::from_slice(site.dims(0)?);
     let rank = out.len();
     let Some(axis) = site.int(1).filter(|_| rank > 1) else {
         return Ok(shape(vec![None; rank.saturating_sub(1)]));
     };
-    let at = dims::axis_in(axis, rank);
-    agree!(
-        at.is_some(),
-        "Dimension ({axis}) must be in the range [-{rank}, {rank}), where {rank} is the number of dimensions in the input."
-    );
-    out.remove(at.unwrap_or(0));
+    out.remove(dims::axis_in(axis, rank).ok_or_else(|| {
+        conflict!(
+            "Dimension ({axis}) must be in the range [-{rank}, {rank}), where {rank} is the number of dimensions in the input."
+        )
+    })?);
     Ok(shape(out))
 }
 
@@ -155,7 +153,7 @@ fn arg_best<T: Number>(call: &Call) -> Res<Tensor> {
 }
 
 fn top_shape(site: &Site, count: Dim) -> Res<Shape> {
-    let mut out = site.at_least(0, 1)?.to_vec();
+    let mut out = Dims::from_slice(site.at_least(0, 1)?);
     if let Some((size, count)) = out.pop().flatten().zip(count) {
         agree!(size >= count, "input must have last dimension >= k = {count} but is {size}");
     }

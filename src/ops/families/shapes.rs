@@ -5,22 +5,24 @@ use crate::ops::call::as_inferred;
 use crate::tensor::Data;
 
 pub static ROWS: &[Row] = &[
-    each("Shape ShapeN", shape_of).run_many(as_inferred).folds(Fold::Never),
+    each("Shape ShapeN", shape_of).run_many(as_inferred).copies(Shared).folds(Fold::Never),
     each("Rank", |site| {
         site.set_scalar(0, site.shape(0).rank().map(|rank| rank as i64));
         Ok(())
     })
     .run_many(as_inferred)
+    .copies(Shared)
     .folds(Fold::Never),
     each("Size", |site| {
         site.set_scalar(0, site.shape(0).elements().map(|count| count as i64));
         Ok(())
     })
     .run_many(as_inferred)
+    .copies(Shared)
     .folds(Fold::Never),
-    op("Reshape", reshape).run(keep).folds(Fold::Moves(0)),
-    op("ExpandDims", expand_dims).run(keep).folds(Fold::Moves(0)),
-    op("Squeeze", squeeze).run(keep).folds(Fold::Moves(0)),
+    op("Reshape", reshape).run(keep).copies(Shared).folds(Fold::Moves(0)),
+    op("ExpandDims", expand_dims).run(keep).copies(Shared).folds(Fold::Moves(0)),
+    op("Squeeze", squeeze).run(keep).copies(Shared).folds(Fold::Moves(0)),
     op("Bitcast", bitcast).run(|call| {
         let bytes = call.tensor(0)?.data().as_bytes().ok_or_else(|| invalid("strings cannot be bitcast"))?;
         let data = Data::from_bytes(call.dtype(), call.count()?, |out| {
@@ -29,13 +31,20 @@ pub static ROWS: &[Row] = &[
         });
         Ok(Tensor::from_data(call.dtype(), call.dims()?, data?)?)
     }),
-    like("ZerosLike", "A -> A").run_many(|call| match call.take(0) {
-        Value::List(list) => Ok(vec![super::lists::emptied(&list).into()]),
-        _ => Ok(vec![zeros(call.dtype(), call.dims()?)?.into()]),
-    }),
-    op("Fill", fill).run(|call| moves::broadcast_to(call.tensor(1)?, &call.dims()?)).folds(Fold::Moves(1)),
+    like("ZerosLike", "A -> A")
+        .run_many(|call| match call.take(0) {
+            Value::List(list) => Ok(vec![super::lists::emptied(&list).into()]),
+            _ => Ok(vec![zeros(call.dtype(), call.dims()?)?.into()]),
+        })
+        .copies(MOVED),
+    op("Fill", fill)
+        .run(|call| moves::broadcast_to(call.tensor(1)?, &call.dims()?))
+        .copies(MOVED)
+        .folds(Fold::Moves(1)),
     like("Empty", "-> #0").run(|call| zeros(call.dtype(), call.dims()?)),
-    op("BroadcastTo", broadcast_to).run(|call| moves::broadcast_to(call.tensor(0)?, &call.dims()?)),
+    op("BroadcastTo", broadcast_to)
+        .run(|call| moves::broadcast_to(call.tensor(0)?, &call.dims()?))
+        .copies(MOVED),
     op("Range", range).run(|call| {
         with_number!(call.dtype(), T => {
             let (start, step) = (call.scalar::<T>(0)?, call.scalar::<T>(2)?);
@@ -58,9 +67,13 @@ pub static ROWS: &[Row] = &[
         Ok(())
     })
     .run_many(as_inferred)
+    .copies(Shared)
     .folds(Fold::Never),
-    each("BroadcastGradientArgs", broadcast_gradient_args).run_many(as_inferred).folds(Fold::Never),
-    each("ConcatOffset", concat_offset).run_many(as_inferred).folds(Fold::Never),
+    each("BroadcastGradientArgs", broadcast_gradient_args)
+        .run_many(as_inferred)
+        .copies(Shared)
+        .folds(Fold::Never),
+    each("ConcatOffset", concat_offset).run_many(as_inferred).copies(Shared).folds(Fold::Never),
 ];
 
 fn keep(call: &mut Call) -> Res<Tensor> {
@@ -87,10 +100,11 @@ fn reshape(site: &Site) -> Res<Shape> {
         _ => site.spelt(1)?,
     };
     let Some(out) = wanted.dims() else { return Ok(wanted) };
-    let (mut out, Some(count)) = (out.to_vec(), site.shape(0).elements().map(|count| count as i64)) else {
+    let (mut out, Some(count)) = (Dims::from_slice(out), site.shape(0).elements().map(|count| count as i64))
+    else {
         return Ok(wanted);
     };
-    let rest: Vec<_> = out.iter().copied().filter(Dim::is_some).collect();
+    let rest: Dims = out.iter().copied().filter(Dim::is_some).collect();
     match (out.len() - rest.len(), dims::product(&rest)) {
         (0, Some(fixed)) => {
             agree!(
@@ -111,13 +125,15 @@ fn reshape(site: &Site) -> Res<Shape> {
 fn expand_dims(site: &Site) -> Res<Shape> {
     let count = site.ints(1).map_or(1, |all| all.len());
     agree!(count == 1, "'dim' input must be a tensor with a single value");
-    let mut out = site.dims(0)?.to_vec();
+    let mut out = Dims::from_slice(site.dims(0)?);
     let Some(axis) = site.int(1) else {
         return site.beyond_importer().map(|()| dims::of_rank(Some(out.len() as i64 + 1)));
     };
     let (rank, at) = (out.len() as i64, dims::axis_in(axis, out.len() + 1));
-    agree!(at.is_some(), "dim {axis} not in the interval [{}, {rank}].", -rank - 1);
-    out.insert(at.unwrap_or(0), Some(1));
+    out.insert(
+        at.ok_or_else(|| conflict!("dim {axis} not in the interval [{}, {rank}].", -rank - 1))?,
+        Some(1),
+    );
     Ok(shape(out))
 }
 
@@ -129,9 +145,8 @@ fn squeeze(site: &Site) -> Res<Shape> {
     }
     let (rank, mut is_gone) = (given.len(), vec![false; given.len()]);
     for (index, &axis) in axes.iter().enumerate() {
-        let at = dims::axis_in(axis, rank);
-        agree!(at.is_some(), "squeeze_dims[{index}] not in [-{rank},{rank}).");
-        is_gone[at.unwrap_or(0)] = true;
+        let refusal = || conflict!("squeeze_dims[{index}] not in [-{rank},{rank}).");
+        is_gone[dims::axis_in(axis, rank).ok_or_else(refusal)?] = true;
     }
     for (axis, size) in (0..rank).filter(|&axis| is_gone[axis]).filter_map(|axis| Some((axis, given[axis]?)))
     {
@@ -142,7 +157,7 @@ fn squeeze(site: &Site) -> Res<Shape> {
 
 fn bitcast(site: &Site) -> Res<Shape> {
     let width = |attr| site.attrs.dtype(attr)?.width().ok_or_else(|| invalid("the dtype has no fixed width"));
-    let (from, to, mut out) = (width("T")? as i64, width("type")? as i64, site.dims(0)?.to_vec());
+    let (from, to, mut out) = (width("T")? as i64, width("type")? as i64, Dims::from_slice(site.dims(0)?));
     if from > to {
         out.push(Some(from / to));
     } else if from < to {
@@ -173,7 +188,7 @@ fn broadcast_to(site: &Site) -> Res<Shape> {
 
 fn range(site: &Site) -> Res<Shape> {
     for (index, name) in ["start", "limit", "delta"].into_iter().enumerate() {
-        site.ranked::<0>(index).map_err(|why| Fault::Conflict(format!("{why}\n\t for '{name}'")))?;
+        site.ranked::<0>(index).map_err(|why| conflict!("{why}\n\t for '{name}'"))?;
     }
     let value = |index| Some(*site.input(index).whole()?.first()?);
     let (Some(start), Some(limit), Some(delta)) = (value(0), value(1), value(2)) else {
@@ -199,7 +214,7 @@ fn one_hot_axis(axis: i64, rank: usize) -> Res<usize> {
 }
 
 fn one_hot(site: &Site) -> Res<Shape> {
-    let (depth, mut out) = (site.size(1)?, site.dims(0)?.to_vec());
+    let (depth, mut out) = (site.size(1)?, Dims::from_slice(site.dims(0)?));
     out.insert(one_hot_axis(site.attrs.int("axis")?, out.len() + 1)?, depth);
     Ok(shape(out))
 }

@@ -4,8 +4,8 @@ use super::prelude::*;
 use crate::schema::Attrs;
 
 pub static ROWS: &[Row] = &[
-    op("Slice", slice).run(run_slice).folds(Fold::Moves(0)),
-    op("StridedSlice", strided_slice).run(run_strided_slice).folds(Fold::Moves(0)),
+    op("Slice", slice).run(run_slice).copies(MOVED).folds(Fold::Moves(0)),
+    op("StridedSlice", strided_slice).run(run_strided_slice).copies(MOVED).folds(Fold::Moves(0)),
     like("StridedSliceGrad", "-> #0").run(|call| write_slice(call, zeros(call.dtype(), call.dims()?)?)),
     like("TensorStridedSliceUpdate", "A -> A").run(|call| write_slice(call, call.tensor(0)?.clone())),
     like("StridedSliceAssign", "A -> A"),
@@ -18,10 +18,10 @@ fn slice(site: &Site) -> Res<Shape> {
     let given = dims::ranked(site.shape(0), count.or(site.shape(0).rank()).ok_or(Fault::Unknown)?)?;
     let dim = |(axis, whole): (usize, Dim)| match site.element(2, axis) {
         Some(-1) => dims::sub(whole, site.element(1, axis)),
-        Some(size @ ..-1) => Err(Fault::Conflict(format!(
+        Some(size @ ..-1) => Err(conflict!(
             "Out of bounds slicing on dimension {axis} of length {}: sizes vector cannot be < -1, but was {size}",
             whole.unwrap_or(-1)
-        ))),
+        )),
         size => Ok(size),
     };
     given.into_iter().enumerate().map(dim).collect()

@@ -31,7 +31,7 @@ pub static ROWS: &[Row] = &[
         let count = indices.dims().first().copied().unwrap_or(1);
         let (places, run) = locate_nd(&indices.reshaped([count, dims.len()])?, &dims)?;
         overwrite(
-            &moves::broadcast_to(call.tensor(3)?, &dims)?,
+            moves::broadcast_to(call.tensor(3)?, &dims)?,
             &places,
             run,
             &moves::broadcast_to(call.tensor(2)?, &[count])?,
@@ -39,7 +39,7 @@ pub static ROWS: &[Row] = &[
     }),
     like("SparseReshape", "[n,?] [?] [r] -> [n,r] [r]").run_many(reshape),
     like("SparseReorder", "[n,r] [m] [?] -> [n,r] [m]"),
-    like("SparseFillEmptyRows", "![n,r] [n] [r] [] -> [?,r] [?] [#2.0] [n]").run_many(fill_empty_rows),
+    like("SparseFillEmptyRows", "![n,?] [n] [r] [] -> [?,r] [?] [#2.0] [n]").run_many(fill_empty_rows),
     like("SparseFillEmptyRowsGrad", "[n] [?] -> [n] []"),
     like("SparseAdd", "!_ _ [r] -> [?,r] [?] [r]"),
     like("SparseSlice", "~_ _ [r] -> [?,r] [?] [r]"),
@@ -160,6 +160,7 @@ fn reshape(call: &mut Call) -> Res<Vec<Value>> {
 /// Gives each row that has no entry one with the default value, and sorts the entries by row.
 fn fill_empty_rows(call: &mut Call) -> Res<Vec<Value>> {
     let (given, rank, rows) = (call.ints(0)?, call.tensor(2)?.len(), call.dims_of(2)?[0]);
+    dims::exactly(Some(call.tensor(0)?.dims()[1] as i64), rank as i64)?;
     call.machine.afford_tensor(DType::INT64, &[rows, rank + 3])?;
     let (count, mut entries) = (call.tensor(1)?.len(), vec![Vec::new(); rows]);
     for (entry, index) in given.chunks(rank).enumerate() {

@@ -3,6 +3,7 @@
 use super::gather::keys;
 use super::prelude::*;
 use crate::ops::Resource;
+use crate::ops::value::tensor_bytes;
 
 pub static ROWS: &[Row] = &[
     like(
@@ -112,7 +113,7 @@ fn join_along(call: &mut Call) -> Res<Tensor> {
     let order: Vec<_> =
         (0..rank).filter(|axis| !joined.contains(axis)).chain(joined.iter().copied()).collect();
     require!(order.len() == rank, "an axis is listed twice");
-    call.machine.afford_tensor(DType::UINT8, &[input.len(), separator.len()])?;
+    call.machine.afford(tensor_bytes(input).saturating_add((input.len() * separator.len()) as u64))?;
     let (moved, run) = (moves::transpose(input, &order)?, input.len() / call.count()?);
     let all = strings(&moved)?;
     Ok(Tensor::from_vec(
@@ -144,7 +145,13 @@ fn not_a_table() -> Fault {
 }
 
 fn fill_table(call: &mut Call) -> Res<Vec<Value>> {
-    let Resource::Table(rows, held) = &mut *call.value(0)?.resource()? else { return Err(not_a_table()) };
+    // A key takes its bytes, and an entry in a map that is at worst under half full while it grows.
+    const ENTRY: u64 = 128;
+    let table = call.take(0);
+    let Resource::Table(rows, held) = &mut *table.resource()? else { return Err(not_a_table()) };
+    let (names, values) = (call.tensor(1)?, call.tensor(2)?);
+    call.machine.keep(tensor_bytes(names) + tensor_bytes(values) + ENTRY * names.len() as u64)?;
+    call.machine.afford(held.as_ref().map_or(0, tensor_bytes))?;
     let (names, values) = (keys(call.tensor(1)?), call.tensor(2)?);
     require!(values.len() == names.len(), "there is no kernel for a table whose values are not scalars");
     if call.op.contains("Import") {
@@ -168,5 +175,5 @@ fn find(call: &mut Call) -> Res<Tensor> {
         .collect();
     let missing: Vec<_> = (0..picks.len()).filter(|&at| picks[at] == moves::NOTHING).collect();
     let defaults = moves::broadcast_to(default, &[missing.len()])?;
-    super::gather::overwrite(&moves::take(values, &picks, 1, dims)?, &missing, 1, &defaults)
+    super::gather::overwrite(moves::take(values, &picks, 1, dims)?, &missing, 1, &defaults)
 }

@@ -14,11 +14,14 @@ pub static ROWS: &[Row] = &[
         let whole = compile(&format!("^(?:{})$", from_re2(argument(call, 1, "pattern")?)))?;
         call.finish(strings(call.tensor(0)?)?.iter().map(|text| i64::from(whole.is_match(text))).collect())
     }),
-    op("Substr", |site| dims::broadcast(site.shape(0), site.shape(1))).run(substring),
+    op("Substr", super::elementwise::broadcast).run(substring).copies(Bytes(8, 0, 32)),
     like("AsString", "A -> A").run(as_string),
     like("StringSplit StringSplitV2", "[?] [] -> [?,2] [?] [2]").run_many(split),
-    like("StringNGrams", "![?] [n] -> [?] [n]").run_many(ngrams),
+    like("StringNGrams", "![?] [n] -> [?] [n]").run_many(ngrams).copies(Bytes(32, 48, 8)),
 ];
+
+/// The most that a string and its indices take in vectors that grow, besides its text.
+const TOKEN_BYTES: u64 = 128;
 
 /// New strings, which count against the limit on memory as they are made.
 #[derive(Default)]
@@ -29,7 +32,7 @@ struct Made {
 
 impl Made {
     fn push(&mut self, call: &Call, text: Vec<u8>) -> Res<()> {
-        self.bytes += (text.len() + size_of::<Vec<u8>>()) as u64;
+        self.bytes += text.len() as u64 + TOKEN_BYTES;
         self.all.push(text);
         call.machine.task.advance(0)?;
         call.machine.afford(self.bytes)
@@ -38,7 +41,7 @@ impl Made {
 
 /// The first output, from its string at each index.
 fn make(call: &Call, one: &dyn Fn(usize) -> Res<Vec<u8>>) -> Res<Tensor> {
-    let mut made = Made::default();
+    let mut made = Made { all: Vec::with_capacity(call.count()?), bytes: 0 };
     (0..call.count()?).try_for_each(|at| made.push(call, one(at)?))?;
     Ok(Tensor::from_vec(call.dims()?, made.all)?)
 }
@@ -222,6 +225,7 @@ fn split(call: &mut Call) -> Res<Vec<Value>> {
     let (mut made, mut indices, mut longest) = (Made::default(), Vec::new(), 0);
     let is_kept = |token: &&[u8]| !(token.is_empty() && call.flag("skip_empty"));
     for (row, text) in (0i64..).zip(all) {
+        call.machine.afford(made.bytes + (text.len() * 3 * size_of::<&[u8]>()) as u64)?;
         let tokens = match call.op {
             "StringSplitV2" => cut(text, separator, most),
             _ if separator.is_empty() || text.is_empty() => text.chunks(1).collect(),

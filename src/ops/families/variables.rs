@@ -18,7 +18,9 @@ pub static ROWS: &[Row] = &[
         site.set_handle(0, [(site.attrs.dtype("dtype")?, site.attrs.shape("shape")?)]);
         Ok(())
     }),
-    op("ReadVariableOp", |site| held(site, "dtype")).run_many(|call| Ok(vec![call.take(0).read()?])),
+    op("ReadVariableOp", |site| held(site, "dtype"))
+        .run_many(|call| Ok(vec![call.take(0).read()?]))
+        .copies(Shared),
     each("VariableShape", |site| {
         match site.input(0).held_shape().dims() {
             Some(dims) if site.is_precise() => site.set_vector(0, dims),
@@ -55,12 +57,7 @@ pub static ROWS: &[Row] = &[
     like("DisableCopyOnRead", "->").run_many(|_| Ok(Vec::new())),
     like("CountUpTo", "[] -> []"),
     like("ResourceCountUpTo", "-> []"),
-    op("ScatterUpdate ScatterAdd ScatterSub ScatterMul ScatterDiv ScatterMin ScatterMax", |site| {
-        if site.shape(2).rank() != Some(0) {
-            dims::merge(site.shape(2), &dims::chain(site.shape(1), &dims::skip(site.shape(0), 1)))?;
-        }
-        Ok(site.shape(0).clone())
-    }),
+    like("ScatterUpdate ScatterAdd ScatterSub ScatterMul ScatterDiv ScatterMin ScatterMax", "A -> A"),
     like(
         "DestroyTemporaryVariable ScatterNdUpdate ScatterNdAdd ScatterNdSub SparseApplyAdadelta
          SparseApplyAdagrad SparseApplyAdagradV2 SparseApplyAdagradDA SparseApplyCenteredRMSProp
@@ -99,17 +96,13 @@ fn held(site: &Site, attr: &str) -> Res<Shape> {
 
 /// `roles` has a `v` for each input that is shaped like the variable, and an `s` for each scalar.
 fn update(site: &Site, roles: &str) -> Res<Shape> {
+    // The importer holds the gradient against a resource variable for only two optimizers.
+    let is_held = matches!(site.op, "ResourceApplyGradientDescent" | "ResourceApplyProximalAdagrad");
+    let skips_gradient = !site.is_precise() && site.op.starts_with("Resource") && !is_held;
     roles.bytes().enumerate().try_fold(Shape::UNKNOWN, |so_far, (index, role)| {
         match (role, site.input(index)) {
             (b's', _) => site.ranked::<0>(index).map(|_| so_far),
-            // The importer does not hold a resource's gradient against its variable.
-            _ if !site.is_precise()
-                && site.op.starts_with("Resource")
-                && !site.op.contains("Adam")
-                && index > 0 =>
-            {
-                Ok(so_far)
-            }
+            (_, gradient) if gradient.dtype != DType::RESOURCE && skips_gradient => Ok(so_far),
             (_, handle) if handle.dtype == DType::RESOURCE => dims::merge(&so_far, &handle.held_shape()),
             (_, input) => dims::merge(&so_far, &input.shape),
         }

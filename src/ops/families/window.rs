@@ -1,12 +1,17 @@
 //! The geometry that convolutions and pools share: layouts, strides and padding.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::prelude::*;
 use crate::schema::Attrs;
 
+/// One item for each dim.
+type PerDim<T> = SmallVec<[T; 6]>;
+
 pub fn is_channels_first(attrs: Attrs) -> Res<bool> {
     match attrs.str("data_format").unwrap_or("NHWC") {
-        "NHWC" | "NDHWC" => Ok(false),
-        "NCHW" | "NCDHW" => Ok(true),
+        "NHWC" | "NDHWC" | "CHANNELS_LAST" => Ok(false),
+        "NCHW" | "NCDHW" | "CHANNELS_FIRST" => Ok(true),
         other => Err(invalid(format!("the data format {other} is not supported"))),
     }
 }
@@ -78,12 +83,22 @@ pub struct Layout {
 
 impl Layout {
     pub fn of(op: &str, attrs: Attrs) -> Res<Self> {
-        Ok(Self { is_channels_first: is_channels_first(attrs)?, rank: if op.contains("3D") { 5 } else { 4 } })
+        let is_volume = op.contains("3D") || op == "Conv" && attrs.ints("strides")?.len() == 5;
+        Ok(Self { is_channels_first: is_channels_first(attrs)?, rank: if is_volume { 5 } else { 4 } })
+    }
+
+    /// As [`Self::of`], with memory set aside for reordering this input and the output.
+    pub fn for_kernel(call: &mut Call, input: usize) -> Res<Self> {
+        let layout = Self::of(call.op, call.attrs)?;
+        if layout.is_channels_first {
+            call.reserve(call.dtype(), &[call.tensor(input)?.len() + call.count()?])?;
+        }
+        Ok(layout)
     }
 
     /// Puts one item for each dim into the order batch, space, channels.
-    pub fn to_last<T: Copy>(self, items: &[T]) -> Vec<T> {
-        let mut items = items.to_vec();
+    pub fn to_last<T: Copy>(self, items: &[T]) -> PerDim<T> {
+        let mut items = PerDim::from_slice(items);
         if self.is_channels_first {
             items[1..].rotate_left(1);
         }
@@ -91,7 +106,7 @@ impl Layout {
     }
 
     /// The inverse of [`Self::to_last`].
-    pub fn restore<T>(self, mut items: Vec<T>) -> Vec<T> {
+    pub fn restore<T>(self, mut items: PerDim<T>) -> PerDim<T> {
         if self.is_channels_first {
             items[1..].rotate_right(1);
         }
@@ -111,12 +126,12 @@ impl Layout {
 
     /// The first output, from elements that have their channels last.
     pub fn output<T: Number>(self, call: &Call, elements: Vec<T>) -> Res<Tensor> {
-        let tensor = narrow(elements, call.dtype(), self.to_last(&call.dims()?))?;
-        moves::transpose(&tensor, &self.restore(Vec::from_iter(0..self.rank)))
+        let tensor = narrow(elements, call.dtype(), self.to_last(&call.dims()?).to_vec())?;
+        moves::transpose(&tensor, &self.restore((0..self.rank).collect()))
     }
 
     /// A list with one positive entry for each dim, with the channels last.
-    pub fn list(self, op: &str, name: &str, list: &[i64]) -> Res<Vec<i64>> {
+    pub fn list(self, op: &str, name: &str, list: &[i64]) -> Res<PerDim<i64>> {
         let (rank, found) = (self.rank, list.len());
         agree!(
             found == rank,
@@ -130,15 +145,17 @@ impl Layout {
     }
 
     /// How the window moves along each spatial axis.
-    pub fn slides(self, op: &str, attrs: Attrs, strides: &[i64]) -> Res<Vec<Slide>> {
+    pub fn slides(self, op: &str, attrs: Attrs, strides: &[i64]) -> Res<PerDim<Slide>> {
         let strides = self.list(op, "stride", strides)?;
-        let dilations = match attrs.ints("dilations").or_else(|_| attrs.ints("rates")) {
-            Ok(dilations) => self.list(op, "dilation", dilations)?,
-            Err(_) => vec![1; self.rank],
+        let dilations = match attrs.ints(if attrs.get("rates").is_some() { "rates" } else { "dilations" }) {
+            Ok(dilations) if !(op == "Conv" && dilations.is_empty()) => {
+                self.list(op, "dilation", dilations)?
+            }
+            _ => smallvec![1; self.rank],
         };
         let edges = match attrs.str("padding")? {
-            "SAME" => vec![None; self.rank],
-            "VALID" => vec![Some((0, 0)); self.rank],
+            "SAME" => smallvec![None; self.rank],
+            "VALID" => smallvec![Some((0, 0)); self.rank],
             _ => {
                 let edges = attrs.ints("explicit_paddings")?;
                 let is_sound =
@@ -154,7 +171,7 @@ impl Layout {
 }
 
 /// The dims after a window of these `sizes` has slid over an input with its channels last.
-pub fn slid(input: &[Dim], slides: &[Slide], sizes: &[Dim], channels: Dim) -> Res<Vec<Dim>> {
+pub fn slid(input: &[Dim], slides: &[Slide], sizes: &[Dim], channels: Dim) -> Res<Dims> {
     let space =
         slides.iter().zip(&input[1..]).zip(sizes).map(|((slide, &length), &size)| slide.places(length, size));
     [Ok(input[0])].into_iter().chain(space).chain([Ok(channels)]).collect()
