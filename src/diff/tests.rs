@@ -156,7 +156,8 @@ fn objects_are_paired_by_name_whatever_their_numbers() {
         nodes[0] = format!(
             "children [{{ node_id: {w} local_name: 'w' }}, {{ node_id: {v} local_name: '{name}' }}, {{ node_id: {f} local_name: 'f' }}]"
         );
-        (nodes[w], nodes[v]) = (format!("variable {{ trainable: {trainable} }}"), "variable {}".into());
+        (nodes[w], nodes[v]) =
+            (format!("variable {{ trainable: {trainable} name: 'w' }}"), "variable {}".into());
         nodes[f] = format!("function {{ concrete_functions: 'f_{serial}' }}");
         let (nodes, captured) = (nodes.join("} nodes {"), if captures_w { w } else { v });
         meta_graph(&format!(
