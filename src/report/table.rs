@@ -40,23 +40,30 @@ impl Cell {
     fn write(&self, out: &mut Text, indent: usize, column: usize, later: &[Self]) {
         let is_first = out.column() <= indent;
         let least = if is_first { indent } else { out.column() + 2 };
-        let (column, edge, width) = (column.max(least), out.look.width, self.width());
-        if !out.look.is_screen || column + width <= edge {
-            out.pad_to(column).put(self.tone, &self.text);
+        let start = column.max(least);
+        if !out.look.is_screen {
+            out.pad_to(start).put(self.tone, &self.text);
             return;
         }
-        let first_word = printable(self.text.split(' ').next().unwrap_or_default()).width();
-        if column + first_word.max(NARROWEST_PROSE) <= edge {
-            out.pad_to(column);
-        } else if is_first || least + width <= edge {
+        let (edge, width) = (out.look.width, self.width());
+        let rest: usize =
+            later.iter().filter(|cell| !cell.text.is_empty()).map(|cell| cell.width() + 2).sum();
+        // The rest of the row would fit in its columns, but for a long cell before it.
+        let is_pushed_out = least + width + rest > edge && column + width + rest <= edge;
+        let first_word = || printable(self.text.split(' ').next().unwrap_or_default()).width();
+        if !is_pushed_out && start + width.min(first_word().max(NARROWEST_PROSE)) <= edge {
+            out.pad_to(start);
+        } else if is_first || !is_pushed_out && least + width <= edge {
             out.pad_to(edge.saturating_sub(width).max(least));
         } else {
-            let rest: usize =
-                later.iter().filter(|cell| !cell.text.is_empty()).map(|cell| cell.width() + 2).sum();
             out.end();
-            out.pad_to(edge.saturating_sub(width + rest).max(indent + 4));
+            out.pad_to(edge.saturating_sub(width + rest).max(indent + 4).min(column));
         }
-        out.wrapped(self.tone, &self.text);
+        if out.column() + width <= edge {
+            out.put(self.tone, &self.text)
+        } else {
+            out.wrapped(self.tone, &self.text)
+        };
     }
 }
 
@@ -92,8 +99,13 @@ impl Table {
         let excess = (indent
             + widths.iter().filter(|&&width| width > 0).map(|width| width + 2).sum::<usize>())
         .saturating_sub(out.look.width.saturating_add(2));
-        if let Some(widest) = widths.split_last_mut().and_then(|(_, rest)| rest.iter_mut().max()) {
-            *widest = widest.saturating_sub(excess).max(NARROWEST_SQUEEZED.min(*widest));
+        let squeezed = widths.len().saturating_sub(1);
+        for _ in 0..excess {
+            if let Some(widest) =
+                widths[..squeezed].iter_mut().max().filter(|width| **width > NARROWEST_SQUEEZED)
+            {
+                *widest -= 1;
+            }
         }
         for row in &self.0 {
             let mut start = indent;
@@ -146,6 +158,13 @@ mod tests {
             assert!(text.split_whitespace().eq(ROWS.as_flattened().join(" ").split(' ')), "{text}");
             assert!(text.contains("float [?,224,224,64]"), "{text}");
         }
+    }
+
+    #[test]
+    fn after_a_long_name_the_columns_go_on_in_their_places() {
+        let text = written(Some(80));
+        let column = |word| text.lines().find_map(|line| line.find(word));
+        assert_eq!((column("Relu"), column("float [8]")), (column("Conv2D"), column("float [?")), "{text}");
     }
 
     #[test]

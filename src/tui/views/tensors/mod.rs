@@ -181,7 +181,7 @@ impl TensorsView {
             let flags =
                 [(bad.nan > 0, "NaN "), (bad.inf > 0, "inf "), (stored.tensor.is_err(), "unreadable ")];
             right.extend(flags.iter().filter(|flag| flag.0).map(|flag| (Tone::Error, flag.1.into())));
-            if *role == Role::Optimizer {
+            if *role == Role::Optimizer && area.width >= 50 {
                 right.push((Tone::Dim, "optimizer ".into()));
             }
             if let (Ok(tensor), 40..) = (&stored.tensor, area.width) {

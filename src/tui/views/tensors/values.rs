@@ -328,7 +328,8 @@ impl Values {
             let part = |(axis, at): (usize, &usize)| {
                 if is_whole && self.axes.contains(&Some(axis)) { ":".into() } else { at.to_string() }
             };
-            format!("[{}]", self.index.iter().enumerate().map(part).collect::<Vec<_>>().join(","))
+            let parts: Vec<_> = self.index.iter().enumerate().map(part).collect();
+            if parts.is_empty() { String::new() } else { format!("[{}]", parts.join(",")) }
         };
         match &self.picture {
             None => Default::default(),
@@ -338,7 +339,7 @@ impl Values {
             }
             Some(Picture::Numbers(window, rows)) => {
                 self.draw_numbers(window, rows, area, buffer, has_focus);
-                (format!("Values {}", spell(true)), spell(false))
+                (format!("Values {}", spell(true)).trim_end().into(), spell(false))
             }
             Some(Picture::Map(means, scale)) => {
                 draw_map(means, *scale, area, buffer);
