@@ -229,7 +229,7 @@ impl Span {
 /// A reused buffer over a [`Span`]. It reads further ahead the longer reads stay sequential, and
 /// little after a jump, so that skipping a payload costs one small read.
 #[derive(Debug)]
-pub struct Window<'a> {
+pub(crate) struct Window<'a> {
     span: &'a Span,
     buffer: Vec<u8>,
     held: Range<u64>,

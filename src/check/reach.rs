@@ -81,7 +81,7 @@ fn spread(graph: &Graph, calls: &[(NodeId, BodyId)], callers: &mut [Option<NodeI
     while let Some(&(caller, callee)) = pending.pop_front() {
         if callers[callee.index()].is_none() {
             callers[callee.index()] = Some(caller);
-            pending.extend(graph.body(callee).call_sites());
+            pending.extend(graph.body(callee).calls());
         }
     }
 }
@@ -91,7 +91,7 @@ impl Reach {
     pub fn new(model: &Model) -> Self {
         let graph = &model.graph;
         let mut callers = vec![None; graph.bodies().len()];
-        spread(graph, graph.top().call_sites(), &mut callers);
+        spread(graph, graph.top().calls(), &mut callers);
         let is_reached = callers.iter().enumerate().map(|(index, caller)| index == 0 || caller.is_some());
         Self { roots: roots(model), is_reached: is_reached.collect(), owners: OnceLock::new() }
     }
@@ -113,7 +113,7 @@ impl Reach {
                     }
                 }
             }
-            let mut top_calls = graph.top().call_sites().to_vec();
+            let mut top_calls = graph.top().calls().to_vec();
             let rank = |call: &(NodeId, BodyId)| roots[call.0.index()].unwrap_or(u32::MAX);
             top_calls.sort_by_key(rank);
             let mut callers = vec![None; graph.bodies().len()];

@@ -93,7 +93,7 @@ pub fn compare(comparer: &mut Comparer) -> Result<(), Cancelled> {
     if [0, 1].iter().all(|&side| pairer.unpaired(side).next().is_some()) {
         let calls = graphs.map(|graph| {
             Vec::from_iter(
-                graph.bodies().map(|body| body.call_sites().iter().map(|call| call.1).collect::<Vec<_>>()),
+                graph.bodies().map(|body| body.calls().iter().map(|call| call.1).collect::<Vec<_>>()),
             )
         });
         let called = [0, 1].map(|side| calls[side].iter().flatten().copied().collect::<HashSet<_>>());

@@ -25,7 +25,7 @@ pub fn compare(
     let in_top = |id: &NodeId| graph.top().ids().contains(&id.index());
     if !changed.iter().all(in_top) {
         changed.retain(in_top);
-        changed.extend(graph.top().call_sites().iter().map(|call| call.0));
+        changed.extend(graph.top().calls().iter().map(|call| call.0));
     }
     if changed.is_empty() {
         return Ok(Vec::new());

@@ -241,11 +241,7 @@ impl<'g> Body<'g> {
     }
 
     /// Each call in it: the calling node and the function called.
-    pub fn calls(self) -> Vec<(NodeId, BodyId)> {
-        self.call_sites().to_vec()
-    }
-
-    pub(crate) fn call_sites(self) -> &'g [(NodeId, BodyId)] {
+    pub fn calls(self) -> &'g [(NodeId, BodyId)] {
         let all = self.graph.calls.get_or_init(|| self.graph.find_calls());
         let place = |end: usize| all.partition_point(|call| call.0.index() < end);
         &all[place(self.ids().start)..place(self.ids().end)]

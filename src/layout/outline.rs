@@ -105,11 +105,11 @@ fn trace_calls(model: &Model) -> Vec<(NodeId, BodyId)> {
     let served = served_nodes(model)
         .into_iter()
         .flat_map(|node| node.kind().callees().into_iter().map(move |callee| (node.id(), callee)));
-    for mut pending in [served.collect(), VecDeque::from(graph.top().call_sites().to_vec())] {
+    for mut pending in [served.collect(), VecDeque::from(graph.top().calls().to_vec())] {
         while let Some((caller, callee)) = pending.pop_front() {
             if !std::mem::replace(&mut seen[callee.index()], true) {
                 calls.push((caller, callee));
-                pending.extend(graph.body(callee).call_sites());
+                pending.extend(graph.body(callee).calls());
             }
         }
     }

@@ -66,7 +66,7 @@ fn called_from(graph: &Graph, main: BodyId) -> Vec<bool> {
     let (mut is_called, mut pending) = (vec![false; graph.bodies().len()], vec![main]);
     while let Some(body) = pending.pop() {
         if !std::mem::replace(&mut is_called[body.index()], true) && is_called.len() > 1 {
-            pending.extend(graph.body(body).call_sites().iter().map(|call| call.1));
+            pending.extend(graph.body(body).calls().iter().map(|call| call.1));
         }
     }
     is_called

@@ -178,11 +178,11 @@ fn recursion(cx: &mut Context) {
         is_call && kind.attrs().bool("_disable_call_shape_inference") != Ok(true)
     };
     for cycle in find_cycles(bodies.len(), 1..bodies.len(), |index| {
-        bodies[index].call_sites().iter().map(|call| call.1.index())
+        bodies[index].calls().iter().map(|call| call.1.index())
     }) {
         let steps = cycle.iter().zip(cycle.iter().cycle().skip(1));
         let calls: Vec<_> = steps
-            .filter_map(|(&from, &to)| bodies[from].call_sites().iter().find(|call| call.1.index() == to))
+            .filter_map(|(&from, &to)| bodies[from].calls().iter().find(|call| call.1.index() == to))
             .map(|call| call.0)
             .collect();
         let name = |&index: &usize| bodies[index].name().unwrap_or_default();

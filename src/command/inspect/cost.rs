@@ -81,7 +81,7 @@ impl<'a> Costs<'a> {
             } else if self.functions[body.index()].is_none() {
                 self.functions[body.index()] = Some(Cost::default());
                 pending.push((body, true));
-                pending.extend(self.model.graph.body(body).call_sites().iter().map(|call| (call.1, false)));
+                pending.extend(self.model.graph.body(body).calls().iter().map(|call| (call.1, false)));
             }
         }
     }

@@ -61,8 +61,7 @@ impl Command for Functions {
         let (graph, reach) = (&model.graph, Reach::new(model));
         let callees = |body: BodyId, keep: &dyn Fn(NodeId) -> bool| {
             let mut seen = foldhash::HashSet::default();
-            let calls =
-                graph.body(body).call_sites().iter().filter(|call| keep(call.0) && seen.insert(call.1));
+            let calls = graph.body(body).calls().iter().filter(|call| keep(call.0) && seen.insert(call.1));
             calls.filter_map(|call| graph.body(call.1).name()).map(String::from).collect::<Vec<_>>()
         };
         let from_roots = reach.roots.iter().map(|root| {

@@ -61,7 +61,7 @@ fn returns(from: Node) -> Returns {
     let mut callers = vec![Vec::new(); graph.bodies().len()];
     graph
         .bodies()
-        .flat_map(|body| body.call_sites())
+        .flat_map(|body| body.calls())
         .for_each(|&(call, callee)| callers[callee.index()].push(call));
     let mut pending = vec![from.body()];
     while let Some(body) = pending.pop() {

@@ -9,7 +9,7 @@ use super::TensorType;
 use super::signatures::SignatureList;
 use crate::command::{Command, CommandError, Workspace};
 use crate::format::{Format, Model, Saved};
-use crate::graph::{Kind, NodeId, Port, Role};
+use crate::graph::{NodeId, Port, Role};
 use crate::infer::Inference;
 use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted, short_count, thousands};
 use crate::schema::Release;
@@ -164,16 +164,12 @@ impl Command for Summary {
         };
         let count = || {
             let counts = graph.kind_counts();
-            let by_kind = |name: fn(Kind) -> &str, count: fn(&[usize; 2]) -> usize| {
-                tally(graph.kinds().zip(&counts).map(|(kind, counts)| (name(kind), count(counts))))
-            };
-            let ops = [
-                by_kind(|kind| kind.op(), |counts| counts[0]),
-                by_kind(|kind| kind.op(), |counts| counts[1]),
-            ];
-            (ops, by_kind(|kind| kind.device(), |counts| counts[0] + counts[1]), model.size())
+            let kinds = || graph.kinds().zip(&counts);
+            let ops = [0, 1].map(|place| tally(kinds().map(|(kind, counts)| (kind.op(), counts[place]))));
+            let devices = kinds().map(|(kind, counts)| (kind.device(), counts[0] + counts[1]));
+            (ops, tally(devices.filter(|device| !device.0.is_empty())), model.size())
         };
-        let (roles, ([ops, function_ops], mut devices, size)) = side_by_side(graph.len(), find_ends, count);
+        let (roles, ([ops, function_ops], devices, size)) = side_by_side(graph.len(), find_ends, count);
         let end = |&node: &NodeId| End {
             node,
             role: roles.roles[node.index()],
@@ -207,7 +203,7 @@ impl Command for Summary {
                 .map(|node| node.name().into())
                 .collect(),
         };
-        devices.remove("");
+
         let producer = graph.versions().producer;
         let stated = model
             .meta
