@@ -11,13 +11,9 @@ use crate::proto::wire::{self, Located, WireError};
 use crate::source::{Span, Window};
 
 pub(super) fn link(bytes: &Span) -> Result<Linked, WireError> {
-    let attempt = |mends_names| {
-        let mut linker = Linker { mends_names, ..Linker::new(bytes) };
-        walk::walk(bytes, &mut linker).map(|_| linker.out)
-    };
-    // Checking all the names at once is far quicker than checking each, and they are nearly always ASCII.
-    let first = attempt(false)?;
-    Ok(if first.names.is_ascii() { first } else { attempt(true)? }.into_text())
+    let mut linker = Linker::new(bytes);
+    walk::walk(bytes, &mut linker)?;
+    Ok(linker.out)
 }
 
 fn as_utf8(text: &[u8]) -> Cow<'_, [u8]> {
@@ -32,16 +28,17 @@ struct Pending {
 }
 
 struct Linker {
-    out: Linked<Vec<u8>>,
+    out: Linked,
     body: LinkedBody,
     graph_len: u64,
-    /// Whether names that are not UTF-8 are made so.
-    mends_names: bool,
+
     /// The current function's.
     signature: Vec<u8>,
     pending: Vec<Pending>,
     pending_text: Vec<u8>,
-    /// Of the names that are stored but not yet in a table.
+    /// The names that are not yet in a table, back to back, and where each ends.
+    fresh: Vec<u8>,
+    fresh_ends: Vec<u32>,
     hashes: Vec<u64>,
 }
 
@@ -67,8 +64,9 @@ impl Visitor for Linker {
                     _ => {}
                 }
             }
-            self.store_name(name, input_count);
+            self.add_node(name, input_count);
         }
+        self.store_names();
         self.make_room(nodes.last().map_or(0, |node| node.1));
         self.index_names(false);
 
@@ -127,10 +125,12 @@ impl Linker {
             out: Linked::with_room(walk::likely_nodes(bytes)),
             body: LinkedBody::default(),
             graph_len: bytes.len(),
-            mends_names: false,
+
             signature: Vec::new(),
             pending: Vec::new(),
             pending_text: Vec::new(),
+            fresh: Vec::new(),
+            fresh_ends: Vec::new(),
             hashes: Vec::new(),
         }
     }
@@ -140,12 +140,29 @@ impl Linker {
     }
 
     #[inline]
-    fn store_name(&mut self, name: &[u8], inputs_end: usize) {
-        let name = if self.mends_names { &as_utf8(name) } else { name };
-        self.hashes.push(self.out.hasher.wide(name));
-        self.out.names.extend_from_slice(name);
-        self.out.name_bounds.push(self.out.names.len() as u32);
+    fn add_node(&mut self, name: &[u8], inputs_end: usize) {
+        self.fresh.extend_from_slice(name);
+        self.fresh_ends.push(self.fresh.len() as u32);
         self.out.input_bounds.push(inputs_end as u32);
+    }
+
+    /// Checking many names at once is far quicker than checking each, and they are nearly always ASCII.
+    fn store_names(&mut self) {
+        let (out, first) = (&mut self.out, self.body.ids.end);
+        if let Some(text) = str::from_utf8(&self.fresh).ok().filter(|text| text.is_ascii()) {
+            let before = out.names.len() as u32;
+            out.names.push_str(text);
+            out.name_bounds.extend(self.fresh_ends.iter().map(|end| before.wrapping_add(*end)));
+        } else {
+            for (&start, &end) in [0].iter().chain(&self.fresh_ends).zip(&self.fresh_ends) {
+                out.names.push_str(&String::from_utf8_lossy(&self.fresh[start as usize..end as usize]));
+                out.name_bounds.push(out.names.len() as u32);
+            }
+        }
+        self.hashes
+            .extend((first..).take(self.fresh_ends.len()).map(|id| out.hasher.wide(out.name_bytes(id))));
+        self.fresh.clear();
+        self.fresh_ends.clear();
     }
 
     /// Grows the top level's table seldom, by guessing from the bytes read how many nodes are to come.
@@ -203,10 +220,11 @@ impl Linker {
     fn close_body(&mut self) {
         let mut signature = std::mem::take(&mut self.signature);
         for arg_def in walk::arguments(&signature) {
-            self.store_name(wire::last_body(arg_def, 1).unwrap_or_default(), self.out.inputs.len());
+            self.add_node(wire::last_body(arg_def, 1).unwrap_or_default(), self.out.inputs.len());
         }
         signature.clear();
         self.signature = signature;
+        self.store_names();
         self.body.arg_count = self.hashes.len() as u32;
         self.index_names(true);
         self.resolve_pending();

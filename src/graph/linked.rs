@@ -26,9 +26,8 @@ pub(super) struct Peer {
     pub spelling: u32,
 }
 
-/// `Text` is bytes while names are being added.
-pub(super) struct Linked<Text = String> {
-    pub names: Text,
+pub(super) struct Linked {
+    pub names: String,
     /// Node `i` has the name between entries `i` and `i + 1`, and likewise its inputs.
     pub name_bounds: Vec<u32>,
     pub input_bounds: Vec<u32>,
@@ -49,7 +48,7 @@ pub(super) const PLAIN: u32 = 0;
 impl Linked {
     /// Just a top level with no nodes.
     pub fn empty() -> Self {
-        Self { bodies: vec![LinkedBody::default()], ..Linked::with_room(0).into_text() }
+        Self { bodies: vec![LinkedBody::default()], ..Linked::with_room(0) }
     }
 
     #[inline]
@@ -60,9 +59,7 @@ impl Linked {
     pub fn spelling(&self, id: u32) -> &str {
         str::from_utf8(self.spelled.get(id)).unwrap_or_default()
     }
-}
 
-impl Linked<Vec<u8>> {
     pub fn with_room(nodes: usize) -> Self {
         let bounds = || {
             let mut bounds = Vec::with_capacity(nodes + 1);
@@ -72,7 +69,7 @@ impl Linked<Vec<u8>> {
         let mut spelled = Interner::default();
         spelled.intern(b"");
         Self {
-            names: Vec::with_capacity(nodes * 48),
+            names: String::with_capacity(nodes * 48),
             name_bounds: bounds(),
             input_bounds: bounds(),
             inputs: Vec::with_capacity(nodes),
@@ -89,36 +86,6 @@ impl Linked<Vec<u8>> {
         |&id| self.hasher.wide(self.name_bytes(id))
     }
 
-    pub fn into_text(self) -> Linked {
-        let Linked {
-            names,
-            name_bounds,
-            input_bounds,
-            inputs,
-            spellings,
-            spelled,
-            peers,
-            bodies,
-            duplicates,
-            hasher,
-        } = self;
-        let names = String::from_utf8(names).unwrap_or_default();
-        Linked {
-            names,
-            name_bounds,
-            input_bounds,
-            inputs,
-            spellings,
-            spelled,
-            peers,
-            bodies,
-            duplicates,
-            hasher,
-        }
-    }
-}
-
-impl<Text: AsRef<[u8]>> Linked<Text> {
     #[inline]
     fn name_range(&self, id: u32) -> Range<usize> {
         let bounds = &self.name_bounds[id as usize..][..2];
@@ -127,7 +94,7 @@ impl<Text: AsRef<[u8]>> Linked<Text> {
 
     #[inline]
     pub fn name_bytes(&self, id: u32) -> &[u8] {
-        self.names.as_ref().get(self.name_range(id)).unwrap_or_default()
+        self.names.as_bytes().get(self.name_range(id)).unwrap_or_default()
     }
 
     /// A node and an argument may share a name.

@@ -13,15 +13,20 @@ use nom::multi::many0_count;
 use nom::sequence::preceded;
 use nom::{IResult, Parser};
 
+fn may_start(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || letter == '.'
+}
+
+fn may_follow(byte: u8) -> bool {
+    matches!(byte, b'-'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | b'_')
+}
+
 fn segment(text: &str) -> IResult<&str, &str> {
-    recognize((satisfy(|c| c.is_ascii_alphanumeric() || c == '.'), segment_tail)).parse(text)
+    recognize((satisfy(may_start), segment_tail)).parse(text)
 }
 
 fn segment_tail(text: &str) -> IResult<&str, &str> {
-    // By bytes, since every name of a million-node graph passes through here.
-    let is_legal = |byte: u8| matches!(byte, b'-'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | b'_');
-    let (tail, rest) = text.split_at(text.bytes().position(|byte| !is_legal(byte)).unwrap_or(text.len()));
-    Ok((rest, tail))
+    take_while(|letter| u8::try_from(letter).is_ok_and(may_follow)).parse(text)
 }
 
 fn node_name(text: &str) -> IResult<&str, &str> {
@@ -30,7 +35,10 @@ fn node_name(text: &str) -> IResult<&str, &str> {
 
 /// Whether users may give a node this name.
 pub fn is_node_name(text: &str) -> bool {
-    all_consuming(node_name).parse(text).is_ok()
+    // Nearly every name is one segment, and a loop with no early exit is vectorised.
+    let is_one_segment =
+        text.starts_with(may_start) && text.bytes().fold(true, |all, byte| all & may_follow(byte));
+    is_one_segment || all_consuming(node_name).parse(text).is_ok()
 }
 
 /// Whether the runtime may give a node this name; it alone may start one with `_`.
