@@ -9,8 +9,8 @@ use crate::task::Task;
 
 pub(super) type Result<T> = std::result::Result<T, Box<ParseError>>;
 
-/// How much is read at a time. Tests take a few bytes, so that tokens are cut everywhere.
-pub(super) const CHUNK: usize = if cfg!(test) { 97 } else { 64 << 10 };
+/// How much is read at a time. Tests and the fuzzer take a few bytes, so that tokens are cut everywhere.
+pub(super) const CHUNK: usize = if cfg!(any(test, fuzzing)) { 97 } else { 64 << 10 };
 const LONGEST_ESCAPE: usize = r"\ud83d\ude00".len();
 
 pub(super) struct Lexer<'a> {
