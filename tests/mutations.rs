@@ -17,12 +17,13 @@ fn damaged_inputs_are_refused_or_opened_without_a_panic() {
     let text = include_bytes!("../assets/samples/broken.pbtxt");
     let graph = tfscope::graph::Graph::from_text(str::from_utf8(text).unwrap()).unwrap();
     let binary = graph.bytes().to_vec().unwrap();
-    let cases: [(&str, &[u8]); 6] = [
+    let cases: [(&str, &[u8]); 7] = [
         ("names", b"T: {float, int32} = DT_FLOAT"),
         ("lines", b"find --op 'Conv*' --attr padding=SAME; cd stem; ls -S"),
         ("file", text),
         ("file", &binary),
         ("edit", &binary),
+        ("diff", &[b"\0\x80\x01", &binary[..]].concat()),
         ("eval", include_bytes!("../assets/samples/sample.pb")),
     ];
     let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));

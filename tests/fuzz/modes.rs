@@ -26,6 +26,13 @@ pub fn feed(mode: &str, bytes: &[u8], folder: &Path) -> bool {
         "file" => alone().map(inspect),
         "edit" => alone().map(edit),
         "eval" => alone().map(evaluate),
+        // A model against itself with one byte changed, as the first three bytes say.
+        "diff" => bytes.split_first_chunk().and_then(|(&[low, high, flip], old)| {
+            let mut new = old.to_vec();
+            *new.get_mut((usize::from(u16::from_le_bytes([low, high])) * old.len()) >> 16)? ^= flip;
+            let mut workspace = opened(format::open(&write("old", old), &Default::default()))?;
+            run(&mut workspace, &format!("diff '{}'", write("new", &new).display()))
+        }),
         "table" => {
             write("c.data-00000-of-00001", &[1; 4096]);
             open(write("c.index", &table(bytes)))
