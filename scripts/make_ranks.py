@@ -3,10 +3,12 @@
 Usage: make_ranks.py OUT      needs TensorFlow
 
 Each op is imported with inputs of unknown shape, and then with one input at a time made a scalar or
-of rank 7. Only what holds under several settings of the op's attrs is kept.
+of rank 7. Only what holds under several settings of the op's attrs is kept, and only if no random
+setting of its numbers and flags lets the importer accept another rank.
 """
 
 import os
+import random
 import re
 import signal
 import sys
@@ -18,6 +20,7 @@ from tensorflow.core.framework import graph_pb2, op_def_pb2
 from tensorflow.python.framework import c_api_util
 
 SETTINGS = range(4)
+RANDOM_SETTINGS = range(4, 24)
 RANK_ERROR = re.compile(r"Shape must be (at least |at most |)rank (\d) but is rank (\d)")
 SIGNS = {"": "", "at least ": ">=", "at most ": "<="}
 
@@ -30,6 +33,12 @@ def fill(value: Any, attr: Any, setting: int, position: int) -> None:
             value.type = types[setting % len(types)]
         else:
             value.list.type.extend(types[:1] * 2)
+    elif setting in RANDOM_SETTINGS and attr.type in ("bool", "int"):
+        number = random.Random(setting * 100 + position).randrange(4)
+        if attr.type == "bool":
+            value.b = number > 1
+        else:
+            value.i = max(number, attr.minimum)
     elif attr.type == "bool":
         value.b = bool(setting % 2) ^ (setting > 1 and position % 2 == 0)
     elif attr.type == "int":
@@ -104,11 +113,25 @@ def rank_taken(op: Any, position: int) -> str:
     return "_"
 
 
+def is_broken(op: Any, setting: int, position: int, term: str) -> bool:
+    """Whether the importer accepts an input of a rank that `term` forbids."""
+    rank = int(term[-1])
+    below, above = range(max(rank - 2, 0), rank), range(rank + 1, rank + 4)
+    others = {">": [*below], "<": [*above]}.get(term[0], [*below, *above])
+    return any(isinstance(attempt(op, setting, {position: other}), list) for other in others)
+
+
 def line(op: Any) -> str:
     outcomes = [attempt(op, setting, {}) for setting in SETTINGS]
     if any(isinstance(outcome, str) for outcome in outcomes):
         return ""
     taken = ["_" if is_list(arg) else rank_taken(op, at) for at, arg in enumerate(op.input_arg)]
+    for setting in RANDOM_SETTINGS if any(attr.type in ("bool", "int") for attr in op.attr) else []:
+        if isinstance(outcome := attempt(op, setting, {}), list):
+            outcomes.append(outcome)
+            taken = [
+                t if t == "_" or not is_broken(op, setting, at, t) else "_" for at, t in enumerate(taken)
+            ]
     given = [slot[0] if len(set(slot)) == 1 else "_" for slot in zip(*outcomes, strict=False)]
     if any(map(is_list, op.output_arg)) or any(attr.type == "list(int)" for attr in op.attr):
         given = []
@@ -128,7 +151,7 @@ def main() -> None:
         if os.fork() == 0:
             os.close(2)
             for op in pending:
-                signal.alarm(5)
+                signal.alarm(30)
                 os.write(writer, (line(op) or "\n").encode())
             os._exit(0)
         os.close(writer)

@@ -191,3 +191,10 @@ fn stateless_numbers_are_tensorflow_s() {
     );
     check("StatelessRandomNormal", "Tseed=int32 dtype=double", "[3] | [1,2]", "[-0.14231,0.74061,-1.46905]");
 }
+
+#[test]
+fn the_largest_come_first_and_ties_keep_their_order() {
+    check("TopKV2", "T=int32", "[[1,7,3,7,3],[5,4,3,2,9]] | 3", "[[7,7,3],[9,5,4]] | [[1,3,2],[4,0,1]]");
+    check("TopKV2", "T=float", "[2,8] | 2", "[8,2] | [1,0]");
+    check("Softmax", "T=float", "[[0,0],[1000,1001]]", "[[0.5,0.5],[0.26894,0.73106]]");
+}

@@ -234,6 +234,12 @@ fn the_importer_s_demands_are_met_or_reported() {
         ),
         ("FakeQuantWithMinMaxVarsPerChannel", "[3,?] [4] [4]", "[3,2] [4] [4]", "Dimensions must be equal"),
         ("ScatterAdd T=float Tindices=int32", "[5,3] [2] [2,3]", "[] [2] [2,3]", "Shapes must be equal rank"),
+        (
+            "Conv2D T=float strides=(1,1,1,1) padding='VALID'",
+            "[1,5,5,0] [3,0,1,?]",
+            "[1,5,5,0] [3,3,1,2]",
+            "Number of groups",
+        ),
         ("Split T=float num_split=2", "#0 [4]", "=0 [4]", "Input must be scalar but has rank 1"),
         ("ReverseV2 T=float", "[2,2] =0,1", "[2,2] =1,-1", "axis 1 specified more than once."),
         (
@@ -242,7 +248,7 @@ fn the_importer_s_demands_are_met_or_reported() {
             "#4 #2",
             "Received an invalid shape scalar",
         ),
-        ("MatrixSetDiagV3 T=float", "[3,2,2] [3,2] #0", "[3,2,2] [4,2] #0", "Dimension 0 in both shapes"),
+        ("MatrixSetDiagV3 T=float", "[3,2,2] [4,2] #0", "[3,2,?] [4,2] #0", "Dimension 0 in both shapes"),
         (
             "Conv T=float strides=(1,1,1,1) padding='SAME'",
             "[1,5,5,4] [3,3,4,8]",
@@ -281,4 +287,13 @@ fn the_generic_convolution_has_any_number_of_batch_dims() {
         conv("strides=(1,1,1,1,2) data_format='CHANNELS_FIRST'", "[1,4,5,5,5] [2,2,2,4,8]"),
         "[1,8,4,4,2]"
     );
+}
+
+#[test]
+fn ranks_that_follow_from_attrs_are_not_demanded() {
+    let gather = "RaggedGather Tvalues=float Tindices=int32 PARAMS_RAGGED_RANK=1 OUTPUT_RAGGED_RANK=2";
+    let unpack = "RaggedTensorFromVariant Tvalues=float input_ragged_rank=0 output_ragged_rank=1";
+    for (op, inputs) in [(gather, "[4] [6] [2,2]"), (unpack, "[2]")] {
+        assert_eq!(reasons(&one_op(op, inputs)), [""; 0], "{op}");
+    }
 }

@@ -357,7 +357,8 @@ fn set_diagonal(site: &mut Site) -> Res<()> {
     }
     dims::at_least(site.shape(1), rank - usize::from(!is_band))?;
     site.at_most(1, rank)?;
-    if ends.is_some() {
+    // The importer looks at the diagonal only to fill in what the matrix leaves open.
+    if ends.is_some() && site.shape(0).elements().is_none() {
         let own = site.dims(1)?;
         dims::merge(&shape(batch), &shape(&own[..own.len() - 1 - usize::from(is_band)]))?;
     }

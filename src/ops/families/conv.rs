@@ -106,12 +106,18 @@ fn convolved(site: &Site, input: &Shape) -> Res<Shape> {
             depth % taken == 0,
             "Depth of input ({depth}) is not a multiple of input depth of filter ({taken})"
         );
-        let (groups, made) = (depth / taken, made.unwrap_or(0));
-        agree!(groups > 0, "Number of groups must not be 0");
-        agree!(
-            made % groups == 0,
-            "Depth of output ({made}) is not a multiple of the number of groups ({groups})"
-        );
+        if let Some(made) = made {
+            let groups = depth / taken;
+            agree!(groups > 0, "Number of groups must not be 0");
+            agree!(
+                made % groups == 0,
+                "Depth of output ({made}) is not a multiple of the number of groups ({groups})"
+            );
+        }
+    }
+    // The importer lets an empty window pass, though no run does.
+    if !site.is_precise() && filter[..layout.rank - 2].contains(&Some(0)) {
+        return Err(Fault::Unknown);
     }
     Ok(shape(layout.restore(slid(&input, &slides, &filter, channels)?)))
 }

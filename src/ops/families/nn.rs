@@ -5,16 +5,9 @@ use super::reduce::fold_axes;
 use super::window::is_channels_first;
 
 pub static ROWS: &[Row] = &[
-    op("Softmax LogSoftmax", |site| dims::at_least(site.shape(0), 1).map(|()| site.shape(0).clone())).run(
-        |call| {
-            let (mut all, classes) = (call.take_numbers::<f64>(0)?, call.dims()?.pop().unwrap_or(1));
-            all.chunks_mut(classes).for_each(log_softmax);
-            if call.op == "Softmax" {
-                all.iter_mut().for_each(|x| *x = x.exp());
-            }
-            call.finish(all)
-        },
-    ),
+    op("Softmax LogSoftmax", |site| dims::at_least(site.shape(0), 1).map(|()| site.shape(0).clone()))
+        .run(|call| with_real!(call.dtype(), T => softmax::<T>(call)))
+        .copies(Widened),
     each("SoftmaxCrossEntropyWithLogits", |site| {
         let both = dims::broadcast(site.shape(0), site.shape(1))?;
         let known = both.dims().or(site.shape(0).dims().filter(|dims| dims.len() == 2));
@@ -92,6 +85,19 @@ pub static ROWS: &[Row] = &[
     like("CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3", "A B C D -> A B C D"),
     like("CudnnRNNCanonicalToParams CudnnRNNCanonicalToParamsV2", "-> [?]"),
 ];
+
+fn softmax<T: Number>(call: &mut Call) -> Res<Tensor> {
+    let classes = call.dims()?.pop().unwrap_or(1);
+    call.reserve(DType::DOUBLE, &[classes])?;
+    let (mut all, mut wide) = (call.take_numbers::<T>(0)?, Vec::with_capacity(classes));
+    let finish = if call.op == "Softmax" { f64::exp } else { std::convert::identity };
+    for row in all.chunks_mut(classes) {
+        wide.extend(row.iter().map(|x| x.real()));
+        log_softmax(&mut wide);
+        row.iter_mut().zip(wide.drain(..)).for_each(|(x, log)| *x = T::from_real(finish(log)));
+    }
+    call.finish(all)
+}
 
 fn log_softmax(row: &mut [f64]) {
     let most = row.iter().copied().fold(f64::NEG_INFINITY, f64::larger);

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use super::prelude::*;
 use crate::ops::moves::{Walk, broadcast_strides};
+use crate::ops::number::widened_width;
 
 pub static ROWS: &[Row] = &[
     op("Sum Mean Prod Max Min All Any EuclideanNorm", reduced).run(|call| match call.dtype().is_float() {
@@ -12,8 +13,8 @@ pub static ROWS: &[Row] = &[
     }),
     op("ArgMax ArgMin", arg_shape)
         .run(|call| with_number!(call.tensor(0)?.dtype(), T => arg_best::<T>(call))),
-    op("TopKV2", |site| top_shape(site, site.size(1)?)).run_many(top).copies(Bytes(32, 0, 24)),
-    op("TopK", |site| top_shape(site, Some(site.attrs.int("k")?))).run_many(top).copies(Bytes(32, 0, 24)),
+    op("TopKV2", |site| top_shape(site, site.size(1)?)).run_many(top).copies(Bytes(0, 0, 24)),
+    op("TopK", |site| top_shape(site, Some(site.attrs.int("k")?))).run_many(top).copies(Bytes(0, 0, 24)),
     like("InTopK InTopKV2", "[n,?] [n] -> [n]").run(in_top),
     like("NthElement", "[A,?] -> A"),
     like("Cumsum Cumprod", "A -> A").run(|call| with_number!(call.dtype(), T => accumulate::<T>(call))),
@@ -162,18 +163,27 @@ fn top_shape(site: &Site, count: Dim) -> Res<Shape> {
 }
 
 fn top(call: &mut Call) -> Res<Vec<Value>> {
-    let (tensor, dims) = (call.tensor(0)?, call.dims()?);
-    let (size, count) = (tensor.dims()[dims.len() - 1].max(1), dims[dims.len() - 1]);
-    let mut picks = Vec::new();
+    let (whole, dims) = (call.tensor(0)?.dims().to_vec(), call.dims()?);
+    let (size, count) = (whole[dims.len() - 1].max(1), dims[dims.len() - 1]);
+    call.reserve(DType::INT64, &[size])?;
+    if widened_width(call.dtype()) > 0 {
+        call.reserve(DType::INT64, &whole)?;
+    }
+    let (tensor, mut picks, mut order) =
+        (call.tensor(0)?, Vec::with_capacity(call.count()?), Vec::with_capacity(size));
     with_number!(tensor.dtype(), T => {
         let all = view::<T>(tensor)?;
         let rank = |a: &usize, b: &usize| {
-            let (a, b) = (all[*a], all[*b]);
-            b.partial_cmp(&a).unwrap_or_else(|| Number::is_nan(b).cmp(&Number::is_nan(a)))
+            let (x, y) = (all[*a], all[*b]);
+            y.partial_cmp(&x).unwrap_or_else(|| Number::is_nan(y).cmp(&Number::is_nan(x))).then(a.cmp(b))
         };
         for start in (0..all.len()).step_by(size) {
-            let mut order: Vec<_> = (start..start + size).collect();
-            order.sort_by(rank);
+            order.clear();
+            order.extend(start..start + size);
+            if count < size {
+                order.select_nth_unstable_by(count, rank);
+            }
+            order[..count].sort_unstable_by(rank);
             picks.extend_from_slice(&order[..count]);
         }
     });
