@@ -23,6 +23,8 @@ pub struct Comparer<'g> {
     pub tensors: Vec<TensorPair>,
     /// The new model's nodes whose outputs may have other shapes.
     pub reshaped: Vec<NodeId>,
+    /// The Consts that repeat each export's objects, which are compared as objects.
+    object_graphs: [Option<NodeId>; 2],
     unknown: &'g [Unknown; 2],
     kinds: HashMap<[KindId; 2], KindDiff>,
     task: &'g Task,
@@ -36,6 +38,16 @@ enum Source {
     Unpaired(usize, Port),
     /// By its text, which resolves to nothing or to an output that cannot be numbered.
     Written(String),
+}
+
+/// Whether two sources differ. One that does not resolve, as when only one model describes a custom op,
+/// is the same as any that is written alike.
+fn differ(sides: [Option<(&Source, &str)>; 2]) -> bool {
+    match sides {
+        [Some((Source::Written(_), old)), Some((_, new))]
+        | [Some((_, old)), Some((Source::Written(_), new))] => old != new,
+        [old, new] => old.map(|old| old.0) != new.map(|new| new.0),
+    }
 }
 
 impl Matching<'_> {
@@ -75,7 +87,7 @@ impl Matching<'_> {
         let data = (0..old_data.len().max(new_data.len())).filter_map(|index| {
             let (before, after) = (old_data.get(index), new_data.get(index));
             let text = |input: Option<&(Source, String)>| input.map(|input| input.1.clone());
-            (before.map(|input| &input.0) != after.map(|input| &input.0)).then(|| {
+            differ([before, after].map(|input| input.map(|input| (&input.0, &*input.1)))).then(|| {
                 let (before, mut after) = (text(before), text(after));
                 if before == after {
                     after = after.map(|name| name + " (another node of that name)");
@@ -105,13 +117,13 @@ impl Matching<'_> {
     fn header_deltas(&self) -> Vec<Arc<Delta>> {
         let returns = self.bodies.map(Body::returns);
         let results = (0..returns[0].len().max(returns[1].len())).filter_map(|index| {
-            let each = [0, 1]
-                .map(|side| returns[side].get(index).map(|value| (side, value.port, value.text.clone())));
-            let source = |value: &Option<(usize, Port, Option<String>)>| {
-                value.clone().map(|(side, port, text)| self.source(side, port, || text.unwrap_or_default()))
-            };
-            (source(&each[0]) != source(&each[1])).then(|| {
-                let [before, after] = each.map(|value| value?.2);
+            let each = [0, 1].map(|side| {
+                let value = returns[side].get(index)?;
+                let text = value.text.as_deref().unwrap_or_default();
+                Some((self.source(side, value.port, || text.into()), text))
+            });
+            differ(each.each_ref().map(|value| value.as_ref().map(|value| (&value.0, value.1)))).then(|| {
+                let [before, after] = returns.map(|values| values.get(index)?.text.clone());
                 Arc::new(Delta { part: format!("result {index}"), before, after })
             })
         });
@@ -141,6 +153,14 @@ fn set_deltas(part: &str, sides: [Vec<(Source, String)>; 2]) -> Vec<Arc<Delta>> 
     deltas
 }
 
+/// The Const that a TensorFlow 2 export's saver writes into checkpoints as their object graph.
+fn saved_object_graph(model: &Model) -> Option<NodeId> {
+    let saver = model.meta.as_ref().filter(|_| model.is_object_export())?.saver.as_ref()?;
+    let save = model.graph.find_tensor(&saver.save_tensor_name)?.0;
+    let last = model.graph.node(save.data_inputs().last()?.source()?);
+    (last.op() == "Const" && last.consumers().len() == 1).then_some(last.id())
+}
+
 impl<'g> Comparer<'g> {
     pub fn new(models: [&'g Model; 2], unknown: &'g [Unknown; 2], task: &'g Task) -> Self {
         Self {
@@ -150,6 +170,7 @@ impl<'g> Comparer<'g> {
             callees: Vec::new(),
             tensors: Vec::new(),
             reshaped: Vec::new(),
+            object_graphs: models.map(saved_object_graph),
             unknown,
             kinds: HashMap::default(),
             task,
@@ -204,7 +225,9 @@ impl<'g> Comparer<'g> {
         if unknown.iter().any(Option::is_some) {
             note(&mut self.diff.attrs, name, Fields::deltas(unknown));
         }
-        for attr in &of_kinds.tensors {
+        for attr in
+            of_kinds.tensors.iter().filter(|_| self.object_graphs != nodes.map(|node| Some(node.id())))
+        {
             let name = if attr == "value" { name() } else { format!("{} ({attr})", name()) };
             self.tensors.push(TensorPair { name, sides: kinds.map(|kind| kind.tensor(attr)) });
         }

@@ -53,6 +53,7 @@ pub fn normalized(key: &str, value: &AttrValue) -> Vec<u8> {
             _ => {}
         }
     }
+    let is_serial = |name: &[u8]| !name.is_empty() && name.iter().all(u8::is_ascii_digit);
     let mut value = value.clone();
     let names_function =
         key == "_gradient_op_type" || key.ends_with("function_name") || key.ends_with("func_name");
@@ -62,7 +63,7 @@ pub fn normalized(key: &str, value: &AttrValue) -> Vec<u8> {
         }
         // A table that the user did not name is given a serial number.
         Some(Value::S(name))
-            if key == "shared_name" && !name.is_empty() && name.iter().all(u8::is_ascii_digit) =>
+            if key == "shared_name" && is_serial(name.strip_prefix(b"table_").unwrap_or(name)) =>
         {
             *name = b"0".into()
         }

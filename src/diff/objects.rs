@@ -1,10 +1,10 @@
 //! Compares the Python objects of two TensorFlow 2 exports, which `tf.saved_model.load` rebuilds.
 //! Objects are paired by the names that lead to them, since their numbers shift.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::mem::take;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use prost::{DecodeError, Message};
 
 use super::identity::stem;
@@ -66,6 +66,8 @@ struct Pairing<'a> {
     pairs: Vec<Pair>,
     /// For each object, the position of its pair.
     places: [Vec<Option<usize>>; 2],
+    /// Private attributes, with their owners. They wait until all the public ones have been followed.
+    private: VecDeque<(usize, [References; 2])>,
     changes: Vec<Change>,
 }
 
@@ -102,6 +104,32 @@ impl Pairing<'_> {
             None => "object",
         }
         .into()
+    }
+
+    /// Follows a pair's public attributes, and puts off the private ones.
+    fn follow_children(&mut self, pair: usize) {
+        let mut children = [0, 1].map(|side| self.graphs[side].children(self.pairs[pair].ids[side]));
+        // Keras fills this list from a set, in another order each time.
+        if self.pairs[pair].label == "_all_variables" {
+            children = self.without_common_items(children);
+        }
+        let private =
+            children.each_mut().map(|all| all.extract_if(.., |label, _| label.starts_with('_')).collect());
+        self.private.push_back((pair, private));
+        self.follow(pair, children);
+    }
+
+    /// What is left of two lists, numbered anew, without the objects that are known to be in both.
+    fn without_common_items(&self, lists: [References; 2]) -> [References; 2] {
+        let place = |side: usize, id: i32| *self.places[side].get(usize::try_from(id).ok()?)?;
+        let held =
+            [0, 1].map(|side| lists[side].values().filter_map(|&id| place(side, id)).collect::<HashSet<_>>());
+        [0, 1].map(|side| {
+            let rest = lists[side]
+                .values()
+                .filter(|&&id| place(side, id).is_none_or(|pair| !held[1 - side].contains(&pair)));
+            rest.enumerate().map(|(at, &id)| (format!("(other {at})"), id)).collect()
+        })
     }
 
     /// Pairs the objects that a pair refers to by the same label, and notes those that do not match.
@@ -171,13 +199,20 @@ pub fn compare(sides: [&Span; 2], top: &Matching) -> Result<Vec<Change>, WireErr
     };
     (*old_root, *new_root) = (Some(0), Some(0));
     let root = Pair { ids: [0, 0], parent: 0, label: String::new() };
-    let mut pairing = Pairing { graphs, pairs: vec![root], places, changes: Vec::new() };
+    let mut pairing =
+        Pairing { graphs, pairs: vec![root], places, private: VecDeque::new(), changes: Vec::new() };
     // All attributes are followed before any other reference, so that objects get the names they have in Python.
     let (mut followed, mut compared) = (0, 0);
     while let Some(ids) = pairing.pairs.get(compared).map(|pair| pair.ids) {
-        while let Some(ids) = pairing.pairs.get(followed).map(|pair| pair.ids) {
-            pairing.follow(followed, [0, 1].map(|side| pairing.graphs[side].children(ids[side])));
-            followed += 1;
+        loop {
+            if followed < pairing.pairs.len() {
+                pairing.follow_children(followed);
+                followed += 1;
+            } else if let Some((owner, private)) = pairing.private.pop_front() {
+                pairing.follow(owner, private);
+            } else {
+                break;
+            }
         }
         let parts = |side: usize| {
             pairing.take_apart(side, ids[side]).map_err(|_| WireError::Malformed(sides[side].offset()))

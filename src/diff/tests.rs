@@ -208,3 +208,43 @@ fn unknown_fields_are_compared_wherever_they_are() {
         );
     }
 }
+
+#[test]
+fn the_order_in_which_keras_lists_all_variables_is_no_difference() {
+    let objects = |all: &[usize]| {
+        let list = |ids: &[usize]| {
+            let item = |(at, id)| format!("children {{ node_id: {id} local_name: '{at}' }}");
+            ids.iter().enumerate().map(item).collect::<String>()
+        };
+        meta_graph(&format!(
+            "object_graph_def {{
+                nodes {{ children {{ node_id: 1 local_name: '_all_variables' }} children {{ node_id: 2 local_name: 'variables' }} }}
+                nodes {{ {} }} nodes {{ {} }}
+                nodes {{ variable {{ name: 'w' }} }} nodes {{ variable {{ name: 'b' }} }} nodes {{ variable {{ name: 'seed' }} }} }}",
+            list(all),
+            list(&[3, 4])
+        ))
+    };
+    assert_eq!(all_changes(objects(&[3, 4, 5]), objects(&[5, 4, 3])), [""; 0]);
+    assert_eq!(
+        all_changes(objects(&[3, 4, 5]), objects(&[4, 3])),
+        ["object _all_variables.(other 0)||variable|-"]
+    );
+}
+
+#[test]
+fn what_only_one_export_describes_or_numbers_is_no_difference() {
+    let export = |described: &str, serial: u32| {
+        let graph = testing::text(&format!(
+            "t = MutableHashTableV2() shared_name='table_{serial}'
+             objects = Const() value={{tensor {{ dtype: DT_STRING string_val: '{serial}' }}}}\n save = Saver(objects)
+             call = f()\n def f() -> (y: float = a:out:0) {{\n a = Mine()\n b = Neg(a:out:0) T=float\n }}"
+        ));
+        let rest = "saver_def { save_tensor_name: 'save:0' } object_graph_def { nodes {} }";
+        let bytes = binary(&format!("meta_info_def {{ {described} }} graph_def {{ {graph} }} {rest}"));
+        Arc::new(crate::format::open_bytes("absent".as_ref(), bytes.into(), &Default::default()).unwrap())
+    };
+    let described = "stripped_op_list { op { name: 'Mine' output_arg { name: 'out' type: DT_FLOAT } } }";
+    let found = compare(&export(described, 7), &export("", 912), &Task::default()).unwrap();
+    assert!(found.is_empty(), "{found:?}");
+}
