@@ -3,11 +3,11 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
 use anstream::{AutoStream, ColorChoice};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGABRT, SIGINT, SIGTERM, SIGXFSZ};
 
 use crate::format::{Model, Warning};
 use crate::report::{AnyReport, Look, Stream, Text, Tone, write_report};
@@ -56,6 +56,13 @@ impl Console {
             }
             let _ = signal_hook::flag::register(signal, flag.clone());
         }
+    }
+
+    /// Makes the system's limits end in an error, not in a signal. Rust aborts once it has said that
+    /// memory has run out, and a write past `ulimit -f` fails plainly if its signal is caught.
+    pub fn catch_limits() {
+        let _ = signal_hook::flag::register_conditional_shutdown(SIGABRT, 2, Arc::new(true.into()));
+        let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
     }
 
     /// Runs `work`, and shows the task's progress on a terminal if it takes long.

@@ -213,6 +213,14 @@ impl Span {
         Ok(bytes)
     }
 
+    /// Whether both can be read, and are equal.
+    pub(crate) fn has_same_bytes(&self, other: &Self) -> bool {
+        const CHUNK: u64 = 1 << 20;
+        let chunk = |span: &Self, at| span.slice(at..at + CHUNK).to_vec().ok();
+        let is_same = |at| chunk(self, at).is_some_and(|own| Some(own) == chunk(other, at));
+        self.len == other.len && (0..self.len).step_by(CHUNK as usize).all(is_same)
+    }
+
     /// Streams all of it through a small buffer.
     pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
         const CHUNK: u64 = 1 << 20;

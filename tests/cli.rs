@@ -123,3 +123,46 @@ fn help_is_a_command_in_the_shell_too() {
         assert!(status == 0 && out.contains(want), "{arguments:?}: {out}{err}");
     }
 }
+
+/// Runs a line of shell in an empty folder, with the program as `$0`. Gives the status, the errors and what is left.
+fn in_shell(line: &str) -> (Option<i32>, String, usize) {
+    let folder = tempfile::tempdir().unwrap();
+    let done = Command::new("sh")
+        .args(["-c", line, env!("CARGO_BIN_EXE_tfscope")])
+        .current_dir(&folder)
+        .output()
+        .unwrap();
+    (
+        done.status.code(),
+        String::from_utf8_lossy(&done.stderr).into(),
+        folder.path().read_dir().unwrap().count(),
+    )
+}
+
+#[test]
+fn a_limit_on_file_size_is_an_error_and_leaves_nothing() {
+    let (status, err, left) = in_shell(r#"ulimit -f 2; exec "$0" convert :sample -o m.pb"#);
+    assert_eq!((status, left), (Some(2), 0), "{err}");
+    assert!(err.starts_with("error: cannot write m.pb"), "{err}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn running_out_of_memory_is_an_error() {
+    let fill = "node { name: 'c' op: 'Const' attr { key: 'dtype' value { type: DT_FLOAT } }
+        attr { key: 'value' value { tensor { dtype: DT_FLOAT tensor_shape { dim { size: 500000000 } } float_val: 1 } } } }
+        node { name: 'y' op: 'Neg' input: 'c' attr { key: 'T' value { type: DT_FLOAT } } }";
+    let (status, err, _) =
+        in_shell(&format!(r#"echo "{fill}" >m; ulimit -v 1000000; exec "$0" eval m y --max-memory 99999"#));
+    assert_eq!(status, Some(2), "{err}");
+    assert!(err.contains("memory"), "{err}");
+}
+
+#[test]
+fn the_current_folder_is_not_made_anew() {
+    let model = "meta_graphs { graph_def { node { name: 'a' op: 'NoOp' } } }";
+    let (status, err, _) = in_shell(&format!(
+        r#"mkdir a b; echo "{model}" >a/saved_model.pbtxt; cd b; exec "$0" convert ../a -o ."#
+    ));
+    assert!(status == Some(2) && err.contains("holds the current folder"), "{err}");
+}

@@ -36,6 +36,7 @@ fn refuse_unknown_command(arguments: &[OsString]) -> Result<(), CommandError> {
     {
         return Err(CommandError::Usage(format!("the command comes first: tfscope {} {word}", entry.name)));
     }
+    let word = second.filter(|_| word == "help").map_or(word, |entry| entry.name);
     if OTHERS.contains(&word)
         || !word.bytes().all(|byte| byte.is_ascii_lowercase())
         || std::path::Path::new(word).exists()

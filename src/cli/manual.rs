@@ -2,12 +2,15 @@
 
 use std::io::{self, Write};
 
-use clap::ArgMatches;
+use clap::builder::PossibleValuesParser;
+use clap::{Arg, ArgMatches};
 use clap_complete::Shell;
 
 use super::INTERRUPTED;
 use super::arguments::{USAGE, parser};
+use crate::check::rules;
 use crate::command::CommandError;
+use crate::schema::Release;
 
 /// For an empty word, the generated function offers options where a model's path is wanted.
 const BASH_PREFERS_FILES: &str = r#"
@@ -23,7 +26,7 @@ pub(super) fn print(matches: &ArgMatches) -> Result<(), CommandError> {
     let mut text = Vec::new();
     match matches.try_get_one::<Shell>("shell").ok().flatten() {
         Some(&shell) => {
-            clap_complete::generate(shell, &mut parser(None), "tfscope", &mut text);
+            clap_complete::generate(shell, &mut with_hints(parser(None)), "tfscope", &mut text);
             if shell == Shell::Bash {
                 text.extend(BASH_PREFERS_FILES.as_bytes());
             }
@@ -34,6 +37,18 @@ pub(super) fn print(matches: &ArgMatches) -> Result<(), CommandError> {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(CommandError::failed(error)),
         _ => Ok(()),
     }
+}
+
+/// Tells completion scripts which values come from a fixed list.
+fn with_hints(command: clap::Command) -> clap::Command {
+    let hinted = |arg: Arg| match arg.get_value_names().and_then(<[_]>::first).map(|name| name.as_str()) {
+        Some("CODE" | "warnings|CODE") => {
+            arg.value_parser(PossibleValuesParser::new(rules().map(|rule| rule.code)))
+        }
+        Some("RELEASE") => arg.value_parser(PossibleValuesParser::new(Release::all().map(Release::name))),
+        _ => arg,
+    };
+    command.mut_args(hinted).mut_subcommands(with_hints)
 }
 
 /// One page, with a section for each command.

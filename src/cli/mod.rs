@@ -19,6 +19,7 @@ const INTERRUPTED: u8 = 130;
 
 /// Runs the program with these arguments, the first of which is its own name.
 pub fn run(arguments: Vec<OsString>) -> ExitCode {
+    Console::catch_limits();
     let mut workspace = Workspace::default();
     let matches = match arguments::parse(&arguments) {
         Ok(matches) => matches,

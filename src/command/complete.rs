@@ -118,7 +118,7 @@ pub fn complete(workspace: &Workspace, line: &str) -> Completion {
         (_, "SIGNATURE") => {
             matches.all(workspace.model().iter().flat_map(|model| model.signatures()).map(|(key, _)| key))
         }
-        (_, "NODE" | "TENSOR" | "SCOPE" | "PATTERN") => {
+        (_, "NODE" | "TENSOR" | "SCOPE" | "PATTERN" | "OLD=NEW") => {
             if let Some(graph) = graph {
                 names(workspace, graph, value_name == "SCOPE", &mut matches);
             }

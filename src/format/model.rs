@@ -125,6 +125,14 @@ impl Model {
         self.meta.as_ref().is_some_and(|meta| meta.object_graph.is_some())
     }
 
+    /// The message that saving writes.
+    pub(crate) fn message(&self) -> &Span {
+        match &self.container {
+            Container::GraphDef => self.graph.bytes(),
+            Container::MetaGraph(bytes) | Container::SavedModel(bytes, _) => bytes,
+        }
+    }
+
     /// The same model with these variables as its checkpoint.
     pub fn with_variables(self, variables: Vec<Variable>) -> Self {
         let saved = Saved::Found(Checkpoint::new(PathBuf::new(), variables, Vec::new()).into());

@@ -36,6 +36,8 @@ impl<'a> Editor<'a> {
             config.color_mode(if console.has_colour() { ColorMode::Enabled } else { ColorMode::Disabled });
         // Long lists are cut short and paged, so a question with their count would only mislead.
         let config = config.completion_prompt_limit(usize::MAX);
+        // Otherwise Esc waits for ever to be taken as Alt, and swallows the next key.
+        let config = config.keyseq_timeout(Some(250));
         let mut inner =
             rustyline::Editor::with_config(config.completion_show_all_if_ambiguous(true).build())?;
         // Saving would change the permissions of a device such as /dev/null.

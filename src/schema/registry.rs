@@ -93,6 +93,12 @@ impl Release {
         &REGISTRY.releases[usize::from(self.0)].version
     }
 
+    /// Such as `2.22`.
+    pub(crate) fn name(self) -> &'static str {
+        let version = self.full_version();
+        version.rsplit_once('.').map_or(version, |(name, _)| name)
+    }
+
     /// Its major and minor numbers.
     pub fn numbers(self) -> (u32, u32) {
         numbers(self.full_version()).unwrap_or_default()
@@ -151,8 +157,7 @@ impl FromStr for Release {
 
 impl fmt::Display for Release {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (major, minor) = self.numbers();
-        f.pad(&format!("{major}.{minor}"))
+        f.pad(self.name())
     }
 }
 

@@ -180,6 +180,13 @@ impl Explorer {
         if let Some(survey) = survey {
             self.start_session(survey)?;
         }
+        // What the session has itself saved over the file is no change from outside.
+        if let Ok(model) = self.workspace.model()
+            && self.workspace.is_in_own_file()
+            && !self.watch.as_ref().is_some_and(|watch| watch.is_of(model))
+        {
+            self.watch = Some(Watch::new(model));
+        }
         let context = &mut self.session.as_mut().ok_or(CommandError::NoModel)?.context;
         context.workspace = self.workspace.clone();
         if !Arc::ptr_eq(&context.shapes, self.workspace.shapes()?) {

@@ -246,6 +246,16 @@ fn reloading_keeps_the_place_and_survives_a_bad_file() {
 }
 
 #[test]
+fn saving_in_place_is_not_taken_for_a_change_from_outside() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("m.pbtxt");
+    std::fs::write(&path, testing::text("a = NoOp()")).unwrap();
+    let mut driver = Driver::open(&path, SIZES[1]);
+    driver.write(":rename --prefix p/; save --force").press("Enter").watch();
+    assert_eq!(driver.explorer.workspace.undo.len(), 1);
+}
+
+#[test]
 fn a_file_that_is_half_written_or_gone_leaves_the_model_as_it_was() {
     let (folder, bytes) = (tempfile::tempdir().unwrap(), include_bytes!("../../assets/samples/sample.pb"));
     let path = folder.path().join("m.pb");

@@ -80,9 +80,12 @@ impl Output {
         let before = workspace.model()?.clone();
         let Edit { model, summary, mut notes } = make(&before, workspace.task())?;
         let Some(destination) = destination else {
-            workspace.undo.push((name.into(), before));
-            workspace.replace_model(model);
-            return Ok(Edited { summary, written: None, notes, changed_open_model: true });
+            let changed_open_model = !model.message().has_same_bytes(before.message());
+            if changed_open_model {
+                workspace.undo.push((name.into(), before));
+                workspace.replace_model(model);
+            }
+            return Ok(Edited { summary, written: None, notes, changed_open_model });
         };
         destination.check_spares(as_opened(workspace)?, &model.container)?;
         let mut written = destination.save(&model, workspace.task())?;

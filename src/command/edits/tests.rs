@@ -239,6 +239,19 @@ fn a_folder_is_not_replaced_if_more_than_its_model_would_be_lost() {
     assert!(replace(&plain).contains("would delete notes"));
     assert!(inner.exists() && target.join("notes").exists());
     fs::write(plain.join("notes"), "").unwrap();
+    for nested in ["docs/thesis", "variables/notes", "assets.extra/warmup"] {
+        let folder = Path::new(nested).parent().unwrap();
+        [&target, &plain].iter().for_each(|model| fs::create_dir(model.join(folder)).unwrap());
+        fs::write(target.join(nested), "").unwrap();
+        assert!(replace(&plain).contains(&format!("would delete {nested}")));
+        fs::remove_file(target.join(nested)).unwrap();
+    }
+    let latest = scratch.path().join("latest");
+    std::os::unix::fs::symlink("target", &latest).unwrap();
+    assert!(
+        run(&mut opened(&plain), &format!("save {}/ --force", latest.display()))
+            .contains("is a link to target")
+    );
     assert!(replace(&plain).contains("Wrote"));
 }
 

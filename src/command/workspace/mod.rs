@@ -137,6 +137,13 @@ impl Workspace {
         }
     }
 
+    /// Whether the file that was opened holds the open model.
+    pub(crate) fn is_in_own_file(&self) -> bool {
+        let Ok(open) = self.model() else { return false };
+        let file = real_path(&open.file);
+        self.on_disk.iter().any(|(path, model)| Arc::ptr_eq(model, open) && file.starts_with(path))
+    }
+
     /// Whether no file holds the open model.
     pub fn has_unsaved_edits(&self) -> bool {
         self.model().is_ok_and(|open| !self.last_saved().is_some_and(|saved| Arc::ptr_eq(saved, open)))
@@ -218,6 +225,8 @@ mod tests {
             ("EDIT; save DIR/x.pb; EDIT; save DIR/x.pb --force; undo", false),
             ("EDIT; save DIR/x.pb; EDIT -o DIR/x.pb --force", false),
             ("EDIT -o DIR/x.pb", true),
+            ("EDIT; convert -o DIR/x.pb", true),
+            ("strip --devices", true),
         ] {
             let (folder, mut workspace) = (tempfile::tempdir().unwrap(), Workspace::default());
             std::fs::write(folder.path().join("m.pbtxt"), text("a = NoOp()")).unwrap();

@@ -84,6 +84,14 @@ impl Destination {
         if replaces {
             self.check_replaceable(folder, model, &files)?;
         }
+        // The new folder takes the place of the old, and whoever is in that one would be left behind.
+        let here = std::env::current_dir().unwrap_or_default();
+        if folder.canonicalize().is_ok_and(|real| here.starts_with(real)) {
+            return Err(EditError::Refused(format!(
+                "{} holds the current folder, and would be made anew; run this from outside it",
+                folder.display()
+            )));
+        }
         let failed = |cause| WriteError::Io { path: folder.into(), cause };
         let draft = DraftFolder::beside(folder).map_err(failed)?;
         let fill = || {
@@ -121,6 +129,12 @@ impl Destination {
                 "is in use; a SavedModel needs a new folder, or the name of one to replace".into(),
             );
         }
+        if let Ok(target) = folder.components().as_path().read_link() {
+            return refuse(format!(
+                "is a link to {}; name that folder to replace it, or name a new one",
+                target.display()
+            ));
+        }
         check_free(folder, self.replace)?;
         let failed = |cause| ReadError::io(folder, cause);
         let (target, home) = (folder.canonicalize().map_err(failed)?, folder_of(&model.file));
@@ -134,33 +148,36 @@ impl Destination {
                 "is not replaced, as that would delete what {path} holds; name a new folder"
             ));
         }
-        for entry in folder.read_dir().map_err(failed)? {
-            let name = entry.map_err(failed)?.file_name();
-            if !COMPANIONS.iter().chain(&[BINARY, TEXT]).any(|one| name == *one)
-                && !files.iter().any(|file| file.0 == name)
-            {
-                let name = name.to_string_lossy();
-                return refuse(format!(
-                    "is not replaced, as that would delete {name}, which is no part of a model; move that, or name a new folder"
-                ));
-            }
+        let kept: foldhash::HashSet<_> = files.iter().map(|file| &file.0).collect();
+        let old = list_files(folder, &|_| true, Path::new(""))?;
+        match old.iter().find(|(path, kind)| !kind.is_dir() && !is_model_part(path) && !kept.contains(path)) {
+            Some((path, _)) => refuse(format!(
+                "is not replaced, as that would delete {}, which is no part of a model; move that, or name a new folder",
+                path.display()
+            )),
+            None => Ok(()),
         }
-        Ok(())
+    }
+}
+
+/// Whether an exporter writes this path, which is relative to a SavedModel's folder.
+fn is_model_part(path: &Path) -> bool {
+    let parts: Vec<_> = path.iter().map(|part| part.to_str().unwrap_or_default()).collect();
+    match parts[..] {
+        [name] => [BINARY, TEXT].contains(&name) || COMPANIONS.contains(&name),
+        ["variables", name] => name == "variables.index" || name.starts_with("variables.data-"),
+        ["assets", ..] | ["debug", "saved_model_debug_info.pb"] => true,
+        _ => false,
     }
 }
 
 /// Whether these are the bytes of the SavedModel in the file that the model came from.
 fn is_as_on_disk(model: &Model, bytes: &Span, task: &Task) -> bool {
-    const CHUNK: u64 = 1 << 20;
-    let chunk = |span: &Span, at| span.slice(at..at + CHUNK).to_vec().ok();
     let old = Span::open(&model.file).ok().and_then(|old| match model.is_text {
         true => Some(text::read(&old, &SAVED_MODEL, task).ok()?.bytes),
         false => Some(old),
     });
-    old.is_some_and(|old| {
-        old.len() == bytes.len()
-            && (0..old.len()).step_by(CHUNK as usize).all(|at| chunk(&old, at) == chunk(bytes, at))
-    })
+    old.is_some_and(|old| old.has_same_bytes(bytes))
 }
 
 /// Everything under the wanted entries of `home` but for `output`, relative to `home`, each folder
