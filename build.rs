@@ -45,14 +45,18 @@ fn write_enum(out: &mut String, parent: &str, enumeration: &EnumDescriptorProto)
     let name = enumeration.name();
     let values: Vec<_> = enumeration.value.iter().map(|value| (value.name(), value.number())).collect();
     let id = static_name(&format!("{parent}.{name}"));
-    writeln!(out, "pub static {id}: EnumType = EnumType {{ name: {name:?}, values: &{values:?} }};")
+    writeln!(out, "pub(crate) static {id}: EnumType = EnumType {{ name: {name:?}, values: &{values:?} }};")
 }
 
 fn write_message(out: &mut String, parent: &str, message: &DescriptorProto) -> std::fmt::Result {
     let name = message.name();
     let path = format!("{parent}.{name}");
     let is_map_entry = message.options.as_ref().is_some_and(|options| options.map_entry());
-    writeln!(out, "pub static {}: MessageType = MessageType {{", static_name(&path))?;
+    writeln!(
+        out,
+        "/// The fields of `{name}`.\npub static {}: MessageType = MessageType {{",
+        static_name(&path)
+    )?;
     writeln!(out, "name: {name:?}, is_map_entry: {is_map_entry}, fields: &[")?;
     for field in &message.field {
         let kind = match field.r#type() {

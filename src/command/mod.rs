@@ -14,13 +14,20 @@ pub mod diagram;
 pub mod edits;
 pub mod inspect;
 pub mod run;
+// The front ends' own commands; public for the fuzzer.
+#[doc(hidden)]
 pub mod session;
 pub mod tensors;
 
+#[doc(hidden)]
 pub use complete::{Completion, complete};
 pub use error::CommandError;
 pub(crate) use location::Location;
-pub use table::{Entry, Invocation, Place, entries, find_entry, groups};
+pub use table::Invocation;
+pub(crate) use table::find_entry;
+// Public for the tests that hold the docs and the shell to the table.
+#[doc(hidden)]
+pub use table::{Entry, Place, entries, groups};
 pub use workspace::{InputShape, Workspace};
 
 use crate::report::Report;
