@@ -1,5 +1,7 @@
 //! Tensors made of other tensors without reading them: a slice of one, or several side by side.
 
+use std::hash::BuildHasher;
+use std::num::Wrapping;
 use std::ops::Range;
 
 use super::{DType, Data, Shape, Storage, TensorError, TensorHandle};
@@ -209,12 +211,29 @@ impl TensorHandle {
             let fits = tile.dtype() == dtype && [picks.len(), tile.dims().len()] == [whole.dims().len(); 2];
             fits.then(|| (Mapping::new(whole.dims(), &picks), tile))
         };
+        if !cover_once(whole.dims(), &tiles) {
+            return Err(misfit());
+        }
         let tiles: Vec<_> = tiles.into_iter().map(place).collect::<Option<_>>().ok_or_else(misfit)?;
         if tiles.iter().map(|tile| u128::from(tile.1.elements())).sum::<u128>() != whole.elements().into() {
             return Err(misfit());
         }
         Ok(whole.restored(whole.dims().to_vec(), Tiles { dtype, tiles }))
     }
+}
+
+/// Whether tiles neither overlap nor leave a gap. Only then do their volumes add up however each axis is
+/// stretched, so one random stretching tells.
+fn cover_once(dims: &[usize], tiles: &[(Vec<usize>, TensorHandle)]) -> bool {
+    let stretch = foldhash::quality::RandomState::default();
+    let volume = |corner: &[usize], dims: &[usize]| {
+        let sides = corner.iter().zip(dims).enumerate().map(|(axis, (&start, &len))| {
+            let place = |at: usize| Wrapping(u128::from(stretch.hash_one((axis, at))));
+            place(start.wrapping_add(len)) - place(start)
+        });
+        sides.product::<Wrapping<u128>>()
+    };
+    volume(&vec![0; dims.len()], dims) == tiles.iter().map(|(corner, tile)| volume(corner, tile.dims())).sum()
 }
 
 #[cfg(test)]
@@ -231,6 +250,8 @@ mod tests {
         let whole = TensorHandle::tiled(DType::INT32, &Shape::known(&[2, 3]), tiles.clone()).unwrap();
         assert_eq!(whole.read(1..6).unwrap(), Data::I32(vec![1, 2, 3, 4, 5]));
         assert_eq!(whole.window(&[0..9, 1..3]).read(0..9).unwrap(), Data::I32(vec![1, 2, 4, 5]));
+        let overlapping = vec![(vec![0, 1], tiles[0].1.clone()), tiles[1].clone()];
+        assert!(TensorHandle::tiled(DType::INT32, &Shape::known(&[2, 3]), overlapping).is_err());
         assert!(TensorHandle::tiled(DType::INT32, &Shape::known(&[2, 4]), tiles).is_err());
     }
 }
