@@ -77,6 +77,11 @@ fn model_arg() -> Arg {
 
 /// The whole command line, or just enough of it for one command.
 pub(super) fn parser(only: Option<&'static Entry>) -> clap::Command {
+    commands(only).arg(model_arg())
+}
+
+/// As [`parser`], without the model that is given in place of a command.
+pub(super) fn commands(only: Option<&'static Entry>) -> clap::Command {
     let shared = |name: &'static str, help: &'static str| {
         Arg::new(name).long(name).help(help).global(true).help_heading("Opening and showing")
     };
@@ -90,7 +95,6 @@ pub(super) fn parser(only: Option<&'static Entry>) -> clap::Command {
         .version(env!("CARGO_PKG_VERSION"))
         .about("Explore and validate TensorFlow models, with no TensorFlow installed")
         .arg_required_else_help(true)
-        .arg(model_arg())
         .arg(InputShape::arg())
         .arg(Arg::new("json").long("json").action(ArgAction::SetTrue).hide(true))
         .arg(

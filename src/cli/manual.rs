@@ -7,7 +7,7 @@ use clap::{Arg, ArgMatches};
 use clap_complete::Shell;
 
 use super::INTERRUPTED;
-use super::arguments::{USAGE, parser};
+use super::arguments::{USAGE, commands, parser};
 use crate::check::rules;
 use crate::command::CommandError;
 use crate::schema::Release;
@@ -25,17 +25,25 @@ complete -F _tfscope_or_files -o bashdefault -o default tfscope
 pub(super) fn print(matches: &ArgMatches) -> Result<(), CommandError> {
     let mut text = Vec::new();
     match matches.try_get_one::<Shell>("shell").ok().flatten() {
-        Some(&shell) => {
-            clap_complete::generate(shell, &mut with_hints(parser(None)), "tfscope", &mut text);
-            if shell == Shell::Bash {
-                text.extend(BASH_PREFERS_FILES.as_bytes());
-            }
-        }
+        Some(&shell) => text = completions(shell).into(),
         None => write_man_page(&mut text).map_err(CommandError::failed)?,
     }
     match io::stdout().write_all(&text) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(CommandError::failed(error)),
         _ => Ok(()),
+    }
+}
+
+fn completions(shell: Shell) -> String {
+    // Told of the model, a script takes any first word for it, and looks for the command after that.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut with_hints(commands(None)), "tfscope", &mut script);
+    let script = String::from_utf8_lossy(&script);
+    match shell {
+        Shell::Bash => script.into_owned() + BASH_PREFERS_FILES,
+        Shell::Zsh => script.replacen(":: :_tfscope_commands", ":: :{_tfscope_commands; _files}", 1),
+        Shell::Fish => script.into_owned() + "complete -c tfscope -n __fish_tfscope_needs_command -F\n",
+        _ => script.into(),
     }
 }
 
@@ -76,4 +84,16 @@ fn write_man_page(out: &mut Vec<u8>) -> io::Result<()> {
             .try_for_each(|line| writeln!(out, "{line}"))?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn zsh_takes_the_first_word_for_the_command_or_a_file() {
+        let script = completions(Shell::Zsh);
+        assert!(script.contains("words=($line[1]") && !script.contains("$line[2]"));
+        assert!(script.contains("{_tfscope_commands; _files}") && script.contains("dangling-input"));
+    }
 }
