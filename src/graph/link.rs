@@ -1,12 +1,11 @@
 //! The other half of indexing: stores names and resolves inputs to ids.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
-use super::linked::{Linked, LinkedBody, PLAIN, Peer};
+use super::linked::{Linked, LinkedBody, PLAIN};
 use super::mention::Mention;
-use super::walk::{self, CLASS_KEY, Level, SmallNode, Visitor};
-use super::{NodeId, Port};
+use super::walk::{self, Level, SmallNode, Visitor};
+use super::{NodeId, Port, as_utf8};
 use crate::proto::wire::{self, Located, WireError};
 use crate::source::{Span, Window};
 
@@ -16,13 +15,8 @@ pub(super) fn link(bytes: &Span) -> Result<Linked, WireError> {
     Ok(linker.out)
 }
 
-fn as_utf8(text: &[u8]) -> Cow<'_, [u8]> {
-    if text.is_ascii() { text.into() } else { String::from_utf8_lossy(text).into_owned().into_bytes().into() }
-}
-
-/// A mention that must wait for the end of its body.
+/// An input that must wait for the end of its body.
 struct Pending {
-    is_peer: bool,
     index: u32,
     len: u32,
 }
@@ -45,61 +39,30 @@ struct Linker {
 impl Visitor for Linker {
     /// Names go into the table in a loop of their own, so that its cache misses overlap.
     fn small_nodes(&mut self, nodes: &[SmallNode]) -> Result<(), WireError> {
-        let (is_at_top, mut input_count) = (self.is_at_top(), self.out.inputs.len());
-        let mut mentions = Vec::with_capacity(nodes.len() * 3);
+        let mut inputs = Vec::with_capacity(nodes.len() * 3);
         for (&(node, _), id) in nodes.iter().zip(self.body.ids.end..) {
             let mut name = &[][..];
             // The scan reports any damage.
             for field in wire::fields(node).map_while(Result::ok) {
                 match field.delimited() {
                     1 => name = field.body,
-                    3 => {
-                        mentions.push((NodeId(id), false, field.body));
-                        input_count += 1;
-                    }
-                    5 if field.body.starts_with(CLASS_KEY) => {
-                        let peers = walk::peers(field.body).into_iter().flatten();
-                        mentions.extend(peers.map(|peer| (NodeId(id), true, peer)));
-                    }
+                    3 => inputs.push((NodeId(id), field.body)),
                     _ => {}
                 }
             }
-            self.add_node(name, input_count);
+            self.add_node(name, self.out.inputs.len() + inputs.len());
         }
         self.store_names();
         self.make_room(nodes.last().map_or(0, |node| node.1));
         self.index_names(false);
-
-        for (node, is_peer, text) in mentions {
-            let mention = if is_peer { Mention::peer(text) } else { Mention::input(text, is_at_top) };
-            // An input often names the node just before, and a peer what the last peer did.
-            let likely = if is_peer {
-                self.out.peers.last().and_then(|peer| peer.target.source())
-            } else {
-                node.0.checked_sub(1).map(NodeId)
-            };
-            let is_right = |id: &NodeId| {
-                id.0 >= self.body.ids.start
-                    && self.out.name_bytes(id.0) == mention.name
-                    && self.out.duplicates.is_empty()
-            };
-            // Arguments are added last.
-            let source = if mention.is_arg {
-                None
-            } else {
-                likely.filter(is_right).or_else(|| self.out.find(&self.body, mention.name, false))
-            };
-            self.add(node, is_peer, &mention, source);
-        }
+        inputs.into_iter().for_each(|(node, text)| self.add_input(node, text));
         Ok(())
     }
 
     fn large_node(&mut self, window: &mut Window, mut rest: Range<u64>) -> Result<(), WireError> {
         let mut node = Vec::new();
         while let Some(field) = wire::next(window, &mut rest)? {
-            let key = field.body.start..field.body.end.min(field.body.start + CLASS_KEY.len() as u64);
-            if matches!(field.delimited(), 1 | 3) || field.delimited() == 5 && window.bytes(key)? == CLASS_KEY
-            {
+            if matches!(field.delimited(), 1 | 3) {
                 node.extend_from_slice(window.bytes(field.raw())?);
             }
         }
@@ -197,24 +160,34 @@ impl Linker {
     }
 
     #[inline]
-    fn add(&mut self, node: NodeId, is_peer: bool, mention: &Mention, source: Option<NodeId>) {
-        let out = &mut self.out;
+    fn add_input(&mut self, node: NodeId, text: &[u8]) {
+        let mention = Mention::input(text, self.is_at_top());
+        let (out, body) = (&mut self.out, &mut self.body);
+        // Many inputs name the node just before.
+        let is_right = |&id: &u32| {
+            id >= body.ids.start && out.name_bytes(id) == mention.name && out.duplicates.is_empty()
+        };
+        let source = match mention.is_arg {
+            // Arguments are added last.
+            true => None,
+            false => node
+                .0
+                .checked_sub(1)
+                .filter(is_right)
+                .map(NodeId)
+                .or_else(|| out.find(body, mention.name, false)),
+        };
         let (port, spelling) = match source {
             Some(_) => mention.resolve(source, &mut out.spelled),
             None => {
-                let index = if is_peer { out.peers.len() } else { out.inputs.len() };
-                self.pending.push(Pending { is_peer, index: index as u32, len: mention.text.len() as u32 });
-                self.pending_text.extend_from_slice(mention.text);
+                self.pending.push(Pending { index: out.inputs.len() as u32, len: text.len() as u32 });
+                self.pending_text.extend_from_slice(text);
                 (Port::DANGLING, PLAIN)
             }
         };
-        if is_peer {
-            out.peers.push(Peer { node, target: port, spelling });
-        } else {
-            self.body.looks_ahead |= source >= Some(node);
-            out.inputs.push(port);
-            out.spellings.push(spelling);
-        }
+        body.looks_ahead |= source >= Some(node);
+        out.inputs.push(port);
+        out.spellings.push(spelling);
     }
 
     fn close_body(&mut self) {
@@ -233,25 +206,16 @@ impl Linker {
     }
 
     fn resolve_pending(&mut self) {
-        let (mut texts, mut pending) =
-            (std::mem::take(&mut self.pending_text), std::mem::take(&mut self.pending));
-        let mut rest = &texts[..];
-        for Pending { is_peer, index, len } in pending.drain(..) {
-            let text = &*as_utf8(rest.split_off(..len as usize).unwrap_or_default());
-            let mention = if is_peer { Mention::peer(text) } else { Mention::input(text, self.is_at_top()) };
-            let (out, index) = (&mut self.out, index as usize);
-            let source = out.find(&self.body, mention.name, mention.is_arg);
-            let resolved = mention.resolve(source, &mut out.spelled);
-            if is_peer {
-                let peer = &mut out.peers[index];
-                (peer.target, peer.spelling) = resolved;
-            } else {
-                self.body.looks_ahead |=
-                    source.is_some_and(|id| id.0 < self.body.ids.end - self.body.arg_count);
-                (out.inputs[index], out.spellings[index]) = resolved;
-            }
+        let (is_at_top, out, body) = (self.is_at_top(), &mut self.out, &mut self.body);
+        let mut rest = &self.pending_text[..];
+        for Pending { index, len } in self.pending.drain(..) {
+            let text = as_utf8(rest.split_off(..len as usize).unwrap_or_default());
+            let mention = Mention::input(&text, is_at_top);
+            let source = out.find(body, mention.name, mention.is_arg);
+            body.looks_ahead |= source.is_some_and(|id| id.0 < body.ids.end - body.arg_count);
+            (out.inputs[index as usize], out.spellings[index as usize]) =
+                mention.resolve(source, &mut out.spelled);
         }
-        texts.clear();
-        (self.pending_text, self.pending) = (texts, pending);
+        self.pending_text.clear();
     }
 }

@@ -19,13 +19,6 @@ pub(super) struct LinkedBody {
     pub args: HashTable<u32>,
 }
 
-pub(super) struct Peer {
-    pub node: NodeId,
-    /// With the target's name as its spelling, if there is no such node.
-    pub target: Port,
-    pub spelling: u32,
-}
-
 pub(super) struct Linked {
     pub names: String,
     /// Node `i` has the name between entries `i` and `i + 1`, and likewise its inputs.
@@ -35,8 +28,7 @@ pub(super) struct Linked {
     /// For each input, what follows the node's name in its text; all of it if it dangles.
     pub spellings: Vec<u32>,
     pub spelled: Interner,
-    /// Sorted by node.
-    pub peers: Vec<Peer>,
+
     pub bodies: Vec<LinkedBody>,
     pub duplicates: Vec<NodeId>,
     pub hasher: Hasher,
@@ -75,7 +67,7 @@ impl Linked {
             inputs: Vec::with_capacity(nodes),
             spellings: Vec::with_capacity(nodes),
             spelled,
-            peers: Vec::with_capacity(nodes / 4),
+
             bodies: Vec::new(),
             duplicates: Vec::new(),
             hasher: Hasher::default(),

@@ -1,11 +1,11 @@
-//! The places where one node names another.
+//! Splits an input into the name that it mentions and the rest.
 
 use super::interner::Interner;
 use super::linked::PLAIN;
 use super::{NodeId, Port};
 use crate::names::{BodyInput, split_input};
 
-/// An input, or a node to be colocated with, as it is written.
+/// An input as it is written.
 pub(super) struct Mention<'a> {
     pub text: &'a [u8],
     /// The part of the text that names a node.
@@ -16,10 +16,6 @@ pub(super) struct Mention<'a> {
 }
 
 impl<'a> Mention<'a> {
-    pub fn peer(name: &'a [u8]) -> Self {
-        Self { text: name, name, slot: Port::CONTROL, is_arg: false }
-    }
-
     #[inline(always)]
     pub fn input(text: &'a [u8], is_at_top: bool) -> Self {
         if is_at_top {

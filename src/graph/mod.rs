@@ -15,14 +15,16 @@ mod lookup;
 mod mention;
 mod node;
 mod order;
+mod peers;
 mod roles;
 mod scan;
 mod scopes;
 mod slots;
 mod walk;
 
+use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use std::sync::{Arc, OnceLock};
 
 pub use body::{Body, BodyId, Return};
@@ -98,15 +100,8 @@ impl Graph {
             return Err(IndexError::TooLarge(bytes.len()));
         }
         // Each half reads the bytes itself: that costs less than passing them between cores.
-        let is_linked = AtomicBool::new(false);
-        let names = || link::link(&bytes).inspect(|_| is_linked.store(true, Relaxed));
-        let kinds = || {
-            let graph = Self::with_kinds(&bytes, definitions.clone())?;
-            // This half is usually done first, and most commands will want some kinds decoded.
-            graph.kinds().take_while(|_| !is_linked.load(Relaxed)).for_each(|kind| _ = kind.signature());
-            Ok::<_, WireError>(graph)
-        };
-        let (linked, graph) = side_by_side(walk::likely_nodes(&bytes), names, kinds);
+        let kinds = || Self::with_kinds(&bytes, definitions.clone());
+        let (linked, graph) = side_by_side(walk::likely_nodes(&bytes), || link::link(&bytes), kinds);
         let (graph, linked) = (graph?, linked?);
         // They can differ only if the file was rewritten between them, too fast for its time to change.
         let last = linked.bodies.last().map_or(0, |body| body.ids.end as usize);
@@ -197,6 +192,11 @@ impl Graph {
     pub(crate) fn definitions(&self) -> &Definitions {
         &self.definitions
     }
+}
+
+/// A name with whatever is not UTF-8 replaced.
+fn as_utf8(text: &[u8]) -> Cow<'_, [u8]> {
+    if text.is_ascii() { text.into() } else { String::from_utf8_lossy(text).into_owned().into_bytes().into() }
 }
 
 impl Default for Graph {

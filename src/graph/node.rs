@@ -207,15 +207,6 @@ impl<'g> Node<'g> {
         }
     }
 
-    /// The nodes that its `_class` attr colocates it with: each name, and the node if it exists.
-    pub fn peers(self) -> impl Iterator<Item = (&'g str, Option<NodeId>)> {
-        let all = &self.graph.linked.peers;
-        let own = all[all.partition_point(|peer| peer.node < self.id)..]
-            .iter()
-            .take_while(move |peer| peer.node == self.id);
-        own.map(move |peer| self.graph.peer_name(peer))
-    }
-
     /// How many outputs it has, if known.
     #[inline]
     pub fn output_count(self) -> Option<usize> {
@@ -249,19 +240,6 @@ impl<'g> Node<'g> {
         summarize_node_with(&self.to_def(), |name, value| {
             self.kind().attr_summary(name).unwrap_or_else(|| summarize_attr(value))
         })
-    }
-}
-
-impl Graph {
-    fn peer_name(&self, peer: &super::linked::Peer) -> (&str, Option<NodeId>) {
-        let target = peer.target.source();
-        (target.map_or_else(|| self.linked.spelling(peer.spelling), |id| self.linked.name(id.0)), target)
-    }
-
-    /// Each node that is colocated with one that does not exist, and that one's name.
-    pub(crate) fn missing_peers(&self) -> impl Iterator<Item = (NodeId, &str)> {
-        let missing = self.linked.peers.iter().filter(|peer| peer.target.source().is_none());
-        missing.map(|peer| (peer.node, self.peer_name(peer).0))
     }
 }
 

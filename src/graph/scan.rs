@@ -5,10 +5,11 @@ use std::ops::Range;
 use foldhash::HashMap;
 use prost::Message;
 
-use super::KindId;
 use super::interner::Interner;
 use super::kind_table::KindTable;
+use super::peers::Peers;
 use super::walk::{self, LARGE_NODE, Level, SmallNode, Visitor};
+use super::{KindId, NodeId};
 use crate::proto::wire::{self, Located, WireError};
 use crate::proto::{GradientDef, NodeDef, VersionDef};
 use crate::source::{Span, Window};
@@ -32,6 +33,7 @@ pub(super) struct Scanned {
     pub node_kinds: Vec<KindId>,
     /// Empty for a function's argument.
     pub node_bytes: Vec<Range<u32>>,
+    pub peers: Peers,
     pub functions: Vec<ScannedFunction>,
     pub gradients: Vec<GradientDef>,
     pub versions: VersionDef,
@@ -133,13 +135,15 @@ impl Scanner {
         self.out.node_bytes.push(bytes.start as u32..bytes.end as u32);
     }
 
+    /// Takes the next node's peers, and leaves its kind in `self.key`.
     #[inline]
     fn set_key(&mut self, node: &[u8], start: u64) -> Result<(), WireError> {
+        let id = NodeId::new(self.out.node_kinds.len());
         self.key.clear();
         for field in wire::fields(node) {
             let Ok(field) = field else { return Err(WireError::Malformed(self.origin + start)) };
             match field.delimited() {
-                5 if walk::peers(field.body).is_some() => {}
+                5 if self.out.peers.take(id, field.body) => {}
                 2 | 4 | 5 => self.key.extend_from_slice(field.raw),
                 _ => {}
             }

@@ -7,8 +7,6 @@ use crate::source::{Span, Window};
 
 /// A node larger than this is not read whole, so that its tensors stay on disk.
 pub(super) const LARGE_NODE: u64 = 1024;
-/// How the map entry of the `_class` attr starts.
-pub(super) const CLASS_KEY: &[u8] = b"\x0a\x06_class";
 
 /// The message that a field belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -115,20 +113,6 @@ impl<V: Visitor> Walker<'_, V> {
 /// A field that overruns a complete message is damage, not a cut.
 fn inside_whole_field(error: WireError) -> WireError {
     if let WireError::Cut(offset) = error { WireError::Malformed(offset) } else { error }
-}
-
-/// The nodes that an attr names, if it is a `_class` list of nothing but `loc:@` entries. Such lists
-/// differ from node to node and would make every kind unique, so they are kept as edges.
-#[inline]
-pub(super) fn peers(entry: &[u8]) -> Option<impl Iterator<Item = &[u8]>> {
-    let only = |bytes, number| {
-        let field = wire::fields(bytes).next()?.ok()?;
-        (field.delimited() == number && field.raw.len() == <[u8]>::len(bytes)).then_some(field.body)
-    };
-    let list = only(only(entry.strip_prefix(CLASS_KEY)?, 2)?, 1)?;
-    let items = wire::fields(list)
-        .map(|item| item.ok().filter(|item| item.delimited() == 2)?.body.strip_prefix(b"loc:@"));
-    (!list.is_empty() && items.clone().all(|item| item.is_some())).then(|| items.flatten())
 }
 
 /// How many nodes to make room for at the start. Room costs nothing until it is used, whereas

@@ -28,7 +28,7 @@ pub(super) fn check(cx: &mut Context) {
     };
     let mut shared = HashMap::<&str, Arc<Finding>>::default();
     let top = cx.graph.top();
-    for (node, peer) in cx.graph.missing_peers().filter(|(node, _)| top.ids().contains(&node.index())) {
+    for (node, peer) in cx.graph.missing_peers() {
         if cx.model.cut.is_none() {
             cx.report(node, shared.entry(peer).or_insert_with(|| stale(peer).into()).clone());
         }
