@@ -1,7 +1,9 @@
 //! Compiles `proto/` into prost types, and into the field tables that text and JSON are read with.
+//! Also notes where each op of the registry starts.
 
 use std::{env, error::Error, fmt::Write, fs, path::PathBuf};
 
+use prost::encoding::{decode_key, decode_varint};
 use prost_types::field_descriptor_proto::{Label, Type};
 use prost_types::{DescriptorProto, EnumDescriptorProto};
 
@@ -18,7 +20,12 @@ fn main() -> Result<(), Box<dyn Error>> {
             write_message(&mut tables, "", message)?;
         }
     }
-    fs::write(PathBuf::from(env::var("OUT_DIR")?).join("tables.rs"), tables)?;
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("tables.rs"), tables)?;
+
+    println!("cargo:rerun-if-changed=assets/ops.pb");
+    let starts = op_starts(&fs::read("assets/ops.pb")?)?;
+    fs::write(out.join("op_starts.rs"), format!("static OP_STARTS: [u32; {}] = {starts:?};", starts.len()))?;
 
     prost_build::Config::new()
         .btree_map(["."])
@@ -27,6 +34,18 @@ fn main() -> Result<(), Box<dyn Error>> {
         .boxed(".tensorflow.AttrValue.value.tensor")
         .compile_fds(files)?;
     Ok(())
+}
+
+/// The offset of each `History` in a serialized `OpRegistry`.
+fn op_starts(registry: &[u8]) -> Result<Vec<usize>, Box<dyn Error>> {
+    let (mut rest, mut starts) = (registry, Vec::new());
+    while !rest.is_empty() {
+        let start = registry.len() - rest.len();
+        starts.extend((decode_key(&mut rest)?.0 == 2).then_some(start));
+        let len = decode_varint(&mut rest)? as usize;
+        rest = rest.get(len..).ok_or("the op registry is cut short")?;
+    }
+    Ok(starts)
 }
 
 /// `.tensorflow.OpDef.ArgDef` becomes `OP_DEF_ARG_DEF`.

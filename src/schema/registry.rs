@@ -1,6 +1,6 @@
 //! The ops of every TensorFlow release, embedded in the binary.
 //!
-//! At first use the registry is only split into its ops; a definition is decoded when asked for.
+//! The build notes where each op starts, so that only the ops asked for are ever read.
 
 use std::fmt;
 use std::str::FromStr;
@@ -11,16 +11,17 @@ use prost::Message;
 use crate::proto::{OpDef, op_registry, wire};
 use crate::tensor::DType;
 
-struct Registry {
-    releases: Vec<op_registry::Release>,
-    ops: Vec<History>,
-}
+static REGISTRY: &[u8] = include_bytes!("../../assets/ops.pb");
+include!(concat!(env!("OUT_DIR"), "/op_starts.rs"));
 
-struct History {
-    name: &'static [u8],
-    encoded: &'static [u8],
-    revisions: OnceLock<Box<[Revision]>>,
-}
+static RELEASES: LazyLock<Vec<op_registry::Release>> = LazyLock::new(|| {
+    let fields = wire::fields(REGISTRY).flatten().take_while(|field| field.number == 1);
+    fields.flat_map(|field| op_registry::Release::decode(field.body)).collect()
+});
+
+/// In the order of `OP_STARTS`.
+static REVISIONS: LazyLock<Vec<OnceLock<Box<[Revision]>>>> =
+    LazyLock::new(|| OP_STARTS.iter().map(|_| OnceLock::new()).collect());
 
 struct Revision {
     since: Release,
@@ -28,37 +29,26 @@ struct Revision {
     def: OnceLock<Option<Arc<OpDef>>>,
 }
 
-static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
-    let mut registry = Registry { releases: Vec::new(), ops: Vec::with_capacity(2048) };
-    for field in wire::fields(include_bytes!("../../assets/ops.pb")).flatten() {
-        match field.number {
-            1 => registry.releases.extend(op_registry::Release::decode(field.body)),
-            _ => registry.ops.extend(wire::fields(field.body).flatten().next().map(|name| History {
-                name: name.body,
-                encoded: field.body,
-                revisions: OnceLock::new(),
-            })),
-        }
-    }
-    registry
-});
+/// The bodies of the fields of the op that starts here: its name, then its revisions.
+fn history(start: u32) -> impl Iterator<Item = &'static [u8]> {
+    let op = wire::fields(&REGISTRY[start as usize..]).flatten().next().map_or(&[][..], |field| field.body);
+    wire::fields(op).flatten().map(|field| field.body)
+}
 
-impl History {
-    fn revisions(&self) -> &[Revision] {
-        let revision = |body| Revision {
-            since: Release(wire::fields(body).flatten().find_map(|field| field.varint()).unwrap_or(0) as u8),
-            encoded: wire::last_body(body, 2).unwrap_or_default(),
-            def: OnceLock::new(),
-        };
-        self.revisions.get_or_init(|| {
-            wire::fields(self.encoded).flatten().skip(1).map(|field| revision(field.body)).collect()
-        })
-    }
+fn revisions(name: &str) -> Option<&'static [Revision]> {
+    let index =
+        OP_STARTS.binary_search_by_key(&Some(name.as_bytes()), |&start| history(start).next()).ok()?;
+    let revision = |body| Revision {
+        since: Release(wire::fields(body).flatten().find_map(|field| field.varint()).unwrap_or(0) as u8),
+        encoded: wire::last_body(body, 2).unwrap_or_default(),
+        def: OnceLock::new(),
+    };
+    Some(REVISIONS[index].get_or_init(|| history(OP_STARTS[index]).skip(1).map(revision).collect()))
 }
 
 /// The name of every op that any release has, in order.
 pub fn op_names<'a>() -> impl Iterator<Item = &'a str> {
-    REGISTRY.ops.iter().filter_map(|op| str::from_utf8(op.name).ok())
+    OP_STARTS.iter().filter_map(|&start| str::from_utf8(history(start).next()?).ok())
 }
 
 /// A TensorFlow release, such as 1.15 or 2.22. Older ones sort first.
@@ -75,7 +65,7 @@ pub struct Release(u8);
 impl Release {
     /// Every release that is embedded, oldest first.
     pub fn all() -> impl DoubleEndedIterator<Item = Self> + Clone {
-        (0..REGISTRY.releases.len() as u8).map(Self)
+        (0..RELEASES.len() as u8).map(Self)
     }
 
     /// The oldest one.
@@ -85,12 +75,12 @@ impl Release {
 
     /// The newest one.
     pub fn newest() -> Self {
-        Self(REGISTRY.releases.len() as u8 - 1)
+        Self(RELEASES.len() as u8 - 1)
     }
 
     /// The full version of the wheel that its ops came from, such as `2.22.1`.
     pub fn full_version(self) -> &'static str {
-        &REGISTRY.releases[usize::from(self.0)].version
+        &RELEASES[usize::from(self.0)].version
     }
 
     /// Such as `2.22`.
@@ -106,12 +96,12 @@ impl Release {
 
     /// The GraphDef version that it writes and reads.
     pub fn graph_def_version(self) -> i32 {
-        REGISTRY.releases[usize::from(self.0)].graph_def_version
+        RELEASES[usize::from(self.0)].graph_def_version
     }
 
     /// Whether it knows a dtype.
     pub fn has_dtype(self, dtype: DType) -> bool {
-        dtype.base().0 <= REGISTRY.releases[usize::from(self.0)].last_dtype
+        dtype.base().0 <= RELEASES[usize::from(self.0)].last_dtype
     }
 
     /// Whether it skips an attr that the op lacks, where older releases refuse the node.
@@ -127,8 +117,7 @@ impl Release {
 
     /// Its definition of an op.
     pub fn op(self, name: &str) -> Option<&'static Arc<OpDef>> {
-        let history = &REGISTRY.ops[REGISTRY.ops.binary_search_by(|op| op.name.cmp(name.as_bytes())).ok()?];
-        let revision = history.revisions().iter().rfind(|revision| revision.since <= self)?;
+        let revision = revisions(name)?.iter().rfind(|revision| revision.since <= self)?;
         let decode = || OpDef::decode(revision.encoded).ok().filter(|op| !op.name.is_empty()).map(Arc::new);
         revision.def.get_or_init(decode).as_ref()
     }
