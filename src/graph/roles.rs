@@ -58,10 +58,16 @@ struct Place {
     /// The longest way from an input; 0 if the node's value depends on none.
     depth: u32,
     /// How many loops the node is in.
-    loops: u16,
-    is_used: bool,
-    /// Whether the model's own nodes take data from it.
-    feeds_model: bool,
+    loops: u32,
+}
+
+/// The most that other nodes make of a node.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Usage {
+    Unused,
+    Used,
+    /// The model's own nodes take data from it.
+    FeedsModel,
 }
 
 fn sort_of(op: &str) -> Sort {
@@ -93,11 +99,11 @@ fn sort_of(op: &str) -> Sort {
 }
 
 /// The role that TensorFlow's own naming gives away, in the first scopes of a name.
-fn named_role(name: &str) -> Role {
+fn named_role(node: Node) -> Role {
     let numbered = |part: &[u8], stem: &[u8]| {
         part.strip_prefix(stem).is_some_and(|rest| matches!(rest, [] | [b'_', b'0'..=b'9', ..]))
     };
-    let mut rest = name.as_bytes();
+    let mut rest = node.graph().linked.name_bytes(node.id().0);
     for _ in 0..3 {
         let (part, later) = rest.split_at(memchr::memchr(b'/', rest).unwrap_or(rest.len()));
         match part.first() {
@@ -112,19 +118,20 @@ fn named_role(name: &str) -> Role {
 
 /// Passes roles and depths along the edges.
 struct Spread {
-    /// By op index.
+    /// By kind index.
     sorts: Vec<Sort>,
     roles: Vec<Role>,
     places: Vec<Place>,
+    usages: Vec<Usage>,
 }
 
 impl Spread {
     fn sort(&self, node: Node) -> Sort {
-        self.sorts[node.kind().op_id().index()]
+        self.sorts[node.kind().id().index()]
     }
 
     /// Settles a node whose sources are settled.
-    #[inline]
+    #[inline(always)]
     fn visit(&mut self, node: Node) {
         let (sort, index) = (self.sort(node), node.id().index());
         let (mut inherited, mut depth, mut loops) = (Role::Model, 0, 0);
@@ -141,9 +148,9 @@ impl Spread {
             Sort::Other(role) if role > inherited => role,
             _ if inherited != Role::Model => inherited,
             Sort::Update if depth == 0 && matches!(node.op(), "Assign" | "AssignVariableOp") => {
-                named_role(node.name()).max(Role::Initialiser)
+                named_role(node).max(Role::Initialiser)
             }
-            _ => named_role(node.name()),
+            _ => named_role(node),
         };
         self.roles[index] = role;
         (self.places[index].depth, self.places[index].loops) = match sort {
@@ -154,8 +161,9 @@ impl Spread {
             _ => (depth + u32::from(depth > 0), loops),
         };
         for (port, source) in node.inputs().iter().filter_map(|port| Some((port, port.source()?.index()))) {
-            self.places[source].is_used = true;
-            self.places[source].feeds_model |= !port.is_control() & (role == Role::Model);
+            let usage =
+                if !port.is_control() & (role == Role::Model) { Usage::FeedsModel } else { Usage::Used };
+            self.usages[source] = self.usages[source].max(usage);
         }
     }
 }
@@ -164,10 +172,12 @@ impl Graph {
     /// Sorts the top-level nodes by role, and finds the inputs and the outputs.
     pub fn roles(&self) -> Roles {
         let (top, count) = (self.top(), self.top().ids().len());
+        let by_op: Vec<_> = self.ops().iter().map(|op| sort_of(&op.name)).collect();
         let mut spread = Spread {
-            sorts: self.ops().iter().map(|op| sort_of(&op.name)).collect(),
+            sorts: self.kinds().map(|kind| by_op[kind.op_id().index()]).collect(),
             roles: vec![Role::Model; count],
             places: vec![Place::default(); count],
+            usages: vec![Usage::Unused; count],
         };
         if top.is_sorted() {
             top.nodes().for_each(|node| spread.visit(node));
@@ -178,18 +188,20 @@ impl Graph {
 
         let mut found = Roles::default();
         let mut candidates = Vec::new();
-        for (node, (&role, &place)) in top.nodes().zip(spread.roles.iter().zip(&spread.places)) {
+        for (node, (&role, &usage)) in top.nodes().zip(spread.roles.iter().zip(&spread.usages)) {
             match spread.sort(node) {
                 Sort::Fed | Sort::Pipeline => found.inputs.push(node.id()),
-                _ if place.feeds_model | (place.is_used & (role != Role::Model)) => {}
+                _ if (usage == Usage::FeedsModel) | ((usage == Usage::Used) & (role != Role::Model)) => {}
                 _ if role != Role::Model => found.other_ends.push(node.id()),
                 Sort::Group => {}
-                sort => candidates.push((node.id(), sort)),
+                sort => candidates.push((node.id(), sort, usage)),
             }
         }
         let place = |id: NodeId| spread.places[id.index()];
-        let scores: Vec<_> =
-            candidates.iter().map(|&(id, sort)| unlikeliness(self.node(id), sort, place(id))).collect();
+        let scores: Vec<_> = candidates
+            .iter()
+            .map(|&(id, sort, usage)| unlikeliness(self.node(id), sort, place(id), usage))
+            .collect();
         let best = scores.iter().min();
         found.outputs = candidates
             .iter()
@@ -218,8 +230,8 @@ fn is_named_after_op(node: Node) -> bool {
 }
 
 /// How poor a guess at a result a node is that feeds nothing else in the model. Only the best are kept.
-fn unlikeliness(node: Node, sort: Sort, place: Place) -> u8 {
-    let is_used = place.is_used;
+fn unlikeliness(node: Node, sort: Sort, place: Place, usage: Usage) -> u8 {
+    let is_used = usage != Usage::Unused;
     let is_loss = || node.name().rsplit('/').take(2).any(|part| part.to_ascii_lowercase().contains("loss"));
     let is_pivot = || node.input_node(0).is_some_and(|source| source.op() == "Switch");
     match sort {
