@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::linked::{Linked, LinkedBody, PLAIN};
+use smallvec::SmallVec;
+
+use super::linked::{Linked, LinkedBody};
 use super::mention::Mention;
 use super::walk::{self, Level, SmallNode, Visitor};
 use super::{NodeId, Port, as_utf8};
@@ -25,7 +27,6 @@ struct Linker {
     out: Linked,
     body: LinkedBody,
     graph_len: u64,
-
     /// The current function's.
     signature: Vec<u8>,
     pending: Vec<Pending>,
@@ -39,7 +40,8 @@ struct Linker {
 impl Visitor for Linker {
     /// Names go into the table in a loop of their own, so that its cache misses overlap.
     fn small_nodes(&mut self, nodes: &[SmallNode]) -> Result<(), WireError> {
-        let mut inputs = Vec::with_capacity(nodes.len() * 3);
+        // On the stack, since allocating here would now and then wait for the other half.
+        let mut inputs = SmallVec::<[_; 512]>::new();
         for (&(node, _), id) in nodes.iter().zip(self.body.ids.end..) {
             let mut name = &[][..];
             // The scan reports any damage.
@@ -55,7 +57,7 @@ impl Visitor for Linker {
         self.store_names();
         self.make_room(nodes.last().map_or(0, |node| node.1));
         self.index_names(false);
-        inputs.into_iter().for_each(|(node, text)| self.add_input(node, text));
+        inputs.iter().for_each(|&(node, text)| self.add_input(node, text));
         Ok(())
     }
 
@@ -88,7 +90,6 @@ impl Linker {
             out: Linked::with_room(walk::likely_nodes(bytes)),
             body: LinkedBody::default(),
             graph_len: bytes.len(),
-
             signature: Vec::new(),
             pending: Vec::new(),
             pending_text: Vec::new(),
@@ -177,17 +178,16 @@ impl Linker {
                 .map(NodeId)
                 .or_else(|| out.find(body, mention.name, false)),
         };
-        let (port, spelling) = match source {
-            Some(_) => mention.resolve(source, &mut out.spelled),
+        let index = out.inputs.len();
+        out.inputs.push(Port::DANGLING);
+        match source {
+            Some(_) => out.set_input(index, &mention, source),
             None => {
-                self.pending.push(Pending { index: out.inputs.len() as u32, len: text.len() as u32 });
+                self.pending.push(Pending { index: index as u32, len: text.len() as u32 });
                 self.pending_text.extend_from_slice(text);
-                (Port::DANGLING, PLAIN)
             }
-        };
+        }
         body.looks_ahead |= source >= Some(node);
-        out.inputs.push(port);
-        out.spellings.push(spelling);
     }
 
     fn close_body(&mut self) {
@@ -213,8 +213,7 @@ impl Linker {
             let mention = Mention::input(&text, is_at_top);
             let source = out.find(body, mention.name, mention.is_arg);
             body.looks_ahead |= source.is_some_and(|id| id.0 < body.ids.end - body.arg_count);
-            (out.inputs[index as usize], out.spellings[index as usize]) =
-                mention.resolve(source, &mut out.spelled);
+            out.set_input(index as usize, &mention, source);
         }
         self.pending_text.clear();
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use hashbrown::HashTable;
 
 use super::interner::{Hasher, Interner};
+use super::mention::Mention;
 use super::{NodeId, Port};
 
 #[derive(Default)]
@@ -25,16 +26,16 @@ pub(super) struct Linked {
     pub name_bounds: Vec<u32>,
     pub input_bounds: Vec<u32>,
     pub inputs: Vec<Port>,
-    /// For each input, what follows the node's name in its text; all of it if it dangles.
+    /// For each input, what follows the node's name in its text; all of it if it dangles. It stops
+    /// after the last that is not [`PLAIN`], so most graphs without functions have none.
     pub spellings: Vec<u32>,
-    pub spelled: Interner,
-
+    spelled: Interner,
     pub bodies: Vec<LinkedBody>,
     pub duplicates: Vec<NodeId>,
     pub hasher: Hasher,
 }
 
-/// The spelling of an input with nothing after the node's name.
+/// The spelling of an input that follows from its port: `^a`, `a`, `a:1`.
 pub(super) const PLAIN: u32 = 0;
 
 impl Linked {
@@ -46,6 +47,21 @@ impl Linked {
     #[inline]
     pub fn name(&self, id: u32) -> &str {
         self.names.get(self.name_range(id)).unwrap_or_default()
+    }
+
+    /// The id of the spelling of an entry of `inputs`.
+    pub fn spelling_of(&self, input: usize) -> u32 {
+        self.spellings.get(input).copied().unwrap_or(PLAIN)
+    }
+
+    #[inline(always)]
+    pub fn set_input(&mut self, input: usize, mention: &Mention, source: Option<NodeId>) {
+        let (port, kept) = mention.resolve(source);
+        self.inputs[input] = port;
+        if !kept.is_empty() {
+            self.spellings.resize(self.spellings.len().max(input + 1), PLAIN);
+            self.spellings[input] = self.spelled.intern(kept);
+        }
     }
 
     pub fn spelling(&self, id: u32) -> &str {
@@ -65,9 +81,8 @@ impl Linked {
             name_bounds: bounds(),
             input_bounds: bounds(),
             inputs: Vec::with_capacity(nodes),
-            spellings: Vec::with_capacity(nodes),
+            spellings: Vec::new(),
             spelled,
-
             bodies: Vec::new(),
             duplicates: Vec::new(),
             hasher: Hasher::default(),

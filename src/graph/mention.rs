@@ -1,7 +1,5 @@
 //! Splits an input into the name that it mentions and the rest.
 
-use super::interner::Interner;
-use super::linked::PLAIN;
 use super::{NodeId, Port};
 use crate::names::{BodyInput, split_input};
 
@@ -39,12 +37,13 @@ impl<'a> Mention<'a> {
 
     /// The edge from `source`, and what must be kept of the text to spell it again.
     #[inline]
-    pub fn resolve(&self, source: Option<NodeId>, spelled: &mut Interner) -> (Port, u32) {
-        let kept = match source {
-            Some(_) if self.slot == Port::CONTROL => &[][..],
-            Some(_) => &self.text[self.name.len()..],
-            None => self.text,
+    pub fn resolve(&self, source: Option<NodeId>) -> (Port, &'a [u8]) {
+        let kept = match (source, self.text.get(self.name.len()..).unwrap_or_default()) {
+            (None, _) => self.text,
+            _ if self.slot == Port::CONTROL => &[],
+            (_, [b':', b'1'..=b'9', ..]) if self.slot > 0 => &[],
+            (_, suffix) => suffix,
         };
-        (Port::raw(source, self.slot), if kept.is_empty() { PLAIN } else { spelled.intern(kept) })
+        (Port::raw(source, self.slot), kept)
     }
 }

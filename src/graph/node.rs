@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::linked::PLAIN;
 use super::slots::CONTINUED;
 use super::{Body, Graph, Kind};
 use crate::proto::NodeDef;
@@ -197,13 +198,14 @@ impl<'g> Node<'g> {
     pub fn input_text(self, index: usize) -> String {
         let (linked, range) = (&self.graph.linked, self.input_range());
         let Some(&port) = self.inputs().get(index) else { return String::new() };
-        let spelling =
-            linked.spellings[range.start..=range.start + index].iter().rfind(|&&id| id != CONTINUED);
-        let suffix = spelling.map_or("", |&id| linked.spelling(id));
-        match port.source().map(|id| linked.name(id.0)) {
-            Some(name) if port.is_control() => format!("^{name}"),
-            Some(name) => format!("{name}{suffix}"),
-            None => suffix.into(),
+        let mut spellings = (range.start..=range.start + index).map(|input| linked.spelling_of(input));
+        let spelling = spellings.rfind(|&id| id != CONTINUED).unwrap_or(PLAIN);
+        let suffix = linked.spelling(spelling);
+        match (port.source().map(|id| linked.name(id.0)), port.slot()) {
+            (Some(name), _) if port.is_control() => format!("^{name}"),
+            (Some(name), Some(slot @ 1..)) if spelling == PLAIN => format!("{name}:{slot}"),
+            (Some(name), _) => format!("{name}{suffix}"),
+            (None, _) => suffix.into(),
         }
     }
 
@@ -221,8 +223,8 @@ impl<'g> Node<'g> {
 
     /// The node as a message, with tensor attrs as in [`Kind::attrs`].
     pub fn to_def(self) -> NodeDef {
-        let spellings = &self.graph.linked.spellings[self.input_range()];
-        let written = (0..spellings.len()).filter(|&index| spellings[index] != CONTINUED);
+        let (linked, range) = (&self.graph.linked, self.input_range());
+        let written = (0..range.len()).filter(|index| linked.spelling_of(range.start + index) != CONTINUED);
         let mut def = NodeDef {
             name: self.name().into(),
             input: written.map(|index| self.input_text(index)).collect(),

@@ -54,7 +54,7 @@ impl Graph {
         // Each input that stands for other than one slot, with how many it does.
         let (mut lists, mut added) = (Vec::new(), 0);
         for index in first_input..self.linked.inputs.len() {
-            let (port, spelling) = (self.linked.inputs[index], self.linked.spellings[index]);
+            let (port, spelling) = (self.linked.inputs[index], self.linked.spelling_of(index));
             let Some(source) = port.source().filter(|_| !port.is_control()).map(|id| self.node(id)) else {
                 continue;
             };
@@ -83,7 +83,7 @@ impl Graph {
         let (mut bounds, mut inputs, mut spellings) = (vec![0], Vec::new(), Vec::new());
         for node in self.nodes() {
             for index in node.input_range() {
-                let (port, spelling) = (self.linked.inputs[index], self.linked.spellings[index]);
+                let (port, spelling) = (self.linked.inputs[index], self.linked.spelling_of(index));
                 for offset in 0..lengths.get(&index).copied().unwrap_or(1) {
                     let later = port.source().zip(port.slot()).filter(|_| offset > 0);
                     inputs.push(later.map_or(port, |(source, first)| Port::new(source, first + offset)));

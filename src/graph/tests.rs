@@ -17,18 +17,18 @@ fn index(node: Vec<NodeDef>) -> Graph {
 #[test]
 fn inputs_keep_their_spelling_and_resolve_forwards() {
     let graph = graph(
-        "n = Custom(a, a:0, a:01, gone:2, ^a, ^gone) _class=('loc:@a','loc:@far')\n a = Unique() T=float\n a = NoOp()",
+        "n = Custom(a, a:0, a:01, gone:2, a:1, ^a, ^gone) _class=('loc:@a','loc:@far')\n a = Unique() T=float\n a = NoOp()",
     );
     let (n, a) = (graph.find("n").unwrap(), graph.find("a").unwrap());
     assert_eq!(
         n.summary(),
-        r#"{{node n}} = Custom[_class=["loc:@a", "loc:@far"]](a, a:0, a:01, gone:2, ^a, ^gone)"#
+        r#"{{node n}} = Custom[_class=["loc:@a", "loc:@far"]](a, a:0, a:01, gone:2, a:1, ^a, ^gone)"#
     );
     assert_eq!(
         n.data_inputs().map(|port| graph.dtype(port)).collect::<Vec<_>>(),
-        [Some(DType::FLOAT), Some(DType::FLOAT), Some(DType::INT32), None]
+        [Some(DType::FLOAT), Some(DType::FLOAT), Some(DType::INT32), None, Some(DType::INT32)]
     );
-    assert_eq!(a.consumers().iter().map(|edge| edge.input).collect::<Vec<_>>(), [0, 1, 2, 4]);
+    assert_eq!(a.consumers().iter().map(|edge| edge.input).collect::<Vec<_>>(), [0, 1, 2, 4, 5]);
     assert_eq!(graph.missing_peers().collect::<Vec<_>>(), [(n.id(), "far")]);
     assert_eq!(
         (graph.duplicates(), a.line(), n.kind().origin()),
