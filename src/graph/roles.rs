@@ -75,6 +75,7 @@ fn sort_of(op: &str) -> Sort {
     match op {
         "Placeholder" | "PlaceholderV2" | "PlaceholderWithDefault" | "_Arg" | "_Recv" => Sort::Fed,
         "NoOp" | "Assert" | "ControlTrigger" => Sort::Group,
+        _ if starts(&["QueueEnqueue", "QueueClose"]) => Sort::Group,
         "Switch" | "RefSwitch" | "NextIteration" => Sort::Plumbing,
         "Shape" | "ShapeN" | "Rank" | "Size" => Sort::Measure,
         "Enter" | "RefEnter" => Sort::Enter,
@@ -130,11 +131,27 @@ impl Spread {
         self.sorts[node.kind().id().index()]
     }
 
+    /// Gives a depth to each loop's `Merge` that depends on an input. That may be only by its back
+    /// edge, which is not settled when the `Merge` is.
+    fn prime_loops(&mut self, graph: &Graph) {
+        let is_input = |node: &Node| matches!(self.sort(*node), Sort::Fed | Sort::Pipeline);
+        let mut pending: Vec<_> = graph.top().nodes().filter(is_input).collect();
+        let mut is_reached = vec![false; self.places.len()];
+        while let Some(node) = pending.pop() {
+            let index = node.id().index();
+            if self.sort(node) != Sort::Measure && !std::mem::replace(&mut is_reached[index], true) {
+                self.places[index].depth = node.is_loop_merge().into();
+                let by_data = node.consumers().iter().filter(|&&edge| !graph.port_of(edge).is_control());
+                pending.extend(by_data.map(|edge| graph.node(edge.node)));
+            }
+        }
+    }
+
     /// Settles a node whose sources are settled.
     #[inline(always)]
     fn visit(&mut self, node: Node) {
         let (sort, index) = (self.sort(node), node.id().index());
-        let (mut inherited, mut depth, mut loops) = (Role::Model, 0, 0);
+        let (mut inherited, mut depth, mut loops) = (Role::Model, self.places[index].depth, 0);
         let followed = node.inputs().iter().filter(|port| !port.is_control() || sort == Sort::Group);
         for source in followed.filter_map(|port| Some(port.source()?.index())) {
             // An initialised value is as good as any other.
@@ -182,6 +199,9 @@ impl Graph {
         if top.is_sorted() {
             top.nodes().for_each(|node| spread.visit(node));
         } else {
+            if self.ops().iter().any(|op| op.name.ends_with("NextIteration")) {
+                spread.prime_loops(self);
+            }
             let order = top.order();
             order.sorted.iter().chain(&order.stuck).for_each(|&id| spread.visit(self.node(id)));
         }
@@ -267,5 +287,16 @@ mod tests {
             (names(&roles.other_ends), ends),
             (vec!["init", "train", "put"], ["Initialiser", "Training", "Saver"].map(String::from).to_vec())
         );
+    }
+
+    #[test]
+    fn a_result_may_depend_on_an_input_only_inside_a_loop() {
+        let graph = graph(
+            "x = Placeholder()\n zero = Const()\n start = Enter(zero)\n inner = Enter(x)\n sum = Merge(start, next)
+             go = Switch(sum, sum)\n add = Add(go:1, inner)\n next = NextIteration(add)\n end = Exit(go)
+             scores = Softmax(end)\n loss = Sub(end, x)\n queue = FIFOQueueV2()\n put = QueueEnqueueV2(queue, x)",
+        );
+        let outputs: Vec<_> = graph.roles().outputs.iter().map(|&id| graph.node(id).name()).collect();
+        assert_eq!(outputs, ["scores", "loss"]);
     }
 }
