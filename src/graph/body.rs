@@ -214,7 +214,7 @@ impl<'g> Body<'g> {
                     name: arg.name,
                     dtype,
                     text: text.map(Into::into),
-                    port: text.map_or(Port::DANGLING, |text| self.port(text)),
+                    port: text.map_or(Port::DANGLING, |text| self.port(text, dtype.is_some())),
                 }
             };
             outputs.map(|field| value(ArgDef::decode(field.body).unwrap_or_default())).collect()
@@ -227,17 +227,20 @@ impl<'g> Body<'g> {
         self.string_map(6).filter_map(move |(_, node)| self.find(node))
     }
 
-    fn port(self, text: &str) -> Port {
+    /// The node that a body's input names, and those of its outputs that it does.
+    pub(crate) fn outputs_named(self, text: &str) -> Option<(Node<'g>, Option<Range<usize>>)> {
         let input = BodyInput::parse(text);
-        let source = self.graph.linked.find(
-            self.linked(),
-            input.name().as_bytes(),
-            matches!(input, BodyInput::Arg { .. }),
-        );
-        let slots = source
-            .zip(text.strip_prefix(input.name()))
-            .and_then(|(id, suffix)| named_slots(self.graph.node(id), suffix));
-        Port::raw(source, slots.and_then(|slots| i32::try_from(slots.start).ok()).unwrap_or(Port::UNKNOWN))
+        let is_arg = matches!(input, BodyInput::Arg { .. });
+        let source =
+            self.graph.node(self.graph.linked.find(self.linked(), input.name().as_bytes(), is_arg)?);
+        Some((source, text.strip_prefix(input.name()).and_then(|suffix| named_slots(source, suffix))))
+    }
+
+    fn port(self, text: &str, is_single: bool) -> Port {
+        let (source, slots) = self.outputs_named(text).unzip();
+        let slots = slots.flatten().filter(|slots| slots.len() == 1 || !is_single);
+        let slot = slots.and_then(|slots| i32::try_from(slots.start).ok());
+        Port::raw(source.map(Node::id), slot.unwrap_or(Port::UNKNOWN))
     }
 
     /// Each call in it: the calling node and the function called.

@@ -15,6 +15,7 @@ impl Graph {
     }
 
     /// The node and any slot named by `node`, `node:slot`, `node:slot@function` or `node@function:slot`.
+    /// In a function, `node:output:index` will also do.
     pub fn find_tensor(&self, name: &str) -> Option<(Node<'_>, Option<usize>)> {
         let slot = |tensor: TensorName| tensor.slot.map(|slot| slot as usize);
         let tensor = TensorName::parse(name);
@@ -23,8 +24,11 @@ impl Graph {
             .or_else(|| Some((self.find(tensor.node)?, slot(tensor))))
             .or_else(|| {
                 let (tensor, function) = name.rsplit_once('@')?;
-                let tensor = TensorName::parse(tensor);
-                Some((self.function(function)?.find(tensor.node)?, slot(tensor)))
+                let (body, parsed) = (self.function(function)?, TensorName::parse(tensor));
+                body.find(parsed.node).map(|node| (node, slot(parsed))).or_else(|| {
+                    let (node, slots) = body.outputs_named(tensor)?;
+                    Some((node, Some(slots?.start)))
+                })
             })
     }
 

@@ -27,7 +27,8 @@ impl<'a> Mention<'a> {
     /// Slots in a function body depend on ops, and are numbered later.
     fn in_function(text: &'a [u8]) -> Self {
         let (name, slot, is_arg) = match str::from_utf8(text).map(BodyInput::parse) {
-            Ok(BodyInput::Control(name)) => (name.as_bytes(), Port::CONTROL, false),
+            // A control input may name any tensor of the node that it waits for.
+            Ok(BodyInput::Control(name)) => (BodyInput::parse(name).name().as_bytes(), Port::CONTROL, false),
             Ok(BodyInput::Output { node, .. }) => (node.as_bytes(), Port::UNKNOWN, false),
             Ok(BodyInput::Arg { name, .. }) => (name.as_bytes(), Port::UNKNOWN, true),
             Err(_) => (text, Port::UNKNOWN, true),
@@ -38,9 +39,9 @@ impl<'a> Mention<'a> {
     /// The edge from `source`, and what must be kept of the text to spell it again.
     #[inline]
     pub fn resolve(&self, source: Option<NodeId>) -> (Port, &'a [u8]) {
-        let kept = match (source, self.text.get(self.name.len()..).unwrap_or_default()) {
+        let end = self.name.len() + usize::from(self.slot == Port::CONTROL);
+        let kept = match (source, self.text.get(end..).unwrap_or_default()) {
             (None, _) => self.text,
-            _ if self.slot == Port::CONTROL => &[],
             (_, [b':', b'1'..=b'9', ..]) if self.slot > 0 => &[],
             (_, suffix) => suffix,
         };

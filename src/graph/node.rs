@@ -202,7 +202,7 @@ impl<'g> Node<'g> {
         let spelling = spellings.rfind(|&id| id != CONTINUED).unwrap_or(PLAIN);
         let suffix = linked.spelling(spelling);
         match (port.source().map(|id| linked.name(id.0)), port.slot()) {
-            (Some(name), _) if port.is_control() => format!("^{name}"),
+            (Some(name), _) if port.is_control() => format!("^{name}{suffix}"),
             (Some(name), Some(slot @ 1..)) if spelling == PLAIN => format!("{name}:{slot}"),
             (Some(name), _) => format!("{name}{suffix}"),
             (None, _) => suffix.into(),

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::linked::PLAIN;
+use super::mention::Mention;
 use super::{Graph, Node, Port};
 use crate::names::BodyInput;
 use crate::proto::op_def::ArgDef;
@@ -55,15 +57,23 @@ impl Graph {
         let (mut lists, mut added) = (Vec::new(), 0);
         for index in first_input..self.linked.inputs.len() {
             let (port, spelling) = (self.linked.inputs[index], self.linked.spelling_of(index));
-            let Some(source) = port.source().filter(|_| !port.is_control()).map(|id| self.node(id)) else {
+            let is_settled = port.is_control() && spelling == PLAIN;
+            let Some(source) = port.source().filter(|_| !is_settled).map(|id| self.node(id)) else {
                 continue;
             };
             let key = (source.kind().id(), source.is_argument(), spelling);
-            let Some(slots) =
-                known.entry(key).or_insert_with(|| named_slots(source, self.linked.spelling(spelling)))
-            else {
+            let suffix = self.linked.spelling(spelling);
+            let slots = known.entry(key).or_insert_with(|| named_slots(source, suffix));
+            if port.is_control() {
+                let is_there =
+                    |slots: &Range<usize>| source.output_count().is_none_or(|count| slots.end <= count);
+                if source.kind().op_def().is_some() && !slots.as_ref().is_some_and(is_there) {
+                    let text = format!("^{}{suffix}", source.name());
+                    self.linked.set_input(index, &Mention::input(text.as_bytes(), false), None);
+                }
                 continue;
-            };
+            }
+            let Some(slots) = slots else { continue };
             if slots.len() != 1 {
                 added += slots.len();
                 if added > MOST_ADDED {

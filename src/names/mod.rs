@@ -7,8 +7,8 @@ pub use debug::{CopyNode, DebugNameError, DebugNode, is_copy_node, is_debug_node
 pub use device::Device;
 use nom::branch::alt;
 use nom::bytes::complete::{tag, take_till1, take_while};
-use nom::character::complete::{char, digit0, one_of, satisfy, u32 as number};
-use nom::combinator::{all_consuming, opt, recognize};
+use nom::character::complete::{char, digit0, digit1, one_of, satisfy, u32 as number};
+use nom::combinator::{all_consuming, not, opt, recognize};
 use nom::multi::many0_count;
 use nom::sequence::preceded;
 use nom::{IResult, Parser};
@@ -171,7 +171,8 @@ impl<'a> BodyInput<'a> {
 
     /// Parses the part from the first colon on, for the node or argument `name`.
     pub fn with_suffix(name: &'a str, suffix: &'a str) -> Option<Self> {
-        let index = || opt(preceded(char::<_, ()>(':'), number));
+        // TensorFlow looks these names up as text, so `01` is not 1.
+        let index = || opt(preceded((char::<_, ()>(':'), not((char('0'), digit1))), number));
         let output = (preceded(char(':'), take_till1(|c| c == ':')), index());
         let forms = alt((
             all_consuming(index()).map(|index| Self::Arg { name, index }),

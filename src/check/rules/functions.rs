@@ -117,7 +117,10 @@ fn bad_returns(cx: &Context, body: Body) -> Vec<Finding> {
             value.port.source().map(|id| cx.signature(cx.graph.node(id)).ok_or(())).transpose().ok()?;
         let wanted = value.dtype?;
         match source.zip(value.port.slot()).and_then(|(source, slot)| source.outputs.dtype(slot)) {
-            None => Some(format!("Return {name} -> {text} is not found.")),
+            None => Some(match body.outputs_named(text).and_then(|named| named.1).map(|slots| slots.len()) {
+                Some(count @ 2..) => format!("Invalid ret types {name} : {wanted} vs. {count} tensors"),
+                _ => format!("Return {name} -> {text} is not found."),
+            }),
             Some(given) => {
                 (given.base() != wanted).then(|| format!("Invalid ret types {name} : {wanted} vs. {given}"))
             }
@@ -234,5 +237,22 @@ mod tests {
             codes("def f() -> () {\n }\n def f(x: float) -> () {\n }", None)[0]
                 .contains("a different function with the same name")
         );
+    }
+
+    #[test]
+    fn a_body_names_tensors_just_as_tensorflow_lists_them() {
+        let problems = |inputs: &str, result: &str| {
+            let body = format!("u = Unpack(x) T=float num=2\n p = Neg({inputs}) T=float");
+            codes(&format!("def f(x: float) -> (y: float = {result}) {{\n{body}\n}}"), None).join("; ")
+        };
+        for inputs in ["u:output:1", "x:0", "x, ^u", "x, ^u:output", "x, ^u:output:1", "x, ^x:0"] {
+            assert_eq!(problems(inputs, "p:y"), "", "{inputs}");
+        }
+        for inputs in ["u:output:01", "x:00", "x, ^u:0", "x, ^u:output:2", "x, ^u:output:00", "x, ^u:"] {
+            let said = problems(inputs, "p:y:0");
+            assert!(said.contains("not found") && said.contains(inputs.trim_start_matches("x, ")), "{said}");
+        }
+        assert!(problems("x", "p:y:00").contains("Return y -> p:y:00 is not found"));
+        assert!(problems("x", "u:output").contains("Invalid ret types y : float vs. 2 tensors"));
     }
 }

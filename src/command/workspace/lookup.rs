@@ -110,7 +110,7 @@ fn alias_target(model: &Model, alias: &str, or_output: bool) -> Option<String> {
 }
 
 fn only_in_a_function(graph: &Graph, name: &str) -> Option<String> {
-    let node = crate::names::TensorName::parse(name).node;
+    let node = crate::names::BodyInput::parse(name).name();
     let mut holders = graph.functions().filter(|body| body.find(node).is_some());
     let only = holders.next().filter(|_| holders.next().is_none())?;
     Some(format!("{name}@{}", only.name()?))
