@@ -11,6 +11,8 @@ pub use error::{EvalError, NonFiniteStop, Unrunnable};
 pub use feed::fit;
 pub(crate) use feed::{parse_literal, random_tensor};
 
+use std::collections::BTreeSet;
+
 use crate::format::Model;
 use crate::graph::{NodeId, Port};
 use crate::ops::{self, Machine, Value};
@@ -71,14 +73,24 @@ impl Request {
         self.fetches.iter().copied().chain(self.targets.iter().map(|&node| plan::done(node))).collect()
     }
 
-    /// The placeholders, and the variables with no saved value, that are needed and not in `fed`.
+    /// The inputs, and the variables with no saved value, that are needed and not in `fed`.
     pub(crate) fn unfed(&self, model: &Model, fed: impl Iterator<Item = Port>) -> Vec<Port> {
-        let needed = order::needed(model.graph.top(), &self.roots(), &fed.collect());
+        let (graph, roots, mut given) = (&model.graph, self.roots(), fed.collect::<foldhash::HashSet<_>>());
+        // What an input pipeline or the runtime would deliver is fed where it comes in.
+        let inputs = graph.roles().inputs.into_iter().map(|id| graph.node(id));
+        let ways_in = inputs.filter(|node| !node.op().starts_with("Placeholder"));
+        let reads = ways_in.flat_map(|node| node.consumers().iter().map(|&edge| graph.port_of(edge)));
+        let delivered: BTreeSet<_> = reads.filter(|port| !port.is_control() && given.insert(*port)).collect();
+
+        let needed = order::needed(graph.top(), &roots, &given);
+        let read = needed.iter().flat_map(|&id| graph.node(id).inputs()).chain(&roots);
+        let mut unfed: BTreeSet<_> = read.copied().filter(|port| delivered.contains(port)).collect();
         let lacks_value = |id: &NodeId| {
-            let node = model.graph.node(*id);
+            let node = graph.node(*id);
             plan::is_placeholder(node) || node.is_variable() && model.variable_value(*id).is_none()
         };
-        needed.into_iter().filter(lacks_value).map(|node| Port::new(node, 0)).collect()
+        unfed.extend(needed.into_iter().filter(lacks_value).map(|node| Port::new(node, 0)));
+        unfed.into_iter().collect()
     }
 }
 

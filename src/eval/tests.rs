@@ -180,3 +180,14 @@ fn inputs_and_working_copies_count_as_memory() {
         [false, true, false, true]
     );
 }
+
+#[test]
+fn random_values_stand_in_for_an_input_pipeline() {
+    let workspace = &mut crate::testing::workspace(
+        "data = IteratorV2() shared_name='' container='' output_types=(float,float) output_shapes=([2],[3])
+         next = IteratorGetNext(data) output_types=(float,float) output_shapes=([2],[3])
+         arg = _Arg() T=float index=0\n y = Mul(next:1, arg) T=float",
+    );
+    let said = crate::testing::run(workspace, "eval y --random");
+    assert!(said.starts_with("Random values for next:1 [3], arg []\n"), "{said}");
+}
