@@ -1,6 +1,8 @@
 //! Work that may replace the model: opening it, reading it again, and running a command line.
 
 use std::io;
+use std::os::unix::fs::FileTypeExt;
+use std::path::Path;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -102,6 +104,9 @@ impl Work {
 }
 
 fn reload(workspace: &mut Workspace, old: &Model, is_asked: bool) -> Result<(), CommandError> {
+    if old.path == Path::new("-") || old.path.metadata().is_ok_and(|found| found.file_type().is_fifo()) {
+        return Err(CommandError::Usage("a pipe cannot be read again".into()));
+    }
     let mut fresh = workspace.clone();
     fresh.open(&old.path)?;
     if fresh.model()?.cut.is_some() && old.cut.is_none() && !is_asked {
@@ -109,4 +114,16 @@ fn reload(workspace: &mut Workspace, old: &Model, is_asked: bool) -> Result<(), 
     }
     *workspace = fresh;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pipe_is_not_read_again() {
+        let piped = Model { path: "-".into(), ..Model::default() };
+        let error = reload(&mut Workspace::default(), &piped, true).unwrap_err();
+        assert_eq!(error.to_string(), "a pipe cannot be read again");
+    }
 }
