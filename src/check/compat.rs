@@ -223,7 +223,8 @@ pub fn compatibility(model: &Model) -> Compatibility {
         let binding = || {
             needs.iter().filter(|need| counts(need) && (loads_everything || need.usage != Usage::Unreached))
         };
-        Release::all().filter(|release| binding().all(|need| !need.refused_by.contains(release))).collect()
+        let accepts = |release: &Release| binding().all(|need| !need.refused_by.contains(release));
+        Release::all().filter(|release| model.cut.is_none() && accepts(release)).collect()
     };
     let all = accepting(&|_| true);
     Compatibility {
@@ -277,5 +278,12 @@ mod tests {
         assert_eq!(floors("a = MatMul() T=float grad_a=true"), r#"2.5 2.5 ["MatMul.grad_a"] []"#);
         assert_eq!(floors("a = DisableCopyOnRead()"), r#"2.10 2.10 ["DisableCopyOnRead"] []"#);
         assert_eq!(floors("a = Identity() T=float8_e5m2"), r#"2.12 2.12 ["float8_e5m2"] []"#);
+    }
+
+    #[test]
+    fn no_release_loads_a_file_that_is_cut_short() {
+        let whole = graph("a = NoOp()\n b = NoOp()").bytes().clone();
+        let cut = Graph::index(whole.slice(0..whole.len() - 1), Default::default()).unwrap();
+        assert_eq!(compatibility(&cut.into()).releases, []);
     }
 }

@@ -52,9 +52,9 @@ impl Floor {
             Usage::Serving if self.model.signatures().next().is_some() => "on the serving path",
             Usage::Serving => "",
             Usage::Initialising => "in the initialiser",
-            Usage::SaveRestore => "only in save and restore code",
+            Usage::SaveRestore => "only save and restore",
             Usage::Other => "outside the signatures",
-            Usage::Unreached => "only in functions that no node calls",
+            Usage::Unreached => "in uncalled functions",
         };
         let nodes = if need.nodes == 0 { String::new() } else { counted(need.nodes, "node") };
         [
@@ -93,7 +93,11 @@ impl Report for Floor {
         }
         out.line(
             Tone::Warning,
-            if found.custom_ops.is_empty() { "" } else { ", with custom ops registered" },
+            if found.custom_ops.is_empty() || found.oldest.is_none() {
+                ""
+            } else {
+                ", with custom ops registered"
+            },
         );
         if !found.needs.is_empty() {
             out.end();
