@@ -38,6 +38,29 @@ fn is_in_loop(node: Node) -> bool {
     })
 }
 
+/// Marks, by node index, what must still run for `outputs` once `cuts` are fed. A wait for a node
+/// that has an output cut does not keep that node.
+pub(super) fn still_needed(graph: &Graph, outputs: &[Port], cuts: &[Port]) -> Vec<bool> {
+    let cut_nodes: HashSet<_> = cuts.iter().map(|cut| cut.source()).collect();
+    let is_cut =
+        |port: Port| cut_nodes.contains(&port.source()) && (port.is_control() || cuts.contains(&port));
+    let (mut pending, mut needed) = (outputs.to_vec(), vec![false; graph.len()]);
+    while let Some(port) = pending.pop() {
+        if let Some(id) = port.source().filter(|_| !is_cut(port))
+            && !std::mem::replace(&mut needed[id.index()], true)
+        {
+            let node = graph.node(id);
+            pending.extend(node.inputs());
+            // TensorFlow keeps the nodes that one is colocated with. Across a cut, they would
+            // bring back all that was cut off.
+            if cuts.is_empty() {
+                pending.extend(node.peers().filter_map(|peer| Some(Port::new(peer.1?, 0))));
+            }
+        }
+    }
+    needed
+}
+
 struct Extractor<'g> {
     graph: &'g Graph,
     kept: Vec<bool>,
@@ -50,7 +73,7 @@ impl Extractor<'_> {
     /// The Placeholder that takes the place of an edge's source. One that waited for a node which
     /// is now cut off waits for its Placeholder.
     fn stand_in(&self, source: NodeId, slot: Option<usize>) -> Option<&NodeDef> {
-        let cuts = self.cuts.get(&source)?;
+        let cuts = self.cuts.get(&source).filter(|_| slot.is_some() || !self.kept[source.index()])?;
         cuts.iter().find(|cut| slot.is_none_or(|slot| slot == cut.0)).map(|cut| &cut.1)
     }
 
@@ -58,24 +81,14 @@ impl Extractor<'_> {
         peer.is_none_or(|peer| self.kept[peer.index()])
     }
 
-    /// Marks what `outputs` need, and gives the cuts that were reached.
-    fn mark(&mut self, outputs: &[Port]) -> HashSet<(NodeId, usize)> {
-        let (mut pending, mut reached) = (outputs.to_vec(), HashSet::default());
-        while let Some(port) = pending.pop() {
-            let Some(id) = port.source() else { continue };
-            if self.stand_in(id, port.slot()).is_some() {
-                reached.insert((id, port.slot().unwrap_or(self.cuts[&id][0].0)));
-            } else if !std::mem::replace(&mut self.kept[id.index()], true) {
-                let node = self.graph.node(id);
-                pending.extend(node.inputs());
-                // TensorFlow keeps the nodes that one is colocated with. Across a cut, they would
-                // bring back all that was cut off.
-                if self.cuts.is_empty() {
-                    pending.extend(node.peers().filter_map(|peer| Some(Port::new(peer.1?, 0))));
-                }
-            }
-        }
-        reached
+    /// The cuts that `outputs` or the kept nodes use.
+    fn reached(&self, outputs: &[Port]) -> HashSet<(NodeId, usize)> {
+        let kept = self.graph.top().nodes().filter(|node| self.kept[node.id().index()]);
+        let cut = |port: &Port| {
+            let id = port.source().filter(|&id| self.stand_in(id, port.slot()).is_some())?;
+            Some((id, port.slot().unwrap_or(self.cuts[&id][0].0)))
+        };
+        outputs.iter().chain(kept.flat_map(Node::inputs)).filter_map(cut).collect()
     }
 }
 
@@ -183,15 +196,15 @@ pub fn extract(model: &Arc<Model>, outputs: &[Port], inputs: &[(Port, Shape)], t
     let (model, mut notes) = editable(model, task)?;
     let graph = &model.graph;
     outputs.iter().try_for_each(|&port| top_level(graph, port).map(drop))?;
-    let mut extractor =
-        Extractor { graph, kept: vec![false; graph.len()], functions: Vec::new(), cuts: HashMap::default() };
+    let kept = still_needed(graph, outputs, &inputs.iter().map(|input| input.0).collect::<Vec<_>>());
+    let mut extractor = Extractor { graph, kept, functions: Vec::new(), cuts: HashMap::default() };
     for (port, shape) in inputs {
         let (node, slot, dtype) = cut_point(graph, *port)?;
         if extractor.stand_in(node.id(), Some(slot)).is_none() {
             extractor.cuts.entry(node.id()).or_default().push((slot, placeholder(dtype, shape)));
         }
     }
-    let reached = extractor.mark(outputs);
+    let reached = if inputs.is_empty() { HashSet::default() } else { extractor.reached(outputs) };
     let mut made = Vec::new();
     for (port, shape) in inputs {
         let (node, slot) = top_level(graph, *port)?;
@@ -214,7 +227,8 @@ pub fn extract(model: &Arc<Model>, outputs: &[Port], inputs: &[(Port, Shape)], t
         }
     }
     let kept = || graph.top().nodes().filter(|node| extractor.kept[node.id().index()]);
-    let (count, functions) = (kept().count() + made.len(), functions_needed(graph, kept()));
+    let replaced = extractor.cuts.keys().filter(|id| !extractor.kept[id.index()]).count();
+    let (count, functions) = (kept().count() + replaced, functions_needed(graph, kept()));
     let valued = match model.variables() {
         [] => 0,
         _ => kept().filter(|node| model.variable_value(node.id()).is_some()).count(),

@@ -170,6 +170,15 @@ impl Placed<'_, '_> {
         }
     }
 
+    /// As [`Self::edge`], for a port that is read and so must exist.
+    fn input(&self, port: Port) -> Edge {
+        let count = port.source().and_then(|id| self.body.graph().node(id).output_count());
+        match port.slot().zip(count) {
+            Some((slot, count)) if slot >= count => Edge::DANGLING,
+            _ => self.edge(port),
+        }
+    }
+
     /// What it returns, and then the nodes that run for their effects.
     fn results(&self) -> Vec<Edge> {
         let mut effects: Vec<_> = self.body.control_returns().collect();
@@ -181,7 +190,7 @@ impl Placed<'_, '_> {
             effects.extend(self.body.nodes().filter(is_effect));
         }
         let effects = effects.into_iter().map(|node| Edge::control(self.edge(Port::new(node.id(), 0)).node));
-        self.body.returns().iter().map(|returned| self.edge(returned.port)).chain(effects).collect()
+        self.body.returns().iter().map(|returned| self.input(returned.port)).chain(effects).collect()
     }
 }
 
@@ -227,7 +236,7 @@ impl<'g> Flat<'g> {
 
     fn place(&mut self, placed: &Placed<'_, 'g>, prefix: &str, depth: usize) {
         for node in placed.body.nodes() {
-            let inputs = node.inputs().iter().map(|&port| placed.edge(port)).collect();
+            let inputs = node.inputs().iter().map(|&port| placed.input(port)).collect();
             let name = [prefix, node.name()].concat();
             let mut item = Item { name, source: Some(node), inputs, depth, ..Item::default() };
             if depth > 0

@@ -3,6 +3,7 @@
 mod emit;
 mod flat;
 mod functions;
+mod seeds;
 mod tables;
 mod variables;
 
@@ -13,7 +14,7 @@ use flat::{Budget, Edge, Flat, passing_on};
 use foldhash::{HashMap, HashSet};
 use variables::{Frozen, Marks};
 
-use super::extract::{check_branches, cut_point, placeholder, top_level};
+use super::extract::{check_branches, cut_point, placeholder, still_needed, top_level};
 use super::splice::{Splice, Step, map_fields};
 use super::{Edit, EditError, LARGEST_MESSAGE, Result, container, editable, guard, listed};
 use crate::format::{Asset, Model, SignatureTensor, signature_tensors};
@@ -124,10 +125,13 @@ fn feed(
     flat: &mut Flat,
     graph: &Graph,
     inputs: &[SignatureTensor],
+    outputs: &[Port],
 ) -> Result<(Vec<Terminal>, HashMap<Edge, Edge>)> {
     let (mut terminals, mut fed) = (Vec::new(), HashMap::<Edge, Edge>::default());
+    let mut cuts = Vec::new();
     for input in inputs {
         let (node, port) = resolve(graph, input)?;
+        cuts.push(port);
         let (edge, name) = (flat.edge(port), node_name(&input.alias));
         let stand_in = fed.entry(edge).or_insert_with(|| {
             if node.op().starts_with("Placeholder") {
@@ -139,11 +143,12 @@ fn feed(
         });
         terminals.push(Terminal { alias: input.alias.clone(), item: stand_in.node });
     }
+    let still_runs = still_needed(graph, outputs, &cuts);
     for edge in flat.items.iter_mut().flat_map(|item| &mut item.inputs) {
         match fed.get(&Edge { slot: edge.slot.or(Some(0)), ..*edge }) {
             Some(&stand_in) if edge.slot.is_some() => *edge = stand_in,
-            Some(stand_in) => edge.node = stand_in.node,
-            None => {}
+            Some(stand_in) if !still_runs[edge.node] => edge.node = stand_in.node,
+            _ => {}
         }
     }
     Ok((terminals, fed))
@@ -151,10 +156,12 @@ fn feed(
 
 /// The inputs of a signature, and then its outputs.
 fn terminals(flat: &mut Flat, graph: &Graph, signature: &SignatureDef) -> Result<[Vec<Terminal>; 2]> {
-    let (inputs, fed) = feed(flat, graph, &signature_tensors(&signature.inputs))?;
+    let results = signature_tensors(&signature.outputs);
+    let found: Vec<_> = results.iter().map(|output| resolve(graph, output)).collect::<Result<_>>()?;
+    let ports: Vec<_> = found.iter().map(|found| found.1).collect();
+    let (inputs, fed) = feed(flat, graph, &signature_tensors(&signature.inputs), &ports)?;
     let mut outputs = Vec::new();
-    for output in signature_tensors(&signature.outputs) {
-        let (node, port) = resolve(graph, &output)?;
+    for (output, (node, port)) in results.into_iter().zip(found) {
         let (edge, name) = (*fed.get(&flat.edge(port)).unwrap_or(&flat.edge(port)), node_name(&output.alias));
         let item = if flat.items[edge.node].name == name && edge.slot == Some(0) {
             edge.node
@@ -193,7 +200,8 @@ pub fn freeze(model: &Arc<Model>, fetches: Fetches, task: &Task) -> Result<Edit>
                 let alias = if slot == 0 { node.name().into() } else { tensor.clone() };
                 Ok(SignatureTensor { alias, tensor, dtype, shape: shape.clone() })
             };
-            let (inputs, fed) = feed(&mut flat, graph, &inputs.iter().map(cut).collect::<Result<Vec<_>>>()?)?;
+            let (inputs, fed) =
+                feed(&mut flat, graph, &inputs.iter().map(cut).collect::<Result<Vec<_>>>()?, outputs)?;
             let terminal = |&port| {
                 let node = top_level(graph, port)?.0;
                 let edge = flat.edge(port);
@@ -204,7 +212,10 @@ pub fn freeze(model: &Arc<Model>, fetches: Fetches, task: &Task) -> Result<Edit>
     };
     let ends: Vec<_> = inputs.iter().chain(&outputs).map(|terminal| terminal.item).collect();
     let roots: Vec<_> = ends.iter().copied().map(Edge::control).collect();
-    let served = flat.needed(&roots, &mut freezer.budget, task)?;
+    let mut served = flat.needed(&roots, &mut freezer.budget, task)?;
+    if flat.drop_idle_seed_updates(&served, &ends) {
+        served = flat.needed(&roots, &mut freezer.budget, task)?;
+    }
     freezer.tie_in_loading(&mut flat, &served)?;
     let order = freezer.freeze_body(&mut flat, &roots, &mut Marks::default())?;
     let library = freezer.finish_library();
