@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::task::{Cancelled, Task};
@@ -15,6 +15,9 @@ pub enum WriteError {
     /// Something is already there.
     #[error("{} already exists; add --force to replace it", .0.display())]
     Exists(PathBuf),
+    /// The model is read from that file.
+    #[error("{} is part of the model; name another file", .0.display())]
+    PartOfModel(PathBuf),
     /// Writing failed.
     #[error("cannot write {}: {cause}", path.display())]
     Io {
@@ -64,6 +67,20 @@ pub(crate) fn check_free(path: &Path, replace: bool) -> Result<(), WriteError> {
         });
     }
     if !replace && path.symlink_metadata().is_ok() { Err(WriteError::Exists(path.into())) } else { Ok(()) }
+}
+
+/// Whether both exist, and are one file or folder.
+pub(crate) fn is_same_place(a: &Path, b: &Path) -> bool {
+    let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
+    identity(a).is_some_and(|a| Some(a) == identity(b))
+}
+
+/// Fails if `path` is one of a model's files, which `--force` is not meant for.
+pub(crate) fn check_spares(path: &Path, files: impl FnOnce() -> Vec<PathBuf>) -> Result<(), WriteError> {
+    match path.is_file() && files().iter().any(|file| is_same_place(file, path)) {
+        true => Err(WriteError::PartOfModel(path.into())),
+        false => Ok(()),
+    }
 }
 
 /// Has `fill` write a temporary file beside `path`, and then moves that into place. A symbolic link

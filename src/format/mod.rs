@@ -211,6 +211,7 @@ fn open_content(
     may_be_checkpoint: bool,
 ) -> Result<Model, OpenError> {
     const LONGEST_TEXT: u64 = 4 << 30;
+    let start = bytes.slice(0..3).to_vec()?;
     let (bytes, is_cut) = input::unpacked(file, bytes, &options.task)?;
     let text = || match bytes.len() {
         _ if is_cut => {
@@ -247,7 +248,20 @@ fn open_content(
     };
     model.cut = model.cut.or(is_cut.then_some(bytes.len()));
     model.is_misnamed_graph = model.meta.is_none() && folder::SAVED_MODEL_NAMES.contains(&folder::name(file));
+    model.misencoding =
+        model.meta.as_ref().and_then(|_| misencoding(folder::name(file), &start, model.is_text));
     Ok(model)
+}
+
+/// Loaders go by the name of a SavedModel's file, and undo nothing.
+fn misencoding(name: &str, start: &[u8], is_text: bool) -> Option<&'static str> {
+    match name {
+        "saved_model.pb" | "saved_model.pbtxt" if start == sniff::GZIP => Some("is gzipped"),
+        "saved_model.pb" if is_text => Some("holds text, where its name says binary"),
+        "saved_model.pbtxt" if !is_text => Some("does not hold the text format, as its name says"),
+        "saved_model.pbtxt" => encoding_rs::Encoding::for_bom(start).map(|_| "starts with a byte-order mark"),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

@@ -102,6 +102,8 @@ pub struct Model {
     pub graph_index: usize,
     /// Whether the file has a SavedModel's name but holds a bare GraphDef, which no loader takes.
     pub is_misnamed_graph: bool,
+    /// How a SavedModel's file is other than its name tells loaders, such as "is gzipped".
+    pub(crate) misencoding: Option<&'static str>,
     /// What was noticed while opening.
     pub warnings: Vec<Warning>,
     /// Its checkpoint.
@@ -123,6 +125,16 @@ impl Model {
     /// Python's loader imports all of its functions, called or not.
     pub(crate) fn is_object_export(&self) -> bool {
         self.meta.as_ref().is_some_and(|meta| meta.object_graph.is_some())
+    }
+
+    /// Every path that it was read from, or that it needs: the graph's, the weights' and the assets'.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        let mut files = vec![self.path.clone(), self.file.clone()];
+        files.extend(self.checkpoint().into_iter().flat_map(|checkpoint| checkpoint.files()));
+        files.extend(self.lazy.weights.iter().flat_map(|weights| weights.files.iter().cloned()));
+        files.extend(self.assets().into_iter().filter_map(|asset| asset.path));
+        files.extend(self.dumps.iter().map(|dump| dump.path.clone()).chain(self.debug_file.clone()));
+        files
     }
 
     /// The message that saving writes.

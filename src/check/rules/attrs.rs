@@ -15,7 +15,7 @@ const UNKNOWN_ATTR: Rule = Rule::error(
     "A node has an attr that its op lacks",
     "The graph was written by a newer release than reads it. Up to 2.4 this stops the load. From 2.5 the attr is \
      skipped, so with such a `--target` it is a warning, and is not reported at all if it only restates the newer \
-     default. `strip --defaults` removes the attrs that do.",
+     default or labels the node, as `debug_name` does. `strip --defaults` removes the attrs that restate a default.",
 );
 
 const BAD_ATTR: Rule = Rule::error(
@@ -94,8 +94,8 @@ fn explain(cx: &Context, kind: Kind, op: &OpDef, fault: &NodeFault, in_function:
 fn unknown_attr(cx: &Context, kind: Kind, op: &OpDef, attr: &str, in_function: bool) -> Option<Finding> {
     let is_default = kind.attrs().restates_default(attr);
     let is_skipped = cx.options.target.map_or(in_function, Release::ignores_unknown_attrs);
-    // These only label a node.
-    if is_skipped && (is_default || matches!(attr, "debug_name" | "metadata")) {
+    let is_label = matches!(attr, "debug_name" | "metadata");
+    if is_skipped && (is_default || is_label) {
         return None;
     }
     let finding = if is_skipped {
@@ -111,6 +111,9 @@ fn unknown_attr(cx: &Context, kind: Kind, op: &OpDef, attr: &str, in_function: b
             .cause(format!("TensorFlow {added} adds this attr; here it only restates its default"))
             .help(cx.edit_command("strip", "--defaults"))
             .fix(Fix::DropAttr(attr.into())),
+        Some(added) if is_label => finding
+            .cause(format!("TensorFlow {added} adds this attr, which only labels the node"))
+            .help("use 2.5 or later, which skip it"),
         Some(added) => finding
             .cause(format!("TensorFlow {added} adds this attr, and this value is not its default"))
             .help(format!("use {added} or later")),

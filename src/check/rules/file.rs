@@ -4,7 +4,7 @@ use super::{Context, Rule};
 use crate::diagnostic::NODE;
 use crate::schema::Release;
 
-pub(super) const RULES: &[&Rule] = &[&TRUNCATED, &DAMAGED, &NOT_A_SAVED_MODEL, &GRAPH_VERSION];
+pub(super) const RULES: &[&Rule] = &[&TRUNCATED, &DAMAGED, &NOT_A_SAVED_MODEL, &BAD_ENCODING, &GRAPH_VERSION];
 
 const TRUNCATED: Rule = Rule::error(
     "truncated",
@@ -25,6 +25,13 @@ const NOT_A_SAVED_MODEL: Rule = Rule::error(
     "saved_model.pb holds something else",
     "A SavedModel wraps its graph in a meta graph with tags and signatures. A frozen GraphDef that was merely renamed \
      has none, so loaders find no meta graph to load. Import it as a GraphDef, or export it with a SavedModel builder.",
+);
+
+const BAD_ENCODING: Rule = Rule::error(
+    "bad-encoding",
+    "A SavedModel's file is not in the form that its name says",
+    "Loaders read `saved_model.pb` as binary and `saved_model.pbtxt` as UTF-8 text with no byte-order mark, and neither \
+     may be gzipped. The model itself may be sound: `convert -o FOLDER` writes a copy that loads.",
 );
 
 const GRAPH_VERSION: Rule = Rule::error(
@@ -63,6 +70,13 @@ pub(super) fn check(cx: &mut Context) {
                 .cause(cause)
                 .help("give it another name and import it as what it is, or export a real SavedModel"),
         );
+    }
+
+    if let Some(fault) = cx.model.misencoding {
+        let finding = BAD_ENCODING.finding(format!("Cannot parse file {}", cx.model.file.display()));
+        let help =
+            format!("`tfscope convert {} -o FOLDER` writes a copy that loads", cx.model.path.display());
+        cx.report_model(finding.cause(format!("the file {fault}")).help(help));
     }
 
     let (versions, consumer, release) =

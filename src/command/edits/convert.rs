@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Edited;
-use super::finish::as_opened;
 use crate::command::{Command, CommandError, Workspace};
 use crate::edit::Destination;
 use crate::format::Container;
@@ -28,7 +27,7 @@ impl Command for Convert {
     fn run(self, workspace: &mut Workspace) -> Result<Edited, CommandError> {
         let destination = Destination { path: self.output, replace: self.force };
         let model = workspace.model()?.clone();
-        destination.check_spares(as_opened(workspace)?, &model.container)?;
+        destination.check_spares(workspace.as_opened()?, &model.container)?;
         let written = destination.convert(&model, workspace.task())?;
         // If only a part was written, the file is noted as holding some other model.
         let whole = match model.container {

@@ -54,11 +54,6 @@ impl From<Written> for Edited {
     }
 }
 
-/// The open model before any edit.
-pub(super) fn as_opened(workspace: &Workspace) -> Result<&Arc<Model>, CommandError> {
-    workspace.undo.first().map_or_else(|| workspace.model(), |first| Ok(&first.1))
-}
-
 impl Output {
     /// Has `make` edit the open model, and writes the result or opens it. `name` is what `undo` calls the edit.
     pub(crate) fn apply(
@@ -87,7 +82,7 @@ impl Output {
             }
             return Ok(Edited { summary, written: None, notes, changed_open_model });
         };
-        destination.check_spares(as_opened(workspace)?, &model.container)?;
+        destination.check_spares(workspace.as_opened()?, &model.container)?;
         let mut written = destination.save(&model, workspace.task())?;
         workspace.note_written(&model, &written.path);
         notes.append(&mut written.notes);

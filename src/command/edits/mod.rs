@@ -28,4 +28,8 @@ pub(super) static ENTRIES: &[Entry] = &[
 ];
 
 #[cfg(test)]
+mod freeze_tests;
+#[cfg(test)]
+mod saving_tests;
+#[cfg(test)]
 mod tests;

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use super::Edited;
-use super::finish::as_opened;
 use crate::command::{Command, CommandError, Workspace};
 use crate::edit::Destination;
 
@@ -22,7 +21,7 @@ impl Command for Save {
     type Report = Edited;
 
     fn run(self, workspace: &mut Workspace) -> Result<Edited, CommandError> {
-        let (model, opened) = (workspace.model()?.clone(), as_opened(workspace)?);
+        let (model, opened) = (workspace.model()?.clone(), workspace.as_opened()?);
         let is_in_place = self.path.is_none();
         let path = self.path.unwrap_or_else(|| opened.file.clone());
         let destination = Destination { path, replace: self.force };

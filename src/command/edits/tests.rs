@@ -9,20 +9,19 @@ use proptest::test_runner::RngSeed;
 
 use crate::command::Workspace;
 use crate::diagnostic::Fix;
-use crate::format::{Model, Variable};
+use crate::format::Model;
 use crate::graph::{Graph, NodeId};
 use crate::proto::descriptor::SAVED_MODEL;
 use crate::proto::{text, wire};
-use crate::tensor::{Tensor, TensorHandle};
 use crate::testing::{self, run};
 
-fn session(source: &str) -> Workspace {
+pub fn session(source: &str) -> Workspace {
     let mut workspace = testing::workspace(source);
     workspace.is_session = true;
     workspace
 }
 
-fn opened(path: &Path) -> Workspace {
+pub fn opened(path: &Path) -> Workspace {
     let mut workspace = Workspace::default();
     workspace.is_session = true;
     workspace.open(path).unwrap();
@@ -34,7 +33,7 @@ fn bytes(workspace: &Workspace) -> Vec<u8> {
 }
 
 /// Each node as `name = Op(inputs)`.
-fn outline(graph: &Graph) -> Vec<String> {
+pub fn outline(graph: &Graph) -> Vec<String> {
     let nodes = graph.nodes().filter(|node| !node.is_argument());
     nodes
         .map(|node| format!("{} = {}({})", node.full_name(), node.op(), node.to_def().input.join(", ")))
@@ -42,13 +41,13 @@ fn outline(graph: &Graph) -> Vec<String> {
 }
 
 #[track_caller]
-fn edit(workspace: &mut Workspace, line: &str) -> Vec<String> {
+pub fn edit(workspace: &mut Workspace, line: &str) -> Vec<String> {
     let said = run(workspace, line);
     assert!(!said.starts_with("error"), "{said}");
     outline(workspace.graph().unwrap())
 }
 
-const SPLIT: &str = "x = Placeholder() dtype=float shape=[2,3]
+pub const SPLIT: &str = "x = Placeholder() dtype=float shape=[2,3]
     parts = Unpack(x) T=float num=2
     call = PartitionedCall(parts:1) Tin=(float) Tout=(float) f=@used
     y = Add(parts, call) T=float _class=('loc:@x')
@@ -183,7 +182,7 @@ proptest! {
 }
 
 /// Writes a SavedModel of this graph, whose signature takes `x` as `in` and gives `y` as `out`.
-fn saved_model(folder: &Path, source: &str, rest: &str) {
+pub fn saved_model(folder: &Path, source: &str, rest: &str) {
     let text = format!(
         "saved_model_schema_version: 1 meta_graphs {{ meta_info_def {{ tags: 'serve' }} graph_def {{ {} }} {rest}
         signature_def {{ key: 'serving_default' value {{
@@ -195,131 +194,6 @@ fn saved_model(folder: &Path, source: &str, rest: &str) {
     fs::write(folder.join("saved_model.pb"), text::to_binary(text.as_bytes(), &SAVED_MODEL).unwrap().bytes)
         .unwrap();
     fs::write(folder.join("assets/words"), "one\r\ntwo\n").unwrap();
-}
-
-#[test]
-fn a_saved_model_stays_one_and_replaces_nothing_unasked() {
-    let scratch = tempfile::tempdir().unwrap();
-    let [old, new, other] = ["old", "new", "other"].map(|name| scratch.path().join(name));
-    saved_model(&old, SPLIT, "collection_def { key: 'ops' value { node_list { value: 'other' } } }");
-    let workspace = &mut opened(&old);
-    edit(workspace, "rename --prefix p/");
-    let save = |workspace: &mut Workspace, path: &Path, flag| {
-        run(workspace, &format!("save {} {flag}", path.display()))
-    };
-    assert!(save(workspace, &new, "").contains("Wrote") && !workspace.has_unsaved_edits());
-    assert!(save(workspace, &new, "").contains("--force") && run(workspace, "save").contains("--force"));
-    assert!(save(workspace, &new, "--force").contains("Wrote"));
-    fs::create_dir_all(other.join("precious")).unwrap();
-    assert!(save(workspace, &other, "--force").contains("is in use"));
-    workspace.task().cancel();
-    assert!(save(workspace, &scratch.path().join("cancelled"), "").contains("interrupted"));
-    assert_eq!(scratch.path().read_dir().unwrap().count(), 3);
-
-    let reopened = &mut opened(&new);
-    assert!(run(reopened, "signatures").contains("p/y:0"));
-    assert_eq!(reopened.model().unwrap().meta.as_ref().unwrap().node_list("ops"), ["p/other"]);
-    assert_eq!(fs::read(new.join("assets/words")).unwrap(), b"one\r\ntwo\n");
-    edit(reopened, "extract --outputs p/y");
-    assert!(run(reopened, "save --force").contains("cannot replace the SavedModel"));
-}
-
-#[test]
-fn a_folder_is_not_replaced_if_more_than_its_model_would_be_lost() {
-    let scratch = tempfile::tempdir().unwrap();
-    let [target, linked, plain] = ["target", "linked", "plain"].map(|name| scratch.path().join(name));
-    let inner = target.join("assets/inner");
-    [&target, &linked, &plain, &inner].iter().for_each(|folder| saved_model(folder, SPLIT, ""));
-    fs::remove_dir_all(linked.join("assets")).unwrap();
-    std::os::unix::fs::symlink("../target/assets", linked.join("assets")).unwrap();
-    let replace = |from: &Path| run(&mut opened(from), &format!("save {} --force", target.display()));
-    assert!(replace(&linked).contains("linked/assets holds"));
-    assert!(replace(&inner).contains("inner/saved_model.pb holds"));
-    fs::write(target.join("notes"), "").unwrap();
-    assert!(replace(&plain).contains("would delete notes"));
-    assert!(inner.exists() && target.join("notes").exists());
-    fs::write(plain.join("notes"), "").unwrap();
-    for nested in ["docs/thesis", "variables/notes", "assets.extra/warmup"] {
-        let folder = Path::new(nested).parent().unwrap();
-        [&target, &plain].iter().for_each(|model| fs::create_dir(model.join(folder)).unwrap());
-        fs::write(target.join(nested), "").unwrap();
-        assert!(replace(&plain).contains(&format!("would delete {nested}")));
-        fs::remove_file(target.join(nested)).unwrap();
-    }
-    let latest = scratch.path().join("latest");
-    std::os::unix::fs::symlink("target", &latest).unwrap();
-    assert!(
-        run(&mut opened(&plain), &format!("save {}/ --force", latest.display()))
-            .contains("is a link to target")
-    );
-    assert!(replace(&plain).contains("Wrote"));
-}
-
-#[test]
-fn a_fingerprint_stays_only_with_the_model_that_it_describes() {
-    let scratch = tempfile::tempdir().unwrap();
-    let at = |name: &str| scratch.path().join(name);
-    saved_model(&at("binary"), SPLIT, "");
-    fs::write(at("binary/fingerprint.pb"), "").unwrap();
-    for (from, line, to, is_kept) in [
-        ("binary", "convert", "text/saved_model.pbtxt", true),
-        ("text", "convert", "back/saved_model.pb", true),
-        ("text", "rename --prefix p/", "edited/saved_model.pbtxt", false),
-        ("binary", "rename --prefix p/", "binary/saved_model.pbtxt", true),
-        ("binary", "strip --devices", "binary/saved_model.pb", true),
-        ("binary", "rename --prefix p/", "binary/saved_model.pb", false),
-        ("text", "rename --prefix p/", "text/saved_model.pbtxt", false),
-    ] {
-        let said = run(&mut opened(&at(from)), &format!("{line} -o {} --force", at(to).display()));
-        assert!(said.contains("Wrote"), "{said}");
-        assert_eq!(at(to).with_file_name("fingerprint.pb").exists(), is_kept, "{line} to {to}");
-    }
-}
-
-#[test]
-fn a_copy_of_a_private_model_is_private() {
-    use std::os::unix::fs::PermissionsExt;
-    let scratch = tempfile::tempdir().unwrap();
-    let [old, new] = ["old", "new"].map(|name| scratch.path().join(name));
-    saved_model(&old, SPLIT, "");
-    let modes = [("", 0o700), ("assets", 0o700), ("assets/words", 0o600), ("saved_model.pb", 0o600)];
-    for (name, mode) in modes {
-        fs::set_permissions(old.join(name), fs::Permissions::from_mode(mode)).unwrap();
-    }
-    edit(&mut opened(&old), &format!("save {}", new.display()));
-    for (name, mode) in modes {
-        assert_eq!(new.join(name).metadata().unwrap().permissions().mode() & 0o777, mode, "{name}");
-    }
-}
-
-#[test]
-fn a_name_that_promises_something_else_is_refused() {
-    let scratch = tempfile::tempdir().unwrap();
-    let (model, meta) = (scratch.path().join("model"), scratch.path().join("meta.pb"));
-    saved_model(&model, SPLIT, "");
-    let before = fs::read(model.join("saved_model.pb")).unwrap();
-    let said = |from: &Path, line: &str, name: &str| {
-        run(&mut opened(from), &format!("{line} {}/{name} --force", scratch.path().display()))
-    };
-    for (line, name, want) in [
-        ("extract --outputs y -o", "model/saved_model.pb", "cannot replace the SavedModel"),
-        ("export -o", "model/saved_model.pb", "is the model"),
-        ("extract --outputs y -o", "saved_model.pb", "names a SavedModel"),
-        ("extract --outputs y -o", "y.meta", "names a meta graph"),
-        ("extract --outputs y -o", "new/", "names a folder"),
-        ("convert -o", "model.json", "format is not written"),
-        ("convert -o", "graph.pb.gz", "uncompressed"),
-    ] {
-        let got = said(&model, line, name);
-        assert!(got.contains(want), "{got}");
-    }
-    assert_eq!(scratch.path().read_dir().unwrap().count(), 1);
-    assert_eq!(fs::read(model.join("saved_model.pb")).unwrap(), before);
-
-    said(&model, "convert -o", "y.meta");
-    fs::rename(scratch.path().join("y.meta"), &meta).unwrap();
-    assert!(said(&meta, "convert -o", "meta.pb").contains("cannot replace"));
-    assert!(said(&meta, "strip --devices -o", "meta.pb").contains("Wrote"));
 }
 
 #[test]
@@ -349,85 +223,6 @@ fn a_cut_file_is_not_edited() {
     let (scratch, whole) = (tempfile::tempdir().unwrap(), bytes(&session(SPLIT)));
     fs::write(scratch.path().join("cut.pb"), &whole[..whole.len() - 5]).unwrap();
     assert!(run(&mut opened(&scratch.path().join("cut.pb")), "strip --devices").contains("cut short"));
-}
-
-#[test]
-fn a_vocabulary_is_frozen_in() {
-    let scratch = tempfile::tempdir().unwrap();
-    let source = "x = Placeholder() dtype=string
-        path = Placeholder() dtype=string
-        none = Placeholder() dtype=int64
-        table = HashTableV2() key_dtype=string value_dtype=int64
-        fill = InitializeTableFromTextFileV2(table, path) key_index=-2 value_index=-1
-        y = LookupTableFindV2(table, x, none) Tin=string Tout=int64";
-    let rest = "collection_def { key: 'table_initializer' value { node_list { value: 'fill' } } }
-        asset_file_def { tensor_info { name: 'path:0' } filename: 'words' }";
-    saved_model(scratch.path(), source, rest);
-    let workspace = &mut opened(scratch.path());
-    let frozen = edit(workspace, "freeze");
-    assert!(frozen.contains(&"y = LookupTableFindV2(table, in, none, ^fill)".into()), "{frozen:?}");
-    assert!(workspace.node("fill/keys").unwrap().summary().contains("values: one two>"));
-    assert!(workspace.node("fill/values").unwrap().summary().contains("values: 0 1>"));
-}
-
-#[test]
-fn variables_become_constants_in_calls_and_loops() {
-    let graph = testing::graph(
-        "x = Placeholder() dtype=float
-        w = VarHandleOp() dtype=float shape=[]
-        y = StatefulPartitionedCall(x, w) Tin=(float,resource) Tout=(float) f=@serve
-        step = AssignVariableOp(w, x) dtype=float
-        def serve(a: float, h: resource) -> (b: float = loop:output:0) {
-            loop = While(a, h) T=(float,resource) cond=@test body=@grow
-        }
-        def test(a: float, h: resource) -> (b: bool = less:z:0) {
-            read = ReadVariableOp(h) dtype=float
-            less = Less(a, read:value:0) T=float
-        }
-        def grow(a: float, h: resource) -> (b: float = sum:z:0, same: resource = h) {
-            sum = AddV2(a, a) T=float
-        }",
-    );
-    let value = TensorHandle::new(Tensor::new(9.0f32).unwrap());
-    let workspace = &mut Workspace::from(Model::from(graph).with_variables(vec![Variable::new("w", value)]));
-    workspace.is_session = true;
-    assert!(run(workspace, "freeze --outputs step").contains("(AssignVariableOp) changes the variable 'w'"));
-    let want = [
-        "x = Placeholder()",
-        "w = Const()",
-        "y/loop = While(x, w)",
-        "y = Identity(y/loop)",
-        "read@test_frozen = Identity(h)",
-        "less@test_frozen = Less(a, read:output:0)",
-        "sum@grow_frozen = AddV2(a, a)",
-    ];
-    assert_eq!(edit(workspace, "freeze --outputs y"), want);
-    assert!(workspace.node("w").unwrap().summary().contains("values: 9>"));
-    assert!(workspace.node("y/loop").unwrap().summary().contains("T=[DT_FLOAT, DT_FLOAT]"));
-}
-
-#[test]
-fn recursion_and_state_are_named() {
-    let recursive = "y = f()\ndef f() -> (r: float = again:r:0) {\nagain = f()\n}";
-    assert!(run(&mut session(recursive), "freeze --outputs y").contains("'f' calls itself"));
-    let stateful =
-        "q = FIFOQueueV2() component_types=(float)\nv = VariableV2() dtype=float shape=[]\ny = NoOp(^q, ^v)";
-    let said = run(&mut session(stateful), "freeze --outputs y");
-    assert!(
-        said.contains("'q' (FIFOQueueV2) keeps state") && said.contains("'v' has no saved value"),
-        "{said}"
-    );
-}
-
-#[test]
-fn an_input_pipeline_can_be_cut_off() {
-    let source = "q = FIFOQueueV2() component_types=(float)
-        x = QueueDequeueV2(q) component_types=(float)
-        y = Neg(x) T=float";
-    assert_eq!(
-        edit(&mut session(source), "freeze --outputs y --inputs x"),
-        ["x = Placeholder()", "y = Neg(x)"]
-    );
 }
 
 #[test]
@@ -471,12 +266,15 @@ fn diff_groups_what_is_alike() {
 }
 
 #[test]
-fn a_json_graph_is_not_replaced_by_binary() {
-    let (folder, json) = (tempfile::tempdir().unwrap(), r#"{"node": [{"name": "a", "op": "NoOp"}]}"#);
-    let file = folder.path().join("graph.json");
-    fs::write(&file, json).unwrap();
-    let mut workspace = opened(&file);
-    edit(&mut workspace, "rename --prefix b/");
-    assert!(run(&mut workspace, "save --force").contains("this file is JSON"));
-    assert_eq!(fs::read_to_string(&file).unwrap(), json);
+fn a_wait_stays_with_a_node_that_a_cut_leaves_running() {
+    let source = "x = Placeholder() dtype=float shape=[2]\n parts = Unpack(x) T=float num=2
+        y = Neg(parts, ^parts) T=float\n z = Neg(parts:1) T=float";
+    for command in ["extract", "freeze"] {
+        let cut =
+            |outputs| edit(&mut session(source), &format!("{command} --inputs parts:0 --outputs {outputs}"));
+        let both = cut("y,z");
+        let waited = both.iter().find_map(|line| line.strip_suffix(')')?.split_once('^')).unwrap().1;
+        assert!(both.contains(&format!("{waited} = Unpack(x)")), "{both:?}");
+        assert_eq!(cut("y"), ["parts = Placeholder()", "y = Neg(parts, ^parts)"]);
+    }
 }

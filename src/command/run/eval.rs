@@ -141,7 +141,7 @@ impl Command for Eval {
         let (fetches, targets): (Vec<_>, Vec<_>) =
             self.fetches(workspace, &outputs)?.into_iter().partition(has_outputs);
         if let Some(path) = &self.output {
-            output::check_free(path, self.force)?;
+            workspace.check_output(path, self.force)?;
             if is_single_array(path) && fetches.len() != 1 {
                 return Err(CommandError::Usage(format!(
                     "a .npy file holds one tensor, not {}; write a .npz file",

@@ -46,13 +46,14 @@ pub fn run_line(workspace: &mut Workspace, line: &str, show: &mut dyn Show) -> R
     for statement in line::parse(line)? {
         workspace.task().advance(0)?;
         let invocation = Invocation::parse(&statement.words)?;
-        if let Some((file, Existing::Refuse)) = &statement.redirect
-            && output::check_free(file, false).is_err()
-        {
-            return Err(CommandError::Usage(format!(
-                "{} already exists; use >! to replace it, or >> to add to it",
-                file.display()
-            )));
+        if let Some((file, existing)) = &statement.redirect {
+            workspace.check_output(file, *existing != Existing::Refuse).map_err(|error| match error {
+                WriteError::Exists(_) => CommandError::Usage(format!(
+                    "{} already exists; use >! to replace it, or >> to add to it",
+                    file.display()
+                )),
+                error => error.into(),
+            })?;
         }
         let json = invocation.json;
         let report = invocation.run(workspace)?;

@@ -175,7 +175,7 @@ impl Command for ShowTensor {
 
     fn run(self, workspace: &mut Workspace) -> Result<TensorReport, CommandError> {
         let (found, task) = (self.find(workspace)?, workspace.task());
-        self.output.iter().try_for_each(|path| output::check_free(path, self.force))?;
+        self.output.iter().try_for_each(|path| workspace.check_output(path, self.force))?;
         let (report, tensor) =
             self.describe(&found, task).map_err(|error| CommandError::tensor(&found.name, error))?;
         if let Some(path) = &self.output {

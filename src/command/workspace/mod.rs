@@ -14,6 +14,7 @@ use super::{CommandError, Location};
 use crate::format::{self, Model, OpenOptions};
 use crate::graph::Graph;
 use crate::infer::Inference;
+use crate::output::{self, WriteError};
 use crate::source::ReadError;
 use crate::task::Task;
 use crate::tensor::TensorHandle;
@@ -162,6 +163,17 @@ impl Workspace {
     /// The open model.
     pub fn model(&self) -> Result<&Arc<Model>, CommandError> {
         Ok(&self.opened.as_ref().ok_or(CommandError::NoModel)?.model)
+    }
+
+    /// The open model before any edit.
+    pub(in crate::command) fn as_opened(&self) -> Result<&Arc<Model>, CommandError> {
+        self.undo.first().map_or_else(|| self.model(), |first| Ok(&first.1))
+    }
+
+    /// Fails if a report or a tensor may not be written to `path`.
+    pub(in crate::command) fn check_output(&self, path: &Path, replace: bool) -> Result<(), WriteError> {
+        output::check_spares(path, || self.as_opened().map(|model| model.files()).unwrap_or_default())?;
+        output::check_free(path, replace)
     }
 
     /// The open model's graph.

@@ -5,13 +5,12 @@ mod folder;
 use std::ffi::OsStr;
 use std::io;
 use std::mem::discriminant;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{EditError, LARGEST_MESSAGE, Result, editable};
 use crate::format::{Container, Format, Model};
-use crate::output::{check_free, write_file};
+use crate::output::{check_free, check_spares, is_same_place, write_file};
 use crate::proto::descriptor::{GRAPH_DEF, META_GRAPH_DEF, MessageType, SAVED_MODEL};
 use crate::proto::text::{self, PrintError};
 use crate::report::byte_size;
@@ -48,11 +47,6 @@ pub struct Written {
     pub notes: Vec<String>,
 }
 
-fn is_same_place(a: &Path, b: &Path) -> bool {
-    let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
-    identity(a).is_some_and(|a| Some(a) == identity(b))
-}
-
 impl Destination {
     fn name(&self) -> &str {
         self.path.file_name().and_then(OsStr::to_str).unwrap_or_default()
@@ -86,19 +80,22 @@ impl Destination {
     }
 
     /// Whether this is the file that holds the model's graph.
-    pub(crate) fn is_file_of(&self, model: &Model) -> bool {
+    fn is_file_of(&self, model: &Model) -> bool {
         is_same_place(&self.path, &model.file)
     }
 
     /// Fails if this is the file that `opened` came from, and a result in `container` would lose
-    /// what else that holds.
+    /// what else that holds, or if it is any other of its files.
     pub(crate) fn check_spares(&self, opened: &Model, container: &Container) -> Result<()> {
         let is_one_message = matches!(
             opened.format,
             Format::GraphDef | Format::GraphDefText | Format::SavedModel | Format::MetaGraph
         );
         let fits = is_one_message && discriminant(&opened.container) == discriminant(container);
-        if fits || !self.is_file_of(opened) {
+        if !self.is_file_of(opened) {
+            return Ok(check_spares(&self.path, || opened.files())?);
+        }
+        if fits {
             return Ok(());
         }
         Err(EditError::Refused(format!(

@@ -120,6 +120,14 @@ impl Checkpoint {
         Self { prefix, entries, shards, renamed: OnceLock::new() }
     }
 
+    /// Its index and its data, in either layout.
+    pub(super) fn files(&self) -> Vec<PathBuf> {
+        let mut files = single_files(&self.prefix);
+        files.push(suffixed(&self.prefix, ".index"));
+        files.extend(self.shards.iter().map(|shard| shard.path().into()));
+        files
+    }
+
     /// Whether a checkpoint's files are at `prefix`.
     pub(super) fn exists(prefix: &Path) -> bool {
         suffixed(prefix, ".index").symlink_metadata().is_ok()

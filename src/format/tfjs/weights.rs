@@ -1,7 +1,7 @@
 //! The weights that a manifest lists, and the Consts that they belong to.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 use serde::Deserialize;
@@ -90,9 +90,13 @@ impl Storage for Converted {
     }
 }
 
-/// Each weight by name, with its elements as they are stored.
+/// The weights that a manifest lists.
 #[derive(Debug)]
-pub(in crate::format) struct Weights(HashMap<String, (Listed, Result<TensorHandle, TensorError>)>);
+pub(in crate::format) struct Weights {
+    /// Each with its elements as they are stored.
+    by_name: HashMap<String, (Listed, Result<TensorHandle, TensorError>)>,
+    pub files: Vec<PathBuf>,
+}
 
 /// A group's files end to end, up to the first that is unusable, and what is wrong with each such file.
 fn join(home: &Path, paths: &[String]) -> (Span, Vec<String>) {
@@ -113,6 +117,8 @@ impl Weights {
     /// Finds where each weight lies. Also says what is wrong with each unusable file.
     pub(super) fn locate(home: &Path, manifest: Vec<Group>) -> (Self, Vec<String>) {
         let (mut all, mut all_faults) = (HashMap::default(), Vec::new());
+        let paths = manifest.iter().flat_map(|group| &group.paths);
+        let files = paths.filter_map(|path| folder::inside(home, path)).collect();
         for Group { paths, weights } in manifest {
             let (bytes, mut faults) = join(home, &paths);
             let are_whole = faults.is_empty();
@@ -141,7 +147,7 @@ impl Weights {
             }
             all_faults.extend(faults);
         }
-        (Self(all), all_faults)
+        (Self { by_name: all, files }, all_faults)
     }
 
     /// Gives each Const that has no values of its own those of the weight with its name.
@@ -166,8 +172,8 @@ impl Weights {
             return None;
         }
         let in_function =
-            node.body().name().and_then(|function| self.0.get(&format!("{function}/{}", node.name())));
-        let Some((listed, stored)) = in_function.or_else(|| self.0.get(node.name())) else {
+            node.body().name().and_then(|function| self.by_name.get(&format!("{function}/{}", node.name())));
+        let Some((listed, stored)) = in_function.or_else(|| self.by_name.get(node.name())) else {
             let stated = TensorHandle::from_proto(&bare).ok().filter(|stated| stated.elements() > 0)?;
             let absent = TensorError::Absent("weightsManifest does not list it".into());
             return Some(TensorHandle::stored(stated.dtype(), &stated.shape(), absent));

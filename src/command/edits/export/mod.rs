@@ -10,9 +10,7 @@ use clap::ArgGroup;
 use picture::Picture;
 use serde::Serialize;
 
-use super::finish::as_opened;
 use crate::command::{Command, CommandError, Workspace};
-use crate::edit::Destination;
 use crate::output::write_file;
 use crate::report::{Report, Text, Tone, counted};
 
@@ -79,12 +77,7 @@ impl Command for Export {
         let warning = syntax::past_mermaid_limits(&picture, &text).filter(|_| language == "mermaid");
         text.extend(warning.map(|warning| format!("  %% {warning}\n")));
         if let Some(path) = &self.output {
-            if (Destination { path: path.clone(), replace: self.force }).is_file_of(as_opened(workspace)?) {
-                return Err(CommandError::Usage(format!(
-                    "{} is the model; name another file",
-                    path.display()
-                )));
-            }
+            workspace.check_output(path, self.force)?;
             write_file(path, self.force, workspace.task(), |out| out.write_all(text.as_bytes()))?;
         }
         Ok(Exported {
