@@ -169,7 +169,9 @@ impl Command for Summary {
             let devices = kinds().map(|(kind, counts)| (kind.device(), counts[0] + counts[1]));
             (ops, tally(devices.filter(|device| !device.0.is_empty())), model.size())
         };
-        let (roles, ([ops, function_ops], devices, size)) = side_by_side(graph.len(), find_ends, count);
+        // Counting is light, and on a busy machine a new thread may wait milliseconds for its turn.
+        let work = graph.len() / 16;
+        let (roles, ([ops, function_ops], devices, size)) = side_by_side(work, find_ends, count);
         let end = |&node: &NodeId| End {
             node,
             role: roles.roles[node.index()],
