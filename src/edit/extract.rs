@@ -41,6 +41,7 @@ fn is_in_loop(node: Node) -> bool {
 /// Marks, by node index, what must still run for `outputs` once `cuts` are fed. A wait for a node
 /// that has an output cut does not keep that node.
 pub(super) fn still_needed(graph: &Graph, outputs: &[Port], cuts: &[Port]) -> Vec<bool> {
+    let cuts: HashSet<_> = cuts.iter().collect();
     let cut_nodes: HashSet<_> = cuts.iter().map(|cut| cut.source()).collect();
     let is_cut =
         |port: Port| cut_nodes.contains(&port.source()) && (port.is_control() || cuts.contains(&port));
