@@ -74,8 +74,7 @@ pub(super) fn check(cx: &mut Context) {
 
     if let Some(fault) = cx.model.misencoding {
         let finding = BAD_ENCODING.finding(format!("Cannot parse file {}", cx.model.file.display()));
-        let help =
-            format!("`tfscope convert {} -o FOLDER` writes a copy that loads", cx.model.path.display());
+        let help = format!("{} writes a copy that loads", cx.command("convert", "-o FOLDER"));
         cx.report_model(finding.cause(format!("the file {fault}")).help(help));
     }
 
