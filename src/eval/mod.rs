@@ -77,8 +77,7 @@ impl Request {
     pub(crate) fn unfed(&self, model: &Model, fed: impl Iterator<Item = Port>) -> Vec<Port> {
         let (graph, roots, mut given) = (&model.graph, self.roots(), fed.collect::<foldhash::HashSet<_>>());
         // What an input pipeline or the runtime would deliver is fed where it comes in.
-        let inputs = graph.roles().inputs.into_iter().map(|id| graph.node(id));
-        let ways_in = inputs.filter(|node| !node.op().starts_with("Placeholder"));
+        let ways_in = graph.input_nodes().filter(|node| !node.op().starts_with("Placeholder"));
         let reads = ways_in.flat_map(|node| node.consumers().iter().map(|&edge| graph.port_of(edge)));
         let delivered: BTreeSet<_> = reads.filter(|port| !port.is_control() && given.insert(*port)).collect();
 

@@ -134,8 +134,7 @@ impl Spread {
     /// Gives a depth to each loop's `Merge` that depends on an input. That may be only by its back
     /// edge, which is not settled when the `Merge` is.
     fn prime_loops(&mut self, graph: &Graph) {
-        let is_input = |node: &Node| matches!(self.sort(*node), Sort::Fed | Sort::Pipeline);
-        let mut pending: Vec<_> = graph.top().nodes().filter(is_input).collect();
+        let mut pending: Vec<_> = graph.input_nodes().collect();
         let mut is_reached = vec![false; self.places.len()];
         while let Some(node) = pending.pop() {
             let index = node.id().index();
@@ -186,6 +185,13 @@ impl Spread {
 }
 
 impl Graph {
+    /// The nodes of [`Roles::inputs`] in file order, without working out the rest.
+    pub(crate) fn input_nodes(&self) -> impl Iterator<Item = Node<'_>> {
+        let is_input: Vec<_> =
+            self.ops().iter().map(|op| matches!(sort_of(&op.name), Sort::Fed | Sort::Pipeline)).collect();
+        self.top().nodes().filter(move |node| is_input[node.kind().op_id().index()])
+    }
+
     /// Sorts the top-level nodes by role, and finds the inputs and the outputs.
     pub fn roles(&self) -> Roles {
         let (top, count) = (self.top(), self.top().ids().len());
