@@ -5,10 +5,10 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use super::{BINARY, Destination, TEXT, Written, is_empty_folder, is_same_place};
+use super::{BINARY, Destination, TEXT, Written, is_empty_folder};
 use crate::edit::{EditError, Result};
 use crate::format::Model;
-use crate::output::{DraftFolder, WriteError, check_free, folder_of, write_file};
+use crate::output::{DraftFolder, WriteError, check_free, folder_of, is_same_place, write_file};
 use crate::proto::descriptor::SAVED_MODEL;
 use crate::proto::text;
 use crate::source::{ReadError, Span};

@@ -87,15 +87,14 @@ impl Destination {
     /// Fails if this is the file that `opened` came from, and a result in `container` would lose
     /// what else that holds, or if it is any other of its files.
     pub(crate) fn check_spares(&self, opened: &Model, container: &Container) -> Result<()> {
+        if !self.is_file_of(opened) {
+            return Ok(check_spares(&self.path, || opened.files())?);
+        }
         let is_one_message = matches!(
             opened.format,
             Format::GraphDef | Format::GraphDefText | Format::SavedModel | Format::MetaGraph
         );
-        let fits = is_one_message && discriminant(&opened.container) == discriminant(container);
-        if !self.is_file_of(opened) {
-            return Ok(check_spares(&self.path, || opened.files())?);
-        }
-        if fits {
+        if is_one_message && discriminant(&opened.container) == discriminant(container) {
             return Ok(());
         }
         Err(EditError::Refused(format!(
