@@ -143,7 +143,7 @@ impl<'g> Matching<'g> {
         if !must_be_unique && old.iter().map(|node| node.0).eq(new.iter().map(|node| node.0)) {
             return old.iter().zip(&new).for_each(|(a, b)| self.pair(a.1, b.1));
         }
-        let mut groups = HashMap::<u64, [smallvec::SmallVec<[NodeId; 2]>; 2]>::default();
+        let mut groups = HashMap::<u64, [smallvec::SmallVec<NodeId, 2>; 2]>::default();
         for (side, nodes) in [old, new].into_iter().enumerate() {
             nodes.into_iter().for_each(|(key, id)| groups.entry(key).or_default()[side].push(id));
         }

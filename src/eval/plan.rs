@@ -60,7 +60,7 @@ pub enum Step {
         node: NodeId,
         reads: Range<u32>,
         /// Each output that something reads, with its slot.
-        writes: SmallVec<[(u32, u32); 1]>,
+        writes: SmallVec<(u32, u32), 1>,
     },
     /// The end of a loop.
     Repeat(Box<Loop>),
@@ -226,7 +226,7 @@ impl Planner {
 
         // Each port that is read gets a slot, which its node is told to write. Most nodes write just
         // one, which is then found without hashing.
-        let mut writes = vec![SmallVec::<[(u32, u32); 1]>::new(); body.ids().len()];
+        let mut writes = vec![SmallVec::<(u32, u32), 1>::new(); body.ids().len()];
         let mut slots: HashMap<_, _> = given.iter().copied().zip(0..).collect();
         let mut count = given.len() as u32;
         let mut slot_of = |port: Port| {

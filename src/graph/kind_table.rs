@@ -54,7 +54,7 @@ impl KindTable {
             let key = (field.number == 5).then(|| wire::last_body(field.body, 1)).flatten();
             ((field.number, key.map(|key| (key.len(), key))), field.raw)
         });
-        let mut keyed: smallvec::SmallVec<[_; 16]> = keyed.collect();
+        let mut keyed: smallvec::SmallVec<_, 16> = keyed.collect();
         // The sort is stable, so a repeated key still wins last.
         keyed.sort_by_key(|field| field.0);
         self.sorted.clear();

@@ -41,7 +41,7 @@ impl Visitor for Linker {
     /// Names go into the table in a loop of their own, so that its cache misses overlap.
     fn small_nodes(&mut self, nodes: &[SmallNode]) -> Result<(), WireError> {
         // On the stack, since allocating here would now and then wait for the other half.
-        let mut inputs = SmallVec::<[_; 512]>::new();
+        let mut inputs = SmallVec::<_, 512>::new();
         for (&(node, _), id) in nodes.iter().zip(self.body.ids.end..) {
             let mut name = &[][..];
             // The scan reports any damage.

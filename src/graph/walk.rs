@@ -97,7 +97,7 @@ impl<V: Visitor> Walker<'_, V> {
             return self.visitor.large_node(&mut self.window, first.body).map_err(inside_whole_field);
         }
         let held = self.window.bytes_and_beyond(first.raw(), rest.end)?;
-        let (mut nodes, mut end) = (smallvec::SmallVec::<[SmallNode; MOST]>::new(), first.start);
+        let (mut nodes, mut end) = (smallvec::SmallVec::<SmallNode, MOST>::new(), first.start);
         for field in wire::fields(held).take(MOST).map_while(Result::ok) {
             if field.delimited() != first.number || field.body.len() as u64 > LARGE_NODE {
                 break;

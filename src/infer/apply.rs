@@ -27,7 +27,7 @@ impl Solver<'_> {
         let mut objection = None;
         outputs.clear();
         if let Some(signature) = signature {
-            let facts: SmallVec<[_; 12]> = inputs.iter().map(|&id| self.store.fact(id)).collect();
+            let facts: SmallVec<_, 12> = inputs.iter().map(|&id| self.store.fact(id)).collect();
             let site = Site::new(kind.op(), attrs, signature, &facts, &mut outputs);
             let mut site = Site { view: self.view, producer: self.graph.versions().producer, ..site };
             let rules =
@@ -75,7 +75,7 @@ impl Solver<'_> {
     }
 
     pub fn list(&mut self, facts: &[Fact]) -> ListId {
-        let ids: SmallVec<[_; 8]> =
+        let ids: SmallVec<_, 8> =
             facts.iter().map(|fact| self.memory.interner.fact(self.store, fact)).collect();
         self.memory.interner.list(self.store, &ids)
     }

@@ -16,7 +16,7 @@ const DEEPEST: usize = 48;
 const MOST_VISITS: usize = 2_000_000;
 const FREE_INSTANCES: usize = 4;
 
-type Facts = SmallVec<[FactId; 4]>;
+type Facts = SmallVec<FactId, 4>;
 
 #[derive(Default)]
 pub struct Calls {

@@ -44,7 +44,7 @@ struct Link {
     /// The rows that it would span if all the graph were drawn.
     span: u32,
     /// The first two distinct tensors.
-    ports: SmallVec<[Port; 2]>,
+    ports: SmallVec<Port, 2>,
 }
 
 /// One side of a box.
@@ -67,7 +67,7 @@ pub(super) struct Edge {
     pub from: usize,
     pub to: usize,
     pub stroke: Stroke,
-    pub ports: SmallVec<[Port; 2]>,
+    pub ports: SmallVec<Port, 2>,
 }
 
 #[derive(Debug)]

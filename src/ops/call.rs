@@ -96,8 +96,8 @@ impl Row {
             }
             (fact, _) => fact,
         };
-        let facts: SmallVec<[_; 3]> = inputs.iter().enumerate().map(fact).collect();
-        let facts: SmallVec<[_; 3]> = facts.iter().collect();
+        let facts: SmallVec<_, 3> = inputs.iter().enumerate().map(fact).collect();
+        let facts: SmallVec<_, 3> = facts.iter().collect();
         let run = || {
             let taken = signature.inputs.len();
             require!(inputs.len() == taken, "it has {} inputs, but takes {taken}", inputs.len());

@@ -9,7 +9,7 @@ use crate::tensor::{Dim, Shape};
 pub const MOST_DIMS: usize = 254;
 
 /// Dims that a rule is working on.
-pub type Dims = smallvec::SmallVec<[Dim; 6]>;
+pub type Dims = smallvec::SmallVec<Dim, 6>;
 
 pub fn shape(dims: impl AsRef<[Dim]>) -> Shape {
     dims.as_ref().iter().copied().collect()
@@ -106,9 +106,9 @@ pub fn has_rank(of: &Shape, rank: usize) -> Res<()> {
 pub fn ranked(of: &Shape, rank: usize) -> Res<Dims> {
     has_rank(of, rank)?;
     match of.dims() {
-        Some(dims) => Ok(Dims::from_slice(dims)),
+        Some(dims) => Ok(Dims::from(dims)),
         None if rank > MOST_DIMS => Err(Fault::Unknown),
-        None => Ok(Dims::from_elem(None, rank)),
+        None => Ok(smallvec::from_elem(None, rank)),
     }
 }
 

@@ -9,7 +9,7 @@ use super::Res;
 use super::number::{narrow, view};
 use crate::tensor::{DType, Dim, Shape, Tensor};
 
-pub type Ints = SmallVec<[i64; 8]>;
+pub type Ints = SmallVec<i64, 8>;
 
 /// How TensorFlow's importer comes to know a value, which decides where it can use it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]

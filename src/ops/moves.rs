@@ -25,7 +25,7 @@ pub fn broadcast_strides(dims: &[usize], rank: usize) -> Vec<isize> {
 /// A walk over `dims` in row-major order that follows two operands, each with its own strides. It
 /// goes in runs that are as long as both allow.
 pub struct Walk {
-    outer: SmallVec<[(usize, [isize; 2]); 4]>,
+    outer: SmallVec<(usize, [isize; 2]), 4>,
     /// The length of each run.
     pub run: usize,
     /// Each operand's stride within a run.
@@ -34,7 +34,7 @@ pub struct Walk {
 
 impl Walk {
     pub fn new(dims: &[usize], strides: [&[isize]; 2]) -> Self {
-        let mut outer: SmallVec<[(usize, [isize; 2]); 4]> = SmallVec::new();
+        let mut outer: SmallVec<(usize, [isize; 2]), 4> = SmallVec::new();
         for (axis, &size) in dims.iter().enumerate().filter(|(_, size)| **size != 1) {
             let steps = strides.map(|strides| strides[axis]);
             match outer.last_mut() {
@@ -53,7 +53,7 @@ impl Walk {
         if self.run == 0 || self.outer.iter().any(|axis| axis.0 == 0) {
             return;
         }
-        let mut place: SmallVec<[usize; 4]> = smallvec::smallvec![0; self.outer.len()];
+        let mut place: SmallVec<usize, 4> = smallvec::from_elem(0, self.outer.len());
         let mut at = start.map(|start| start as isize);
         'runs: loop {
             visit(at[0] as usize, at[1] as usize);

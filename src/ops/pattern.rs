@@ -24,11 +24,11 @@ use crate::tensor::{Dim, Shape};
 #[derive(Default)]
 struct Bound {
     dims: [Dim; 26],
-    shapes: SmallVec<[(u8, Shape); 2]>,
+    shapes: SmallVec<(u8, Shape), 2>,
 }
 
 /// The names of a bracketed term.
-fn names(term: &str) -> Option<SmallVec<[&str; 6]>> {
+fn names(term: &str) -> Option<SmallVec<&str, 6>> {
     Some(term.strip_prefix('[')?.strip_suffix(']')?.split_terminator(',').collect())
 }
 
@@ -59,7 +59,7 @@ impl Bound {
                 let Some(all) = given.dims() else { return Ok(()) };
                 let (leading, trailing) = all.split_at(all.len() - rest.len());
                 self.bind(first, &shape(leading))?;
-                (rest, Dims::from_slice(trailing))
+                (rest, Dims::from(trailing))
             }
             _ => (&names[..], dims::ranked(given, names.len())?),
         };
@@ -92,7 +92,7 @@ impl Bound {
                 (b'A'..=b'Z', _) => {
                     let part = self.shape(name).dims();
                     is_ranked &= part.is_some();
-                    out.extend_from_slice(part.unwrap_or_default());
+                    out.extend(part.unwrap_or_default());
                     continue;
                 }
                 (letter @ b'a'..=b'z', _) => self.dims[usize::from(letter - b'a')],

@@ -29,8 +29,8 @@ pub enum SignatureError {
 /// claim billions.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Ports {
-    arg_ends: SmallVec<[u32; 4]>,
-    runs: SmallVec<[(u32, DType); 2]>,
+    arg_ends: SmallVec<u32, 4>,
+    runs: SmallVec<(u32, DType), 2>,
 }
 
 impl Ports {

@@ -13,7 +13,7 @@ pub type Dim = Option<i64>;
 /// A shape whose rank, or any of whose dims, may be unknown. It displays as `[?,224,3]`, or as
 /// `<unknown>` if even the rank is unknown, which is the default.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Shape(Option<SmallVec<[Dim; 4]>>);
+pub struct Shape(Option<SmallVec<Dim, 4>>);
 
 impl Shape {
     /// The shape of which nothing is known.

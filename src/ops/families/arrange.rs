@@ -31,7 +31,7 @@ pub static ROWS: &[Row] = &[
     like("Reverse", "!A [?] -> A").run(run_reverse).copies(MOVED),
     like("Roll", "!A -> A").run(roll),
     op("ReverseSequence", |site| {
-        let mut out = Dims::from_slice(site.dims(0)?);
+        let mut out = Dims::from(site.dims(0)?);
         if let Some(&[rows]) = site.shape(1).dims() {
             let batch = dims::axis(site.attrs.int("batch_dim")?, out.len())?;
             out[batch] = dims::same(out[batch], rows)?;
@@ -103,7 +103,7 @@ fn stack_axis(site: &Site, rank: usize) -> Res<usize> {
 }
 
 fn pack(site: &Site) -> Res<Shape> {
-    let mut out = Dims::from_slice(all_alike(site)?.dims().ok_or(Fault::Unknown)?);
+    let mut out = Dims::from(all_alike(site)?.dims().ok_or(Fault::Unknown)?);
     out.insert(stack_axis(site, out.len() + 1)?, Some(site.inputs.len() as i64));
     Ok(shape(out))
 }
@@ -115,7 +115,7 @@ fn run_pack(call: &mut Call) -> Res<Tensor> {
 }
 
 fn unpack(site: &Site) -> Res<Shape> {
-    let mut out = Dims::from_slice(site.dims(0)?);
+    let mut out = Dims::from(site.dims(0)?);
     let axis = stack_axis(site, out.len())?;
     dims::exactly(out.remove(axis), site.outputs.len() as i64)?;
     Ok(shape(out))
@@ -130,7 +130,7 @@ fn split_axis(site: &Site, index: usize, rank: usize) -> Res<Option<usize>> {
 }
 
 fn split(site: &Site) -> Res<Shape> {
-    let mut out = Dims::from_slice(site.dims(1)?);
+    let mut out = Dims::from(site.dims(1)?);
     let Some(axis) = split_axis(site, 0, out.len())? else { return Ok(shape(vec![None; out.len()])) };
     out[axis] = dims::div(out[axis], Some(site.outputs.len() as i64)).map_err(|why| {
         conflict!("{why}\n\tNumber of ways to split should evenly divide the split dimension")
@@ -139,7 +139,7 @@ fn split(site: &Site) -> Res<Shape> {
 }
 
 fn split_v(site: &mut Site) -> Res<()> {
-    let mut out = Dims::from_slice(site.dims(0)?);
+    let mut out = Dims::from(site.dims(0)?);
     let (axis, count) = (split_axis(site, 2, out.len())?, site.outputs.len());
     agree!(!out.is_empty(), "Can't split scalars");
     let (Some(axis), Some(sizes)) = (axis, site.ints(1)) else {

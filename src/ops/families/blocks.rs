@@ -50,7 +50,7 @@ fn batch_shape(site: &Site) -> Res<Shape> {
     let is_to_batch = site.op.starts_with("Space");
     let are_edges_sound = site.ints(edges_at).unwrap_or_default().iter().all(|&edge| edge >= 0);
     agree!(are_edges_sound, "{} cannot be negative", if is_to_batch { "paddings" } else { "crops" });
-    let mut out = Dims::from_slice(site.dims(0)?);
+    let mut out = Dims::from(site.dims(0)?);
     for (axis, &block) in blocks.iter().enumerate() {
         let (before, after) = (site.element(edges_at, 2 * axis), site.element(edges_at, 2 * axis + 1));
         (out[0], out[axis + 1]) = match is_to_batch {

@@ -144,8 +144,8 @@ fn input_gradient_shape(site: &Site) -> Res<Shape> {
     let (gradient, filter) = (layout.to_last(&site.ranked::<4>(2)?), site.ranked::<4>(1)?);
     dims::same(gradient[3], filter[3])?;
     let mut out = match site.spelt(0)?.dims() {
-        None => Dims::from_elem(None, 4),
-        Some(&[height, width]) => Dims::from_slice(&[None, height, width, filter[2]]),
+        None => smallvec::from_elem(None, 4),
+        Some(&[height, width]) => Dims::from(&[None, height, width, filter[2]]),
         Some(all @ [_, _, _, _]) => layout.to_last(all),
         Some(all) => {
             let reason = "Conv2DBackpropInput requires input_sizes to contain 4 values or 2 values, but got";

@@ -341,7 +341,7 @@ fn select(call: &mut Call) -> Res<Tensor> {
 fn bias_shape(site: &Site) -> Res<Shape> {
     let is_first = site.attrs.str("data_format") == Ok("NCHW");
     dims::at_least(site.shape(0), if is_first { 3 } else { 2 })?;
-    let ([bias], mut out) = (site.ranked(1)?, Dims::from_slice(site.dims(0)?));
+    let ([bias], mut out) = (site.ranked(1)?, Dims::from(site.dims(0)?));
     let axis = if is_first { 1 } else { out.len() - 1 };
     out[axis] = dims::same(out[axis], bias)?;
     Ok(shape(out))

@@ -121,7 +121,7 @@ pub fn extreme<T: Number>(dtype: DType, wide: T) -> T {
 
 fn arg_shape(site: &Site) -> Res<Shape> {
     site.ranked::<0>(1)?;
-    let mut out = Dims::from_slice(site.dims(0)?);
+    let mut out = Dims::from(site.dims(0)?);
     let rank = out.len();
     let Some(axis) = site.int(1).filter(|_| rank > 1) else {
         return Ok(shape(vec![None; rank.saturating_sub(1)]));
@@ -154,7 +154,7 @@ fn arg_best<T: Number>(call: &Call) -> Res<Tensor> {
 }
 
 fn top_shape(site: &Site, count: Dim) -> Res<Shape> {
-    let mut out = Dims::from_slice(site.at_least(0, 1)?);
+    let mut out = Dims::from(site.at_least(0, 1)?);
     if let Some((size, count)) = out.pop().flatten().zip(count) {
         agree!(size >= count, "input must have last dimension >= k = {count} but is {size}");
     }

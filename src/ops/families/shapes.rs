@@ -100,8 +100,7 @@ fn reshape(site: &Site) -> Res<Shape> {
         _ => site.spelt(1)?,
     };
     let Some(out) = wanted.dims() else { return Ok(wanted) };
-    let (mut out, Some(count)) = (Dims::from_slice(out), site.shape(0).elements().map(|count| count as i64))
-    else {
+    let (mut out, Some(count)) = (Dims::from(out), site.shape(0).elements().map(|count| count as i64)) else {
         return Ok(wanted);
     };
     let rest: Dims = out.iter().copied().filter(Dim::is_some).collect();
@@ -125,7 +124,7 @@ fn reshape(site: &Site) -> Res<Shape> {
 fn expand_dims(site: &Site) -> Res<Shape> {
     let count = site.ints(1).map_or(1, |all| all.len());
     agree!(count == 1, "'dim' input must be a tensor with a single value");
-    let mut out = Dims::from_slice(site.dims(0)?);
+    let mut out = Dims::from(site.dims(0)?);
     let Some(axis) = site.int(1) else {
         return site.beyond_importer().map(|()| dims::of_rank(Some(out.len() as i64 + 1)));
     };
@@ -157,7 +156,7 @@ fn squeeze(site: &Site) -> Res<Shape> {
 
 fn bitcast(site: &Site) -> Res<Shape> {
     let width = |attr| site.attrs.dtype(attr)?.width().ok_or_else(|| invalid("the dtype has no fixed width"));
-    let (from, to, mut out) = (width("T")? as i64, width("type")? as i64, Dims::from_slice(site.dims(0)?));
+    let (from, to, mut out) = (width("T")? as i64, width("type")? as i64, Dims::from(site.dims(0)?));
     if from > to {
         out.push(Some(from / to));
     } else if from < to {
@@ -214,7 +213,7 @@ fn one_hot_axis(axis: i64, rank: usize) -> Res<usize> {
 }
 
 fn one_hot(site: &Site) -> Res<Shape> {
-    let (depth, mut out) = (site.size(1)?, Dims::from_slice(site.dims(0)?));
+    let (depth, mut out) = (site.size(1)?, Dims::from(site.dims(0)?));
     out.insert(one_hot_axis(site.attrs.int("axis")?, out.len() + 1)?, depth);
     Ok(shape(out))
 }

@@ -43,7 +43,7 @@ pub static ROWS: &[Row] = &[
 fn real_transform(site: &Site, rank: usize) -> Res<Shape> {
     dims::at_least(site.shape(0), rank)?;
     dims::exactly(site.ranked::<1>(1)?[0], rank as i64)?;
-    let mut out = Dims::from_slice(site.dims(0)?);
+    let mut out = Dims::from(site.dims(0)?);
     out.truncate(out.len() - rank);
     out.extend((0..rank).map(|axis| site.element(1, axis)));
     if let Some(Some(last @ 1..)) = out.last_mut().filter(|_| site.op.starts_with('R')) {

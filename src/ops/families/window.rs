@@ -1,12 +1,12 @@
 //! The geometry that convolutions and pools share: layouts, strides and padding.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::prelude::*;
 use crate::schema::Attrs;
 
 /// One item for each dim.
-type PerDim<T> = SmallVec<[T; 6]>;
+type PerDim<T> = SmallVec<T, 6>;
 
 pub fn is_channels_first(attrs: Attrs) -> Res<bool> {
     match attrs.str("data_format").unwrap_or("NHWC") {
@@ -98,7 +98,7 @@ impl Layout {
 
     /// Puts one item for each dim into the order batch, space, channels.
     pub fn to_last<T: Copy>(self, items: &[T]) -> PerDim<T> {
-        let mut items = PerDim::from_slice(items);
+        let mut items = PerDim::from(items);
         if self.is_channels_first {
             items[1..].rotate_left(1);
         }
@@ -151,11 +151,11 @@ impl Layout {
             Ok(dilations) if !(op == "Conv" && dilations.is_empty()) => {
                 self.list(op, "dilation", dilations)?
             }
-            _ => smallvec![1; self.rank],
+            _ => smallvec::from_elem(1, self.rank),
         };
         let edges = match attrs.str("padding")? {
-            "SAME" => smallvec![None; self.rank],
-            "VALID" => smallvec![Some((0, 0)); self.rank],
+            "SAME" => smallvec::from_elem(None, self.rank),
+            "VALID" => smallvec::from_elem(Some((0, 0)), self.rank),
             _ => {
                 let edges = attrs.ints("explicit_paddings")?;
                 let is_sound =

@@ -71,7 +71,7 @@ struct Printer<'a> {
 /// merge, and a member of a oneof displaces the others.
 struct Singular {
     field: &'static FieldType,
-    bodies: SmallVec<[Range<u64>; 1]>,
+    bodies: SmallVec<Range<u64>, 1>,
 }
 
 fn known_field(message: &MessageType, found: &Located) -> Result<&'static FieldType> {
@@ -89,7 +89,7 @@ impl Printer<'_> {
         if depth > DEEPEST {
             return Err(unprintable(format!("messages nested more than {DEEPEST} levels deep")));
         }
-        let mut singulars = SmallVec::<[Singular; 6]>::new();
+        let mut singulars = SmallVec::<Singular, 6>::new();
         for mut rest in parts.iter().cloned() {
             while let Some(found) = wire::next(&mut self.window, &mut rest)? {
                 let field = known_field(message, &found)?;
