@@ -222,7 +222,8 @@ fn keeps_to_limit(row: &Row, def: &OpDef, seed: u64) -> Option<Result<bool, Stri
         let (values, mut is_done) = (inputs.iter().cloned().map(Value::from).collect(), false);
         let (attrs, machine) = (Attrs::new(&node, Some(def)), &mut Machine::new(Task::default(), 0, limit));
         let run = || is_done = row.evaluate(&def.name, attrs, &signature, values, machine).is_ok();
-        Some(allocation_counter::measure(run).bytes_max).filter(|_| is_done)
+        let peak = allocation_counter::measure(run).bytes_max;
+        is_done.then_some(peak)
     };
     peak(&inputs, 1 << 24)?;
     let rank = inputs.iter().map(|input| input.dims().iter().filter(|&&size| size > 1).count()).max()?;

@@ -100,7 +100,7 @@ impl Workspace {
     /// Lets go of a model that a command is done with. Outside a session it goes only with the
     /// workspace, so that a process which is about to end need not free it piece by piece.
     pub(super) fn set_aside(&mut self, model: Arc<Model>) {
-        self.set_aside = Some(model).filter(|_| !self.is_session);
+        self.set_aside = (!self.is_session).then_some(model);
     }
 
     /// Forgets what made sense only in the open model.
