@@ -14,11 +14,13 @@ mod fold;
 mod gemm;
 mod moves;
 mod number;
+mod numerals;
 mod pattern;
 mod ranks;
 mod site;
 mod table;
 mod value;
+pub(crate) mod vocabulary;
 
 pub(crate) use call::Machine;
 pub(crate) use dims::{check_shape, merge};

@@ -1,17 +1,14 @@
 //! Lookup tables. A GraphDef has no step that runs on loading, so each lookup waits for its table
 //! to be filled, which TensorFlow does once and afterwards skips. A vocabulary file becomes constants.
 
-use std::str::FromStr;
-
 use foldhash::{HashMap, HashSet};
 
 use super::Freezer;
 use super::flat::{Edge, Flat, def};
 use crate::edit::{LARGEST_MESSAGE, Result};
 use crate::format::{Asset, is_variable_op};
-use crate::schema::Attrs;
-use crate::source::Span;
-use crate::tensor::{DType, Element, Tensor, TensorHandle};
+use crate::ops::vocabulary::{self, VocabularyError};
+use crate::tensor::TensorHandle;
 
 fn fills_table(op: &str) -> bool {
     op.starts_with("InitializeTable") || op.starts_with("LookupTableImport")
@@ -60,7 +57,7 @@ impl<'g> Freezer<'g> {
                 let path = flat.origin(filler, 1).map(|path| *assigned.get(&path).unwrap_or(&path));
                 let asset = path.and_then(|path| self.assets.get(&flat.items[path].source?.id()));
                 if let Some(asset) = asset.filter(|_| flat.items[filler].op().contains("FromTextFile"))
-                    && let Err(why) = read(asset).and_then(|text| embed(flat, table, filler, &text))
+                    && let Err(why) = embed(flat, table, filler, asset)
                 {
                     self.obstacles.push(format!(
                         "the table '{}' is filled from {}: {why}",
@@ -73,71 +70,23 @@ impl<'g> Freezer<'g> {
     }
 }
 
-fn read(asset: &Asset) -> std::result::Result<Vec<u8>, String> {
-    let path = asset.path.as_ref().filter(|path| path.is_file()).ok_or("it is not in the assets folder")?;
-    if asset.is_linked_out {
-        return Err("it is a link that leads out of the model's folder; put the file itself there".into());
-    }
-    match Span::open(path) {
-        Ok(bytes) if bytes.len() > LARGEST_MESSAGE => Err("it is too large for a GraphDef".into()),
-        bytes => bytes.and_then(|bytes| bytes.to_vec()).map_err(|error| error.to_string()),
-    }
-}
-
-/// Has `filler` fill the table from constants instead of from a file with this text.
-fn embed(flat: &mut Flat, table: usize, filler: usize, text: &[u8]) -> std::result::Result<(), String> {
-    let (attrs, types) = (flat.items[filler].attrs(), flat.items[table].attrs());
-    let mut lines: Vec<Vec<u8>> = text
-        .split_inclusive(|&byte| byte == b'\n')
-        .map(|line| line.iter().copied().filter(|byte| !matches!(byte, b'\r' | b'\n')).collect())
-        .collect();
-    if let Ok(Ok(wanted)) = attrs.int("vocab_size").map(usize::try_from) {
-        if lines.len() < wanted {
-            return Err(format!("it has {} lines, not {wanted}", lines.len()));
-        }
-        lines.truncate(wanted);
-    }
-    if let Some(empty) = lines.iter().position(Vec::is_empty) {
-        return Err(format!("line {} is empty", empty + 1));
-    }
-    let side = |index: &str, dtype: &str| {
-        let index = attrs.int(index).map_err(|error| error.to_string())?;
-        column(&lines, index, types.dtype(dtype).unwrap_or_default(), attrs).map(TensorHandle::new)
-    };
-    let (keys, values) = (side("key_index", "key_dtype")?, side("value_index", "value_dtype")?);
+/// Has `filler` fill the table from constants instead of from this file.
+fn embed(
+    flat: &mut Flat,
+    table: usize,
+    filler: usize,
+    asset: &Asset,
+) -> std::result::Result<(), VocabularyError> {
+    let table = flat.items[table].attrs();
+    let (key_dtype, value_dtype) = (table.dtype("key_dtype")?, table.dtype("value_dtype")?);
     let item = &mut flat.items[filler];
+    let entries = vocabulary::read(asset, item.attrs(), key_dtype, value_dtype, LARGEST_MESSAGE)?;
     let op = item.op().replace("FromTextFile", "");
-    item.turn_into(def(&op, [("Tkey", keys.dtype().into()), ("Tval", values.dtype().into())]));
-    let (name, handle) = (item.name.clone(), item.inputs[0]);
-    let keys = flat.add_const(format!("{name}/keys"), keys, Vec::new());
-    let values = flat.add_const(format!("{name}/values"), values, Vec::new());
+    item.turn_into(def(&op, [("Tkey", key_dtype.into()), ("Tval", value_dtype.into())]));
+    let name = item.name.clone();
+    let handle = item.inputs[0];
+    let keys = flat.add_const(format!("{name}/keys"), TensorHandle::new(entries.keys), Vec::new());
+    let values = flat.add_const(format!("{name}/values"), TensorHandle::new(entries.values), Vec::new());
     flat.items[filler].inputs = vec![handle, keys, values];
     Ok(())
-}
-
-/// One column of a vocabulary file. Index -1 is the line's number, and -2 the whole line.
-fn column(lines: &[Vec<u8>], index: i64, dtype: DType, attrs: Attrs) -> std::result::Result<Tensor, String> {
-    fn numbers<T: Element + FromStr>(cells: &[Vec<u8>]) -> Option<Tensor> {
-        let parsed = cells.iter().map(|cell| str::from_utf8(cell).ok()?.trim().parse().ok());
-        Tensor::from_vec([cells.len()], parsed.collect::<Option<Vec<T>>>()?).ok()
-    }
-    let delimiter = attrs.str("delimiter").ok().and_then(|text| text.bytes().next()).unwrap_or(b'\t');
-    let offset = attrs.int("offset").unwrap_or(0);
-    let cell = |(number, line): (usize, &Vec<u8>)| match index {
-        -1 => Some(offset.wrapping_add(number as i64).to_string().into_bytes()),
-        -2 => Some(line.clone()),
-        _ => Some(line.split(|&byte| byte == delimiter).nth(index as usize)?.to_vec()),
-    };
-    let cells: Option<Vec<_>> = lines.iter().enumerate().map(cell).collect();
-    let tensor = cells.and_then(|cells| match dtype {
-        DType::STRING => Tensor::from_vec([cells.len()], cells).ok(),
-        // TensorFlow would add the offset to some of these and not to others.
-        _ if offset != 0 && index != -1 => None,
-        DType::INT32 => numbers::<i32>(&cells),
-        DType::INT64 => numbers::<i64>(&cells),
-        DType::FLOAT => numbers::<f32>(&cells),
-        DType::DOUBLE => numbers::<f64>(&cells),
-        _ => None,
-    });
-    tensor.ok_or_else(|| format!("column {index} is not {dtype} on every line"))
 }
