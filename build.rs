@@ -12,14 +12,16 @@ fn main() -> Result<(), Box<dyn Error>> {
     let files = protox::compile(["saved_model.proto", "checkpoint.proto", "registry.proto"], ["proto"])?;
 
     let mut tables = String::new();
+    let mut by_name = String::new();
     for file in &files.file {
         for enumeration in &file.enum_type {
             write_enum(&mut tables, "", enumeration)?;
         }
         for message in &file.message_type {
-            write_message(&mut tables, "", message)?;
+            write_message(&mut tables, &mut by_name, "", message)?;
         }
     }
+    writeln!(tables, "pub(super) static BY_FULL_NAME: &[(&str, &MessageType)] = &[{by_name}];")?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("tables.rs"), tables)?;
 
@@ -60,6 +62,12 @@ fn static_name(path: &str) -> String {
     name
 }
 
+/// `.OpDef.ArgDef` becomes `op_def::ArgDef`, as prost names it.
+fn rust_path(parent: &str, name: &str) -> String {
+    let modules = parent.split('.').skip(1).map(|outer| static_name(outer).to_lowercase() + "::");
+    modules.collect::<String>() + name
+}
+
 fn write_enum(out: &mut String, parent: &str, enumeration: &EnumDescriptorProto) -> std::fmt::Result {
     let name = enumeration.name();
     let values: Vec<_> = enumeration.value.iter().map(|value| (value.name(), value.number())).collect();
@@ -67,16 +75,26 @@ fn write_enum(out: &mut String, parent: &str, enumeration: &EnumDescriptorProto)
     writeln!(out, "pub(crate) static {id}: EnumType = EnumType {{ name: {name:?}, values: &{values:?} }};")
 }
 
-fn write_message(out: &mut String, parent: &str, message: &DescriptorProto) -> std::fmt::Result {
+fn write_message(
+    out: &mut String,
+    by_name: &mut String,
+    parent: &str,
+    message: &DescriptorProto,
+) -> std::fmt::Result {
     let name = message.name();
     let path = format!("{parent}.{name}");
     let is_map_entry = message.options.as_ref().is_some_and(|options| options.map_entry());
-    writeln!(
-        out,
-        "/// The fields of `{name}`.\npub static {}: MessageType = MessageType {{",
-        static_name(&path)
-    )?;
-    writeln!(out, "name: {name:?}, is_map_entry: {is_map_entry}, fields: &[")?;
+    let id = static_name(&path);
+    if !is_map_entry {
+        let package = if matches!(name, "Any" | "BoolValue") { "google.protobuf" } else { "tensorflow" };
+        writeln!(by_name, "(\"{package}{path}\", &{id}),")?;
+        let rust_type = rust_path(parent, name);
+        writeln!(out, "impl Described for proto::{rust_type} {{ const TYPE: &MessageType = &{id}; }}")?;
+    }
+    // TensorFlow declares its debug info in proto2, whose strings may hold any bytes.
+    let checks_utf8 = !path.starts_with(".GraphDebugInfo");
+    writeln!(out, "/// The fields of `{name}`.\npub static {id}: MessageType = MessageType {{")?;
+    writeln!(out, "name: {name:?}, is_map_entry: {is_map_entry}, checks_utf8: {checks_utf8}, fields: &[")?;
     for field in &message.field {
         let kind = match field.r#type() {
             Type::Message => format!("Message(&{})", static_name(field.type_name())),
@@ -96,5 +114,5 @@ fn write_message(out: &mut String, parent: &str, message: &DescriptorProto) -> s
     for enumeration in &message.enum_type {
         write_enum(out, &path, enumeration)?;
     }
-    message.nested_type.iter().try_for_each(|nested| write_message(out, &path, nested))
+    message.nested_type.iter().try_for_each(|nested| write_message(out, by_name, &path, nested))
 }

@@ -101,8 +101,7 @@ pub(crate) fn respelt_collection(key: &str, collection: &CollectionDef, respell:
     wire::put_bytes(&mut entry, 1, key.as_bytes());
     wire::put_bytes(&mut entry, 2, &collection.encode_to_vec());
     Layout::Collection.respell(&entry, respell, &mut respelt);
-    CollectionDef::decode(wire::last_body(&respelt, 2).unwrap_or_default())
-        .unwrap_or_else(|_| collection.clone())
+    wire::parse(wire::last_body(&respelt, 2).unwrap_or_default()).unwrap_or_else(|_| collection.clone())
 }
 
 impl Layout {
@@ -164,12 +163,11 @@ type BodyWriter<'a> = dyn FnMut(u32, &[u8], &mut Vec<u8>) + 'a;
 /// Appends a message, having `write` give the body of each message or bytes field. Bytes that are
 /// not a message, or lie deeper than any parser reads, are passed on.
 fn each_field(message: &[u8], out: &mut Vec<u8>, depth: usize, write: &mut BodyWriter) {
-    const DEEPEST: usize = 100;
     let start = out.len();
     for field in wire::fields(message) {
         match field {
             Ok(field) if field.delimited() == 0 => out.extend_from_slice(field.raw),
-            Ok(field) if depth < DEEPEST => {
+            Ok(field) if depth < wire::DEEPEST => {
                 let body = wire::open(out, field.number);
                 write(field.number, field.body, out);
                 wire::close(out, body);

@@ -28,7 +28,7 @@ use crate::format::{Format, Model};
 use crate::graph::IndexError;
 use crate::output::WriteError;
 use crate::proto::text::PrintError;
-use crate::proto::wire::WireError;
+use crate::proto::wire::{LARGEST_MESSAGE, WireError};
 use crate::source::ReadError;
 use crate::task::{Cancelled, Task};
 use crate::tensor::TensorError;
@@ -79,9 +79,6 @@ pub struct Edit {
     /// What else the user should know.
     pub notes: Vec<String>,
 }
-
-/// Protobuf's parsers, TensorFlow's included, read no larger message.
-const LARGEST_MESSAGE: u64 = i32::MAX as u64;
 
 /// The model with all of its graph in its bytes, and what the user should know about that.
 fn editable(model: &Arc<Model>, task: &Task) -> Result<(Arc<Model>, Vec<String>)> {

@@ -1,7 +1,5 @@
 //! Passes a graph through an [`Editor`], node by node.
 
-use prost::Message;
-
 use super::Result;
 use super::splice::{Splice, Step, attr_key, map_fields};
 use crate::graph::{Body, Graph, Node};
@@ -127,7 +125,7 @@ pub(super) fn retain_peers(field: &Field, out: &mut Vec<u8>, wanted: impl Fn(&st
     if attr_key(field) != Some(b"_class") {
         return true;
     }
-    let value = crate::proto::AttrValue::decode(wire::last_body(field.body, 2).unwrap_or_default());
+    let value = wire::parse::<crate::proto::AttrValue>(&wire::merged_body(field.body, 2));
     let Some(mut list) = value.ok().and_then(|value| value.list().cloned()) else { return true };
     let before = list.s.len();
     list.s.retain(|entry| {

@@ -122,7 +122,10 @@ impl<'a> Splice<'a> {
         let (mut stand_in, mut is_tensor) = (Vec::new(), false);
         while let Some(mut part) = self.next(&mut entry)? {
             match part.delimited() {
-                1 => wire::put_bytes(&mut stand_in, ATTR, self.window.bytes(part.raw())?),
+                1 => {
+                    stand_in.clear();
+                    wire::put_bytes(&mut stand_in, ATTR, self.window.bytes(part.raw())?);
+                }
                 2 => is_tensor = self.next(&mut part.body)?.is_some_and(|value| value.delimited() == 8),
                 _ => {}
             }

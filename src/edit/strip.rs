@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use prost::Message;
-
 use super::rewrite::{Editor, Fate, retain_peers, rewrite};
 use super::splice::{Step, attr_key};
 use super::{Edit, Result, container, editable, guard};
@@ -84,7 +82,7 @@ fn doomed(what: Stripping, kind: Kind) -> Doomed {
         let default =
             defaults?.attr.iter().find(|attr| attr.name.as_bytes() == key)?.default_value.as_ref()?;
         let (_, entry) = entries().filter(|entry| entry.0 == key).last()?;
-        let own = AttrValue::decode(wire::last_body(entry, 2).unwrap_or_default()).ok()?;
+        let own = wire::parse::<AttrValue>(&wire::merged_body(entry, 2)).ok()?;
         Some(same_value(&own, default))
     };
     let goes =

@@ -16,6 +16,11 @@ pub(super) fn all(message: &Span, path: &[u32]) -> Result<Vec<Span>, WireError> 
     Ok(found.into_iter().map(|range| message.slice(range)).collect())
 }
 
+/// The value of a singular message field: [`all`] as one.
+pub(super) fn merged(message: &Span, path: &[u32]) -> Result<Option<Span>, WireError> {
+    Ok(Some(all(message, path)?).filter(|parts| !parts.is_empty()).map(Span::concat))
+}
+
 /// The last of [`all`].
 pub(super) fn at(message: &Span, path: &[u32]) -> Result<Option<Span>, WireError> {
     Ok(all(message, path)?.pop())

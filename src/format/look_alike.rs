@@ -91,7 +91,7 @@ pub(super) fn of_span(bytes: &Span) -> Option<String> {
     } else if is_lfs_pointer(bytes) {
         Some(LFS_POINTER.into())
     } else if sniff::is_text(&head) {
-        of_text(&sniff::decode(head))
+        of_text(&sniff::text_head(bytes).ok()?)
     } else if starts(0, b"PK\x03\x04") {
         Some(of_zip(&bytes.slice(bytes.len().saturating_sub(8 * HEAD)..u64::MAX).to_vec().ok()?))
     } else if let Some((.., what, next)) = MAGICS.iter().find(|known| starts(known.0, known.1)) {

@@ -266,3 +266,5 @@ fn misencoding(name: &str, start: &[u8], is_text: bool) -> Option<&'static str> 
 
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod wire_tests;

@@ -1,7 +1,6 @@
 //! Which entry of the checkpoint each variable node stands for.
 
 use foldhash::HashMap;
-use prost::Message;
 
 use super::{Checkpoint, Model, Part, Restore, Saved, Variable, restore};
 use crate::graph::{Node, NodeId};
@@ -129,7 +128,7 @@ impl Model {
                 _ => &[],
             };
         let partition = |bytes: &Vec<u8>| {
-            let def = VariableDef::decode(&bytes[..]).ok()?;
+            let def: VariableDef = crate::proto::wire::parse(bytes).ok()?;
             let info = def.save_slice_info_def?;
             let link = (
                 checkpoint.position(&info.full_name)?,

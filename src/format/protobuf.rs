@@ -3,11 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use prost::Message;
-
 use super::{Container, Format, Meta, Model, OpenError, OpenOptions, look_alike};
 use crate::graph::{Definitions, Graph, IndexError};
-use crate::proto::descriptor::{GRAPH_DEF, META_GRAPH_DEF, MessageType};
+use crate::proto::descriptor::{GRAPH_DEF, META_GRAPH_DEF, MessageType, SAVED_MODEL};
+use crate::proto::fault::{FaultFinder, ParseFault};
 use crate::proto::text::{self, ParseError};
 use crate::proto::wire::{self, WireError};
 use crate::proto::{MetaGraphDef, OpDef};
@@ -93,9 +92,13 @@ fn parts(message: &Span) -> Result<(Vec<Part>, Option<u64>), WireError> {
 }
 
 fn tags(meta: &Span) -> Result<Vec<String>, WireError> {
-    let Some(info) = parts(meta)?.0.into_iter().find(|part| part.number == 1) else { return Ok(Vec::new()) };
-    let tags = parts(&info.body)?.0.into_iter().filter(|part| part.number == 4);
-    tags.map(|tag| Ok(String::from_utf8_lossy(&tag.body.to_vec()?).into())).collect()
+    let mut tags = Vec::new();
+    for info in parts(meta)?.0.into_iter().filter(|part| part.number == 1) {
+        for tag in parts(&info.body)?.0.into_iter().filter(|part| part.number == 4) {
+            tags.push(String::from_utf8_lossy(&tag.body.to_vec()?).into());
+        }
+    }
+    Ok(tags)
 }
 
 fn choose(tag_sets: &[Vec<String>], options: &OpenOptions) -> Result<usize, String> {
@@ -135,17 +138,22 @@ fn meta_graphs(saved_model: &Span) -> Result<(Vec<Span>, Option<u64>), WireError
 
 pub(super) fn meta_graph(bytes: &Span, ops: &[Arc<OpDef>]) -> Result<Model, IndexError> {
     let (parts, cut) = parts(bytes)?;
-    let (mut def, mut graphs, mut object_graph) = (MetaGraphDef::default(), Vec::new(), None);
+    let mut graphs = Vec::new();
+    let mut object_graphs = Vec::new();
+    let mut others = Vec::new();
     for part in parts {
         match part.number {
             2 => graphs.push(part.body),
             _ if part.is_cut => {}
-            7 => object_graph = Some(part.body),
-            _ => def
-                .merge(&part.raw.to_vec().map_err(WireError::from)?[..])
-                .map_err(|_| WireError::Malformed(part.raw.offset()))?,
+            7 => object_graphs.push(part.body),
+            _ => others.push(part.raw),
         }
     }
+    let def: MetaGraphDef = wire::decode(&Span::concat(others.iter().cloned())).map_err(|whole| {
+        // The part that is to blame has the offset that counts.
+        others.iter().find_map(|part| wire::decode::<MetaGraphDef>(part).err()).unwrap_or(whole)
+    })?;
+    let object_graph = (!object_graphs.is_empty()).then(|| Span::concat(object_graphs));
     let mut info = def.meta_info_def.unwrap_or_default();
     let declared = info.stripped_op_list.take().into_iter().flat_map(|list| list.op).map(Arc::new).collect();
     let graph = Graph::index(Span::concat(graphs), Definitions { supplied: ops.into(), declared })?;
@@ -167,6 +175,35 @@ pub(super) fn meta_graph(bytes: &Span, ops: &[Arc<OpDef>]) -> Result<Model, Inde
 }
 
 impl Model {
+    /// The first place at which TensorFlow's C++ parser would refuse the binary message that holds the
+    /// graph, in whichever meta graph. A file that is cut short has one. Text has none: it was parsed
+    /// in full on opening, by that format's own rules.
+    #[cfg_attr(not(test), allow(dead_code))]
+    pub(crate) fn parse_fault(&self) -> Option<ParseFault> {
+        if self.is_text || matches!(self.format, Format::Checkpoint | Format::Tfjs) {
+            return None;
+        }
+        let (message, graph_depth) = match self.container {
+            Container::GraphDef => (&GRAPH_DEF, 0),
+            Container::MetaGraph(_) => (&META_GRAPH_DEF, 1),
+            Container::SavedModel(..) => (&SAVED_MODEL, 2),
+        };
+        let bytes = self.message();
+        let is_graph_sound = self.graph.is_known_to_parse(graph_depth);
+        if message.is(&GRAPH_DEF) && is_graph_sound && bytes.len() <= wire::LARGEST_MESSAGE {
+            return None;
+        }
+        // The parts of a graph that is given in several may each be broken, and yet join up.
+        let is_in_one_part = |meta: &Span| super::fields::all(meta, &[2]).is_ok_and(|parts| parts.len() == 1);
+        let meta =
+            self.meta_graph_bytes().ok().flatten().filter(|meta| is_graph_sound && is_in_one_part(meta));
+        let place = meta.map(|meta| {
+            let start = meta.offset() - bytes.offset();
+            start..start + meta.len()
+        });
+        FaultFinder::new(bytes).skipping_graph_in(place).first_fault(message)
+    }
+
     /// The serialized MetaGraphDef that is open, if there is one.
     pub(crate) fn meta_graph_bytes(&self) -> Result<Option<Span>, WireError> {
         Ok(match &self.container {

@@ -28,7 +28,7 @@ pub(super) fn content(bytes: &Span) -> Result<Option<Content>, ReadError> {
     } else if look_alike::is_lfs_pointer(bytes) {
         None
     } else if is_text(&head) {
-        text_content(&decode(bytes.slice(0..64 << 10).to_vec()?))
+        text_content(&text_head(bytes)?)
     } else if checkpoint::is_table(bytes) {
         Some(Content::Table)
     } else {
@@ -40,7 +40,13 @@ pub(super) fn content(bytes: &Span) -> Result<Option<Content>, ReadError> {
 pub(super) fn may_be_model(start: &Span) -> bool {
     // A table is marked only at its end, but starts with an empty key and a value.
     let is_unmarked = |head: Vec<u8>| head == GZIP || matches!(head[..], [0, 0, 1..=255]);
-    start.slice(0..3).to_vec().is_ok_and(is_unmarked) || matches!(content(start), Ok(Some(_)))
+    let is_all_comments = || {
+        start.slice(0..1).to_vec().is_ok_and(|first| first == b"#")
+            && text_head(start).is_ok_and(|head| head.is_empty())
+    };
+    start.slice(0..3).to_vec().is_ok_and(is_unmarked)
+        || matches!(content(start), Ok(Some(_)))
+        || is_all_comments()
 }
 
 /// Whether the start of a file is text rather than binary.
@@ -63,6 +69,24 @@ pub(super) fn decode_span(text: &Span) -> Result<Span, ReadError> {
         Some((encoding, mark)) if encoding == encoding_rs::UTF_8 => text.slice(mark as u64..u64::MAX),
         Some(_) => decode(text.to_vec()?).into(),
     })
+}
+
+/// The start of a text as UTF-8, from the first thing in it that is not a blank or a comment.
+pub(super) fn text_head(text: &Span) -> Result<Vec<u8>, ReadError> {
+    const CHUNK: u64 = 8 << 10;
+    let text = decode_span(text)?;
+    let mut window = Window::new(&text);
+    let mut in_comment = false;
+    for at in (0..text.len()).step_by(CHUNK as usize) {
+        let start = window.bytes(at..text.len().min(at + CHUNK))?.iter().position(|&byte| {
+            in_comment = byte == b'#' || in_comment && byte != b'\n';
+            !in_comment && !byte.is_ascii_whitespace()
+        });
+        if let Some(start) = start.map(|start| at + start as u64) {
+            return text.slice(start..start + CHUNK).to_vec();
+        }
+    }
+    Ok(Vec::new())
 }
 
 /// The name of the first field in text, with the rest of its line.

@@ -94,7 +94,7 @@ impl Model {
         // A node that was inlined or fused names the nodes that it came from.
         let inherited = || {
             let bytes = self.graph.bytes().slice(node.byte_range());
-            let origins = super::fields::at(&bytes, &[6]).ok()??;
+            let origins = super::fields::merged(&bytes, &[6]).ok()??;
             let origins: ExperimentalDebugInfo = wire::decode(&origins).ok()?;
             let functions =
                 origins.original_func_names.iter().map(String::as_str).chain(std::iter::repeat(""));

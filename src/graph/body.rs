@@ -52,12 +52,12 @@ pub(super) struct Lazy {
 impl ScannedFunction {
     pub(super) fn signature(&self) -> &Arc<OpDef> {
         self.lazy.signature.get_or_init(|| {
-            let bytes = wire::last_body(&self.header, 1).unwrap_or_default();
+            let bytes = &*wire::merged_body(&self.header, 1);
             let count = |number| wire::fields(bytes).flatten().filter(|field| field.number == number).count();
             // An arg is large, and a list left to grow starts with room for four.
             let (input_arg, output_arg) = (Vec::with_capacity(count(2)), Vec::with_capacity(count(3)));
             let mut def = OpDef { input_arg, output_arg, ..OpDef::default() };
-            Arc::new(if def.merge(bytes).is_ok() { def } else { OpDef::default() })
+            Arc::new(if def.merge(bytes).is_ok() { def } else { wire::parse(bytes).unwrap_or_default() })
         })
     }
 }
@@ -182,12 +182,13 @@ impl<'g> Body<'g> {
     /// The FunctionDef without its nodes; empty for the top level.
     pub fn header(self) -> &'g FunctionDef {
         static NONE: LazyLock<FunctionDef> = LazyLock::new(FunctionDef::default);
-        let decode = |header: &[u8]| Box::new(FunctionDef::decode(header).unwrap_or_default());
+        let decode = |header: &[u8]| Box::new(wire::parse(header).unwrap_or_default());
         self.function()
             .map_or(&NONE, |function| function.lazy.header.get_or_init(|| decode(&function.header)))
     }
 
-    /// The entries of one of the FunctionDef's maps of strings, without decoding the rest of it.
+    /// The entries of one of the FunctionDef's maps of strings, without decoding the rest of it. Of
+    /// those with one key, the last holds.
     fn string_map(self, number: u32) -> impl Iterator<Item = (&'g str, &'g str)> {
         let entries = wire::fields(self.function().map_or(&[][..], |function| &function.header)).flatten();
         let part = |entry, number| {
@@ -203,9 +204,9 @@ impl<'g> Body<'g> {
         let resolve = || {
             let written: foldhash::HashMap<_, _> = self.string_map(4).collect();
             // Decoding the whole signature would cost far more, for its many arguments.
-            let signature = self.function().and_then(|function| wire::last_body(&function.header, 1));
-            let outputs =
-                wire::fields(signature.unwrap_or_default()).flatten().filter(|field| field.delimited() == 3);
+            let signature = self.function().map(|function| wire::merged_body(&function.header, 1));
+            let signature = signature.unwrap_or_default();
+            let outputs = wire::fields(&signature).flatten().filter(|field| field.delimited() == 3);
             let value = |arg: ArgDef| {
                 let text = written.get(arg.name.as_str()).copied();
                 let dtype =
@@ -217,14 +218,16 @@ impl<'g> Body<'g> {
                     port: text.map_or(Port::DANGLING, |text| self.port(text, dtype.is_some())),
                 }
             };
-            outputs.map(|field| value(ArgDef::decode(field.body).unwrap_or_default())).collect()
+            outputs.map(|field| value(wire::parse(field.body).unwrap_or_default())).collect()
         };
         self.function().map_or(&[], |function| function.lazy.returns.get_or_init(resolve))
     }
 
     /// The nodes that must run whenever the function does, for their side effects.
     pub fn control_returns(self) -> impl Iterator<Item = Node<'g>> {
-        self.string_map(6).filter_map(move |(_, node)| self.find(node))
+        let latest: foldhash::HashMap<_, _> = self.string_map(6).collect();
+        let current = self.string_map(6).filter(move |(key, node)| latest.get(key) == Some(node));
+        current.filter_map(move |(_, node)| self.find(node))
     }
 
     /// The node that a body's input names, and those of its outputs that it does.

@@ -73,7 +73,7 @@ impl Visitor for Linker {
 
     fn field(&mut self, window: &mut Window, level: Level, field: Located) -> Result<(), WireError> {
         if level == Level::Function && field.delimited() == 1 {
-            window.bytes(field.body)?.clone_into(&mut self.signature);
+            self.signature.extend_from_slice(window.bytes(field.body)?);
         }
         Ok(())
     }

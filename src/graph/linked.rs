@@ -68,6 +68,12 @@ impl Linked {
         str::from_utf8(self.spelled.get(id)).unwrap_or_default()
     }
 
+    /// False only if every name and input was UTF-8 as it was written.
+    pub fn may_have_mended_text(&self) -> bool {
+        let is_mended = |text: &str| !text.is_ascii() && text.contains(char::REPLACEMENT_CHARACTER);
+        is_mended(&self.names) || (0..self.spelled.len() as u32).any(|id| is_mended(self.spelling(id)))
+    }
+
     pub fn with_room(nodes: usize) -> Self {
         let bounds = || {
             let mut bounds = Vec::with_capacity(nodes + 1);

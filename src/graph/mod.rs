@@ -20,6 +20,7 @@ mod roles;
 mod scan;
 mod scopes;
 mod slots;
+mod soundness;
 mod walk;
 
 use std::borrow::Cow;
@@ -175,7 +176,8 @@ impl Graph {
 
     /// The serialized GraphDebugInfo, if the graph carries one.
     pub(crate) fn debug_info(&self) -> Option<Span> {
-        self.scanned.debug_info.clone().map(|range| self.bytes.slice(range))
+        let parts = &self.scanned.debug_info;
+        (!parts.is_empty()).then(|| Span::concat(parts.iter().map(|part| self.bytes.slice(part.clone()))))
     }
 
     /// The offset of the first incomplete field, if the bytes are cut short.

@@ -1,11 +1,22 @@
 //! Colocation lists. They differ from node to node and would make every kind unique, so they are kept apart.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
 use super::interner::Interner;
 use super::{Graph, Node, NodeId};
 use crate::proto::wire;
 
 /// How the map entry of the `_class` attr starts.
 const CLASS_KEY: &[u8] = b"\x0a\x06_class";
+
+/// False only if none of these fields of a node is a `_class` attr.
+#[inline]
+pub(super) fn may_have_class(fields: &[u8]) -> bool {
+    static KEY: LazyLock<Finder> = LazyLock::new(|| Finder::new("_class"));
+    KEY.find(fields).is_some()
+}
 
 #[derive(Default)]
 pub(super) struct Peers {
@@ -19,6 +30,11 @@ impl Peers {
     #[inline]
     pub fn take(&mut self, node: NodeId, entry: &[u8]) -> bool {
         entry.strip_prefix(CLASS_KEY).is_some_and(|value| self.take_list(node, value).is_some())
+    }
+
+    /// Drops what was taken of the latest node.
+    pub fn forget(&mut self, node: NodeId) {
+        while self.listed.pop_if(|peer| peer.0 == node).is_some() {}
     }
 
     fn take_list(&mut self, node: NodeId, value: &[u8]) -> Option<()> {

@@ -7,9 +7,11 @@ use prost::Message;
 
 use super::interner::Interner;
 use super::kind_table::KindTable;
-use super::peers::Peers;
+use super::peers::{Peers, may_have_class};
+use super::soundness::Unjudged;
 use super::walk::{self, LARGE_NODE, Level, SmallNode, Visitor};
 use super::{KindId, NodeId};
+use crate::proto::descriptor::ATTR_VALUE;
 use crate::proto::wire::{self, Located, WireError};
 use crate::proto::{GradientDef, NodeDef, VersionDef};
 use crate::source::{Span, Window};
@@ -37,7 +39,8 @@ pub(super) struct Scanned {
     pub functions: Vec<ScannedFunction>,
     pub gradients: Vec<GradientDef>,
     pub versions: VersionDef,
-    pub debug_info: Option<Range<u64>>,
+    pub debug_info: Vec<Range<u64>>,
+    pub unjudged: Vec<Unjudged>,
     pub cut: Option<u64>,
 }
 
@@ -55,9 +58,11 @@ pub(super) fn scan(bytes: &Span) -> Result<Scanned, WireError> {
         arg_kinds: Vec::new(),
         key: Vec::new(),
         header: Vec::new(),
+        versions: Vec::new(),
     };
     let cut = walk::walk(bytes, &mut scanner)?;
-    Ok(Scanned { kinds: scanner.table.kinds, cut, ..scanner.out })
+    let versions = wire::parse(&scanner.versions).unwrap_or_default();
+    Ok(Scanned { kinds: scanner.table.kinds, cut, versions, ..scanner.out })
 }
 
 struct Scanner {
@@ -70,13 +75,15 @@ struct Scanner {
     key: Vec<u8>,
     /// What the current function has besides nodes.
     header: Vec<u8>,
+    /// Every VersionDef that is given.
+    versions: Vec<u8>,
 }
 
 impl Visitor for Scanner {
     fn small_nodes(&mut self, nodes: &[SmallNode]) -> Result<(), WireError> {
         for &(node, end) in nodes {
             let start = end - node.len() as u64;
-            self.set_key(node, start)?;
+            self.set_key(node, start..end)?;
             let kind = self.table.shared(&self.key);
             self.push(kind, start..end);
         }
@@ -85,7 +92,11 @@ impl Visitor for Scanner {
 
     fn large_node(&mut self, window: &mut Window, bytes: Range<u64>) -> Result<(), WireError> {
         let mut stored = Vec::new();
-        self.set_key(&without_tensors(window, bytes.clone(), &mut stored)?, bytes.start)?;
+        let (node, has_tensors) = without_tensors(window, bytes.clone(), &mut stored)?;
+        self.set_key(&node, bytes.clone())?;
+        if has_tensors {
+            self.leave_unjudged(Level::Node, bytes.clone());
+        }
         let kind =
             if stored.is_empty() { self.table.shared(&self.key) } else { self.table.unshared(&self.key) };
         self.out.stored.extend((!stored.is_empty()).then_some((kind, stored)));
@@ -94,16 +105,19 @@ impl Visitor for Scanner {
     }
 
     fn field(&mut self, window: &mut Window, level: Level, field: Located) -> Result<(), WireError> {
-        let malformed = |_| WireError::Malformed(self.origin + field.start);
+        let offset = self.origin + field.start;
+        let malformed = |_| WireError::Malformed(offset);
+        if level != Level::Function {
+            self.leave_unjudged(level, field.raw());
+        }
         match (level, field.delimited()) {
             (Level::Graph, 4) => {
-                self.out.versions.merge(window.bytes(field.body.clone())?).map_err(malformed)?
+                self.versions.extend_from_slice(window.bytes(field.body.clone())?);
+                wire::parse::<VersionDef>(window.bytes(field.body.clone())?).map_err(malformed)?;
             }
-            (Level::Graph, 5) => self.out.debug_info = Some(field.body),
+            (Level::Graph, 5) => self.out.debug_info.push(field.body),
             (Level::Library, 2) => {
-                self.out
-                    .gradients
-                    .push(GradientDef::decode(window.bytes(field.body.clone())?).map_err(malformed)?);
+                self.out.gradients.push(wire::parse(window.bytes(field.body.clone())?).map_err(malformed)?);
             }
             (Level::Function, _) => self.header.extend_from_slice(window.bytes(field.raw())?),
             _ => {}
@@ -115,7 +129,7 @@ impl Visitor for Scanner {
         let Some(bytes) = function else { return Ok(()) };
         let header = self.header.clone();
         self.header.clear();
-        let signature = wire::last_body(&header, 1).unwrap_or_default();
+        let signature = &*wire::merged_body(&header, 1);
         let mut name = &[][..];
         for field in wire::fields(signature) {
             let field = field.map_err(|_| WireError::Malformed(self.origin + bytes.start))?;
@@ -135,34 +149,71 @@ impl Scanner {
         self.out.node_bytes.push(bytes.start as u32..bytes.end as u32);
     }
 
+    fn leave_unjudged(&mut self, level: Level, bytes: Range<u64>) {
+        if self.out.unjudged.last().is_none_or(|last| last.bytes != bytes) {
+            self.out.unjudged.push(Unjudged { level, bytes });
+        }
+    }
+
     /// Takes the next node's peers, and leaves its kind in `self.key`.
     #[inline]
-    fn set_key(&mut self, node: &[u8], start: u64) -> Result<(), WireError> {
+    fn set_key(&mut self, node: &[u8], bytes: Range<u64>) -> Result<(), WireError> {
         let id = NodeId::new(self.out.node_kinds.len());
         self.key.clear();
+        let mut names = 0;
+        let mut peer_lists = 0;
+        let mut has_other_fields = false;
         for field in wire::fields(node) {
-            let Ok(field) = field else { return Err(WireError::Malformed(self.origin + start)) };
+            let Ok(field) = field else { return Err(WireError::Malformed(self.origin + bytes.start)) };
             match field.delimited() {
-                5 if self.out.peers.take(id, field.body) => {}
+                5 if self.out.peers.take(id, field.body) => peer_lists += 1,
+                2 | 4 | 5 => self.key.extend_from_slice(field.raw),
+                1 => names += 1,
+                3 => {}
+                _ => has_other_fields = true,
+            }
+        }
+        let may_repeat_class = peer_lists > 1 || peer_lists == 1 && may_have_class(&self.key);
+        if may_repeat_class {
+            self.set_key_with_last_class(id, node);
+        }
+        if has_other_fields || names > 1 || may_repeat_class {
+            self.leave_unjudged(Level::Node, bytes);
+        }
+        Ok(())
+    }
+
+    /// Does over what [`Self::set_key`] did, for a node that may give `_class` more than once.
+    #[cold]
+    fn set_key_with_last_class(&mut self, id: NodeId, node: &[u8]) {
+        self.out.peers.forget(id);
+        self.key.clear();
+        let mut class = None;
+        for field in wire::fields(node).flatten() {
+            match field.delimited() {
+                5 if wire::last_body(field.body, 1) == Some(b"_class") => class = Some(field),
                 2 | 4 | 5 => self.key.extend_from_slice(field.raw),
                 _ => {}
             }
         }
-        Ok(())
+        if let Some(class) = class.filter(|class| !self.out.peers.take(id, class.body)) {
+            self.key.extend_from_slice(class.raw);
+        }
     }
 
     /// Adds a function's argument as an `_Arg` node, so that edges can start from it.
     fn argument(&mut self, arg_def: &[u8]) {
         let mut dtype = 0;
+        // A count attr makes it a list, which no one dtype describes.
+        let mut is_list = false;
         for field in wire::fields(arg_def).flatten() {
             match field.number {
-                3 => dtype = field.varint().unwrap_or(0) as i32,
-                // A count attr makes it a list, which no one dtype describes.
-                5 if !field.body.is_empty() => dtype = 0,
+                3 => dtype = field.varint().map_or(dtype, |number| number as i32),
+                5 if field.delimited() == 5 => is_list = !field.body.is_empty(),
                 _ => {}
             }
         }
-        let kind = self.arg_kind(DType(dtype));
+        let kind = self.arg_kind(DType(if is_list { 0 } else { dtype }));
         self.push(kind, 0..0);
     }
 
@@ -180,56 +231,79 @@ impl Scanner {
     }
 }
 
-/// Copies a node's op, device and attrs, keeping only the dtype and shape of each large tensor attr.
+/// Copies a node but for its inputs, keeping only the dtype and shape of each large tensor attr. Also
+/// says whether it has any such attr.
 fn without_tensors(
     window: &mut Window,
     mut rest: Range<u64>,
     stored: &mut Vec<StoredTensor>,
-) -> Result<Vec<u8>, WireError> {
+) -> Result<(Vec<u8>, bool), WireError> {
     let mut node = Vec::new();
+    // By key, since a later attr replaces an earlier one.
+    let mut tensors = std::collections::BTreeMap::new();
+    let mut has_tensors = false;
     while let Some(field) = wire::next(window, &mut rest)? {
-        if !matches!(field.delimited(), 2 | 4 | 5) {
+        if field.delimited() == 3 {
             continue;
         }
-        let is_large_attr = field.delimited() == 5 && field.body.end - field.body.start > LARGE_NODE / 2;
-        let Some((key, tensor)) =
+        let is_attr = field.delimited() == 5;
+        let is_large_attr = is_attr && field.body.end - field.body.start > LARGE_NODE / 2;
+        let Some((key, parts)) =
             is_large_attr.then(|| tensor_entry(window, field.body.clone())).transpose()?.flatten()
         else {
+            if is_attr && has_tensors {
+                let key = wire::last_body(window.bytes(field.body.clone())?, 1).unwrap_or_default();
+                tensors.remove(&*String::from_utf8_lossy(key));
+            }
             node.extend_from_slice(window.bytes(field.raw())?);
             continue;
         };
-        let header = TensorHandle::serialized_header(window, tensor.clone())?;
+        let mut header = Vec::new();
+        for part in &parts {
+            header.extend(TensorHandle::serialized_header(window, part.clone())?);
+        }
         let entry = wire::open(&mut node, 5);
         wire::put_bytes(&mut node, 1, key.as_bytes());
         let value = wire::open(&mut node, 2);
         wire::put_bytes(&mut node, 8, &header);
         wire::close(&mut node, value);
         wire::close(&mut node, entry);
-        let header = Message::decode(&header[..])
-            .map_err(|_| WireError::Malformed(window.span().offset() + tensor.start))?;
-        stored.push((key, TensorHandle::from_header(&header, window.span().slice(tensor))));
+        let span = window.span();
+        let header =
+            wire::parse(&header).map_err(|_| WireError::Malformed(span.offset() + parts[0].start))?;
+        let proto = Span::concat(parts.into_iter().map(|part| span.slice(part)));
+        tensors.insert(key, TensorHandle::from_header(&header, proto));
+        has_tensors = true;
     }
-    Ok(node)
+    stored.extend(tensors);
+    Ok((node, has_tensors))
 }
 
-/// The key of an attr entry and the place of its TensorProto, if it holds one.
+/// The places of the parts that merge into one TensorProto.
+type TensorParts = smallvec::SmallVec<Range<u64>, 1>;
+
+/// The key of an attr entry and its tensor, if it holds one.
 fn tensor_entry(
     window: &mut Window,
     mut rest: Range<u64>,
-) -> Result<Option<(String, Range<u64>)>, WireError> {
-    let (mut key, mut tensor) = (String::new(), None);
+) -> Result<Option<(String, TensorParts)>, WireError> {
+    let mut key = String::new();
+    let mut parts = TensorParts::new();
     while let Some(mut field) = wire::next(window, &mut rest)? {
         match field.delimited() {
             1 => key = String::from_utf8_lossy(window.bytes(field.body)?).into(),
             2 => {
                 while let Some(value) = wire::next(window, &mut field.body)? {
-                    if value.number <= 10 {
-                        tensor = (value.delimited() == 8).then_some(value.body);
+                    if value.delimited() == 8 {
+                        parts.push(value.body);
+                    } else if ATTR_VALUE.field_on_wire(value.number, value.wire_type).is_some() {
+                        // Another member of the oneof displaces the tensor.
+                        parts.clear();
                     }
                 }
             }
             _ => {}
         }
     }
-    Ok(tensor.map(|tensor| (key, tensor)))
+    Ok((!parts.is_empty()).then_some((key, parts)))
 }

@@ -14,6 +14,7 @@ pub(super) enum Level {
     Graph,
     Library,
     Function,
+    Node,
 }
 
 /// A serialized NodeDef, and where it ends.

@@ -1,20 +1,46 @@
 //! Static tables of every message's fields, generated from `proto/`. They drive the text and JSON
 //! readers and the text printer, and cost nothing at start-up.
 
+use super::wire::WireType;
+
+/// A prost type that has a table here.
+pub(crate) trait Described: prost::Message + Default {
+    const TYPE: &'static MessageType;
+}
+
 /// A message type.
 pub struct MessageType {
     /// Its name, without any enclosing type's.
     pub(crate) name: &'static str,
     /// Whether it is the key and value pair of a map field.
     pub(crate) is_map_entry: bool,
+    /// Whether parsers refuse a string in it that is not UTF-8.
+    pub(crate) checks_utf8: bool,
     /// Its fields.
     pub(crate) fields: &'static [FieldType],
 }
 
 impl MessageType {
+    /// The type with a name such as `tensorflow.AssetFileDef`.
+    pub(crate) fn named(full_name: &str) -> Option<&'static Self> {
+        tables::BY_FULL_NAME.iter().find(|known| known.0 == full_name).map(|known| known.1)
+    }
+
     /// The field with this number.
+    #[inline]
     pub(crate) fn field(&self, number: u32) -> Option<&'static FieldType> {
-        self.fields.iter().find(|field| field.number == number)
+        // Most messages number their fields from 1 with no gaps.
+        let likely = self.fields.get((number as usize).wrapping_sub(1));
+        let has_number = |field: &&FieldType| field.number == number;
+        likely.filter(has_number).or_else(|| self.fields.iter().find(has_number))
+    }
+
+    /// The field that a key stands for. With the wrong wire type, it is an unknown field.
+    #[inline]
+    pub(crate) fn field_on_wire(&self, number: u32, wire_type: WireType) -> Option<&'static FieldType> {
+        self.field(number).filter(|field| {
+            wire_type == field.kind.wire_type() || field.repeated && wire_type == WireType::LengthDelimited
+        })
     }
 
     /// Whether this is the very type `other`.
@@ -78,7 +104,8 @@ impl EnumType {
 
 #[allow(dead_code)]
 mod tables {
-    use super::{EnumType, FieldKind, FieldType, MessageType};
+    use super::{Described, EnumType, FieldKind, FieldType, MessageType};
+    use crate::proto;
     include!(concat!(env!("OUT_DIR"), "/tables.rs"));
 }
 pub(crate) use tables::*;

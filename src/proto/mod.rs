@@ -1,7 +1,9 @@
 //! TensorFlow's protobuf messages, and the ways to read them without decoding everything.
 
 mod attr;
+mod decode;
 pub mod descriptor;
+pub(crate) mod fault;
 pub(crate) mod json;
 pub mod text;
 pub(crate) mod wire;

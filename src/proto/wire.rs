@@ -1,11 +1,22 @@
-//! Walks protobuf's binary form field by field, in a slice or in a [`Span`] too large to hold.
+//! Walks protobuf's binary form field by field, in a slice or in a span too large to hold.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 pub use prost::encoding::WireType;
 use prost::encoding::{encode_key, encode_varint};
 
-use crate::source::{ReadError, Span, Window};
+pub(crate) use super::decode::{decode, parse};
+use crate::source::{ReadError, Window};
+
+/// Binary parsers, TensorFlow's included, refuse messages and groups that are nested deeper.
+pub const DEEPEST: usize = 100;
+/// Nor do they read a larger message.
+pub const LARGEST_MESSAGE: u64 = i32::MAX as u64;
+pub const LONGEST_VARINT: usize = 10;
+/// Keys and lengths are varints of 32 bits.
+const LONGEST_KEY: usize = 5;
+const LONGEST_HEADER: u64 = 20;
 
 /// Why a message could not be walked.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -29,7 +40,7 @@ pub struct Malformed;
 #[inline]
 pub fn varint(bytes: &[u8]) -> Option<(u64, usize)> {
     let mut value = 0;
-    for (index, &byte) in bytes.iter().take(10).enumerate() {
+    for (index, &byte) in bytes.iter().take(LONGEST_VARINT).enumerate() {
         value |= u64::from(byte & 0x7f) << (7 * index);
         if byte < 0x80 {
             return Some((value, index + 1));
@@ -53,25 +64,59 @@ fn short_header(bytes: &[u8]) -> Option<(u32, usize, usize)> {
 }
 
 /// A field's number and type, the length of its key and any length prefix, and that of its body.
+/// The start and the end of a group each count as a field with no body.
 #[inline(always)]
-fn header(bytes: &[u8]) -> Option<(u32, WireType, usize, u64)> {
+fn header(bytes: &[u8]) -> Option<Header> {
     match short_header(bytes) {
         Some((number, head, len)) => Some((number, WireType::LengthDelimited, head, len as u64)),
         None => any_header(bytes),
     }
 }
 
-fn any_header(bytes: &[u8]) -> Option<(u32, WireType, usize, u64)> {
-    let (key, head) = varint(bytes)?;
-    let number = u32::try_from(key).ok().map(|key| key >> 3).filter(|&number| number != 0)?;
+fn any_header(bytes: &[u8]) -> Option<Header> {
+    let short_varint = |bytes| varint(bytes).filter(|&(_, len)| len <= LONGEST_KEY);
+    let (key, head) = short_varint(bytes)?;
+    let number = Some(key as u32 >> 3).filter(|&number| number != 0)?;
     let rest = &bytes[head..];
     match key & 7 {
         0 => Some((number, WireType::Varint, head, varint(rest)?.1 as u64)),
         1 => Some((number, WireType::SixtyFourBit, head, 8)),
-        2 => varint(rest).map(|(len, prefix)| (number, WireType::LengthDelimited, head + prefix, len)),
+        2 => short_varint(rest).map(|(len, prefix)| (number, WireType::LengthDelimited, head + prefix, len)),
+        3 => Some((number, WireType::StartGroup, head, 0)),
+        4 => Some((number, WireType::EndGroup, head, 0)),
         5 => Some((number, WireType::ThirtyTwoBit, head, 4)),
         _ => None,
     }
+}
+
+type Header = (u32, WireType, usize, u64);
+
+/// Where a group ends, and how many levels it has, given where its body starts. No TensorFlow message
+/// has groups, but parsers pass over them as unknown fields.
+#[cold]
+fn skip_group(
+    number: u32,
+    mut at: u64,
+    mut header_at: impl FnMut(u64) -> Option<Header>,
+) -> Option<(u64, usize)> {
+    let mut open = vec![number];
+    let mut deepest = 1;
+    while !open.is_empty() {
+        let (number, wire_type, head, len) = header_at(at)?;
+        at = at.checked_add(head as u64 + len)?;
+        match wire_type {
+            WireType::StartGroup if open.len() == DEEPEST => return None,
+            WireType::StartGroup => open.push(number),
+            WireType::EndGroup if open.pop() != Some(number) => return None,
+            _ => {}
+        }
+        deepest = deepest.max(open.len());
+    }
+    Some((at, deepest))
+}
+
+fn skip_group_in(number: u32, body: &[u8]) -> Option<(u64, usize)> {
+    skip_group(number, 0, |at| header(body.get(usize::try_from(at).ok()?..)?))
 }
 
 /// One field of a message in memory.
@@ -92,6 +137,11 @@ impl Field<'_> {
     #[inline]
     pub fn delimited(&self) -> u32 {
         if self.wire_type == WireType::LengthDelimited { self.number } else { 0 }
+    }
+
+    /// How many levels it has, if it is a group.
+    pub fn group_depth(&self) -> usize {
+        skip_group_in(self.number, self.body).map_or(0, |(_, depth)| depth)
     }
 
     /// Its value, if it is a varint.
@@ -125,6 +175,11 @@ impl<'a> Iterator for Fields<'a> {
         }
         let all = std::mem::take(&mut self.0);
         let field = any_header(all).and_then(|(number, wire_type, head, len)| {
+            let len = match wire_type {
+                WireType::StartGroup => skip_group_in(number, &all[head..])?.0,
+                WireType::EndGroup => return None,
+                _ => len,
+            };
             let (raw, rest) = all.split_at_checked(usize::try_from(len).ok()?.checked_add(head)?)?;
             self.0 = rest;
             Some(Field { number, wire_type, body: &raw[head..], raw })
@@ -133,12 +188,20 @@ impl<'a> Iterator for Fields<'a> {
     }
 }
 
-/// The body of the last string, bytes or message field with this number.
+/// The value of a singular string or bytes field: the last that is given.
 pub fn last_body(bytes: &[u8], number: u32) -> Option<&[u8]> {
     fields(bytes).flatten().filter(|field| field.delimited() == number).last().map(|field| field.body)
 }
 
-/// Where one field lies in a [`Span`].
+/// The value of a singular message field: all that are given, merged.
+pub fn merged_body(bytes: &[u8], number: u32) -> Cow<'_, [u8]> {
+    let mut parts = fields(bytes).flatten().filter(|field| field.delimited() == number);
+    let mut merged = Cow::from(parts.next().map_or(&[][..], |first| first.body));
+    parts.for_each(|part| merged.to_mut().extend_from_slice(part.body));
+    merged
+}
+
+/// Where one field lies in a span.
 #[derive(Debug, Clone)]
 pub struct Located {
     /// Its number.
@@ -170,7 +233,6 @@ impl Located {
 /// returned with [`Located::is_cut`] set, for callers that keep what is intact.
 #[inline]
 pub fn next_or_cut(window: &mut Window, rest: &mut Range<u64>) -> Result<Option<Located>, WireError> {
-    const LONGEST_HEADER: u64 = 20;
     let start = rest.start;
     if start >= rest.end {
         return Ok(None);
@@ -183,9 +245,26 @@ pub fn next_or_cut(window: &mut Window, rest: &mut Range<u64>) -> Result<Option<
         return Err(if is_cut { WireError::Cut(offset) } else { WireError::Malformed(offset) });
     };
     let body = start + head as u64;
-    let end = body.saturating_add(len);
+    let end = match wire_type {
+        WireType::StartGroup => {
+            group_end(window, number, body..rest.end)?.ok_or(WireError::Malformed(offset))?
+        }
+        WireType::EndGroup => return Err(WireError::Malformed(offset)),
+        _ => body.saturating_add(len),
+    };
     rest.start = end.min(rest.end);
     Ok(Some(Located { number, wire_type, start, body: body..rest.start, is_cut: end > rest.end }))
+}
+
+/// The end of the group whose body starts `rest`, if it is closed.
+#[cold]
+fn group_end(window: &mut Window, number: u32, rest: Range<u64>) -> Result<Option<u64>, ReadError> {
+    let mut failure = None;
+    let skipped = skip_group(number, rest.start, |at| {
+        let bytes = window.bytes(at.min(rest.end)..rest.end.min(at + LONGEST_HEADER));
+        header(bytes.map_err(|error| failure = Some(error)).ok()?)
+    });
+    failure.map_or(Ok(skipped.map(|(end, _)| end)), Err)
 }
 
 /// Takes the next whole field off `rest`, without reading its body.
@@ -195,11 +274,6 @@ pub fn next(window: &mut Window, rest: &mut Range<u64>) -> Result<Option<Located
         Some(field) if field.is_cut => Err(WireError::Cut(window.span().offset() + field.start)),
         field => Ok(field),
     }
-}
-
-/// Reads and decodes a whole span.
-pub fn decode<M: prost::Message + Default>(span: &Span) -> Result<M, WireError> {
-    M::decode(Window::new(span).bytes(0..span.len())?).map_err(|_| WireError::Malformed(span.offset()))
 }
 
 /// Appends the key and length of a string, bytes or message field.

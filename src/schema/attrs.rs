@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use compact_str::CompactString;
-use prost::Message;
 
 use crate::proto::attr_value::{ListValue, Value};
 use crate::proto::{AttrValue, NameAttrList, NodeDef, OpDef, wire};
@@ -49,17 +48,18 @@ impl AttrList {
 }
 
 fn decode_entry(entry: &[u8]) -> Option<(CompactString, AttrValue)> {
-    let (mut name, mut value) = ("", AttrValue::default());
+    let mut name = "";
+    let mut value = std::borrow::Cow::from(&[][..]);
     for field in wire::fields(entry) {
         let field = field.ok()?;
-        match (field.number, field.delimited()) {
-            (_, 1) => name = str::from_utf8(field.body).ok()?,
-            (_, 2) => value.merge(field.body).ok()?,
-            (1 | 2, _) => return None,
+        match field.delimited() {
+            1 => name = str::from_utf8(field.body).ok()?,
+            2 if value.is_empty() => value = field.body.into(),
+            2 => value.to_mut().extend_from_slice(field.body),
             _ => {}
         }
     }
-    Some((name.into(), value))
+    Some((name.into(), wire::parse(&value).ok()?))
 }
 
 #[derive(Debug, Clone, Copy)]

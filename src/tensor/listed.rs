@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use half::{bf16, f16};
-use prost::Message;
 
 use super::{DType, Data, Storage, TensorError};
 use crate::proto::TensorProto;
+use crate::proto::descriptor::TENSOR_PROTO;
 use crate::proto::wire::{self, Located, WireError, WireType};
 use crate::source::{Span, Window};
 
@@ -64,7 +64,7 @@ impl Listed {
         let mut this = Self { dtype, listed, field, proto: proto.clone(), segments: Vec::new() };
         let (mut window, mut rest) = (Window::new(proto), 0..proto.len());
         while let Some(found) = wire::next(&mut window, &mut rest)? {
-            if found.number != field {
+            if found.number != field || TENSOR_PROTO.field_on_wire(field, found.wire_type).is_none() {
                 continue;
             }
             if found.wire_type == WireType::LengthDelimited && field != STRINGS {
@@ -144,10 +144,7 @@ impl Listed {
             wire::put_header(&mut header, self.field, span.len());
         }
         let bytes = [header, span.to_vec()?].concat();
-        typed_values(
-            self.dtype,
-            TensorProto::decode(&bytes[..]).map_err(|_| WireError::Malformed(span.offset()))?,
-        )
+        typed_values(self.dtype, wire::parse(&bytes).map_err(|_| WireError::Malformed(span.offset()))?)
     }
 }
 

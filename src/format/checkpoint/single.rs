@@ -66,7 +66,7 @@ fn assemble(meta: &SavedSliceMeta, values: &mut Values) -> Result<TensorHandle, 
             .unzip();
         let shape = Shape::known(&dims);
         let values =
-            TensorHandle::with_payload(dtype, &shape, fields::at(&saved, &[2, 3])?.ok_or_else(missing)?)?;
+            TensorHandle::with_payload(dtype, &shape, fields::merged(&saved, &[2, 3])?.ok_or_else(missing)?)?;
         Ok((corner, TensorHandle::stored(dtype, &shape, InBlock { values, block })?))
     };
     let tiles: Result<_, TensorError> = meta.slice.iter().map(tile).collect();

@@ -11,6 +11,7 @@ pub(super) type Result<T> = std::result::Result<T, Box<ParseError>>;
 
 /// How much is read at a time. Tests and the fuzzer take a few bytes, so that tokens are cut everywhere.
 pub(super) const CHUNK: usize = if cfg!(any(test, fuzzing)) { 97 } else { 64 << 10 };
+pub(super) const CUT_SHORT: &str = "the file is cut short: it ends";
 const LONGEST_ESCAPE: usize = r"\ud83d\ude00".len();
 
 pub(super) struct Lexer<'a> {
@@ -48,6 +49,11 @@ impl<'a> Lexer<'a> {
     #[inline]
     pub fn offset(&self) -> u64 {
         self.base + self.at as u64
+    }
+
+    /// Whether all of the text has been taken.
+    pub fn is_at_end(&self) -> bool {
+        self.offset() >= self.source.len()
     }
 
     /// How many lines have ended so far.
@@ -91,7 +97,7 @@ impl<'a> Lexer<'a> {
         let found = match rest.get(..len) {
             Some([b'"' | b'\'']) => "a string".to_owned(),
             Some(token) => format!("`{}`", token.escape_ascii()),
-            None => "the end of the file".to_owned(),
+            None => return self.error_at(offset, format!("{CUT_SHORT} where {what} should follow")),
         };
         self.error_at(offset, format!("expected {what}, found {found}"))
     }

@@ -3,15 +3,12 @@
 use prost::encoding::encode_key;
 
 use super::ParseError;
-use super::lexer::{CHUNK, Lexer, Result};
+use super::lexer::{CHUNK, CUT_SHORT, Lexer, Result};
 use super::repeats::Repeats;
 use crate::proto::descriptor::{self, FieldKind, FieldType, MessageType};
-use crate::proto::wire;
+use crate::proto::wire::{self, DEEPEST};
 use crate::source::Span;
 use crate::task::{Task, side_by_side};
-
-/// Binary parsers, TensorFlow's included, refuse anything deeper.
-const DEEPEST: usize = 100;
 
 /// The line on which each node of one GraphDef starts.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -90,13 +87,20 @@ pub(super) fn piece(
         out: Vec::with_capacity(text.len().min(MOST_RESERVED) as usize),
         graphs: Vec::new(),
         repeats: Repeats::default(),
+        open_bracket: None,
         // TensorFlow reads meta graphs with a merging parser, in which the last value wins.
         may_override: message.is(&descriptor::META_GRAPH_DEF),
     };
     if !message.is(&descriptor::SAVED_MODEL) {
         parser.graphs.push(NodeLines::default());
     }
-    let outcome = parser.message(message, None, 0).map_err(|error| *error);
+    let outcome = parser.message(message, None, 0).map_err(|error| match parser.open_bracket {
+        // Whatever seems wrong with the last token, the rest of it is missing.
+        Some(opened) if parser.lexer.is_at_end() => {
+            *parser.lexer.error_at(opened, format!("{CUT_SHORT} before this bracket is closed"))
+        }
+        _ => *error,
+    });
     let seen = parser.lexer.failure.take().map_or(outcome, Err)?;
     Ok(Piece { bytes: parser.out, graphs: parser.graphs, seen, lines: parser.lexer.lines_ended() })
 }
@@ -107,6 +111,8 @@ struct Parser<'a> {
     graphs: Vec<NodeLines>,
     may_override: bool,
     repeats: Repeats,
+    /// The offset of the innermost bracket that is not yet closed.
+    open_bracket: Option<u64>,
 }
 
 impl Parser<'_> {
@@ -132,7 +138,11 @@ impl Parser<'_> {
             };
             let Some(index) = message.fields.iter().position(is_named) else {
                 let name = name.escape_ascii().to_string();
-                return Err(self.not_a_field(message, &name, (next, start), closer));
+                if name.is_empty() && next == Some(b'[') && message.is(&descriptor::ANY) {
+                    seen = self.expanded_any(seen, depth)?;
+                    continue;
+                }
+                return Err(self.not_a_field(message, &name, start, closer));
             };
             let field = &message.fields[index];
             if packed.is_some_and(|(number, _)| number != field.number) {
@@ -154,9 +164,71 @@ impl Parser<'_> {
                     seen |= bit;
                 }
             }
-            if matches!(self.lexer.peek(), Some(b',' | b';')) {
-                self.lexer.skip(1);
+            self.skip_separator();
+        }
+    }
+
+    #[inline(always)]
+    fn skip_separator(&mut self) {
+        if matches!(self.lexer.peek(), Some(b',' | b';')) {
+            self.lexer.skip(1);
+        }
+    }
+
+    /// Reads `[type.googleapis.com/tensorflow.AssetFileDef] { ... }`, which sets both fields of an `Any`.
+    #[cold]
+    fn expanded_any(&mut self, seen: u64, depth: usize) -> Result<u64> {
+        const BOTH_FIELDS: u64 = 0b11;
+        let start = self.lexer.offset();
+        if seen != 0 && !self.may_override {
+            return Err(self.lexer.error_at(start, "this Any is already set"));
+        }
+        self.lexer.skip(1);
+        let url = self.type_url()?;
+        let name = match url.split_once('/') {
+            Some(("type.googleapis.com" | "type.googleprod.com", name)) => name,
+            _ => {
+                return Err(self
+                    .lexer
+                    .error_at(start, "expected a type such as `[type.googleapis.com/NAME]`"));
             }
+        };
+        let Some(message) = MessageType::named(name) else {
+            let reason =
+                format!("the fields of `{name:.80}` are not known; export the model in binary instead");
+            return Err(self.lexer.error_at(start, reason));
+        };
+        wire::put_bytes(&mut self.out, 1, url.as_bytes());
+        self.lexer.eat(b':');
+        let value = FieldType {
+            name: "value",
+            number: 2,
+            kind: FieldKind::Message(message),
+            repeated: false,
+            oneof: None,
+        };
+        // Any nodes in it are not the model's.
+        let graphs = std::mem::take(&mut self.graphs);
+        self.value(&descriptor::ANY, &value, &mut None, depth)?;
+        self.graphs = graphs;
+        self.skip_separator();
+        Ok(BOTH_FIELDS)
+    }
+
+    /// Reads a type's URL and the bracket that ends it.
+    fn type_url(&mut self) -> Result<String> {
+        let mut url = String::new();
+        loop {
+            self.lexer.peek();
+            url.extend(self.lexer.word().iter().copied().map(char::from));
+            if self.lexer.eat(b']') {
+                return Ok(url);
+            }
+            match self.lexer.peek() {
+                Some(mark @ (b'.' | b'/')) => url.push(mark.into()),
+                _ => return Err(self.lexer.expected("`]`", self.lexer.offset())),
+            }
+            self.lexer.skip(1);
         }
     }
 
@@ -181,15 +253,15 @@ impl Parser<'_> {
         &self,
         message: &MessageType,
         name: &str,
-        (next, start): (Option<u8>, u64),
+        start: u64,
         closer: Option<(u8, u64)>,
     ) -> Box<ParseError> {
+        let is_cut =
+            self.lexer.is_at_end() && message.fields.iter().any(|field| field.name.starts_with(name));
         match closer {
+            _ if is_cut => self.lexer.error_at(start, format!("{CUT_SHORT} in this field's name")),
             _ if !name.is_empty() => {
                 self.lexer.error_at(start, format!("{} has no field `{name}`", message.name))
-            }
-            Some((_, opened)) if next.is_none() => {
-                self.lexer.error_at(opened, "the file ends before this bracket is closed")
             }
             Some((byte, _)) => self.lexer.expected(&format!("a field name or `{}`", byte as char), start),
             None => self.lexer.expected("a field name", start),
@@ -247,12 +319,14 @@ impl Parser<'_> {
                 }
                 self.lexer.skip(1);
                 self.note_position(parent, message);
+                let outer_bracket = self.open_bracket.replace(opened);
                 let body = wire::open(&mut self.out, field.number);
                 match closer == b'}' && message.is(&descriptor::NODE_DEF_ATTR_ENTRY) {
                     true => self.attr(opened, depth)?,
                     false => drop(self.message(message, Some((closer, opened)), depth + 1)?),
                 }
                 wire::close(&mut self.out, body);
+                self.open_bracket = outer_bracket;
                 return Ok(true);
             }
             FieldKind::String | FieldKind::Bytes => {

@@ -6,14 +6,11 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::proto::descriptor::{FieldKind, FieldType, MessageType};
-use crate::proto::wire::{self, Located, WireError, WireType};
+use crate::proto::wire::{self, DEEPEST, LONGEST_VARINT, Located, WireError, WireType};
 use crate::source::{ReadError, Span, Window};
 
-/// No parser reads anything deeper.
-const DEEPEST: usize = 100;
 /// How much is read, and how much is written, at a time.
 const CHUNK: u64 = 64 << 10;
-const LONGEST_VARINT: usize = 10;
 
 /// Why a message could not be printed.
 #[derive(Debug, thiserror::Error)]
@@ -75,12 +72,8 @@ struct Singular {
 }
 
 fn known_field(message: &MessageType, found: &Located) -> Result<&'static FieldType> {
-    let fits = |field: &&FieldType| {
-        found.wire_type == field.kind.wire_type()
-            || (field.repeated && found.wire_type == WireType::LengthDelimited)
-    };
     let unknown = || unprintable(format!("unknown field {} of {}", found.number, message.name));
-    message.field(found.number).filter(fits).ok_or_else(unknown)
+    message.field_on_wire(found.number, found.wire_type).ok_or_else(unknown)
 }
 
 impl Printer<'_> {

@@ -16,6 +16,15 @@ impl FieldKind {
         }
     }
 
+    /// The bytes that each value takes, if that is fixed.
+    pub(in crate::proto) fn fixed_width(self) -> Option<u64> {
+        match self.wire_type() {
+            WireType::ThirtyTwoBit => Some(4),
+            WireType::SixtyFourBit => Some(8),
+            _ => None,
+        }
+    }
+
     /// The integers that it holds, if it holds integers.
     pub(in crate::proto) fn range(self) -> Option<RangeInclusive<i128>> {
         Some(match self {

@@ -158,3 +158,32 @@ fn text_that_stops_being_readable_is_not_taken_to_end() {
     std::fs::write(&file, "node {}\n").unwrap();
     assert!(matches!(read(&text, &GRAPH_DEF, &Task::default()), Err(ParseError::Read(_))));
 }
+
+#[test]
+fn an_expanded_any_is_its_url_and_its_bytes() {
+    use crate::proto::descriptor::ANY;
+    let any = |text: &str| parse::<crate::proto::Any>(text, &ANY);
+    let plain = any(r"type_url: 'type.googleapis.com/tensorflow.AssetFileDef' value: '\022\001f'").unwrap();
+    let expanded = "[type.googleapis.com/tensorflow.AssetFileDef] { filename: 'f' }";
+    for text in [expanded, "[ type.googleapis.com / tensorflow.AssetFileDef ]: < filename: 'f' >;"] {
+        assert_eq!(any(text).as_ref(), Ok(&plain));
+    }
+    let mut printed = Vec::new();
+    print(&to_binary(expanded.as_bytes(), &ANY).unwrap().bytes.into(), &ANY, &mut printed).unwrap();
+    assert_eq!(any(str::from_utf8(&printed).unwrap()), Ok(plain));
+
+    let reason = |text: &str| any(text).unwrap_err().reason;
+    assert_eq!(reason(&expanded.repeat(2)), "this Any is already set");
+    assert!(reason("[type.googleapis.com/my.Own] {}").starts_with("the fields of `my.Own` are not known"));
+    assert!(reason("[example.com/tensorflow.AssetFileDef] {}").starts_with("expected a type"));
+}
+
+#[test]
+fn text_that_is_cut_anywhere_says_so() {
+    let text = "node {\n  name: \"a\\001\\n\"\n  attr { key: 'k' value { list { type: DT_FLOAT f: [-1e-3, 2] b: true } } }\n}";
+    for len in 1..text.len() {
+        let error = to_binary(&text.as_bytes()[..len], &GRAPH_DEF).unwrap_err();
+        assert!(error.reason.starts_with("the file is cut short"), "{len}: {error}");
+    }
+    assert_eq!(to_binary(b"node { nam: 'a' }", &GRAPH_DEF).unwrap_err().reason, "NodeDef has no field `nam`");
+}
