@@ -1,5 +1,5 @@
 //! Compiles `proto/` into prost types, and into the field tables that text and JSON are read with.
-//! Also notes where each op of the registry starts.
+//! Also names each field's number, and notes where each op of the registry starts.
 
 use std::{env, error::Error, fmt::Write, fs, path::PathBuf};
 
@@ -24,6 +24,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     writeln!(tables, "pub(super) static BY_FULL_NAME: &[(&str, &MessageType)] = &[{by_name}];")?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("tables.rs"), tables)?;
+
+    let mut numbers = String::new();
+    let walked = protox::compile(["event.proto"], ["proto"])?;
+    for file in files.file.iter().chain(walked.file.iter().filter(|file| !files.file.contains(file))) {
+        file.message_type.iter().try_for_each(|message| write_numbers(&mut numbers, message))?;
+    }
+    fs::write(out.join("numbers.rs"), numbers)?;
 
     println!("cargo:rerun-if-changed=assets/ops.pb");
     let starts = op_starts(&fs::read("assets/ops.pb")?)?;
@@ -66,6 +73,15 @@ fn static_name(path: &str) -> String {
 fn rust_path(parent: &str, name: &str) -> String {
     let modules = parent.split('.').skip(1).map(|outer| static_name(outer).to_lowercase() + "::");
     modules.collect::<String>() + name
+}
+
+fn write_numbers(out: &mut String, message: &DescriptorProto) -> std::fmt::Result {
+    writeln!(out, "pub mod {} {{", static_name(message.name()).to_lowercase())?;
+    for field in &message.field {
+        writeln!(out, "pub const {}: u32 = {};", field.name().to_uppercase(), field.number())?;
+    }
+    message.nested_type.iter().try_for_each(|nested| write_numbers(out, nested))?;
+    writeln!(out, "}}")
 }
 
 fn write_enum(out: &mut String, parent: &str, enumeration: &EnumDescriptorProto) -> std::fmt::Result {

@@ -3,16 +3,16 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
 use anstream::{AutoStream, ColorChoice};
-use signal_hook::consts::{SIGABRT, SIGINT, SIGTERM, SIGXFSZ};
 
 use crate::format::{Model, Warning};
 use crate::report::{AnyReport, Look, Stream, Text, Tone, write_report};
 use crate::source::ReadError;
 use crate::task::{Progress, Task};
+use crate::unix::signals::{self, Interrupt};
 
 /// Work that ends sooner shows no progress.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -45,24 +45,14 @@ impl Console {
         AutoStream::choice(&io::stdout()) != ColorChoice::Never
     }
 
-    /// Makes Ctrl-C cancel the task, so that no half-written file is left. With `second_kills`, the
-    /// process ends if the task is already cancelled.
+    /// Makes Ctrl-C cancel the task. With `second_kills`, the process ends if the task is already cancelled.
     pub fn catch_interrupts(&self, second_kills: bool) {
         let flag = self.task.cancel_flag();
-        // Without a handler, a signal just ends the process as it always would.
-        for &signal in if second_kills { &[SIGINT, SIGTERM][..] } else { &[SIGINT] } {
-            if second_kills {
-                let _ = signal_hook::flag::register_conditional_default(signal, flag.clone());
-            }
-            let _ = signal_hook::flag::register(signal, flag.clone());
-        }
-    }
-
-    /// Makes the system's limits end in an error, not in a signal. Rust aborts once it has said that
-    /// memory has run out, and a write past `ulimit -f` fails plainly if its signal is caught.
-    pub fn catch_limits() {
-        let _ = signal_hook::flag::register_conditional_shutdown(SIGABRT, 2, Arc::new(true.into()));
-        let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
+        signals::set_interrupt(if second_kills {
+            Interrupt::CancelThenEnd(flag)
+        } else {
+            Interrupt::Cancel(flag)
+        });
     }
 
     /// Runs `work`, and shows the task's progress on a terminal if it takes long.

@@ -64,3 +64,4 @@ pub mod traceable;
 // Public only for its benchmark.
 #[doc(hidden)]
 pub mod tui;
+mod unix;

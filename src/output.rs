@@ -1,13 +1,51 @@
 //! Writing files so that nothing is lost: whole or not at all, and over nothing unless told to.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::source::{ReadError, Snapshot};
 use crate::task::{Cancelled, Task};
+use crate::unix::{self, FileId};
 
 const TEMPORARY: &str = ".tfscope-";
+
+/// The drafts that exist. It is held while one is made or moved into place.
+static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+fn drafts() -> MutexGuard<'static, Vec<PathBuf>> {
+    DRAFTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Deletes every draft, for a process that is about to end. No other is made while the result is held.
+pub(crate) fn remove_drafts() -> impl Sized {
+    const TRIES: usize = 8;
+    let drafts = drafts();
+    for draft in drafts.iter() {
+        // Another thread may still be adding to a folder.
+        let _ = (0..TRIES).any(|_| fs::remove_file(draft).or_else(|_| fs::remove_dir_all(draft)).is_ok());
+    }
+    drafts
+}
+
+/// A temporary file or folder, which is listed in [`DRAFTS`] until it has been moved or deleted.
+struct Listed(PathBuf);
+
+impl Listed {
+    fn create<T: AsRef<Path>>(make: impl FnOnce() -> io::Result<T>) -> io::Result<(Self, T)> {
+        let mut drafts = drafts();
+        let made = make()?;
+        drafts.push(made.as_ref().into());
+        Ok((Self(made.as_ref().into()), made))
+    }
+}
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        drafts().retain(|draft| *draft != self.0);
+    }
+}
 
 /// Why a file was not written. Whatever was at its path is untouched.
 #[derive(Debug, thiserror::Error)]
@@ -18,6 +56,9 @@ pub enum WriteError {
     /// The model is read from that file.
     #[error("{} is part of the model; name another file", .0.display())]
     PartOfModel(PathBuf),
+    /// The model that it was being made from changed meanwhile.
+    #[error(transparent)]
+    Source(#[from] ReadError),
     /// Writing failed.
     #[error("cannot write {}: {cause}", path.display())]
     Io {
@@ -59,8 +100,8 @@ pub(crate) fn folder_of(file: &Path) -> &Path {
 
 /// Fails if `path` may not be written, so that long work can be refused before it starts.
 pub(crate) fn check_free(path: &Path, replace: bool) -> Result<(), WriteError> {
-    // `/dev/stdout` is such a link, and replacing it would take it from the whole system.
-    if path.read_link().is_ok_and(|target| target.starts_with("/proc")) {
+    // Replacing `/dev/stdout` would take it from the whole system.
+    if unix::is_link_to_stream(path) {
         return Err(WriteError::Io {
             path: path.into(),
             cause: io::Error::other("it is a stream; name a file"),
@@ -71,7 +112,7 @@ pub(crate) fn check_free(path: &Path, replace: bool) -> Result<(), WriteError> {
 
 /// Whether both exist, and are one file or folder.
 pub(crate) fn is_same_place(a: &Path, b: &Path) -> bool {
-    let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
+    let identity = |path: &Path| path.metadata().ok().as_ref().map(FileId::of);
     identity(a).is_some_and(|a| Some(a) == identity(b))
 }
 
@@ -83,60 +124,67 @@ pub(crate) fn check_spares(path: &Path, files: impl FnOnce() -> Vec<PathBuf>) ->
     }
 }
 
-/// Has `fill` write a temporary file beside `path`, and then moves that into place. A symbolic link
-/// is replaced, not followed: in a download cache, its target is shared with other models.
+/// Has `fill` write a temporary file beside `path`, and then moves that into place, unless the `source`
+/// that it is made from has changed. It is no more readable than that source. A symbolic link is
+/// replaced, not followed: in a download cache, its target is shared with other models.
 pub(crate) fn write_file(
     path: &Path,
     replace: bool,
+    source: &Snapshot,
     task: &Task,
     fill: impl FnOnce(&mut Draft) -> io::Result<()>,
 ) -> Result<(), WriteError> {
     check_free(path, replace)?;
+    let failed = |cause: io::Error| match cause.kind() {
+        io::ErrorKind::AlreadyExists => WriteError::Exists(path.into()),
+        _ => WriteError::Io { path: path.into(), cause },
+    };
+    let (_listed, temporary) = Listed::create(|| temporary_for(path, source)).map_err(failed)?;
     let write = || {
-        let existing = path.metadata().ok();
-        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        let folder = folder_of(path);
-        folder.metadata()?;
-        let permissions = existing.map(|existing| existing.permissions());
-        let at_first = permissions.clone().unwrap_or(Permissions::from_mode(0o666));
-        let temporary =
-            tempfile::Builder::new().prefix(TEMPORARY).permissions(at_first).tempfile_in(folder)?;
-        // The umask is for new files. Some file systems have no permissions to set.
-        let _ = permissions.map(|kept| temporary.as_file().set_permissions(kept));
         let mut draft = Draft { file: BufWriter::with_capacity(256 << 10, temporary.as_file()), task };
         fill(&mut draft)?;
         draft.flush()?;
-        drop(draft);
-        if replace {
-            // A crash must not leave the old file gone and the new one unwritten.
-            temporary.as_file().sync_all()?;
-        }
-        if replace { temporary.persist(path) } else { temporary.persist_noclobber(path) }
-            .map(drop)
-            .map_err(|failure| failure.error)
+        // A crash must not leave the old file gone and the new one unwritten.
+        if replace { temporary.as_file().sync_all() } else { Ok(()) }
     };
-    write().map_err(|cause| match cause.kind() {
-        io::ErrorKind::AlreadyExists => WriteError::Exists(path.into()),
-        _ => WriteError::Io { path: path.into(), cause },
-    })
+    write().map_err(failed)?;
+    source.verify()?;
+    let _drafts = drafts();
+    let moved = if replace { temporary.persist(path) } else { temporary.persist_noclobber(path) };
+    moved.map(drop).map_err(|failure| failed(failure.error))
+}
+
+/// An empty file beside `path`, with the permissions that `path` is to have.
+fn temporary_for(path: &Path, source: &Snapshot) -> io::Result<tempfile::NamedTempFile> {
+    let existing = path.metadata().ok();
+    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let folder = folder_of(path);
+    // This fails without the temporary name in its message.
+    folder.metadata()?;
+    let readers = source.readers();
+    let kept = existing.map(|existing| readers.limit(&existing.permissions()));
+    let at_first = kept.clone().unwrap_or_else(|| readers.limit(&unix::default_permissions(false)));
+    let temporary = tempfile::Builder::new().prefix(TEMPORARY).permissions(at_first).tempfile_in(folder)?;
+    // The umask is for new files. Some file systems have no permissions to set.
+    let _ = kept.map(|kept| temporary.as_file().set_permissions(kept));
+    let _ = readers.restrict(temporary.path());
+    Ok(temporary)
 }
 
 /// A folder being filled beside the place that it is meant for. If it is dropped, it is deleted.
 pub(crate) struct DraftFolder {
     draft: tempfile::TempDir,
     target: PathBuf,
+    _listed: Listed,
 }
 
 impl DraftFolder {
     pub fn beside(target: &Path) -> io::Result<Self> {
         let target = target.canonicalize().unwrap_or_else(|_| target.into());
-        // This fails without the temporary name in its message.
-        folder_of(&target).metadata()?;
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(TEMPORARY).permissions(Permissions::from_mode(0o777));
-        Ok(Self { draft: builder.tempdir_in(folder_of(&target))?, target })
+        let (_listed, draft) = Listed::create(|| temporary_folder_for(&target))?;
+        Ok(Self { draft, target, _listed })
     }
 
     pub fn path(&self) -> &Path {
@@ -145,28 +193,32 @@ impl DraftFolder {
 
     /// Moves it into place. If it `replaces` a folder, that is deleted.
     pub fn put_in_place(self, replaces: bool) -> io::Result<()> {
-        if !replaces {
-            return fs::rename(self.path(), &self.target);
+        if replaces {
+            // A crash must not leave the old folder gone and the new one unwritten.
+            sync_tree(self.path())?;
         }
-        // A crash must not leave the old folder gone and the new one unwritten.
-        sync_tree(self.path())?;
-        #[cfg(any(target_os = "linux", target_os = "macos"))]
-        {
-            use rustix::fs::{CWD, RenameFlags, renameat_with};
-            if renameat_with(CWD, self.path(), CWD, &self.target, RenameFlags::EXCHANGE).is_ok() {
-                return Ok(());
-            }
+        let _drafts = drafts();
+        if replaces {
+            unix::exchange(self.path(), &self.target).or_else(|_| self.replace_in_two_steps())
+        } else {
+            fs::rename(self.path(), &self.target)
         }
-        self.replace_in_two_steps()
     }
 
     /// For file systems that cannot exchange two folders, such as NFS.
-    fn replace_in_two_steps(self) -> io::Result<()> {
-        let aside = Self::beside(&self.target)?.draft;
+    fn replace_in_two_steps(&self) -> io::Result<()> {
+        let aside = temporary_folder_for(&self.target)?;
         fs::rename(&self.target, aside.path())?;
         fs::rename(self.path(), &self.target)
             .or_else(|cause| fs::rename(aside.keep(), &self.target).and(Err(cause)))
     }
+}
+
+fn temporary_folder_for(target: &Path) -> io::Result<tempfile::TempDir> {
+    let folder = folder_of(target);
+    // This fails without the temporary name in its message.
+    folder.metadata()?;
+    tempfile::Builder::new().prefix(TEMPORARY).permissions(unix::default_permissions(true)).tempdir_in(folder)
 }
 
 fn sync_tree(root: &Path) -> io::Result<()> {
@@ -186,17 +238,39 @@ fn sync_tree(root: &Path) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs::Permissions;
+    use std::os::unix::fs::PermissionsExt;
+
     use super::*;
 
     #[test]
     fn a_failed_or_refused_write_changes_nothing() {
-        let (folder, task) = (tempfile::tempdir().unwrap(), Task::default());
+        let folder = tempfile::tempdir().unwrap();
+        let task = Task::default();
         let path = folder.path().join("out");
-        write_file(&path, false, &task, |out| out.write_all(b"first")).unwrap();
-        assert!(matches!(write_file(&path, false, &task, |_| Ok(())), Err(WriteError::Exists(_))));
+        write_file(&path, false, &Snapshot::default(), &task, |out| out.write_all(b"first")).unwrap();
+        assert!(matches!(
+            write_file(&path, false, &Snapshot::default(), &task, |_| Ok(())),
+            Err(WriteError::Exists(_))
+        ));
         task.cancel();
-        assert!(write_file(&path, true, &task, |out| out.write_all(b"second")).is_err());
+        assert!(
+            write_file(&path, true, &Snapshot::default(), &task, |out| out.write_all(b"second")).is_err()
+        );
         assert_eq!(std::fs::read(&path).unwrap(), b"first");
+        assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_source_that_changes_during_the_write_stops_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let model = folder.path().join("model");
+        fs::write(&model, "old").unwrap();
+        let source = Snapshot::default();
+        source.record(&model);
+        let outcome = write_file(&model, true, &source, &Task::default(), |_| fs::write(&model, "another"));
+        assert!(matches!(outcome, Err(WriteError::Source(_))));
+        assert_eq!(fs::read(&model).unwrap(), b"another");
         assert_eq!(folder.path().read_dir().unwrap().count(), 1);
     }
 
@@ -207,7 +281,7 @@ mod tests {
         let ways: [fn(DraftFolder) -> io::Result<()>; 3] = [
             |draft| draft.put_in_place(false),
             |draft| draft.put_in_place(true),
-            DraftFolder::replace_in_two_steps,
+            |draft| draft.replace_in_two_steps(),
         ];
         for (name, way) in ["a", "b", "c"].into_iter().zip(ways) {
             let draft = DraftFolder::beside(&target).unwrap();
@@ -224,7 +298,7 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         for mode in [0o600, 0o666] {
             fs::set_permissions(file.path(), Permissions::from_mode(mode)).unwrap();
-            write_file(file.path(), true, &Task::default(), |_| Ok(())).unwrap();
+            write_file(file.path(), true, &Snapshot::default(), &Task::default(), |_| Ok(())).unwrap();
             assert_eq!(file.path().metadata().unwrap().permissions().mode() & 0o777, mode);
         }
     }
@@ -233,8 +307,8 @@ mod tests {
     fn a_link_to_a_stream_is_not_replaced() {
         let folder = tempfile::tempdir().unwrap();
         let link = folder.path().join("stdout");
-        std::os::unix::fs::symlink("/proc/self/fd/1", &link).unwrap();
-        let error = write_file(&link, true, &Task::default(), |_| Ok(())).unwrap_err();
+        unix::symlink("/proc/self/fd/1", &link).unwrap();
+        let error = write_file(&link, true, &Snapshot::default(), &Task::default(), |_| Ok(())).unwrap_err();
         assert!(error.to_string().ends_with("it is a stream; name a file") && link.is_symlink());
     }
 }

@@ -90,7 +90,7 @@ pub(crate) fn side_by_side<A, B: Send>(
     if nodes < WORTH_A_THREAD {
         return (first(), second());
     }
-    let leave = core_leaver();
+    let leave = crate::unix::core_leaver();
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().spawn_scoped(scope, || {
             leave();
@@ -103,27 +103,4 @@ pub(crate) fn side_by_side<A, B: Send>(
             Err(_) => (first, second()),
         }
     })
-}
-
-/// Gives what a new thread calls to move off this thread's core.
-///
-/// On virtual machines, Linux takes an idle core for a busy one and leaves a new thread waiting
-/// behind its parent for milliseconds, which is all the time that most commands take.
-#[cfg(target_os = "linux")]
-fn core_leaver() -> impl Fn() + Sync {
-    use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
-    let home = sched_getcpu();
-    move || {
-        if let (true, Ok(all)) = (home == sched_getcpu() && home < CpuSet::MAX_CPU, sched_getaffinity(None)) {
-            let mut others = all;
-            others.unset(home);
-            // With no other core this fails, and the thread stays. Once moved it may go anywhere again.
-            let _ = sched_setaffinity(None, &others).and_then(|()| sched_setaffinity(None, &all));
-        }
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn core_leaver() -> impl Fn() + Sync {
-    || ()
 }

@@ -166,3 +166,25 @@ fn the_current_folder_is_not_made_anew() {
     ));
     assert!(status == Some(2) && err.contains("holds the current folder"), "{err}");
 }
+
+/// `>>` copies the old file into a draft first, which takes long if that file is large.
+#[test]
+fn a_signal_during_a_write_leaves_no_draft() {
+    for signal in ["-HUP", "-TERM", "-INT"] {
+        let folder = tempfile::tempdir().unwrap();
+        let log = folder.path().join("log");
+        std::fs::File::create(&log).unwrap().set_len(4 << 30).unwrap();
+        let script = format!("summary >> '{}'", log.display());
+        let mut child = tfscope(&["repl", ":sample", "-c", &script]).spawn().unwrap();
+        let files = || folder.path().read_dir().unwrap().count();
+        while files() == 1 {
+            assert!(child.try_wait().unwrap().is_none(), "{signal}");
+            std::thread::yield_now();
+        }
+        // Under `nohup`, a hang-up is rightly ignored, and the second signal ends it.
+        let kill = format!("kill {signal} {0}; kill -TERM {0}", child.id());
+        Command::new("sh").args(["-c", &kill]).output().unwrap();
+        assert!(!child.wait().unwrap().success(), "{signal}");
+        assert_eq!(files(), 1, "{signal}");
+    }
+}

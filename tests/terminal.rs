@@ -219,3 +219,15 @@ fn a_script_is_warned_of_a_model_that_it_opens_cut_short() {
     let line = format!("open '{}'", file.path().display());
     assert!(Terminal::run(&[PROGRAM, "repl", "-c", &line]).shows("truncated").end().success());
 }
+
+#[test]
+fn pasted_lines_each_run() {
+    for paste in
+        ["cd head\rcd ../stem\rcd ../mixed\r", "\x1b[200~cd head # one\rcd ../stem\rcd ../mixed\x1b[201~\r"]
+    {
+        let mut terminal = Terminal::run(&[PROGRAM, "repl", ":sample"]);
+        terminal.prompts().press(paste).shows(":sample /mixed> ");
+        assert!(!terminal.parser.screen().contents().contains("error"));
+        assert!(terminal.press("cd -\r").shows(":sample /stem> ").press("quit\r").end().success());
+    }
+}

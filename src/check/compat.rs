@@ -166,7 +166,7 @@ impl Need {
 /// Judges a model's ops, attrs, dtypes and versions under every release.
 pub fn compatibility(model: &Model) -> Compatibility {
     let (graph, reach) = (&model.graph, Reach::new(model));
-    let is_custom = |origin| matches!(origin, Origin::Declared | Origin::Unknown);
+    let is_custom = |origin| matches!(origin, Origin::Declared | Origin::Native | Origin::Unknown);
     let mut by_kind: Vec<Option<Vec<Need>>> = vec![None; graph.kinds().len()];
     let by_op: Vec<_> = graph.ops().iter().map(|op| revisions(graph, op)).collect();
     let mut found = BTreeMap::<String, Need>::new();
@@ -267,7 +267,7 @@ mod tests {
         let supplied = vec![Release::newest().op("DisableCopyOnRead").unwrap().clone()];
         let bytes = graph("a = DisableCopyOnRead()").bytes().clone();
         let graph =
-            Graph::index(bytes, crate::graph::Definitions { supplied, declared: Vec::new() }).unwrap();
+            Graph::index(bytes, crate::graph::Definitions { supplied, ..Default::default() }).unwrap();
         assert_eq!(compatibility(&graph.into()).oldest, Some(Release::oldest()));
     }
 

@@ -45,7 +45,11 @@ pub(super) fn definition<'g>(graph: &'g Graph, op: &'g Op, release: Release) -> 
 impl<'m> Context<'m> {
     pub fn new(model: &'m Model, options: &'m CheckOptions) -> Self {
         let (graph, release) = (&model.graph, options.target.unwrap_or_else(Release::newest));
-        let ops: Vec<_> = graph.ops().iter().map(|op| definition(graph, op, release)).collect();
+        let define = |op: &'m Op| match op.origin {
+            Origin::Native if options.target.is_none() => op.def.as_deref(),
+            _ => definition(graph, op, release),
+        };
+        let ops: Vec<_> = graph.ops().iter().map(define).collect();
         let used: Vec<_> = graph.kind_counts().iter().map(|counts| counts.map(|count| count > 0)).collect();
         let at_top =
             |test: fn(&str) -> bool| graph.kinds().any(|kind| used[kind.id().index()][0] && test(kind.op()));

@@ -12,14 +12,16 @@ use clap::{ArgMatches, FromArgMatches};
 
 use crate::command::{CommandError, InputShape, Invocation, Workspace, find_entry};
 use crate::console::Console;
-use crate::{repl, tui};
+use crate::unix::signals;
+use crate::{output, repl, tui};
 
 /// As shells report a process that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
 
 /// Runs the program with these arguments, the first of which is its own name.
 pub fn run(arguments: Vec<OsString>) -> ExitCode {
-    Console::catch_limits();
+    signals::catch_limits();
+    signals::before_ending(|| std::mem::forget(output::remove_drafts()));
     let mut workspace = Workspace::default();
     let matches = match arguments::parse(&arguments) {
         Ok(matches) => matches,
@@ -39,6 +41,8 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
     if let Err(error) = outcome {
         console.fail(&error);
     }
+    // The explorer may have been left while it was saving.
+    output::remove_drafts();
     // The system frees a million-node model faster than its destructors do.
     std::mem::forget(workspace);
     ExitCode::from(status)

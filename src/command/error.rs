@@ -25,6 +25,14 @@ pub enum CommandError {
         /// The nearest names that exist.
         near: Vec<String>,
     },
+    /// One of the open model's files is no longer as it was read.
+    #[error("{} has changed since the model was opened; {remedy}", file.display())]
+    Stale {
+        /// That file.
+        file: std::path::PathBuf,
+        /// How to get the model as it is now.
+        remedy: &'static str,
+    },
     /// A model could not be opened.
     #[error(transparent)]
     Open(#[from] OpenError),

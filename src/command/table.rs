@@ -83,6 +83,7 @@ impl Entry {
         Ok(Invocation {
             json: matches.get_flag("json"),
             input_shapes: InputShape::all_in(matches),
+            reads_model: self.place == Place::OnModel,
             run: (self.prepare)(matches)?,
         })
     }
@@ -94,6 +95,7 @@ pub struct Invocation {
     pub json: bool,
     /// Shapes to fix just for it.
     pub input_shapes: Vec<InputShape>,
+    reads_model: bool,
     run: Runner,
 }
 
@@ -115,13 +117,20 @@ impl Invocation {
                 return Err(CommandError::Usage(message.trim_start_matches("error: ").trim_end().into()));
             }
             let run: Runner = Box::new(move |_| Ok(Box::new(crate::report::Message { message })));
-            Ok(Self { json: false, input_shapes: Vec::new(), run })
+            Ok(Self { json: false, input_shapes: Vec::new(), reads_model: false, run })
         })
     }
 
-    /// Runs it.
+    /// Runs it, unless it reads a model whose files have changed.
     pub fn run(self, workspace: &mut Workspace) -> Result<Box<dyn AnyReport>, CommandError> {
-        workspace.with_input_shapes(&self.input_shapes, self.run)
+        if !self.reads_model {
+            return (self.run)(workspace);
+        }
+        workspace.verify_unchanged()?;
+        let report = workspace.with_input_shapes(&self.input_shapes, self.run);
+        // A file that changed meanwhile may have given wrong values, or a misleading error.
+        workspace.verify_unchanged()?;
+        report
     }
 }
 

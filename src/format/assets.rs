@@ -35,6 +35,9 @@ impl Model {
         {
             defs.extend(list.value.iter().filter_map(|any| AssetFileDef::decode(&any.value[..]).ok()));
         }
+        if defs.is_empty() {
+            return Vec::new();
+        }
         let home = folder::parent(&self.file).join("assets");
         // In a download cache every file is a link, to a store that also holds the graph's own file.
         let real_file = self.file.canonicalize().ok();
@@ -67,8 +70,8 @@ mod tests {
         let assets = "asset_file_def: [{ filename: 'own' }, { filename: 'near' }, { filename: 'far' }]";
         std::fs::write(at("model/saved_model.pbtxt"), format!("meta_graphs {{ {assets} }}")).unwrap();
         ["model/assets/own", "private"].iter().for_each(|file| std::fs::write(at(file), "word").unwrap());
-        std::os::unix::fs::symlink("own", at("model/assets/near")).unwrap();
-        std::os::unix::fs::symlink("../../private", at("model/assets/far")).unwrap();
+        crate::unix::symlink("own", at("model/assets/near")).unwrap();
+        crate::unix::symlink("../../private", at("model/assets/far")).unwrap();
         let model = crate::format::open(&at("model"), &Default::default()).unwrap();
         assert_eq!(
             model.assets().iter().map(|asset| asset.is_linked_out).collect::<Vec<_>>(),

@@ -4,7 +4,7 @@ use memchr::memmem;
 
 use super::sniff;
 use crate::proto::wire;
-use crate::source::{Span, Window};
+use crate::source::{Span, Window, text};
 
 pub(super) const LFS_POINTER: &str =
     "this is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`";
@@ -70,7 +70,7 @@ pub(crate) fn is_lfs_file(path: &std::path::Path) -> bool {
 
 pub(super) fn is_lfs_pointer(bytes: &Span) -> bool {
     bytes.len() < 1024
-        && bytes.to_vec().is_ok_and(|text| sniff::decode(text).starts_with(b"version https://git-lfs"))
+        && bytes.to_vec().is_ok_and(|bytes| text::decode(&bytes).starts_with("version https://git-lfs"))
 }
 
 fn named(what: &str, next: &str) -> String {

@@ -33,6 +33,7 @@ pub use meta::{Meta, SignatureTensor, signature_tensors};
 pub use model::{Container, Format, Model};
 pub(crate) use restore::{Restore, is_variable_op};
 pub(crate) use shard::ShardFault;
+pub use shard::WeightsFault;
 use sniff::Content;
 pub use stored::{Size, Store, StoredTensor};
 pub use trace::{Frame, TraceError};
@@ -42,7 +43,7 @@ use crate::graph::IndexError;
 use crate::proto::OpDef;
 use crate::proto::descriptor::{CHECKPOINT_STATE, GRAPH_DEF};
 use crate::proto::text::TextError;
-use crate::source::{ReadError, Span};
+use crate::source::{ReadError, Snapshot, Span, text};
 use crate::task::{Cancelled, Task};
 
 /// Why a path could not be opened as a model.
@@ -120,6 +121,8 @@ pub struct OpenOptions {
     pub ops: Vec<Arc<OpDef>>,
     /// Where progress goes.
     pub task: Task,
+    /// Where [`open`] records each file before reading it.
+    pub(crate) snapshot: Snapshot,
 }
 
 impl OpenOptions {
@@ -146,8 +149,10 @@ impl OpenOptions {
 
 /// Opens a model: a file, a folder, a checkpoint's prefix or a pipe. `-` is standard input.
 pub fn open(path: &Path, options: &OpenOptions) -> Result<Model, OpenError> {
+    let options = &OpenOptions { snapshot: Snapshot::default(), ..options.clone() };
     let model = if path == Path::new("-") {
-        open_bytes(Path::new("/dev/stdin"), input::open(Path::new("/dev/stdin"), &options.task)?, options)
+        let stdin = Path::new(crate::unix::STANDARD_INPUT);
+        open_bytes(stdin, input::open(stdin, &options.task)?, options)
     } else if !path.is_file()
         && !folder::name(path).is_empty()
         && Checkpoint::exists(path)
@@ -162,11 +167,17 @@ pub fn open(path: &Path, options: &OpenOptions) -> Result<Model, OpenError> {
     if model.graphs.is_empty() {
         options.choose_graph(path, &[String::new()], 0)?;
     }
-    Ok(Model { path: path.into(), ..model })
+    let snapshot = options.snapshot.clone();
+    model.parts().iter().for_each(|file| snapshot.record(file));
+    if model.format == Format::Events {
+        snapshot.allow_growth(&model.file);
+    }
+    Ok(Model { path: path.into(), snapshot, ..model })
 }
 
 /// Opens a file. Only those that have no meaning on their own are told by their names.
 fn open_file(file: &Path, options: &OpenOptions) -> Result<Model, OpenError> {
+    options.snapshot.record(file);
     let bytes = input::open(file, &options.task)?;
     let (name, home) = (folder::name(file), folder::parent(file));
     if checkpoint::split_shard_name(name).is_some_and(|(stem, _)| stem.ends_with(".data")) {
@@ -218,7 +229,7 @@ fn open_content(
             Err(OpenError::not_a_model(file, "this gzip file is cut short; download or copy it again"))
         }
         LONGEST_TEXT.. => Err(OpenError::not_a_model(file, "this text is longer than 4 GiB")),
-        _ => Ok(sniff::decode_span(&bytes)?),
+        _ => Ok(text::as_utf8(&bytes)?),
     };
     let foreign = || {
         let known = "this is not a TensorFlow graph, SavedModel, checkpoint or event file";
@@ -259,7 +270,7 @@ fn misencoding(name: &str, start: &[u8], is_text: bool) -> Option<&'static str> 
         "saved_model.pb" | "saved_model.pbtxt" if start == sniff::GZIP => Some("is gzipped"),
         "saved_model.pb" if is_text => Some("holds text, where its name says binary"),
         "saved_model.pbtxt" if !is_text => Some("does not hold the text format, as its name says"),
-        "saved_model.pbtxt" => encoding_rs::Encoding::for_bom(start).map(|_| "starts with a byte-order mark"),
+        "saved_model.pbtxt" => text::has_byte_order_mark(start).then_some("starts with a byte-order mark"),
         _ => None,
     }
 }

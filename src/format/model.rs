@@ -6,9 +6,9 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 
 use super::{Checkpoint, Dump, Meta, Restore, Saved, TraceError, Variable, Warning, pairing, protobuf, tfjs};
-use crate::graph::{Graph, IndexError};
+use crate::graph::{Definitions, Graph, IndexError};
 use crate::proto::{GraphDebugInfo, SignatureDef};
-use crate::source::Span;
+use crate::source::{Snapshot, Span};
 
 /// The kind of file that a model came from.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
@@ -112,6 +112,8 @@ pub struct Model {
     pub dumps: Arc<[Dump]>,
     /// The file of debug info that came with it.
     pub debug_file: Option<PathBuf>,
+    /// Its files, as they were when it was opened.
+    pub snapshot: Snapshot,
     pub(crate) lazy: Lazy,
 }
 
@@ -129,11 +131,26 @@ impl Model {
 
     /// Every path that it was read from, or that it needs: the graph's, the weights' and the assets'.
     pub(crate) fn files(&self) -> Vec<PathBuf> {
-        let mut files = vec![self.path.clone(), self.file.clone()];
+        let mut files = self.parts();
+        files.push(self.path.clone());
+        files.extend(self.dumps.iter().map(|dump| dump.path.clone()));
+        files
+    }
+
+    /// The files that must stay as they are for it to be one model. Dumps are left out: each is written once.
+    pub(super) fn parts(&self) -> Vec<PathBuf> {
+        let mut files = vec![self.file.clone()];
         files.extend(self.checkpoint().into_iter().flat_map(|checkpoint| checkpoint.files()));
         files.extend(self.lazy.weights.iter().flat_map(|weights| weights.files.iter().cloned()));
         files.extend(self.assets().into_iter().filter_map(|asset| asset.path));
-        files.extend(self.dumps.iter().map(|dump| dump.path.clone()).chain(self.debug_file.clone()));
+        files.extend(self.debug_file.clone());
+        if let Saved::Missing(prefix) = &self.saved {
+            files.push(super::checkpoint::suffixed(prefix, ".index"));
+        }
+        if self.format == Format::SavedModel {
+            let folder = crate::output::folder_of(&self.file);
+            files.extend([folder.into(), folder.join("keras_metadata.pb")]);
+        }
         files
     }
 
@@ -156,7 +173,9 @@ impl Model {
     pub fn with_container(&self, bytes: Span) -> Result<Self, IndexError> {
         let ops = &self.graph.definitions().supplied;
         let read = match self.container {
-            Container::GraphDef => Self { meta: self.meta.clone(), ..self.index(bytes)? },
+            Container::GraphDef => {
+                Self { meta: self.meta.clone(), ..self.index(bytes, self.graph.definitions().clone())? }
+            }
             Container::MetaGraph(_) => protobuf::meta_graph(&bytes, ops)?,
             Container::SavedModel(_, chosen) => protobuf::saved_model_at(bytes, chosen, ops)?,
         };
@@ -170,11 +189,12 @@ impl Model {
 
     /// As [`Self::with_container`], but for a bare GraphDef: any meta graph is left behind.
     pub fn with_graph_def(&self, bytes: Span) -> Result<Self, IndexError> {
-        Ok(self.pass_on(self.index(bytes)?))
+        let definitions = Definitions { native: Vec::new(), ..self.graph.definitions().clone() };
+        Ok(self.pass_on(self.index(bytes, definitions)?))
     }
 
-    fn index(&self, graph_def: Span) -> Result<Self, IndexError> {
-        let mut graph = Graph::index(graph_def, self.graph.definitions().clone())?;
+    fn index(&self, graph_def: Span, definitions: Definitions) -> Result<Self, IndexError> {
+        let mut graph = Graph::index(graph_def, definitions)?;
         self.lazy.weights.iter().for_each(|weights| weights.attach(&mut graph));
         Ok(graph.into())
     }
@@ -190,6 +210,7 @@ impl Model {
             saved: if is_saved { self.saved.clone() } else { Saved::NotExpected },
             dumps: self.dumps.clone(),
             debug_file: self.debug_file.clone(),
+            snapshot: self.snapshot.clone(),
             lazy: Lazy { inherited, weights: self.lazy.weights.clone(), ..Lazy::default() },
             ..heir
         }

@@ -49,7 +49,7 @@ pub(super) fn open_binary(
 ) -> Result<Model, OpenError> {
     let damaged = |error: IndexError| OpenError::Damaged { path: file.into(), error };
     let model = if message.is(&GRAPH_DEF) {
-        Graph::index(bytes, Definitions { supplied: options.ops.clone(), declared: Vec::new() })
+        Graph::index(bytes, Definitions { supplied: options.ops.clone(), ..Definitions::default() })
             .map_err(damaged)?
             .into()
     } else if message.is(&META_GRAPH_DEF) {
@@ -156,7 +156,10 @@ pub(super) fn meta_graph(bytes: &Span, ops: &[Arc<OpDef>]) -> Result<Model, Inde
     let object_graph = (!object_graphs.is_empty()).then(|| Span::concat(object_graphs));
     let mut info = def.meta_info_def.unwrap_or_default();
     let declared = info.stripped_op_list.take().into_iter().flat_map(|list| list.op).map(Arc::new).collect();
-    let graph = Graph::index(Span::concat(graphs), Definitions { supplied: ops.into(), declared })?;
+    let graph = Graph::index(
+        Span::concat(graphs),
+        Definitions { supplied: ops.into(), declared, native: Vec::new() },
+    )?;
     let meta = Meta {
         info,
         saver: def.saver_def,

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::look_alike;
-use crate::source::{ReadError, Span};
+use crate::source::{ReadError, Span, Stamp};
 use crate::tensor::TensorError;
 
 /// What is wrong with a [`Shard`].
@@ -15,6 +15,9 @@ pub(crate) enum ShardFault {
     /// There is no such file.
     #[error("the file is missing")]
     Missing,
+    /// It is no longer the file that the index describes.
+    #[error("the file has changed since the model was opened")]
+    Changed,
     /// The file only points at the real one.
     #[error("{}", look_alike::LFS_POINTER)]
     LfsPointer,
@@ -26,22 +29,57 @@ pub(crate) enum ShardFault {
         /// Where its last tensor ends.
         needed: u64,
     },
+    /// The model names a file elsewhere.
+    #[error("the path leads out of the model's folder")]
+    Outside,
+    /// The file does not hold what the model lists, in this way.
+    #[error("{0}")]
+    Mismatch(String),
     /// The file cannot be opened, for this reason.
     #[error("{0}")]
     Unreadable(String),
+}
+
+/// What is wrong with some files of weights.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{files}: {cause}")]
+pub struct WeightsFault {
+    /// Their names, as the model gives them.
+    pub(super) files: String,
+    pub(super) cause: ShardFault,
+}
+
+impl WeightsFault {
+    /// What to do about it.
+    pub(crate) fn remedy(&self) -> &'static str {
+        match self.cause {
+            ShardFault::Missing => "put the .bin files beside model.json",
+            ShardFault::LfsPointer => "run `git lfs pull`",
+            ShardFault::Outside => {
+                "keep the files in the model's folder, and name them so in weightsManifest"
+            }
+            ShardFault::Unreadable(_) => "make it a regular file that you may read",
+            ShardFault::Changed => "open the model again",
+            ShardFault::TooShort { .. } | ShardFault::Mismatch(_) => {
+                "get model.json and its .bin files again, all from one conversion"
+            }
+        }
+    }
 }
 
 /// A data file of a checkpoint or of a TensorFlow.js model.
 #[derive(Debug)]
 pub(crate) struct Shard {
     path: PathBuf,
+    /// The file as it was when the model was opened.
+    stamp: Option<Stamp>,
     needed: AtomicU64,
     bytes: OnceLock<Result<Span, ShardFault>>,
 }
 
 impl Shard {
     pub(super) fn new(path: PathBuf) -> Self {
-        Self { path, needed: AtomicU64::new(0), bytes: OnceLock::new() }
+        Self { stamp: Stamp::at(&path), path, needed: AtomicU64::new(0), bytes: OnceLock::new() }
     }
 
     /// Notes that a tensor ends at `end`.
@@ -56,6 +94,7 @@ impl Shard {
 
     pub(super) fn bytes(&self) -> Result<&Span, ShardFault> {
         let open = || match super::input::open_regular(&self.path) {
+            Ok(_) if Stamp::at(&self.path) != self.stamp => Err(ShardFault::Changed),
             Ok(bytes) if look_alike::is_lfs_pointer(&bytes) => Err(ShardFault::LfsPointer),
             Ok(bytes) => Ok(bytes),
             Err(ReadError::Io { cause, .. }) if cause.kind() == std::io::ErrorKind::NotFound => {
@@ -83,7 +122,10 @@ impl Shard {
 
     /// Some of its bytes. Those before a cut can still be had.
     pub(super) fn slice(&self, range: Range<u64>) -> Result<Span, TensorError> {
-        let absent = |fault| TensorError::Absent(format!("{}: {fault}", self.path.display()));
+        let absent = |fault| match fault {
+            ShardFault::Changed => ReadError::Changed(self.path.clone()).into(),
+            fault => TensorError::Absent(format!("{}: {fault}", self.path.display())),
+        };
         Ok(self.reaching(range.end).map_err(absent)?.slice(range))
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::checkpoint::{split_shard_name, suffixed};
 use super::folder::{self, name, parent, split_step};
-use super::{Checkpoint, Format, Model, OpenError, OpenOptions, Saved, Warning, input, sniff};
+use super::{Checkpoint, Format, Model, OpenError, OpenOptions, Saved, Warning, input};
 use crate::proto::descriptor::CHECKPOINT_STATE;
 use crate::proto::{CheckpointState, text};
 use crate::source::Span;
@@ -140,7 +140,7 @@ fn with_graph(prefix: &Path, saved: Saved, options: &OpenOptions) -> Result<Mode
 }
 
 fn parse_state(file: &Path, source: Vec<u8>) -> Result<CheckpointState, OpenError> {
-    text::parse(&String::from_utf8_lossy(&sniff::decode(source)), &CHECKPOINT_STATE)
+    text::parse(&crate::source::text::decode(&source), &CHECKPOINT_STATE)
         .map_err(|error| OpenError::Text { path: file.into(), error: error.into() })
 }
 

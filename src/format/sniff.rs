@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{checkpoint, dump, events, look_alike};
 use crate::proto::descriptor::{CHECKPOINT_STATE, GRAPH_DEF, META_GRAPH_DEF, MessageType, SAVED_MODEL};
 use crate::proto::wire::{self, Located, WireType};
-use crate::source::{ReadError, Span, Window};
+use crate::source::{ReadError, Span, Window, text};
 
 pub(super) const GZIP: &[u8] = b"\x1f\x8b\x08";
 
@@ -51,30 +51,13 @@ pub(super) fn may_be_model(start: &Span) -> bool {
 
 /// Whether the start of a file is text rather than binary.
 pub(super) fn is_text(head: &[u8]) -> bool {
-    encoding_rs::Encoding::for_bom(head).is_some() || !head.iter().any(|byte| matches!(byte, 0..9 | 14..32))
-}
-
-/// Text as UTF-8 with no byte-order mark. Without a mark, its bytes are kept as they are.
-pub(super) fn decode(text: Vec<u8>) -> Vec<u8> {
-    match encoding_rs::Encoding::for_bom(&text) {
-        Some((encoding, _)) => encoding.decode(&text).0.into_owned().into_bytes(),
-        None => text,
-    }
-}
-
-/// As [`decode`], but UTF-8 stays where it is.
-pub(super) fn decode_span(text: &Span) -> Result<Span, ReadError> {
-    Ok(match encoding_rs::Encoding::for_bom(&text.slice(0..3).to_vec()?) {
-        None => text.clone(),
-        Some((encoding, mark)) if encoding == encoding_rs::UTF_8 => text.slice(mark as u64..u64::MAX),
-        Some(_) => decode(text.to_vec()?).into(),
-    })
+    text::has_byte_order_mark(head) || !head.iter().any(|byte| matches!(byte, 0..9 | 14..32))
 }
 
 /// The start of a text as UTF-8, from the first thing in it that is not a blank or a comment.
 pub(super) fn text_head(text: &Span) -> Result<Vec<u8>, ReadError> {
     const CHUNK: u64 = 8 << 10;
-    let text = decode_span(text)?;
+    let text = text::as_utf8(text)?;
     let mut window = Window::new(&text);
     let mut in_comment = false;
     for at in (0..text.len()).step_by(CHUNK as usize) {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use super::OpenError;
+use super::{OpenError, WeightsFault};
 
 /// Something that the user should know about how a model was opened.
 #[derive(Debug, Clone)]
@@ -40,7 +40,7 @@ pub enum Warning {
         /// How many.
         count: usize,
         /// The first, with what is wrong with it.
-        first: String,
+        first: WeightsFault,
     },
     /// JSON has fields of these names, which no TensorFlow message has.
     UnknownFields(Vec<String>),

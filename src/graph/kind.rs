@@ -29,6 +29,8 @@ pub enum Origin {
     BuiltIn,
     /// A function of the graph's library, called by name.
     Function(BodyId),
+    /// The runtime that the model is for, which is not TensorFlow.
+    Native,
     /// The user.
     Supplied,
     /// The last release that had it.
@@ -132,8 +134,10 @@ impl Graph {
             defs.iter().map(|def| (def.name.clone(), def.clone())).collect()
         };
         let (supplied, declared) = (by_name(&self.definitions.supplied), by_name(&self.definitions.declared));
+        let native = by_name(&self.definitions.native);
         let define = |name: &str| {
-            (Release::newest().op(name).map(|def| (Origin::BuiltIn, def.clone())))
+            (native.get(name).map(|def| (Origin::Native, def.clone())))
+                .or_else(|| Some((Origin::BuiltIn, Release::newest().op(name)?.clone())))
                 .or_else(|| {
                     let &id = self.function_ids.get(name)?;
                     Some((Origin::Function(id), self.scanned.functions[id.index() - 1].signature().clone()))

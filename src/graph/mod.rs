@@ -66,6 +66,8 @@ pub struct Definitions {
     pub supplied: Vec<Arc<OpDef>>,
     /// Those that the model describes. They explain its nodes, but do not make them loadable.
     pub declared: Vec<Arc<OpDef>>,
+    /// Those of the runtime that the model is for, if that is not TensorFlow. They come before TensorFlow's.
+    pub native: Vec<Arc<OpDef>>,
 }
 
 /// An indexed graph with its function library.

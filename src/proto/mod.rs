@@ -12,5 +12,17 @@ pub(crate) mod wire;
 mod generated {
     include!(concat!(env!("OUT_DIR"), "/tensorflow.rs"));
 }
+
+/// The number of each field, as in `field::node_def::NAME`.
+#[allow(dead_code)]
+pub(crate) mod field {
+    /// The fields of any map's entries.
+    pub mod map_entry {
+        pub const KEY: u32 = 1;
+        pub const VALUE: u32 = 2;
+    }
+    include!(concat!(env!("OUT_DIR"), "/numbers.rs"));
+}
+
 pub use generated::*;
 pub use wire::WireError;

@@ -1,6 +1,7 @@
 //! Line editing: the prompt, completion, hints, colour and saved history.
 
 use std::borrow::Cow;
+use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use rustyline::completion::{Completer, Pair};
@@ -13,12 +14,15 @@ use rustyline::{ColorMode, CompletionType, Config, Context};
 use crate::command::{Workspace, complete, entries, find_entry};
 use crate::console::Console;
 use crate::report::{Tone, printable};
+use crate::source::text;
 
 const HISTORY_LINES: usize = 2000;
 
 pub(super) struct Editor<'a> {
     inner: rustyline::Editor<Helper, FileHistory>,
     history: Option<PathBuf>,
+    /// Lines that were entered together, and have not yet been given out.
+    pasted: VecDeque<String>,
     console: &'a Console,
 }
 
@@ -47,11 +51,25 @@ impl<'a> Editor<'a> {
             // There is none on the first run.
             let _ = inner.load_history(file);
         }
-        Ok(Self { inner, history, console })
+        Ok(Self { inner, history, pasted: VecDeque::new(), console })
     }
 
-    /// Prompts for one line.
+    /// The next line: one that was pasted with the last, or else one that is prompted for.
     pub fn read(&mut self, workspace: &Workspace) -> rustyline::Result<String> {
+        if self.pasted.is_empty() {
+            self.pasted = text::lines(&self.prompt(workspace)?).map(String::from).collect();
+        }
+        let line = self.pasted.pop_front().unwrap_or_default();
+        self.remember(&line)?;
+        Ok(line)
+    }
+
+    /// Forgets the pasted lines that have not been given out.
+    pub fn drop_pasted(&mut self) {
+        self.pasted.clear();
+    }
+
+    fn prompt(&mut self, workspace: &Workspace) -> rustyline::Result<String> {
         // Index the scopes while the user types, so that the first Tab is as quick as the rest.
         if let Ok(model) = workspace.model().cloned() {
             let _ = std::thread::Builder::new().spawn(move || _ = model.graph.scopes());
@@ -69,8 +87,11 @@ impl<'a> Editor<'a> {
             format!(" {}", workspace.location)
         };
         let prompt = format!("{name}{}{place}> ", if workspace.has_unsaved_edits() { "*" } else { "" });
-        let line = self.inner.readline(printable(&prompt).as_ref())?;
-        if self.inner.add_history_entry(&line)?
+        self.inner.readline(printable(&prompt).as_ref())
+    }
+
+    fn remember(&mut self, line: &str) -> rustyline::Result<()> {
+        if self.inner.add_history_entry(line)?
             && let Some(file) = self.history.clone()
         {
             let folder = file.parent().map_or(Ok(()), std::fs::create_dir_all);
@@ -79,7 +100,7 @@ impl<'a> Editor<'a> {
                 self.history = None;
             }
         }
-        Ok(line)
+        Ok(())
     }
 }
 
@@ -162,19 +183,23 @@ fn styled(tone: Tone, text: &str) -> String {
     format!("{0}{text}{0:#}", tone.style())
 }
 
+fn highlighted(line: &str) -> String {
+    let (name, rest) = line.split_at(line.find([' ', ';']).unwrap_or(line.len()));
+    let is_being_typed = rest.is_empty() && entries().any(|entry| entry.name.starts_with(name));
+    let tone = match find_entry(name) {
+        Some(_) => Tone::Op,
+        None if is_being_typed || name.starts_with('#') => Tone::Plain,
+        None => Tone::Error,
+    };
+    let words = rest
+        .split_inclusive(' ')
+        .map(|word| if word.starts_with('-') { styled(Tone::Type, word) } else { word.into() });
+    styled(tone, name) + &words.collect::<String>()
+}
+
 impl Highlighter for Helper {
     fn highlight<'l>(&self, line: &'l str, _: usize) -> Cow<'l, str> {
-        let (name, rest) = line.split_at(line.find([' ', ';']).unwrap_or(line.len()));
-        let is_being_typed = rest.is_empty() && entries().any(|entry| entry.name.starts_with(name));
-        let tone = match find_entry(name) {
-            Some(_) => Tone::Op,
-            None if is_being_typed || name.starts_with('#') => Tone::Plain,
-            None => Tone::Error,
-        };
-        let words = rest
-            .split_inclusive(' ')
-            .map(|word| if word.starts_with('-') { styled(Tone::Type, word) } else { word.into() });
-        (styled(tone, name) + &words.collect::<String>()).into()
+        Vec::from_iter(line.split('\n').map(highlighted)).join("\n").into()
     }
 
     fn highlight_prompt<'b, 's: 'b, 'p: 'b>(&'s self, prompt: &'p str, _: bool) -> Cow<'b, str> {

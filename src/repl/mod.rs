@@ -12,6 +12,7 @@ use crate::command::session::{self, Request, Show};
 use crate::command::{CommandError, Location, Workspace};
 use crate::console::Console;
 use crate::report::{AnyReport, Message, Text};
+use crate::source::text;
 use crate::tui;
 
 /// Where the REPL's commands come from. With neither, they come from standard input.
@@ -45,17 +46,16 @@ pub(crate) fn run(
     let outcome = match script {
         Script { file: Some(file), .. } => console.watching(|| session::run_file(workspace, file, front)),
         Script { command, .. } if !command.is_empty() => console.watching(|| {
-            session::run_script(workspace, "-c", command.iter().flat_map(|text| text.lines()), front)
+            session::run_script(workspace, "-c", command.iter().flat_map(|script| text::lines(script)), front)
         }),
         _ if io::stdin().is_terminal() => return prompt(workspace, console).map(|()| false),
         _ => {
             let lines = io::BufRead::split(io::stdin().lock(), b'\n').map_while(Result::ok);
-            session::run_script(
-                workspace,
-                "stdin",
-                lines.map(|line| encoding_rs::UTF_8.decode(&line).0.into_owned()),
-                front,
-            )
+            let split = |mut line: Vec<u8>| {
+                line.push(b'\n');
+                Vec::from_iter(text::lines(&text::decode(&line)).map(String::from))
+            };
+            session::run_script(workspace, "stdin", lines.flat_map(split), front)
         }
     }?;
     if workspace.has_unsaved_edits() && !outcome.quit {
@@ -88,11 +88,13 @@ fn prompt(workspace: &mut Workspace, console: &Console) -> Result<(), CommandErr
         };
         task.reset();
         workspace.look = console.look();
-
         match console.watching(|| session::run_typed(workspace, &line, number, front)) {
             Ok(outcome) if outcome.quit => break,
             Ok(_) => {}
             Err(error) => console.fail(&error),
+        }
+        if task.is_cancelled() {
+            editor.drop_pasted();
         }
     }
     task.reset();

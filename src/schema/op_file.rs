@@ -19,7 +19,7 @@ pub fn parse_op_file(bytes: &[u8]) -> Result<Vec<OpDef>, SpecError> {
     if let Some(list) = OpList::decode(bytes).ok().filter(is_named) {
         return Ok(list.op);
     }
-    let source = encoding_rs::UTF_8.decode(bytes).0;
+    let source = crate::source::text::decode(bytes);
     let first = source.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
     let ops = match first
         .and_then(|line| line.strip_prefix("op"))

@@ -223,7 +223,7 @@ impl Explorer {
                 self.copy(text);
             }
             Action::Reload if self.workspace.has_unsaved_edits() => {
-                self.say(Tone::Warning, "There are unsaved edits; `:save` or `:undo` them first");
+                self.say(Tone::Warning, "There are unsaved edits; `:reload --force` drops them");
             }
             Action::Reload => self.begin(Work::Reload { is_asked: true }),
             Action::ToggleMouse => {

@@ -92,7 +92,10 @@ impl Explorer {
 
     pub(super) fn paste(&mut self, text: &str) {
         if let Some(prompt) = &mut self.prompt {
-            let chars = text.trim_end().chars().map(|c| if c.is_control() { ' ' } else { c });
+            // Pasted lines stay separate commands.
+            let joint = if matches!(prompt.purpose, Purpose::Command { .. }) { "; " } else { " " };
+            let text = Vec::from_iter(crate::source::text::lines(text.trim_end())).join(joint);
+            let chars = text.chars().map(|c| if c.is_control() { ' ' } else { c });
             chars.take(4096).for_each(|c| _ = prompt.input.handle(InputRequest::InsertChar(c)));
             self.text_changed();
         }

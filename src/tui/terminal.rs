@@ -9,6 +9,8 @@ use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracket
 use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute, terminal};
 
+use crate::unix::signals::{self, Interrupt};
+
 /// Reports buttons and drags but not bare motion, which would wake the explorer for nothing.
 const REPORT_MOUSE: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
 
@@ -22,17 +24,19 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// The terminal in raw mode on its alternate screen, until this is dropped.
-pub(super) struct Screen(());
+pub(super) struct Screen {
+    /// What an interrupt does outside the explorer.
+    outer_interrupt: Interrupt,
+}
 
 impl Screen {
     pub fn enter() -> io::Result<Self> {
         static HOOKS: Once = Once::new();
         HOOKS.call_once(|| {
             watch_panics();
-            #[cfg(unix)]
-            watch_signals();
+            signals::before_ending(give_back_for_good);
         });
-        let screen = Self(());
+        let screen = Self { outer_interrupt: signals::set_interrupt(Interrupt::End) };
         take()?;
         Ok(screen)
     }
@@ -47,8 +51,7 @@ impl Screen {
     /// Stops the process as Ctrl-Z does in a shell, and returns when it is continued.
     pub fn suspend(&self) -> io::Result<()> {
         give_back();
-        #[cfg(unix)]
-        signal_hook::low_level::raise(signal_hook::consts::SIGTSTP)?;
+        signals::suspend()?;
         take()
     }
 
@@ -63,6 +66,7 @@ impl Screen {
 impl Drop for Screen {
     fn drop(&mut self) {
         give_back();
+        signals::set_interrupt(self.outer_interrupt.clone());
     }
 }
 
@@ -103,22 +107,13 @@ fn watch_panics() {
     }));
 }
 
-/// A thread does this, not the event loop, since reading from a terminal that has hung up may never
-/// return. It stays for good: a handler that was removed would leave its signal ignored.
-#[cfg(unix)]
-fn watch_signals() {
-    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-    let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGTERM, SIGHUP, SIGQUIT, SIGINT]) else {
-        return;
-    };
-    thread::spawn(move || {
-        // Outside the explorer, an interrupt is the REPL's to handle.
-        for signal in signals.forever().filter(|&signal| signal != SIGINT || lock(&OWNER).is_some()) {
-            let _no_more_frames = lock(&OWNER).is_some().then(|| io::stdout().lock());
-            give_back();
-            let _ = signal_hook::low_level::emulate_default_handler(signal);
-        }
-    });
+/// For a process that a signal is ending.
+fn give_back_for_good() {
+    if lock(&OWNER).is_some() {
+        // No more frames are drawn.
+        std::mem::forget(io::stdout().lock());
+        give_back();
+    }
 }
 
 #[cfg(all(test, unix))]

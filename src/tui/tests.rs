@@ -307,7 +307,7 @@ fn weights_are_listed_before_an_optimizers_slots() {
 }
 
 #[test]
-fn a_change_that_waited_for_edits_is_read_when_they_are_undone_but_not_when_they_are_saved() {
+fn a_change_that_waited_for_edits_blocks_saving_and_is_read_when_they_are_dropped() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("m.pbtxt");
     std::fs::write(&path, testing::text("a = NoOp()")).unwrap();
@@ -316,7 +316,9 @@ fn a_change_that_waited_for_edits_is_read_when_they_are_undone_but_not_when_they
     std::fs::write(&path, testing::text("a = NoOp()\n newer = NoOp(^a)")).unwrap();
     driver.watch().shows("unsaved edits are still shown");
     driver.write(&format!(":save '{}'", folder.path().join("copy.pbtxt").display())).press("Enter");
-    driver.watch().is_at("p/a");
+    driver.shows("has changed since").press("Esc").watch().is_at("p/a");
+    assert!(!folder.path().join("copy.pbtxt").exists());
+    driver.write(":reload --force").press("Enter").shows("newer");
 
     let mut driver = Driver::open(&path, SIZES[1]);
     driver.press("2").write(":rename --prefix p/").press("Enter Esc");

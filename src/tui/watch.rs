@@ -1,10 +1,11 @@
 //! Notices when a model's files change.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use crate::format::Model;
+use crate::source::Stamp;
 
 /// How often the model's files are looked at.
 pub(super) const WATCH_INTERVAL: Duration = Duration::from_millis(500);
@@ -16,7 +17,7 @@ pub(super) enum Change {
     Removed,
 }
 
-type Stamp = Vec<Option<(SystemTime, u64)>>;
+type Stamps = Vec<Option<Stamp>>;
 
 /// Notices when a model's files have changed and then stopped changing.
 pub(super) struct Watch {
@@ -24,21 +25,21 @@ pub(super) struct Watch {
     /// Whether a change has been put off, because reading it would have dropped edits.
     pub is_overdue: bool,
     files: Vec<PathBuf>,
-    loaded: Stamp,
-    latest: Stamp,
+    loaded: Stamps,
+    latest: Stamps,
     looked_at: Instant,
 }
 
-fn stamp(files: &[PathBuf]) -> Stamp {
-    let of = |file: &Path| file.metadata().and_then(|data| Ok((data.modified()?, data.len()))).ok();
-    files.iter().map(|file| of(file)).collect()
+fn stamp(files: &[PathBuf]) -> Stamps {
+    files.iter().map(|file| Stamp::at(file)).collect()
 }
 
 impl Watch {
     pub fn new(model: &Arc<Model>) -> Self {
-        let beside = ["variables/variables.index", "checkpoint"].map(|name| model.file.with_file_name(name));
-        let files: Vec<_> = [model.file.clone()].into_iter().chain(beside).collect();
-        let loaded = stamp(&files);
+        // The graph's file comes first. A `checkpoint` file changes when training saves a newer one.
+        let first = [model.file.clone(), model.file.with_file_name("checkpoint")];
+        let first = first.map(|file| (file.clone(), Stamp::at(&file)));
+        let (files, loaded): (Vec<_>, Stamps) = first.into_iter().chain(model.snapshot.stamps()).unzip();
         Self {
             model: Arc::downgrade(model),
             is_overdue: false,

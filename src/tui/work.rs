@@ -1,8 +1,7 @@
 //! Work that may replace the model: opening it, reading it again, and running a command line.
 
 use std::io;
-use std::os::unix::fs::FileTypeExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::page::{LONGEST_PAGE, Page};
@@ -103,11 +102,8 @@ impl Work {
 }
 
 fn reload(workspace: &mut Workspace, old: &Model, is_asked: bool) -> Result<(), CommandError> {
-    if old.path == Path::new("-") || old.path.metadata().is_ok_and(|found| found.file_type().is_fifo()) {
-        return Err(CommandError::Usage("a pipe cannot be read again".into()));
-    }
     let mut fresh = workspace.clone();
-    fresh.open(&old.path)?;
+    fresh.reload()?;
     if fresh.model()?.cut.is_some() && old.cut.is_none() && !is_asked {
         return Err(CommandError::Usage("the file is now cut short; R opens what there is".into()));
     }
@@ -122,7 +118,7 @@ mod tests {
     #[test]
     fn a_pipe_is_not_read_again() {
         let piped = Model { path: "-".into(), ..Model::default() };
-        let error = reload(&mut Workspace::default(), &piped, true).unwrap_err();
+        let error = Workspace::from(piped).reload().unwrap_err();
         assert_eq!(error.to_string(), "a pipe cannot be read again");
     }
 }

@@ -125,11 +125,8 @@ pub(super) fn check(cx: &mut Context) {
         _ => {}
     }
     for warning in &model.warnings {
-        if let Warning::AbsentWeights { .. } = warning {
-            findings.push((
-                None,
-                BAD_SHARD.finding(warning.to_string()).help("put the .bin files beside model.json"),
-            ));
+        if let Warning::AbsentWeights { first, .. } = warning {
+            findings.push((None, BAD_SHARD.finding(warning.to_string()).help(first.remedy())));
         }
     }
     if let Some(error) = model

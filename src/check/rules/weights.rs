@@ -202,12 +202,7 @@ mod tests {
         workspace.open(file.path()).unwrap();
         std::fs::write(&file, "").unwrap();
         let said = crate::testing::run(&mut workspace, "check");
-        assert!(
-            said.starts_with("error[unreadable]")
-                && said.contains("has changed")
-                && said.matches("error[").count() == 1,
-            "{said}"
-        );
+        assert!(said.contains("has changed") && !said.contains("error["), "{said}");
     }
 
     #[test]

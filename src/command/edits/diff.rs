@@ -50,6 +50,7 @@ impl Command for Diff {
             (None, _) => return Err(CommandError::Usage("`diff` needs a second model".into())),
         };
         let diff = diff::compare(&old, &new, workspace.task())?;
+        new.snapshot.verify()?;
         workspace.set_aside(new);
         Ok(Comparison { same: diff.is_empty(), diff, all: self.all })
     }

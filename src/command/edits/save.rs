@@ -21,7 +21,9 @@ impl Command for Save {
     type Report = Edited;
 
     fn run(self, workspace: &mut Workspace) -> Result<Edited, CommandError> {
-        let (model, opened) = (workspace.model()?.clone(), workspace.as_opened()?);
+        workspace.verify_unchanged()?;
+        let model = workspace.model()?.clone();
+        let opened = workspace.as_opened()?;
         let is_in_place = self.path.is_none();
         let path = self.path.unwrap_or_else(|| opened.file.clone());
         let destination = Destination { path, replace: self.force };

@@ -42,7 +42,7 @@ fn a_folder_is_not_replaced_if_more_than_its_model_would_be_lost() {
     let inner = target.join("assets/inner");
     [&target, &linked, &plain, &inner].iter().for_each(|folder| saved_model(folder, SPLIT, ""));
     fs::remove_dir_all(linked.join("assets")).unwrap();
-    std::os::unix::fs::symlink("../target/assets", linked.join("assets")).unwrap();
+    crate::unix::symlink("../target/assets", linked.join("assets")).unwrap();
     let replace = |from: &Path| run(&mut opened(from), &format!("save {} --force", target.display()));
     assert!(replace(&linked).contains("linked/assets holds"));
     assert!(replace(&inner).contains("inner/saved_model.pb holds"));
@@ -58,7 +58,7 @@ fn a_folder_is_not_replaced_if_more_than_its_model_would_be_lost() {
         fs::remove_file(target.join(nested)).unwrap();
     }
     let latest = scratch.path().join("latest");
-    std::os::unix::fs::symlink("target", &latest).unwrap();
+    crate::unix::symlink("target", &latest).unwrap();
     assert!(
         run(&mut opened(&plain), &format!("save {}/ --force", latest.display()))
             .contains("is a link to target")
@@ -101,6 +101,65 @@ fn a_copy_of_a_private_model_is_private() {
     for (name, mode) in modes {
         assert_eq!(new.join(name).metadata().unwrap().permissions().mode() & 0o777, mode, "{name}");
     }
+}
+
+#[test]
+fn whatever_is_made_from_a_private_file_is_private() {
+    use std::os::unix::fs::PermissionsExt;
+    let scratch = tempfile::tempdir().unwrap();
+    let model = scratch.path().join("model.pb");
+    fs::copy("assets/samples/sample.pb", &model).unwrap();
+    fs::set_permissions(&model, fs::Permissions::from_mode(0o600)).unwrap();
+    let lines =
+        ["save", "convert -o", "strip --devices -o", "tensor head/kernel -o", "export -o", "summary >"];
+    for (number, line) in lines.iter().enumerate() {
+        let made = scratch.path().join(number.to_string());
+        run_line(&mut opened(&model), &format!("{line} {}", made.display()), &mut Vec::new()).unwrap();
+        assert_eq!(made.metadata().unwrap().permissions().mode() & 0o777, 0o600, "{line}");
+    }
+}
+
+#[test]
+fn nothing_is_read_or_written_once_any_file_of_the_model_has_changed() {
+    let asset = "asset_file_def { filename: 'words' } saver_def {}";
+    for changed in ["saved_model.pb", "assets/words", "variables/variables.index", "keras_metadata.pb"] {
+        let scratch = tempfile::tempdir().unwrap();
+        let [model, copy] = ["model", "copy"].map(|name| scratch.path().join(name));
+        saved_model(&model, SPLIT, asset);
+        let workspace = &mut opened(&model);
+        edit(workspace, "rename --prefix p/");
+        // What the session writes itself is no change.
+        edit(workspace, "save --force");
+        edit(workspace, "rename --prefix q/");
+
+        // As an exporter does: the old file lives on for whoever has it open.
+        let graph = fs::read(model.join("saved_model.pb")).unwrap();
+        fs::create_dir(model.join("variables")).unwrap();
+        fs::write(&copy, &graph).unwrap();
+        fs::rename(&copy, model.join(changed)).unwrap();
+        for line in
+            ["save --force", "save COPY", "freeze -o COPY", "convert -o COPY", "diff", "tensors", "eval y"]
+        {
+            let said = run(workspace, &line.replace("COPY", copy.to_str().unwrap()));
+            assert!(said.contains(&format!("{changed} has changed")), "{line}: {said}");
+            assert!(said.contains("`reload --force`"), "{line}: {said}");
+        }
+        assert!(!copy.exists() && fs::read(model.join("saved_model.pb")).unwrap() == graph);
+        assert!(run(workspace, "reload").contains("unsaved edits"));
+        edit(workspace, "reload --force");
+        assert!(run(workspace, "ls").starts_with("p/"));
+    }
+}
+
+#[test]
+fn a_saved_model_is_not_copied_without_a_file_that_it_had() {
+    let scratch = tempfile::tempdir().unwrap();
+    let [model, copy] = ["model", "copy"].map(|name| scratch.path().join(name));
+    saved_model(&model, SPLIT, "asset_file_def { filename: 'words' }");
+    let workspace = &mut opened(&model);
+    fs::remove_file(model.join("assets/words")).unwrap();
+    assert!(run(workspace, &format!("save {}", copy.display())).contains("words: the file has changed"));
+    assert!(!copy.exists());
 }
 
 #[test]

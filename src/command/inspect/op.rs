@@ -161,6 +161,7 @@ impl Command for ShowOp {
         Ok(OpReport {
             origin: releases.is_empty().then(|| match used.map_or(Origin::Supplied, |op| op.origin) {
                 Origin::Function(_) => "a function of this model",
+                Origin::Native => "in no TensorFlow release, but in the runtime that this model is for",
                 Origin::Supplied => "defined by --ops",
                 Origin::Declared => "in no TensorFlow release; this is the model's own description of it",
                 _ => "in no TensorFlow release, so its definition is unknown",

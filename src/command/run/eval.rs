@@ -8,7 +8,6 @@ use crate::command::{Command, CommandError, Workspace, signature};
 use crate::eval::{self, EvalError, Options, Request};
 use crate::format::{Model, SignatureTensor, signature_tensors};
 use crate::graph::Port;
-use crate::output;
 use crate::proto::SignatureDef;
 use crate::tensor::{TensorHandle, npy};
 
@@ -186,7 +185,7 @@ impl Command for Eval {
         let results: Vec<_> = named.map(|((name, _), tensor)| (name, TensorHandle::new(tensor))).collect();
         if let Some(path) = &self.output {
             options.task.begin("writing", 0);
-            output::write_file(path, self.force, &options.task, |out| match &results[..] {
+            workspace.write_output(path, self.force, |out| match &results[..] {
                 [(_, only)] if is_single_array(path) => npy::write(out, only),
                 all => npy::write_npz(out, all),
             })?;

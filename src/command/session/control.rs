@@ -1,4 +1,4 @@
-//! `open`, `source`, `browse` and `quit`.
+//! `open`, `reload`, `source`, `browse` and `quit`.
 
 use std::path::PathBuf;
 
@@ -33,6 +33,15 @@ pub(crate) fn introduce(model: &Model) -> String {
     )
 }
 
+fn check_edits_may_go(workspace: &Workspace, force: bool) -> Result<(), CommandError> {
+    if force || !workspace.has_unsaved_edits() {
+        return Ok(());
+    }
+    Err(CommandError::Usage(
+        "the open model has unsaved edits; `save` them, or add --force to drop them".into(),
+    ))
+}
+
 /// Open another model
 #[derive(Debug, clap::Args)]
 pub(super) struct Open {
@@ -57,11 +66,7 @@ impl Command for Open {
     type Report = Message;
 
     fn run(self, workspace: &mut Workspace) -> Result<Message, CommandError> {
-        if workspace.has_unsaved_edits() && !self.force {
-            return Err(CommandError::Usage(
-                "the open model has unsaved edits; `save` them, or add --force to drop them".into(),
-            ));
-        }
+        check_edits_may_go(workspace, self.force)?;
         // A model that fails to open leaves the session as it was.
         let mut next = workspace.clone();
         next.options.tags = self.tags.map(|tags| tags.into_iter().filter(|tag| !tag.is_empty()).collect());
@@ -72,6 +77,25 @@ impl Command for Open {
         next.request = Some(Request::Warn);
         *workspace = next;
         Ok(Message { message: format!("Opened {}", introduce(workspace.model()?)) })
+    }
+}
+
+/// Read the open model again, as its files are now
+#[derive(Debug, clap::Args)]
+pub(super) struct Reload {
+    /// Drop any unsaved edits
+    #[arg(long)]
+    force: bool,
+}
+
+impl Command for Reload {
+    type Report = Message;
+
+    fn run(self, workspace: &mut Workspace) -> Result<Message, CommandError> {
+        check_edits_may_go(workspace, self.force)?;
+        workspace.reload()?;
+        workspace.request = Some(Request::Warn);
+        Ok(Message { message: format!("Reloaded {}", introduce(workspace.model()?)) })
     }
 }
 

@@ -17,6 +17,7 @@ use super::{Entry, Place};
 
 pub(super) static ENTRIES: &[Entry] = &[
     Entry::new::<control::Open>("open", &[], Place::Session),
+    Entry::new::<control::Reload>("reload", &[], Place::Session),
     Entry::new::<navigate::Cd>("cd", &[], Place::Session),
     Entry::new::<navigate::Pwd>("pwd", &[], Place::Session),
     Entry::new::<navigate::Pushd>("pushd", &[], Place::Session),

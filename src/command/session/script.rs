@@ -1,6 +1,5 @@
 //! Runs lines and scripts, keeping track of which line of which file is running.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::Request;
@@ -9,7 +8,7 @@ use crate::command::workspace::real_path;
 use crate::command::{CommandError, Invocation, Workspace};
 use crate::output::{self, WriteError};
 use crate::report::{AnyReport, Look, write_report};
-use crate::source::ReadError;
+use crate::source::{ReadError, Snapshot, text};
 use crate::traceable::Frame;
 
 /// Scripts that source one another deeper than this are refused.
@@ -81,13 +80,16 @@ fn redirect(
     file: &Path,
     existing: Existing,
 ) -> Result<(), WriteError> {
-    output::write_file(file, existing != Existing::Refuse, workspace.task(), |out| {
-        if existing == Existing::Append && file.exists() {
+    let look = Look::new(None, workspace.look.ascii);
+    if existing == Existing::Append && file.exists() {
+        // A file that is added to stays as readable as it was.
+        return output::write_file(file, true, &Snapshot::default(), workspace.task(), |out| {
             std::io::copy(&mut std::fs::File::open(file)?, out)?;
-        }
-        write_report(out, report, json, false, Look::new(None, workspace.look.ascii))?;
-        out.flush()
-    })
+            write_report(out, report, json, false, look)
+        });
+    }
+    workspace
+        .write_output(file, existing != Existing::Refuse, |out| write_report(out, report, json, false, look))
 }
 
 /// Runs a script file. Inside another script, a relative path starts from that one's folder.
@@ -110,8 +112,7 @@ pub(crate) fn run_file(
     if workspace.scripts.peek().flatten().count() >= DEEPEST {
         return Err(CommandError::Usage(format!("scripts are nested more than {DEEPEST} deep")));
     }
-    let text = encoding_rs::UTF_8.decode(&bytes).0;
-    run_lines(workspace, &file.to_string_lossy(), identity, text.lines().zip(1..), show)
+    run_lines(workspace, &file.to_string_lossy(), identity, text::lines(&text::decode(&bytes)).zip(1..), show)
 }
 
 /// Runs lines that come from no file, such as those of `-c`, as the script called `name`.
@@ -189,6 +190,13 @@ mod tests {
             (shown.as_str(), outcome.unwrap_err().as_str()),
             ("/\n", "there is no pushd to go back from\n  at inner:3\n  sourced from outer:2")
         );
+    }
+
+    #[test]
+    fn lines_may_end_in_a_bare_return() {
+        let (shown, outcome) = run_outer("# first\rcd a\rpwd\rpopd\r", "");
+        assert_eq!(shown, "/a\n");
+        assert!(outcome.unwrap_err().ends_with("at outer:4"));
     }
 
     #[test]

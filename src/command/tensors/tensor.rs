@@ -8,7 +8,6 @@ use serde_json::Value;
 use super::lookup::{self, Found};
 use super::ranges::Ranges;
 use crate::command::{Command, CommandError, Workspace};
-use crate::output;
 use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted, thousands};
 use crate::schema::format_float;
 use crate::task::Task;
@@ -180,7 +179,7 @@ impl Command for ShowTensor {
             self.describe(&found, task).map_err(|error| CommandError::tensor(&found.name, error))?;
         if let Some(path) = &self.output {
             task.begin("writing", tensor.bytes().unwrap_or(0));
-            output::write_file(path, self.force, task, |out| {
+            workspace.write_output(path, self.force, |out| {
                 match path.extension().is_some_and(|end| end == "npz") {
                     true => npy::write_npz(out, &[(report.name.clone(), tensor)]),
                     false => npy::write(out, &tensor),

@@ -3,6 +3,7 @@
 mod input_shape;
 mod lookup;
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use super::{CommandError, Location};
 use crate::format::{self, Model, OpenOptions};
 use crate::graph::Graph;
 use crate::infer::Inference;
-use crate::output::{self, WriteError};
+use crate::output::{self, Draft, WriteError};
 use crate::source::ReadError;
 use crate::task::Task;
 use crate::tensor::TensorHandle;
@@ -174,6 +175,40 @@ impl Workspace {
     pub(in crate::command) fn check_output(&self, path: &Path, replace: bool) -> Result<(), WriteError> {
         output::check_spares(path, || self.as_opened().map(|model| model.files()).unwrap_or_default())?;
         output::check_free(path, replace)
+    }
+
+    /// Writes a file that is made from the open model, if there is one.
+    pub(in crate::command) fn write_output(
+        &self,
+        path: &Path,
+        replace: bool,
+        fill: impl FnOnce(&mut Draft) -> io::Result<()>,
+    ) -> Result<(), WriteError> {
+        let source = self.model().map(|model| model.snapshot.clone()).unwrap_or_default();
+        output::write_file(path, replace, &source, self.task(), fill)
+    }
+
+    /// Fails if any file of the open model has changed since it was read.
+    pub fn verify_unchanged(&self) -> Result<(), CommandError> {
+        let Ok(model) = self.model() else { return Ok(()) };
+        let remedy = match (self.is_session, self.has_unsaved_edits()) {
+            (false, _) => "run this again once it is written",
+            (true, false) => "`reload` reads the model again",
+            (true, true) => "`reload --force` reads the model again, and drops your edits",
+        };
+        model.snapshot.verify().map_err(|error| match error {
+            ReadError::Changed(file) => CommandError::Stale { file, remedy },
+            error => error.into(),
+        })
+    }
+
+    /// Opens the model again from the same path, with the same options.
+    pub fn reload(&mut self) -> Result<(), CommandError> {
+        let path = self.model()?.path.clone();
+        if path == Path::new("-") || crate::unix::is_pipe(&path) {
+            return Err(CommandError::Usage("a pipe cannot be read again".into()));
+        }
+        self.open(&path)
     }
 
     /// The open model's graph.

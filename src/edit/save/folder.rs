@@ -1,8 +1,7 @@
 //! Writes a SavedModel to a folder, with a copy of what lies beside its graph.
 
 use std::ffi::OsStr;
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{BINARY, Destination, TEXT, Written, is_empty_folder};
@@ -11,8 +10,9 @@ use crate::format::Model;
 use crate::output::{DraftFolder, WriteError, check_free, folder_of, is_same_place, write_file};
 use crate::proto::descriptor::SAVED_MODEL;
 use crate::proto::text;
-use crate::source::{ReadError, Span};
+use crate::source::{ReadError, Snapshot, Span};
 use crate::task::Task;
+use crate::unix::{self, Readers};
 
 const FINGERPRINT: &str = "fingerprint.pb";
 /// What belongs to a SavedModel whose file was opened by itself, perhaps among unrelated ones.
@@ -21,6 +21,7 @@ const COMPANIONS: [&str; 7] =
 
 impl Destination {
     pub(super) fn saved_model(&self, model: &Model, bytes: &Span, task: &Task) -> Result<Written> {
+        model.snapshot.verify_whole()?;
         let home = folder_of(&model.file);
         let (folder, name) = match self.names_saved_model_file() {
             true => (folder_of(&self.path), self.name()),
@@ -99,7 +100,6 @@ impl Destination {
             restrict(draft.path(), home).and_then(|()| restrict(draft.path(), folder))?;
             let file = Self { path: draft.path().join(name), replace: false };
             let mut written = file.file(model, bytes, &SAVED_MODEL, task)?;
-            restrict(&file.path, &model.file)?;
             copy_files(home, &files, draft.path(), &mut written, task)?;
             Ok(written)
         };
@@ -108,6 +108,7 @@ impl Destination {
             other => other,
         })?;
         task.advance(0)?;
+        model.snapshot.verify_whole()?;
         draft.put_in_place(replaces).map_err(failed)?;
         written
             .notes
@@ -204,13 +205,10 @@ fn list_files(
     Ok(found)
 }
 
-/// Lets others do no more with `new` than they may with `old`, if that exists.
+/// Closes `new` to those who may not read `old`, if that exists.
 fn restrict(new: &Path, old: &Path) -> Result<()> {
     let Ok(old) = old.metadata() else { return Ok(()) };
-    let narrowed = new.metadata().map(|new| Permissions::from_mode(new.mode() & (old.mode() | 0o7700)));
-    narrowed
-        .and_then(|permissions| fs::set_permissions(new, permissions))
-        .map_err(|cause| WriteError::Io { path: new.into(), cause }.into())
+    Readers::of(&old).restrict(new).map_err(|cause| WriteError::Io { path: new.into(), cause }.into())
 }
 
 fn copy_files(
@@ -229,13 +227,14 @@ fn copy_files(
         } else if kind.is_symlink() {
             // Copying what a link leads to could put any of the user's files into the model.
             let target = old.canonicalize().or_else(|_| old.read_link());
-            target.and_then(|target| std::os::unix::fs::symlink(target, &new)).map_err(failed)?;
+            target.and_then(|target| unix::symlink(target, &new)).map_err(failed)?;
             written.notes.push(format!("{} is a link, and still leads to the same place.", path.display()));
         } else if kind.is_file() {
+            let source = Snapshot::default();
+            source.record(&old);
             let bytes = Span::open(&old)?;
             task.begin("copying", bytes.len());
-            write_file(&new, false, task, |out| bytes.write_to(out))?;
-            restrict(&new, &old)?;
+            write_file(&new, false, &source, task, |out| bytes.write_to(out))?;
             written.bytes += bytes.len();
         }
     }

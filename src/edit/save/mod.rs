@@ -210,7 +210,7 @@ impl Destination {
         }
         task.begin("writing", if is_text { 0 } else { bytes.len() });
         let mut refusal = None;
-        let outcome = write_file(&self.path, self.replace, task, |out| match is_text {
+        let outcome = write_file(&self.path, self.replace, &model.snapshot, task, |out| match is_text {
             false => bytes.write_to(out),
             true => text::print(bytes, message, out).map_err(|error| match error {
                 PrintError::Io(cause) => cause,
@@ -221,6 +221,9 @@ impl Destination {
             return Err(refusal.into());
         }
         outcome?;
+        if is_own {
+            model.snapshot.accept(&model.file);
+        }
         let mut notes = Vec::new();
         if model.is_text && is_text {
             notes.push("Comments and layout in the original text are not kept.".into());

@@ -230,6 +230,17 @@ fn few_of_many_shards_stay_open() {
 }
 
 #[test]
+fn a_shard_that_is_replaced_before_its_first_read_is_not_read() {
+    let folder = tempfile::tempdir().unwrap();
+    let [prefix, newer] = ["c", "newer"].map(|name| folder.path().join(name));
+    Bundle::default().add("v", &Tensor::new([1, 2]).unwrap()).write(&prefix);
+    Bundle::default().add("v", &Tensor::new([3, 4]).unwrap()).write(&newer);
+    let checkpoint = found(Checkpoint::open(&prefix));
+    fs::rename(suffixed(&newer, SHARD), suffixed(&prefix, SHARD)).unwrap();
+    assert!(checkpoint.entries()[0].tensor.read(0..1).unwrap_err().to_string().contains("has changed"));
+}
+
+#[test]
 fn each_fault_of_a_shard_is_named() {
     let folder = tempfile::tempdir().unwrap();
     let prefix = folder.path().join("c");

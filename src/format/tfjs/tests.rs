@@ -5,6 +5,7 @@ use crate::format::open_bytes;
 use crate::format::tests::error_of;
 use crate::task::Task;
 use crate::tensor::{Tensor, mutations};
+use crate::testing::run;
 
 const WEIGHTS: &[u8] = b"\x00\x04\x02\x00\x00\x00hi\xff\xff\xff\xff\x00\x3e";
 
@@ -64,6 +65,55 @@ fn weights_that_may_be_wrong_are_not_shown() {
         assert!(model.warnings[0].to_string().contains(want), "{}", model.warnings[0]);
         assert_eq!(values(&model).iter().flatten().count(), readable, "{want}");
     }
+}
+
+#[test]
+fn the_advice_fits_the_fault() {
+    for (weights, shard, advice) in [
+        (WEIGHTS, "gone.bin", "put the .bin files beside"),
+        (&WEIGHTS[..13], "b.bin", "all from one conversion"),
+    ] {
+        let model = opened(folder_with(weights).path(), model_json(shard)).unwrap();
+        let said = run(&mut model.into(), "check");
+        assert!(said.contains(advice), "{said}");
+    }
+}
+
+#[test]
+fn a_published_model_has_its_own_ops_and_a_bare_signature() {
+    let shape = json!({"dim": [{"size": -1}, {"size": 4}, {"size": 4}, {"size": 1}]});
+    let float = json!({"type": "DT_FLOAT"});
+    let window =
+        json!({"num_args": {"i": 1}, "padding": {"s": "U0FNRQ=="}, "strides": {"list": {"i": [1, 1, 1, 1]}}});
+    let json = json!({
+        "generatedBy": "a converter",
+        "signature": {"outputs": {"y": {"name": "act:0"}}},
+        "modelTopology": {"node": [
+            {"name": "x", "op": "Placeholder", "attr": {"dtype": float, "shape": {"shape": shape}}},
+            {"name": "any", "op": "Placeholder", "attr": {"dtype": float}},
+            {"name": "conv", "op": "FusedDepthwiseConv2dNative", "input": ["x", "any", "any"], "attr": window},
+            {"name": "act", "op": "Prelu", "input": ["conv", "any"]},
+        ]},
+    });
+    let model = opened(Path::new("nowhere"), json.to_string().into()).unwrap();
+    assert_eq!(model.meta.as_ref().unwrap().info.tensorflow_version, "");
+    let workspace = &mut model.into();
+    let signature = run(workspace, "signatures");
+    assert!(signature.contains("float [?,4,4,1]") && !signature.contains("INVALID"), "{signature}");
+    assert!(!run(workspace, "check").contains("unknown-op"));
+    assert!(run(workspace, "check --target 2.22").contains("error[unknown-op]"));
+}
+
+#[test]
+fn complex128_is_widened_again() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("a.bin"), bytemuck::cast_slice(&[1.5f32, -2.0])).unwrap();
+    let json = json!({
+        "modelTopology": {"node": [{"name": "c", "op": "Const", "attr": {"value": {"tensor": {"dtype": "DT_COMPLEX128"}}}}]},
+        "weightsManifest": [{"paths": ["a.bin"], "weights": [{"name": "c", "shape": [1], "dtype": "complex64"}]}],
+    });
+    let model = opened(folder.path(), json.to_string().into()).unwrap();
+    assert_eq!(values(&model), [Tensor::from_vec([1], vec![[1.5f64, -2.0]]).ok()]);
 }
 
 #[test]

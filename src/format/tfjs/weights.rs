@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use crate::format::shard::Shard;
-use crate::format::{ShardFault, folder};
+use crate::format::{ShardFault, WeightsFault, folder};
 use crate::graph::{Graph, Node};
 use crate::proto::TensorProto;
 use crate::proto::attr_value::Value;
@@ -73,9 +73,17 @@ struct Converted {
     min: f64,
 }
 
+fn can_convert(stored: DType, wanted: DType) -> bool {
+    (stored, wanted) == (DType::COMPLEX64, DType::COMPLEX128)
+        || stored.width().is_some() && !stored.is_complex_number()
+}
+
 impl Storage for Converted {
     fn read(&self, elements: Range<u64>) -> Result<Data, TensorError> {
         let (stored, from) = (self.stored.read(elements)?, self.stored.dtype());
+        if let Data::C64(pairs) = &stored {
+            return Ok(Data::C128(pairs.iter().map(|pair| pair.map(f64::from)).collect()));
+        }
         let values =
             (0..stored.len()).map(|index| stored.number(from, index).unwrap_or(0.0) * self.scale + self.min);
         Ok(match self.dtype {
@@ -99,15 +107,15 @@ pub(in crate::format) struct Weights {
 }
 
 /// A group's files end to end, up to the first that is unusable, and what is wrong with each such file.
-fn join(home: &Path, paths: &[String]) -> (Span, Vec<String>) {
+fn join(home: &Path, paths: &[String]) -> (Span, Vec<WeightsFault>) {
     let (mut pieces, mut faults) = (Vec::new(), Vec::new());
     for path in paths {
-        let outside = || ShardFault::Unreadable("the path leads out of the model's folder".into());
+        let outside = || ShardFault::Outside;
         let shard = folder::inside(home, path).map(Shard::new).ok_or_else(outside);
         match shard.and_then(|shard| shard.bytes().cloned()) {
             Ok(bytes) if faults.is_empty() => pieces.push(bytes),
             Ok(_) => {}
-            Err(fault) => faults.push(format!("{path}: {fault}")),
+            Err(fault) => faults.push(WeightsFault { files: path.clone(), cause: fault }),
         }
     }
     (Span::concat(pieces), faults)
@@ -115,18 +123,19 @@ fn join(home: &Path, paths: &[String]) -> (Span, Vec<String>) {
 
 impl Weights {
     /// Finds where each weight lies. Also says what is wrong with each unusable file.
-    pub(super) fn locate(home: &Path, manifest: Vec<Group>) -> (Self, Vec<String>) {
+    pub(super) fn locate(home: &Path, manifest: Vec<Group>) -> (Self, Vec<WeightsFault>) {
         let (mut all, mut all_faults) = (HashMap::default(), Vec::new());
         let paths = manifest.iter().flat_map(|group| &group.paths);
         let files = paths.filter_map(|path| folder::inside(home, path)).collect();
         for Group { paths, weights } in manifest {
             let (bytes, mut faults) = join(home, &paths);
+            let mismatch = |how| WeightsFault { files: paths.join(", "), cause: ShardFault::Mismatch(how) };
             let are_whole = faults.is_empty();
             let (mut rest, mut placed) = (Some(bytes), Vec::new());
             for weight in weights {
                 let stored = rest.as_ref().map(|rest| weight.stored(rest));
                 if let Some(Err(error)) = stored.as_ref().filter(|_| faults.is_empty()) {
-                    faults.push(format!("{}: at '{}', {error}", paths.join(", "), weight.name));
+                    faults.push(mismatch(format!("at '{}', {error}", weight.name)));
                 }
                 let stored = stored.and_then(Result::ok);
                 rest = rest.zip(stored.as_ref()).map(|(rest, stored)| rest.slice(stored.1..u64::MAX));
@@ -137,11 +146,11 @@ impl Weights {
             };
             if let Some(rest) = rest.filter(|rest| !is_padding(rest) && faults.is_empty()) {
                 let surplus = counted(rest.len(), "more byte");
-                faults.push(format!("{}: {surplus} than the manifest lists", paths.join(", ")));
+                faults.push(mismatch(format!("{surplus} than the manifest lists")));
             }
             // In whole files of the wrong total size, any weight may be out of place.
             let is_unsure = are_whole && !faults.is_empty();
-            let absent = || TensorError::Absent(faults.first().cloned().unwrap_or_default());
+            let absent = || TensorError::Absent(faults.first().map(ToString::to_string).unwrap_or_default());
             for (weight, stored) in placed {
                 all.insert(weight.name.clone(), (weight, stored.filter(|_| !is_unsure).ok_or_else(absent)));
             }
@@ -178,7 +187,7 @@ impl Weights {
             let absent = TensorError::Absent("weightsManifest does not list it".into());
             return Some(TensorHandle::stored(stated.dtype(), &stated.shape(), absent));
         };
-        // The converter stores int64 as int32 and double as float, and leaves the graph as it was.
+        // The converter stores int64, double and complex128 at half their width, and leaves the graph as it was.
         let dtype = Some(DType(proto.dtype)).filter(|dtype| dtype.is_valid());
         let value = |dtype| {
             let (shape, packed) = (Shape::known(&listed.shape), listed.quantization.as_ref());
@@ -189,7 +198,7 @@ impl Weights {
                 Ok(stored) if scaling.is_none() && packed.is_some() && !stored.dtype().is_float() => {
                     Err(TensorError::Invalid("its quantization has no scale and min".into()))
                 }
-                Ok(stored) if stored.dtype().width().is_none() || stored.dtype().is_complex_number() => {
+                Ok(stored) if !can_convert(stored.dtype(), dtype) => {
                     Err(TensorError::Invalid(format!("its {dtype} values are stored as {}", stored.dtype())))
                 }
                 Ok(stored) => {

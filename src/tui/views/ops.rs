@@ -121,7 +121,7 @@ impl View for OpsView {
                     let (op, count) = self.listed[at];
                     let is_known = matches!(
                         graph.ops()[op.index()].origin,
-                        Origin::BuiltIn | Origin::Function(_) | Origin::Supplied
+                        Origin::BuiltIn | Origin::Native | Origin::Function(_) | Origin::Supplied
                     );
                     let tone = if is_known { tone_of(survey.op_name(op)) } else { Tone::Error };
                     let name = vec![

@@ -11,7 +11,6 @@ use picture::Picture;
 use serde::Serialize;
 
 use crate::command::{Command, CommandError, Workspace};
-use crate::output::write_file;
 use crate::report::{Report, Text, Tone, counted};
 
 /// Write a diagram of a scope, or of the nodes around one, for Graphviz or Mermaid
@@ -78,7 +77,7 @@ impl Command for Export {
         text.extend(warning.map(|warning| format!("  %% {warning}\n")));
         if let Some(path) = &self.output {
             workspace.check_output(path, self.force)?;
-            write_file(path, self.force, workspace.task(), |out| out.write_all(text.as_bytes()))?;
+            workspace.write_output(path, self.force, |out| out.write_all(text.as_bytes()))?;
         }
         Ok(Exported {
             language,

@@ -3,13 +3,17 @@
 //! Files are read, never mapped. Training jobs overwrite models, and a mapped file that shrinks
 //! kills the process.
 
-use std::fs::{File, Metadata};
+mod snapshot;
+pub(crate) mod text;
+
+use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
-use std::time::SystemTime;
+
+pub use snapshot::Snapshot;
+pub(crate) use snapshot::Stamp;
 
 /// Why bytes could not be read.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -49,7 +53,8 @@ enum Source {
         path: PathBuf,
         stamp: Stamp,
         may_grow: bool,
-        _place: Option<Arc<()>>,
+        /// Counts this file among those that are kept open.
+        _permit: Option<Arc<()>>,
     },
     /// A file that is opened again for each read.
     Closed {
@@ -59,13 +64,6 @@ enum Source {
     Memory(Vec<u8>),
     /// Each piece with the offset at which it ends.
     Pieces(Vec<(Span, u64)>),
-}
-
-/// A file's length, time of change and inode.
-type Stamp = (u64, Option<SystemTime>, u64);
-
-fn stamp(metadata: &Metadata) -> Stamp {
-    (metadata.len(), metadata.modified().ok(), metadata.ino())
 }
 
 /// A range of bytes that stay where they are until read. Cheap to clone and to slice.
@@ -103,21 +101,21 @@ impl Span {
     /// ones are kept open, so that they outlive being deleted.
     pub(crate) fn open_one_of_many(path: &Path) -> Result<Self, ReadError> {
         const MOST_OPEN: usize = 100;
-        static PLACES: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
-        let span = Self::of_file(path, false, Some(PLACES.clone()))?;
+        static PERMITS: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+        let span = Self::of_file(path, false, Some(PERMITS.clone()))?;
         Ok(match *span.source {
-            Source::File { stamp, .. } if Arc::strong_count(&PLACES) > MOST_OPEN => {
+            Source::File { stamp, .. } if Arc::strong_count(&PERMITS) > MOST_OPEN => {
                 Self { source: Arc::new(Source::Closed { path: path.into(), stamp }), ..span }
             }
             _ => span,
         })
     }
 
-    fn of_file(path: &Path, may_grow: bool, _place: Option<Arc<()>>) -> Result<Self, ReadError> {
+    fn of_file(path: &Path, may_grow: bool, _permit: Option<Arc<()>>) -> Result<Self, ReadError> {
         let file = File::open(path).map_err(|cause| ReadError::io(path, cause))?;
-        let stamp = stamp(&file.metadata().map_err(|cause| ReadError::io(path, cause))?);
-        let source = Arc::new(Source::File { file, path: path.to_owned(), stamp, may_grow, _place });
-        Ok(Self { source, start: 0, len: stamp.0 })
+        let stamp = Stamp::of(&file.metadata().map_err(|cause| ReadError::io(path, cause))?);
+        let source = Arc::new(Source::File { file, path: path.to_owned(), stamp, may_grow, _permit });
+        Ok(Self { source, start: 0, len: stamp.len })
     }
 
     /// The pieces one after another, without reading them.
@@ -174,19 +172,18 @@ impl Span {
         match &*self.source {
             Source::Memory(bytes) => buffer.copy_from_slice(&bytes[at as usize..][..buffer.len()]),
             Source::File { file, path, stamp: opened, may_grow, .. } => {
-                let read = std::os::unix::fs::FileExt::read_exact_at(file, buffer, at);
+                let read = crate::unix::read_exact_at(file, buffer, at);
                 // Checked after the read, so that a write during it is caught too.
-                if file
-                    .metadata()
-                    .is_ok_and(|now| if *may_grow { now.len() < opened.0 } else { stamp(&now) != *opened })
-                {
+                if file.metadata().is_ok_and(|now| {
+                    if *may_grow { now.len() < opened.len } else { Stamp::of(&now) != *opened }
+                }) {
                     return Err(ReadError::Changed(path.clone()));
                 }
                 read.map_err(|cause| ReadError::io(path, cause))?;
             }
             Source::Closed { path, stamp: opened } => {
                 // Looked at first, since opening a pipe that has taken its place would hang.
-                let is_same = || path.metadata().is_ok_and(|now| stamp(&now) == *opened);
+                let is_same = || Stamp::at(path) == Some(*opened);
                 let read = is_same().then(|| Self::open(path)?.read_at(at, buffer));
                 read.filter(|_| is_same()).ok_or_else(|| ReadError::Changed(path.clone()))??;
             }
