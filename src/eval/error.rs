@@ -26,7 +26,7 @@ impl Unrunnable {
     }
 }
 
-/// The first op that made a NaN or an infinity.
+/// The op at which the NaNs or infinities of a run's results began.
 #[derive(Debug, Clone)]
 pub struct NonFiniteStop {
     /// Its node.
@@ -37,6 +37,8 @@ pub struct NonFiniteStop {
     pub inputs: Vec<(Port, Tensor)>,
     /// The calls that led to it, outermost first.
     pub callers: Vec<NodeId>,
+    /// The feed, constant or variable that was not finite to begin with, if the op had it from one.
+    pub given: Option<Port>,
 }
 
 /// Why a run did not finish.
@@ -94,7 +96,7 @@ pub enum EvalError {
         /// The limit.
         limit: u64,
     },
-    /// An op made a NaN or an infinity, and the run was to stop at the first.
+    /// The results hold a NaN or an infinity, and the run was to find where that began.
     #[error("an op made a NaN or an infinity")]
     NonFinite(Box<NonFiniteStop>),
     /// The run was stopped on request.

@@ -1,9 +1,10 @@
 //! Making tensors to feed: from arrays of a nearby dtype, from text, and at random.
 
-use serde_json::Value as Json;
+use std::str::FromStr;
 
+use super::literal::Literal;
 use crate::ops::{Machine, Value, below_one, broadcast_to, cast};
-use crate::tensor::{DType, Shape, Tensor};
+use crate::tensor::{DType, Element, Shape, Tensor};
 
 /// Converts a tensor to the dtype that is wanted, if no more than the precision of a float is lost, and
 /// checks its shape. The error says what was expected.
@@ -33,52 +34,79 @@ fn convert(tensor: &Tensor, dtype: DType, shape: &Shape) -> Result<Tensor, Strin
     }
 }
 
-/// Reads a number, `true`, `false`, a string, or nested JSON lists of those. One value fills the
-/// tensor, whose unknown dims are then 1. A string tensor also takes plain text.
+/// Reads a number, a flag, a string, or nested lists of those, as JSON or Python spells them. One value
+/// fills the tensor, whose unknown dims are then 1. A string tensor also takes plain text.
 pub fn parse_literal(text: &str, dtype: DType, shape: &Shape, max_memory: u64) -> Result<Tensor, String> {
-    let json = match serde_json::from_str(text) {
-        Ok(json @ (Json::Array(_) | Json::String(_))) => json,
-        Ok(json) if dtype != DType::STRING => json,
-        _ => Json::String(text.into()),
+    let literal = match Literal::parse(text) {
+        Ok(Literal::Word(plain)) if dtype == DType::STRING => Literal::Quoted(plain.into()),
+        Err(fault) if dtype == DType::STRING => {
+            return Err(format!("{fault}; for one string that starts with [, write \"NAME='[...'\""));
+        }
+        parsed => parsed?,
     };
-    let (mut dims, mut level) = (Vec::new(), vec![&json]);
-    while let Some(Json::Array(first)) = level.first() {
-        let rows = level.iter().map(|row| row.as_array().filter(|row| row.len() == first.len()));
-        dims.push(first.len());
-        level = rows
-            .collect::<Option<Vec<_>>>()
-            .ok_or("its rows differ in length")?
-            .into_iter()
-            .flatten()
-            .collect();
-    }
+    let (dims, items) = flatten(&literal).ok_or("its rows differ in length")?;
     let given = Shape::known(&if dims.is_empty() { settled(shape) } else { dims.clone() });
     shape
         .merge(&given)
         .ok_or_else(|| format!("expected {dtype} {shape}, but got values of shape {given}"))?;
-    fn all<T>(level: &[&Json], read: impl Fn(&Json) -> Option<T>) -> Option<Vec<T>> {
-        level.iter().map(|json| read(json)).collect()
-    }
     let tensor = match dtype {
-        DType::STRING => all(&level, |json| Some(json.as_str()?.as_bytes().to_vec()))
-            .map(|all| Tensor::from_vec(dims, all)),
-        _ if dtype.is_float() => all(&level, |json| json.as_f64().or_else(|| json.as_str()?.parse().ok()))
-            .map(|all| Tensor::from_vec(dims, all)),
-        _ => {
-            let flag = |json: &Json| json.as_bool().or_else(|| json.as_str()?.to_lowercase().parse().ok());
-            all(&level, |json| json.as_i64().or_else(|| flag(json).map(i64::from)))
-                .map(|all| Tensor::from_vec(dims, all))
-        }
+        DType::STRING => read_all(dims, &items, |item| match item {
+            Literal::Quoted(bytes) => Some(bytes.clone()),
+            _ => None,
+        }),
+        DType::UINT64 => read_all(dims, &items, parse_word::<u64>),
+        _ if dtype.is_float() => read_all(dims, &items, parse_word::<f64>),
+        _ => read_all(dims, &items, |item| {
+            parse_word::<i64>(item).or_else(|| Some(parse_word::<bool>(item)?.into()))
+        }),
     };
-    let tensor = tensor
-        .ok_or_else(|| format!("expected {dtype} {shape}, as a .npy file or a literal, but got '{text}'"))?;
-    let tensor = convert(&tensor.map_err(|error| error.to_string())?, dtype, shape)?;
+    let tensor = tensor.ok_or_else(|| match dtype {
+        // The shell and the prompt both take one layer of quotes away.
+        DType::STRING => {
+            format!("the strings in {text} have no quotes; write \"NAME=['a','b']\", in both kinds")
+        }
+        _ => format!("expected {dtype} {shape}, as a .npy file or a literal, but got '{text}'"),
+    })?;
+    let tensor = convert(&tensor, dtype, shape)?;
     if !tensor.dims().is_empty() {
         return Ok(tensor);
     }
     let (dims, each) = (settled(shape), Value::from(tensor.clone()).bytes());
     element_count(&dims, max_memory / each.max(1))?;
     broadcast_to(&tensor, &dims).map_err(|fault| fault.to_string())
+}
+
+/// The dims of nested lists, and their innermost items in order. `None` if they are ragged.
+fn flatten<'a>(literal: &'a Literal<'a>) -> Option<(Vec<usize>, Vec<&'a Literal<'a>>)> {
+    let mut dims = Vec::new();
+    let mut level = vec![literal];
+    while let Some(Literal::List(first)) = level.iter().find(|item| matches!(item, Literal::List(_))) {
+        dims.push(first.len());
+        let rows = level.iter().map(|row| match row {
+            Literal::List(row) if row.len() == first.len() => Some(row),
+            _ => None,
+        });
+        level = rows.collect::<Option<Vec<_>>>()?.into_iter().flatten().collect();
+    }
+    Some((dims, level))
+}
+
+fn read_all<T: Element>(
+    dims: Vec<usize>,
+    items: &[&Literal],
+    read: fn(&Literal) -> Option<T>,
+) -> Option<Tensor> {
+    Tensor::from_vec(dims, items.iter().map(|item| read(item)).collect::<Option<_>>()?).ok()
+}
+
+/// A number or a flag. It may be in quotes, which JSON needs for `nan`.
+fn parse_word<T: FromStr>(item: &Literal) -> Option<T> {
+    let word = match item {
+        Literal::Word(word) => word,
+        Literal::Quoted(bytes) => str::from_utf8(bytes).ok()?,
+        Literal::List(_) => return None,
+    };
+    word.trim().to_lowercase().parse().ok()
 }
 
 /// A shape's dims, with 1 for those that are unknown. An unknown rank gives a scalar.

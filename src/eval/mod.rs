@@ -1,8 +1,11 @@
 //! Runs part of a graph on the CPU: only what the fetches need, and nothing that reaches outside
 //! the process.
 
+mod assets;
 mod error;
 mod feed;
+mod literal;
+mod non_finite;
 mod order;
 mod plan;
 mod run;
@@ -30,7 +33,7 @@ pub struct Options {
     pub max_iterations: u64,
     /// The most bytes of tensors at one time.
     pub max_memory: u64,
-    /// Whether to stop, with [`EvalError::NonFinite`], at the first op that makes a NaN or infinity.
+    /// Whether a NaN or infinity in the results is an [`EvalError::NonFinite`], which says where it began.
     pub until_non_finite: bool,
     /// Where progress goes, and where cancellation comes from.
     pub task: Task,
@@ -66,6 +69,9 @@ pub struct Evaluation {
     pub tensors: Vec<Tensor>,
     /// How many ops ran, counting each time round a loop.
     pub ops_run: u64,
+    /// With [`Options::until_non_finite`], the first op that made a NaN or infinity, of which none reached
+    /// the results.
+    pub passing_non_finite: Option<NodeId>,
 }
 
 impl Request {
@@ -76,6 +82,7 @@ impl Request {
     /// The inputs, and the variables with no saved value, that are needed and not in `fed`.
     pub(crate) fn unfed(&self, model: &Model, fed: impl Iterator<Item = Port>) -> Vec<Port> {
         let (graph, roots, mut given) = (&model.graph, self.roots(), fed.collect::<foldhash::HashSet<_>>());
+        given.extend(assets::Assets::of(model).feeds().map(|feed| feed.0));
         // What an input pipeline or the runtime would deliver is fed where it comes in.
         let ways_in = graph.input_nodes().filter(|node| !node.op().starts_with("Placeholder"));
         let reads = ways_in.flat_map(|node| node.consumers().iter().map(|&edge| graph.port_of(edge)));
@@ -107,9 +114,16 @@ impl Request {
 /// assert_eq!(result.tensors[0].value::<Vec<f32>>()?, [-1.0, -2.0]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub fn evaluate(model: &Model, request: Request, options: &Options) -> Result<Evaluation, EvalError> {
-    let fed: Vec<_> = request.feeds.iter().map(|feed| feed.0).collect();
-    let program = plan::Program::new(model, &request.roots(), &fed)?;
+pub fn evaluate(model: &Model, mut request: Request, options: &Options) -> Result<Evaluation, EvalError> {
+    let assets = assets::Assets::of(model);
+    let mut fed: Vec<_> = request.feeds.iter().map(|feed| feed.0).collect();
+    for (port, path) in assets.feeds() {
+        if !fed.contains(&port) {
+            fed.push(port);
+            request.feeds.push((port, path));
+        }
+    }
+    let program = plan::Program::new(model, &request.roots(), &fed, assets)?;
     run::run(model, &program, request, options)
 }
 

@@ -6,6 +6,7 @@ use std::ops::Range;
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
+use super::assets::Assets;
 use super::order::{self, Item, is_enter, is_given};
 use super::{EvalError, Unrunnable};
 use crate::format::Model;
@@ -41,7 +42,11 @@ pub enum Action {
     /// A large constant, which is freed after its last use.
     Constant(Box<TensorHandle>),
     Variable,
-    Table,
+    Table {
+        is_mutable: bool,
+    },
+    /// Fills a table from one of the model's assets.
+    Vocabulary,
     Merge,
     Calls(Box<Callees>),
 }
@@ -91,6 +96,7 @@ pub struct Program {
     pub functions: HashMap<BodyId, Plan>,
     /// By kind index.
     pub actions: Vec<Option<Action>>,
+    pub assets: Assets,
 }
 
 #[derive(Default)]
@@ -100,11 +106,13 @@ struct Planner {
     unrunnable: BTreeMap<String, Unrunnable>,
     unfed: Vec<(Port, String)>,
     has_tables: bool,
+    has_assets: bool,
 }
 
 impl Program {
-    pub fn new(model: &Model, roots: &[Port], fed: &[Port]) -> Result<Self, EvalError> {
+    pub fn new(model: &Model, roots: &[Port], fed: &[Port], assets: Assets) -> Result<Self, EvalError> {
         let (graph, mut planner, mut functions) = (&model.graph, Planner::default(), HashMap::default());
+        planner.has_assets = !assets.is_empty();
         planner.actions.resize_with(graph.kinds().len(), || None);
         let mut ends = roots.iter().chain(fed).filter_map(|port| port.source()).map(|id| graph.node(id));
         if let Some(node) = ends.find(|node| node.body().id() != BodyId::TOP) {
@@ -133,7 +141,7 @@ impl Program {
         if !planner.unfed.is_empty() {
             return Err(EvalError::Unfed(planner.unfed));
         }
-        Ok(Self { setup, main, functions, actions: planner.actions })
+        Ok(Self { setup, main, functions, actions: planner.actions, assets })
     }
 }
 
@@ -202,7 +210,10 @@ impl Planner {
             _ if node.is_variable() => Some(Action::Variable),
             "HashTable" | "HashTableV2" | "MutableHashTableV2" => {
                 self.has_tables = true;
-                Some(Action::Table)
+                Some(Action::Table { is_mutable: op == "MutableHashTableV2" })
+            }
+            "InitializeTableFromTextFile" | "InitializeTableFromTextFileV2" if self.has_assets => {
+                Some(Action::Vocabulary)
             }
             _ if is_placeholder(node) => {
                 let (dtype, shape) = (node.output_dtype(0).unwrap_or_default(), node.attrs().shape("shape"));

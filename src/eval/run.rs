@@ -2,11 +2,12 @@
 
 use foldhash::HashMap;
 
+use super::non_finite::{Executed, Tracer};
 use super::plan::{Action, DONE, Plan, Program, Read, Step, broken};
-use super::{EvalError, Evaluation, NonFiniteStop, Options, Request};
+use super::{EvalError, Evaluation, Options, Request};
 use crate::format::Model;
 use crate::graph::{BodyId, Node, NodeId, Port};
-use crate::ops::{self, Callees, Fault, Machine, Resource, Value};
+use crate::ops::{self, Callees, Fault, Machine, Resource, Table, Value};
 use crate::schema::Signature;
 use crate::tensor::{DType, Tensor, TensorHandle};
 
@@ -23,6 +24,7 @@ struct Run<'a> {
     callers: Vec<NodeId>,
     iterations: u64,
     ops_run: u64,
+    tracer: Tracer,
 }
 
 pub fn run(
@@ -41,6 +43,7 @@ pub fn run(
         callers: Vec::new(),
         iterations: 0,
         ops_run: 0,
+        tracer: Tracer::default(),
     };
     let node_of = |port: Port| port.source().map(|id| model.graph.node(id));
     let fed = |(port, tensor): (Port, Tensor)| match node_of(port).filter(|node| node.is_variable()) {
@@ -55,6 +58,13 @@ pub fn run(
         run.execute(setup, given.clone())?;
     }
     let values = run.execute(&program.main, given)?;
+    if options.until_non_finite {
+        // What a training step leaves in the variables is its result.
+        let variables = run.resources.values().filter(|_| !request.targets.is_empty());
+        let read = |value: &Value| value.clone().read().ok();
+        let results: Vec<_> = values.iter().chain(variables).filter_map(read).collect();
+        run.stop_if_non_finite(&results)?;
+    }
     let tensor = |(node, value): (Node, Value)| {
         let value = value.read().map_err(|fault| broken(node, fault.to_string()))?;
         run.machine.afford(value.unread_bytes()).map_err(|fault| run.failure(node, fault, Vec::new()))?;
@@ -63,7 +73,7 @@ pub fn run(
     };
     let tensors =
         request.fetches.into_iter().filter_map(node_of).zip(values).map(tensor).collect::<Result<_, _>>()?;
-    Ok(Evaluation { tensors, ops_run: run.ops_run })
+    Ok(Evaluation { tensors, ops_run: run.ops_run, passing_non_finite: run.tracer.first })
 }
 
 impl<'a> Run<'a> {
@@ -186,7 +196,16 @@ impl<'a> Run<'a> {
             Action::Calls(callees) => self.calls(node, callees, inputs)?,
             Action::Kept(value) => vec![Value::clone(value)],
             Action::Constant(handle) => vec![TensorHandle::clone(handle).into()],
-            Action::Table => vec![self.resource(node, || Resource::Table(HashMap::default(), None))],
+            Action::Table { is_mutable } => {
+                let [keys, values] =
+                    ["key_dtype", "value_dtype"].map(|name| node.attrs().dtype(name).unwrap_or_default());
+                vec![self.resource(node, || Resource::Table(Table::new(keys, values, *is_mutable)))]
+            }
+            Action::Vocabulary => {
+                let filled = self.program.assets.fill_table(node.attrs(), &inputs, &mut self.machine);
+                filled.map_err(|fault| self.failure(node, fault, Vec::new()))?;
+                Vec::new()
+            }
             Action::Variable | Action::Merge => {
                 let saved = self.model.variable_value(id).map(Value::from).unwrap_or_default();
                 vec![self.resource(node, || Resource::Variable(node.name().into(), saved))]
@@ -214,33 +233,23 @@ impl<'a> Run<'a> {
     ) -> Result<Vec<Value>, EvalError> {
         let watched = if self.options.until_non_finite { inputs.clone() } else { Vec::new() };
         let outputs = row.evaluate(node.op(), node.attrs(), signature, inputs, &mut self.machine);
+        if let Err((Fault::Invalid(_), _)) = &outputs {
+            // `CheckNumerics` and the like end a run for the very value that is being traced.
+            self.stop_if_non_finite(&watched)?;
+        }
         let outputs = outputs.map_err(|(fault, inputs)| self.failure(node, fault, inputs))?;
         if self.options.until_non_finite {
-            self.watch(node, watched, &outputs)?;
+            let executed = Executed { node, callers: &self.callers, inputs: &watched, outputs: &outputs };
+            self.tracer.follow(&executed, &mut |inputs| {
+                let mut machine = Machine::new(self.options.task.clone(), 0, self.machine.room());
+                row.evaluate(node.op(), node.attrs(), signature, inputs, &mut machine).ok()
+            });
         }
         Ok(outputs)
     }
 
-    /// Stops the run if an op has computed, rather than handed on, a value that is not finite.
-    fn watch(&self, node: Node, inputs: Vec<Value>, outputs: &[Value]) -> Result<(), EvalError> {
-        for (slot, output) in outputs.iter().enumerate() {
-            let Value::Tensor(output) = output else { continue };
-            let is_handed_on = || {
-                inputs.iter().any(|input| input.tensor().is_ok_and(|input| input.shares_data_with(output)))
-            };
-            let count = || TensorHandle::new(output.clone()).non_finite(&Default::default());
-            if output.dtype().is_float() && count().is_ok_and(|found| found.any()) && !is_handed_on() {
-                let tensor =
-                    |(port, input): (Port, Value)| Some((port, input.read().ok()?.tensor().ok()?.clone()));
-                return Err(EvalError::NonFinite(Box::new(NonFiniteStop {
-                    node: node.id(),
-                    output: (slot, output.clone()),
-                    inputs: node.data_inputs().zip(inputs).filter_map(tensor).collect(),
-                    callers: self.callers.clone(),
-                })));
-            }
-        }
-        Ok(())
+    fn stop_if_non_finite(&self, values: &[Value]) -> Result<(), EvalError> {
+        self.tracer.blame(values).map_or(Ok(()), |stop| Err(EvalError::NonFinite(stop.into())))
     }
 
     fn call(&mut self, node: Node, id: BodyId, arguments: Vec<Value>) -> Result<Vec<Value>, EvalError> {

@@ -191,3 +191,86 @@ fn random_values_stand_in_for_an_input_pipeline() {
     let said = crate::testing::run(workspace, "eval y --random");
     assert!(said.starts_with("Random values for next:1 [3], arg []\n"), "{said}");
 }
+
+#[test]
+fn lists_are_fed_in_python_s_spelling_or_refused() {
+    let words = "x = Placeholder() dtype=string shape=[?]";
+    assert!(eval(words, r#"x --feed "x=['cat', 'dog']""#).ends_with("['cat' 'dog']\n"));
+    assert!(eval(words, r#"x --feed "x=['cat','dog'""#).contains("the list is not closed"));
+    assert!(eval(words, "x --feed x=['cat','dog']").contains("[cat,dog] have no quotes"));
+    assert!(eval(words, r#"x --feed "x=['a',['b']]""#).contains("rows differ"));
+    assert!(eval("x = Placeholder() dtype=bool", "x --feed x=[True,false]").ends_with("[ True False]\n"));
+    assert!(eval("x = Placeholder() dtype=float", "x --feed x=[1.,-inf,.5]").contains("1 inf"));
+}
+
+#[test]
+fn made_up_feeds_have_the_signature_s_shape() {
+    let scratch = tempfile::tempdir().unwrap();
+    let tensor = "name: 'x:0' dtype: DT_FLOAT tensor_shape { dim { size: -1 } dim { size: 3 } }";
+    let text = format!(
+        "meta_graphs {{ graph_def {{ {} }} signature_def {{ key: 'serving_default' value {{
+            inputs {{ key: 'in' value {{ {tensor} }} }} outputs {{ key: 'out' value {{ {tensor} }} }} }} }} }}",
+        crate::testing::text("x = Placeholder() dtype=float")
+    );
+    std::fs::write(scratch.path().join("saved_model.pbtxt"), text).unwrap();
+    let workspace = &mut crate::format::open(scratch.path(), &Default::default()).unwrap().into();
+    assert!(run(workspace, "eval --random").contains("out  float [1,3]"));
+    assert!(run(workspace, "eval --feed in=2").contains("out  float [1,3]"));
+    assert!(run(workspace, "eval --feed in=[2,2]").contains("out  float [2]"));
+}
+
+#[test]
+fn prelu_scales_what_is_negative() {
+    let source = "x = Placeholder() dtype=float shape=[?,2]
+                  slope = Placeholder() dtype=float shape=[2]
+                  y = Prelu(x, slope)";
+    assert!(run(&mut workspace(source), "node y").contains("[?,2]"));
+    let report = eval(source, "y --feed x=[[-4,-4],[3,-1]] --feed slope=[0.5,2] --json");
+    assert!(report.contains("[[-2.0,-8.0],[3.0,-2.0]]"), "{report}");
+}
+
+/// What `--until-non-finite` says of `fetch`, among ops that make and drop NaNs and infinities.
+fn traced(fetch: &str, x: &str) -> String {
+    let source = ints("any", &[], &[-1])
+        + "x = Placeholder() dtype=float shape=[2]
+           mask = Const() dtype=float value={tensor { dtype: DT_FLOAT tensor_shape { dim { size: 2 } } float_val: [0, -inf] }}
+           masked = AddV2(x, mask) T=float
+           scores = Softmax(masked) T=float
+           share = RealDiv(scores, x) T=float
+           undone = Sub(masked, mask) T=float
+           log = Log(x) T=float
+           entropy = Mul(x, log) T=float
+           checked = CheckNumerics(entropy) T=float message='m'
+           root = Sqrt(x) T=float
+           positive = Greater(x, scores) T=float
+           chosen = SelectV2(positive, log, root) T=float
+           list = TensorListFromTensor(log, any) element_dtype=float shape_type=int32
+           stacked = TensorListStack(list, any) element_dtype=float
+           w = VarHandleOp() dtype=float shape=[2]
+           train = AssignVariableOp(w, entropy) dtype=float";
+    eval(&source, &format!("{fetch} --feed x={x} --until-non-finite"))
+}
+
+#[test]
+fn an_infinity_that_is_masked_out_is_not_blamed() {
+    let sound = traced("scores", "[1,2]");
+    assert!(
+        sound.contains("No NaN or infinity reaches the results") && sound.contains("by masked"),
+        "{sound}"
+    );
+    assert!(traced("share", "[1,0]").starts_with("The first NaN is made by share"));
+    let undone = traced("undone", "[1,2]");
+    assert!(
+        undone.starts_with("The first NaN is made by undone") && undone.contains("not finite to begin with")
+    );
+    assert!(traced("masked", "[1,2]").contains("mask:0 was not finite to begin with"));
+}
+
+#[test]
+fn a_nan_is_traced_to_where_it_began() {
+    for fetch in ["entropy", "checked", "stacked", "train"] {
+        let said = traced(fetch, "[0,2]");
+        assert!(said.starts_with("The first infinity is made by log"), "{fetch}: {said}");
+    }
+    assert!(traced("chosen", "[-1,2]").starts_with("The first NaN is made by root"));
+}

@@ -34,7 +34,7 @@ impl Machine {
     }
 
     /// The bytes that are left.
-    pub(super) fn room(&self) -> u64 {
+    pub fn room(&self) -> u64 {
         self.limit.saturating_sub(self.held.saturating_add(self.working))
     }
 

@@ -28,10 +28,13 @@ pub(crate) use effects::Effect;
 pub(crate) use fact::Fact;
 pub(crate) use families::control::Callees;
 pub(crate) use families::random::below_one;
+pub(crate) use families::tables::Table;
 pub(crate) use families::variables::slice_shapes;
 pub(crate) use moves::broadcast_to;
 pub(crate) use number::cast;
 pub(crate) use site::{MOST_OUTPUTS, Site, View, flag, suits};
+#[cfg(test)]
+pub(crate) use table::ops_with_kernels;
 pub(crate) use table::{Row, Rules, find, is_in_table, signature_of};
 pub(crate) use value::{Resource, Value};
 

@@ -176,20 +176,34 @@ pub(crate) fn find(op: &str) -> Option<&'static Row> {
     BY_NAME.get(op).copied()
 }
 
-/// The fused ops that TensorFlow.js models hold, with the attrs of whichever release converted them.
-fn is_converted(op: &str) -> bool {
-    matches!(op, "_FusedConv2D" | "FusedDepthwiseConv2dNative")
+#[cfg(test)]
+pub(crate) fn ops_with_kernels() -> impl Iterator<Item = &'static str> {
+    all().filter(|(_, row)| row.has_kernel()).map(|(op, _)| op)
+}
+
+/// For an op that TensorFlow.js models hold, with the attrs of whichever release converted them: an op of
+/// TensorFlow's that has the same inputs and outputs.
+fn converted_like(op: &str) -> Option<&'static str> {
+    match op {
+        "_FusedConv2D" | "FusedDepthwiseConv2dNative" => Some("_FusedMatMul"),
+        "Prelu" => Some("LeakyReluGrad"),
+        _ => None,
+    }
 }
 
 /// Whether a kind's op is the one that the table has under its name, and not a function or a stranger.
 pub(crate) fn is_in_table(kind: Kind) -> bool {
-    matches!(kind.origin(), Origin::BuiltIn | Origin::Removed(_)) || is_converted(kind.op())
+    match kind.origin() {
+        Origin::BuiltIn | Origin::Removed(_) => true,
+        Origin::Function(_) => false,
+        _ => converted_like(kind.op()).is_some(),
+    }
 }
 
-/// A kind's inputs and outputs. Converted ops take two inputs and their extra args, as a fused product does.
+/// A kind's inputs and outputs.
 pub(crate) fn signature_of(kind: Kind<'_>) -> Option<Cow<'_, Signature>> {
     kind.signature().map(Cow::Borrowed).or_else(|| {
-        let alike = Release::newest().op("_FusedMatMul").filter(|_| is_converted(kind.op()))?;
-        Signature::resolve(alike, kind.attrs()).ok().map(Cow::Owned)
+        let alike = Release::newest().op(converted_like(kind.op())?)?;
+        Signature::resolve(alike, kind.attrs().with_op(alike)).ok().map(Cow::Owned)
     })
 }

@@ -260,8 +260,8 @@ fn no_kernel_takes_more_memory_than_the_limit() {
 #[test]
 fn each_op_exists_and_has_one_row() {
     let mut seen = foldhash::HashSet::default();
-    // TensorFlow.js has a fused op of its own.
-    let is_real = |op| definition(op).is_some() || op == "FusedDepthwiseConv2dNative";
+    // TensorFlow.js has ops of its own.
+    let is_real = |op| definition(op).is_some() || matches!(op, "FusedDepthwiseConv2dNative" | "Prelu");
     let wrong: Vec<_> =
         table::all().map(|(op, _)| op).filter(|&op| !seen.insert(op) || !is_real(op)).collect();
     assert_eq!(wrong, [""; 0]);

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use foldhash::HashMap;
 
-use super::{Fact, Res, invalid};
+use super::{Fact, Res, Table, invalid};
 use crate::tensor::{DType, Data, Shape, Tensor, TensorError, TensorHandle};
 
 /// What a string takes besides its bytes.
@@ -50,8 +50,7 @@ pub(crate) enum Resource {
         gradients: HashMap<String, Value>,
     },
     Stack(Vec<Value>),
-    /// The row of `values` for each key's bytes.
-    Table(HashMap<Vec<u8>, usize>, Option<Tensor>),
+    Table(Table),
 }
 
 impl From<Tensor> for Value {

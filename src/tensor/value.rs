@@ -103,6 +103,11 @@ impl Tensor {
         Arc::ptr_eq(&self.data, &other.data)
     }
 
+    /// A pointer to its memory that does not keep the elements alive.
+    pub(crate) fn downgrade(&self) -> std::sync::Weak<Data> {
+        Arc::downgrade(&self.data)
+    }
+
     /// Back to nested Rust values, whose depth must be the rank.
     pub fn value<N: Nested>(&self) -> Result<N, TensorError> {
         self.as_slice().and_then(|values| N::build(&self.dims, values)).ok_or_else(|| {

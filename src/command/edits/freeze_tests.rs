@@ -4,23 +4,63 @@ use crate::format::{Model, Variable};
 use crate::tensor::{Tensor, TensorHandle};
 use crate::testing::{self, run};
 
-#[test]
-fn a_vocabulary_is_frozen_in() {
+/// Writes a SavedModel that looks its input up in the lines of `assets/words`, as filled from `path`.
+fn model_with_vocabulary(path: &str) -> tempfile::TempDir {
     let scratch = tempfile::tempdir().unwrap();
-    let source = "x = Placeholder() dtype=string
+    let source = format!(
+        "x = Placeholder() dtype=string
         path = Placeholder() dtype=string
-        none = Placeholder() dtype=int64
-        table = HashTableV2() key_dtype=string value_dtype=int64
-        fill = InitializeTableFromTextFileV2(table, path) key_index=-2 value_index=-1
-        y = LookupTableFindV2(table, x, none) Tin=string Tout=int64";
+        other = Const() dtype=string value={{tensor {{ dtype: DT_STRING tensor_shape {{}} string_val: '/words' }}}}
+        none = Const() dtype=int64 value={{tensor {{ dtype: DT_INT64 tensor_shape {{}} int64_val: -1 }}}}
+        table = HashTableV2() key_dtype=string value_dtype=int64 shared_name='t' use_node_name_sharing=true
+        fill = InitializeTableFromTextFileV2(table, {path}) key_index=-2 value_index=-1
+        y = LookupTableFindV2(table, x, none) Tin=string Tout=int64"
+    );
     let rest = "collection_def { key: 'table_initializer' value { node_list { value: 'fill' } } }
         asset_file_def { tensor_info { name: 'path:0' } filename: 'words' }";
-    saved_model(scratch.path(), source, rest);
+    saved_model(scratch.path(), &source, rest);
+    scratch
+}
+
+const LOOK_UP: &str = r#"eval y --feed "in=['two','six']""#;
+
+#[test]
+fn a_vocabulary_is_frozen_into_a_table_that_no_other_model_shares() {
+    let scratch = model_with_vocabulary("path");
     let workspace = &mut opened(scratch.path());
+    assert!(run(workspace, LOOK_UP).ends_with("[ 1 -1]\n"));
     let frozen = edit(workspace, "freeze");
     assert!(frozen.contains(&"y = LookupTableFindV2(table, in, none, ^fill)".into()), "{frozen:?}");
     assert!(workspace.node("fill/keys").unwrap().summary().contains("values: one two>"));
     assert!(workspace.node("fill/values").unwrap().summary().contains("values: 0 1>"));
+    let table = workspace.node("table").unwrap().attrs();
+    assert_eq!((table.str("shared_name"), table.bool("use_node_name_sharing")), (Ok(""), Ok(false)));
+    assert!(run(workspace, LOOK_UP).ends_with("[ 1 -1]\n"));
+}
+
+#[test]
+fn a_vocabulary_that_tensorflow_refuses_is_neither_frozen_nor_run() {
+    let scratch = model_with_vocabulary("path");
+    let pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 8\n";
+    for (text, cause) in [("", "it is empty"), ("a\na\n", "line 2 repeats"), (pointer, "it is a Git LFS")] {
+        std::fs::write(scratch.path().join("assets/words"), text).unwrap();
+        for command in ["freeze", LOOK_UP] {
+            let said = run(&mut opened(scratch.path()), command);
+            assert!(said.contains(&format!("words: {cause}")), "{said}");
+        }
+    }
+}
+
+#[test]
+fn no_vocabulary_is_read_from_outside_the_model() {
+    let scratch = model_with_vocabulary("other");
+    assert!(run(&mut opened(scratch.path()), LOOK_UP).contains("/words is not one of the model's assets"));
+
+    let scratch = model_with_vocabulary("path");
+    let private = tempfile::NamedTempFile::new().unwrap();
+    std::fs::remove_file(scratch.path().join("assets/words")).unwrap();
+    std::os::unix::fs::symlink(private.path(), scratch.path().join("assets/words")).unwrap();
+    assert!(run(&mut opened(scratch.path()), LOOK_UP).contains("leads out of the model's folder"));
 }
 
 #[test]

@@ -32,7 +32,7 @@ pub struct Eval {
     /// The seed of --random and of the graph's random ops
     #[arg(long, value_name = "N", default_value_t = Options::default().seed)]
     pub seed: u64,
-    /// Stop at the first op that makes a NaN or infinity, and show its inputs
+    /// Show the op at which the results' NaN or infinity began, and its inputs
     #[arg(long)]
     pub until_non_finite: bool,
     /// Write the results to a .npz file, or a single result to a .npy file
@@ -192,6 +192,7 @@ impl Command for Eval {
             report.written = Some(path.display().to_string());
         }
         report.ops_run = evaluation.ops_run;
+        report.passing_non_finite = evaluation.passing_non_finite.map(|id| model.graph.node(id).full_name());
         for (name, tensor) in results {
             report.results.push(TensorSummary::new(workspace, name, tensor, self.output.is_none())?);
         }

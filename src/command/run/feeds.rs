@@ -64,12 +64,21 @@ impl<'a> Feeder<'a> {
         })
     }
 
+    /// The signature's input that a tensor is.
+    fn alias(&self, port: Port) -> Option<&'a SignatureTensor> {
+        self.aliases.iter().find(|input| self.workspace.port(&input.tensor).is_ok_and(|own| own == port))
+    }
+
+    /// As [`Self::expected`], with the dims that only the signature gives.
+    fn declared(&self, port: Port) -> Result<(DType, Shape), CommandError> {
+        let (dtype, shape) = self.expected(port)?;
+        Ok((dtype, self.alias(port).and_then(|input| shape.merge(&input.shape)).unwrap_or(shape)))
+    }
+
     /// What a person would call a tensor: its alias if it has one.
     fn name(&self, port: Port) -> Result<String, CommandError> {
-        let alias =
-            self.aliases.iter().find(|input| self.workspace.port(&input.tensor).is_ok_and(|own| own == port));
         let own = self.workspace.graph()?.port_name(port).unwrap_or_default();
-        Ok(alias.map_or_else(|| own.trim_end_matches(":0").into(), |input| input.alias.clone()))
+        Ok(self.alias(port).map_or_else(|| own.trim_end_matches(":0").into(), |input| input.alias.clone()))
     }
 
     fn add(
@@ -110,8 +119,13 @@ impl<'a> Feeder<'a> {
             )));
         }
         let max_memory = self.options.max_memory;
+        let (_, declared) =
+            self.declared(resolve(self.workspace, name, self.aliases, self.prefers_alias)?)?;
         self.add(name, |dtype, shape| {
-            eval::parse_literal(value, if dtype.is_valid() { dtype } else { DType::FLOAT }, shape, max_memory)
+            let dtype = if dtype.is_valid() { dtype } else { DType::FLOAT };
+            // One value fills the signature's shape, but TensorFlow holds a list only to the graph's.
+            eval::parse_literal(value, dtype, &declared, max_memory)
+                .or_else(|_| eval::parse_literal(value, dtype, shape, max_memory))
         })
     }
 
@@ -119,7 +133,7 @@ impl<'a> Feeder<'a> {
     pub fn add_random(&mut self, request: &Request) -> Result<Vec<String>, CommandError> {
         let (mut described, mut room) = (Vec::new(), self.options.max_memory);
         for port in request.unfed(self.workspace.model()?, self.fed.keys().copied()) {
-            let (name, (dtype, shape)) = (self.name(port)?, self.expected(port)?);
+            let (name, (dtype, shape)) = (self.name(port)?, self.declared(port)?);
             // Going by the name gives an input the same values whatever else is fetched or fed.
             let seed = self.options.seed.wrapping_add(farmhash::fingerprint64(name.as_bytes()));
             let tensor = eval::random_tensor(dtype, &shape, seed, room)
@@ -136,7 +150,7 @@ impl<'a> Feeder<'a> {
 
     /// An input that lacks a value, by its alias and with what is known of its shape.
     pub fn describe(&self, port: Port) -> Result<(Port, String), CommandError> {
-        let (dtype, shape) = self.expected(port)?;
+        let (dtype, shape) = self.declared(port)?;
         Ok((port, format!("'{}' ({dtype} {shape})", self.name(port)?)))
     }
 }

@@ -21,6 +21,8 @@ pub struct EvalReport {
     pub written: Option<String>,
     /// The op that `--until-non-finite` stopped at.
     pub non_finite: Option<Stop>,
+    /// The first node that made a NaN or infinity, if none of those reached the results.
+    pub passing_non_finite: Option<String>,
     /// Whether the run looked for one.
     #[serde(skip)]
     pub is_watched: bool,
@@ -47,7 +49,7 @@ pub struct TensorSummary {
     printed: Option<Printed>,
 }
 
-/// The first op that made a NaN or an infinity.
+/// The op at which the results' NaN or infinity began.
 #[derive(Debug, Serialize)]
 pub struct Stop {
     /// Its node.
@@ -60,6 +62,8 @@ pub struct Stop {
     pub output: TensorSummary,
     /// What it was given.
     pub inputs: Vec<TensorSummary>,
+    /// The feed, constant or variable that was not finite to begin with, if the op had it from one.
+    pub given: Option<String>,
 }
 
 impl TensorSummary {
@@ -136,6 +140,7 @@ impl Stop {
             node: node.full_name(),
             op: node.op().into(),
             callers: stop.callers.iter().map(|&id| graph.node(id).full_name()).collect(),
+            given: stop.given.and_then(|port| graph.port_name(port)),
             inputs: stop
                 .inputs
                 .into_iter()
@@ -157,13 +162,10 @@ impl Stop {
             .for_each(|caller| out.line(Tone::Dim, format_args!("  called from {caller}")));
         let rows = self.inputs.iter().map(|input| input.row("in")).chain([self.output.row("out")]);
         rows.collect::<Table>().write(out, 2);
-        if let Some(input) = self.inputs.iter().find(|input| input.stats.nan + input.stats.inf > 0) {
+        if let Some(given) = &self.given {
             out.line(
                 Tone::Warning,
-                format_args!(
-                    "{} was not finite to begin with: it is a feed, a constant or a variable.",
-                    input.name
-                ),
+                format_args!("{given} was not finite to begin with: it is a feed, a constant or a variable."),
             );
         }
     }
@@ -193,7 +195,11 @@ impl Report for EvalReport {
                 .iter()
                 .for_each(|line| out.line(Tone::Plain, format_args!("  {line}")));
         }
-        if self.is_watched {
+        if let Some(node) = &self.passing_non_finite {
+            let ran = counted(self.ops_run, "op");
+            out.line(Tone::Good, format_args!("No NaN or infinity reaches the results ({ran} ran)."));
+            out.line(Tone::Dim, format_args!("The first on the way is made by {node}."));
+        } else if self.is_watched {
             out.line(
                 Tone::Good,
                 format_args!("No op made a NaN or infinity ({} ran).", thousands(self.ops_run)),

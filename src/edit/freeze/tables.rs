@@ -4,7 +4,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::Freezer;
-use super::flat::{Edge, Flat, def};
+use super::flat::{Edge, Flat, Item, def};
 use crate::edit::{LARGEST_MESSAGE, Result};
 use crate::format::{Asset, is_variable_op};
 use crate::ops::vocabulary::{self, VocabularyError};
@@ -53,6 +53,7 @@ impl<'g> Freezer<'g> {
         }
         for &table in served.iter().filter(|table| used.contains(table)) {
             self.filled_tables.extend(flat.items[table].source.map(|node| node.id()));
+            make_private(&mut flat.items[table]);
             for &filler in &fillers[&table] {
                 let path = flat.origin(filler, 1).map(|path| *assigned.get(&path).unwrap_or(&path));
                 let asset = path.and_then(|path| self.assets.get(&flat.items[path].source?.id()));
@@ -68,6 +69,13 @@ impl<'g> Freezer<'g> {
         }
         Ok(())
     }
+}
+
+/// Takes away the names by which a table is shared. Tables of one name are one table within a process,
+/// so a second model would otherwise find its table filled already, with the first one's words.
+fn make_private(table: &mut Item) {
+    let sharing = ["container", "shared_name", "use_node_name_sharing"];
+    table.def_mut().attr.retain(|name, _| !sharing.contains(&name.as_str()));
 }
 
 /// Has `filler` fill the table from constants instead of from this file.

@@ -3,8 +3,10 @@
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 use super::prelude::*;
+use super::random::fraction_bits;
 use crate::ops::cast;
 use crate::ops::moves::{Walk, broadcast_strides};
+use crate::tensor::Data;
 
 type Kernel = fn(&mut Call) -> Res<Tensor>;
 
@@ -79,7 +81,11 @@ pub static ROWS: &[Row] = &[
     unary("IsFinite", |call| real(call, |x| x.is_finite().into())),
     unary("LogicalNot", |call| map::<i64>(call, |x| x ^ 1)),
     unary("Invert", |call| map::<i64>(call, |x| !x)),
-    unary("Cast", |call| cast(call.tensor(0)?, call.dtype())).copies(Bytes(8, 0, 0)),
+    unary("Cast", |call| match call.flag("Truncate") {
+        true => cast(&truncated(call.tensor(0)?, call.dtype())?, call.dtype()),
+        false => cast(call.tensor(0)?, call.dtype()),
+    })
+    .copies(Bytes(8, 0, 0)),
     op("OnesLike", first).run(|call| call.finish(vec![1i64; call.count()?])),
     op(
         "Digamma Erfinv Ndtri Dawsn Expint FresnelCos FresnelSin Spence
@@ -100,6 +106,7 @@ pub static ROWS: &[Row] = &[
     binary("Mul", fast!(zip, T, T::times)),
     binary("Maximum", fast!(zip, T, T::larger)),
     binary("Minimum", fast!(zip, T, T::smaller)),
+    binary("Prelu", fast!(zip, T, |x, slope| if x < T::ZERO { x.times(slope) } else { x })),
     binary("SquaredDifference", fast!(zip, T, |x, y| x.minus(y).times(x.minus(y)))),
     binary("Div RealDiv", |call| match call.dtype().is_float() {
         true => with_real!(call.dtype(), T => zip::<T>(call, |x, y| x / y)),
@@ -178,6 +185,24 @@ pub fn broadcast(site: &Site) -> Res<Shape> {
 
 fn first(site: &Site) -> Res<Shape> {
     Ok(site.shape(0).clone())
+}
+
+/// Floats without the bits of their fractions that `dtype` has no room for, so that a cast does not round up.
+fn truncated(tensor: &Tensor, dtype: DType) -> Res<Tensor> {
+    let dropped = fraction_bits(tensor.dtype()).saturating_sub(fraction_bits(dtype));
+    let dims = tensor.dims();
+    // A NaN could lose all of its fraction, and become an infinity.
+    Ok(match tensor.data() {
+        Data::F32(all) if dropped > 0 => {
+            let cut = |&x: &f32| if x.is_nan() { x } else { f32::from_bits(x.to_bits() & !0 << dropped) };
+            Tensor::from_vec(dims, all.iter().map(cut).collect())?
+        }
+        Data::F64(all) if dropped > 0 => {
+            let cut = |&x: &f64| if x.is_nan() { x } else { f64::from_bits(x.to_bits() & !0 << dropped) };
+            Tensor::from_vec(dims, all.iter().map(cut).collect())?
+        }
+        _ => tensor.clone(),
+    })
 }
 
 fn map<T: Number>(call: &mut Call, apply: impl Fn(T) -> T) -> Res<Tensor> {

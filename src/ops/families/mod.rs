@@ -25,6 +25,7 @@ mod signal;
 mod slices;
 mod sparse;
 mod stateless;
+pub mod tables;
 mod text;
 mod tokens;
 pub mod variables;
@@ -58,6 +59,7 @@ pub static ALL: &[&[Row]] = &[
     slices::ROWS,
     sparse::ROWS,
     stateless::ROWS,
+    tables::ROWS,
     text::ROWS,
     tokens::ROWS,
     variables::ROWS,

@@ -243,20 +243,11 @@ pub(super) fn fused_tail(call: &mut Call, mut out: Tensor) -> Res<Tensor> {
         let mut argument =
             || extra.next().ok_or_else(|| invalid(format!("the fused {name} has no argument")));
         out = match name {
-            "BiasAdd" | "Add" => run_one(call, name, vec![out.into(), argument()?])?,
+            "BiasAdd" | "Add" | "Prelu" => run_one(call, name, vec![out.into(), argument()?])?,
             "Relu" | "Relu6" | "Elu" | "Tanh" | "Sigmoid" => run_one(call, name, vec![out.into()])?,
-            "LeakyRelu" | "Prelu" => {
-                let slope = if name == "Prelu" {
-                    argument()?
-                } else {
-                    Tensor::new(call.attrs.float("leakyrelu_alpha")?)?.into()
-                };
-                let below = run_one(call, "Minimum", vec![out.clone().into(), Tensor::new(0f32)?.into()])?;
-                let parts = [
-                    run_one(call, "Mul", vec![below.into(), slope])?,
-                    run_one(call, "Relu", vec![out.into()])?,
-                ];
-                run_one(call, "Add", parts.map(Value::from).into())?
+            "LeakyRelu" => {
+                let slope = Tensor::new(call.attrs.float("leakyrelu_alpha")?)?;
+                run_one(call, "Prelu", vec![out.into(), slope.into()])?
             }
             _ => return Err(invalid(format!("there is no kernel for a fused {name}"))),
         };

@@ -127,15 +127,18 @@ fn round_trip(call: &mut Call) -> Res<Tensor> {
     let (half, narrowed) = ((1i64 << (bits - 1)) as f32, f32::from(u8::from(call.flag("narrow_range"))));
     let (first, last) =
         if call.flag("signed_input") { (narrowed - half, half - 1.0) } else { (0.0, 2.0 * half - 1.0) };
+    let is_range_given = call.flag("range_given");
     let is_half_up = call.attrs.str("round_mode").is_ok_and(|mode| mode == "HALF_UP");
     let convert = |x: f32, min: f32, max: f32| {
         let scale = |level: f32, end: f32| if level * end > 0.0 { level / end } else { f32::MAX };
         let (level, end) = if scale(first, min) < scale(last, max) { (first, min) } else { (last, max) };
-        let scaled = (x * scale(level, end)).smaller(last).larger(first);
+        let scaled = x * scale(level, end);
+        // A range that is taken from the input clamps nothing, not even an unsigned input's negatives.
+        let scaled = if is_range_given { scaled.smaller(last).larger(first) } else { scaled };
         (if is_half_up { (scaled + 0.5).floor() } else { scaled.round_ties_even() }) * (end / level)
     };
     let axis = Some(call.attrs.int("axis")?).filter(|&axis| axis != -1);
-    if call.flag("range_given") {
+    if is_range_given {
         return by_channel(call, axis, [&call.numbers(1)?, &call.numbers(2)?], &convert);
     }
     let (channels, run) = channels(call, axis)?;

@@ -1,9 +1,11 @@
-//! Strings, lookup tables and parsed examples.
+//! Strings and parsed examples.
 
 use super::gather::keys;
 use super::prelude::*;
-use crate::ops::Resource;
+use crate::ops::cast;
+use crate::ops::numerals::{parse_float, parse_integer};
 use crate::ops::value::tensor_bytes;
+use crate::tensor::Element;
 
 pub static ROWS: &[Row] = &[
     like(
@@ -23,7 +25,14 @@ pub static ROWS: &[Row] = &[
     }),
     like("StringLength", "A -> A").run(length),
     like("StringToHashBucketFast", "A -> A").run(hash_bucket),
-    like("StringToNumber", "A -> A").run(|call| with_number!(call.dtype(), T => to_number::<T>(call))),
+    like("StringToNumber", "A -> A").run(|call| match call.dtype() {
+        DType::DOUBLE => to_number(call, parse_float::<f64>),
+        DType::INT32 => to_number(call, parse_integer::<i32>),
+        DType::INT64 => to_number(call, parse_integer::<i64>),
+        DType::UINT32 => to_number(call, parse_integer::<u32>),
+        DType::UINT64 => to_number(call, parse_integer::<u64>),
+        _ => cast(&to_number(call, parse_float::<f32>)?, call.dtype()),
+    }),
     op("StringJoin", join_shape).run(|call| concatenate(call, call.attrs.str("separator")?.as_bytes())),
     op("ReduceJoin", super::reduce::reduced).run(join_along),
     like("StringFormat", "-> []"),
@@ -35,24 +44,6 @@ pub static ROWS: &[Row] = &[
     like("SerializeTensor", "-> []"),
     like("EncodeProto", "~[A,?] -> A"),
     each("ParseExample ParseExampleV2 ParseSingleExample", parse_example),
-    like(
-        "HashTableV2 MutableHashTableV2 MutableHashTableOfTensorsV2 MutableDenseHashTableV2
-         AnonymousHashTable",
-        "-> []",
-    ),
-    like("HashTable MutableHashTable MutableHashTableOfTensors MutableDenseHashTable", "-> [2]"),
-    like("LookupTableImportV2 LookupTableInsertV2 InitializeTableV2 InitializeTable LookupTableImport", "->")
-        .run_many(fill_table),
-    op("LookupTableFindV2 LookupTableFind", |site| {
-        site.beyond_importer()?;
-        // A default that is not a scalar may be one value, or one for each key.
-        if site.dims(2)?.is_empty() { Ok(site.shape(1).clone()) } else { Err(Fault::Unknown) }
-    })
-    .run(find),
-    like("LookupTableSizeV2 LookupTableSize", "-> []").run(|call| match &*call.value(0)?.resource()? {
-        Resource::Table(rows, _) => Ok(Tensor::new(rows.len() as i64)?),
-        _ => Err(not_a_table()),
-    }),
 ];
 
 pub(super) fn strings(tensor: &Tensor) -> Res<&[Vec<u8>]> {
@@ -76,13 +67,14 @@ fn hash_bucket(call: &mut Call) -> Res<Tensor> {
     )
 }
 
-fn to_number<T: Number + std::str::FromStr>(call: &Call) -> Res<Tensor> {
-    let parse = |text: &Vec<u8>| {
-        let text = String::from_utf8_lossy(text);
-        let refusal = |_| invalid(format!("StringToNumberOp could not correctly convert string: {text}"));
-        text.trim().parse::<T>().map_err(refusal)
+fn to_number<T: Element>(call: &Call, parse: fn(&[u8]) -> Option<T>) -> Res<Tensor> {
+    let number = |text: &Vec<u8>| {
+        parse(text).ok_or_else(|| {
+            let text = String::from_utf8_lossy(text);
+            invalid(format!("StringToNumberOp could not correctly convert string: {text}"))
+        })
     };
-    call.finish(strings(call.tensor(0)?)?.iter().map(parse).collect::<Res<_>>()?)
+    Ok(Tensor::from_vec(call.dims()?, strings(call.tensor(0)?)?.iter().map(number).collect::<Res<_>>()?)?)
 }
 
 fn join_shape(site: &Site) -> Res<Shape> {
@@ -138,42 +130,4 @@ fn parse_example(site: &mut Site) -> Res<()> {
     );
     site.set_from(0, sparse.into_iter().chain(dense).chain(std::iter::repeat(shape([None]))));
     Ok(())
-}
-
-fn not_a_table() -> Fault {
-    invalid("its first input is not a lookup table")
-}
-
-fn fill_table(call: &mut Call) -> Res<Vec<Value>> {
-    // A key takes its bytes, and an entry in a map that is at worst under half full while it grows.
-    const ENTRY: u64 = 128;
-    let table = call.take(0);
-    let Resource::Table(rows, held) = &mut *table.resource()? else { return Err(not_a_table()) };
-    let (names, values) = (call.tensor(1)?, call.tensor(2)?);
-    call.machine.keep(tensor_bytes(names) + tensor_bytes(values) + ENTRY * names.len() as u64)?;
-    call.machine.afford(held.as_ref().map_or(0, tensor_bytes))?;
-    let (names, values) = (keys(call.tensor(1)?), call.tensor(2)?);
-    require!(values.len() == names.len(), "there is no kernel for a table whose values are not scalars");
-    if call.op.contains("Import") {
-        rows.clear();
-    }
-    let first = held.as_ref().map_or(0, Tensor::len);
-    rows.extend(names.into_iter().map(<[u8]>::to_vec).zip(first..));
-    *held =
-        Some(moves::join(&held.iter().chain([values]).collect::<Vec<_>>(), 1, vec![first + values.len()])?);
-    Ok(Vec::new())
-}
-
-fn find(call: &mut Call) -> Res<Tensor> {
-    let (dims, default) = (call.dims()?, call.tensor(2)?);
-    let Resource::Table(rows, held) = &*call.value(0)?.resource()? else { return Err(not_a_table()) };
-    let values = held.as_ref().ok_or_else(|| invalid("Table not initialized."))?;
-    call.afford_copies(values.dtype(), &dims, &[values, default])?;
-    let picks: Vec<_> = keys(call.tensor(1)?)
-        .into_iter()
-        .map(|key| rows.get(key).copied().unwrap_or(moves::NOTHING))
-        .collect();
-    let missing: Vec<_> = (0..picks.len()).filter(|&at| picks[at] == moves::NOTHING).collect();
-    let defaults = moves::broadcast_to(default, &[missing.len()])?;
-    super::gather::overwrite(moves::take(values, &picks, 1, dims)?, &missing, 1, &defaults)
 }
