@@ -212,6 +212,16 @@ fn bad_output(edge: &Edge, source: Node, count: usize) -> Finding {
     })
 }
 
+/// Whether a node that takes a variable is part of training. Reading, initializing and restoring are not.
+fn is_training_update(node: Node) -> bool {
+    let op = node.op();
+    let stores_statistics = op.starts_with("Assign")
+        && node.input_node(1).is_some_and(|value| value.op().starts_with("FusedBatchNorm"));
+    // In TensorFlow 1, an update under a learning-phase switch gets its variable through a `RefSwitch`.
+    stores_statistics
+        || ["AssignAdd", "AssignSub", "Apply", "Scatter", "RefSwitch"].iter().any(|part| op.contains(part))
+}
+
 #[cold]
 fn wrong_dtype(cx: &Context, edge: &Edge, source: Node, given: DType, wanted: DType) -> Finding {
     let (position, name, slot) = (edge.position, source.name(), edge.port.slot().unwrap_or(0));
@@ -236,10 +246,11 @@ fn wrong_dtype(cx: &Context, edge: &Edge, source: Node, given: DType, wanted: DT
             "the variable '{name}' was frozen into a Const, but this {} still uses it as a variable",
             edge.node.op()
         );
-        return FROZEN_UPDATE
-            .finding(message)
-            .cause(cause)
-            .help("build the graph for inference (training=False) and freeze that");
+        let (rule, help) = match is_training_update(edge.node) {
+            true => (FROZEN_UPDATE, "build the graph for inference (training=False) and freeze that"),
+            false => (INPUT_DTYPE, "freeze the original model again, with `tfscope freeze`"),
+        };
+        return rule.finding(message).cause(cause).help(help);
     }
     let help = match wanted.base() == given.base() {
         true => format!("{} changes this input in place, so it must come from a variable", edge.node.op()),
@@ -289,7 +300,8 @@ mod tests {
              c = Neg(x:1) T=float
              d = Neg(x, x) T=int32
              e = Neg(x) T=int32
-             f = AssignSub(mean, x) T=float",
+             f = AssignSub(mean, x) T=float
+             g = ReadVariableOp(mean) dtype=float",
             None,
         );
         assert_eq!(
@@ -301,6 +313,7 @@ mod tests {
                 "error input-count: NodeDef expected inputs 'int32' do not match 2 inputs specified",
                 "error input-dtype: Input 0 of node e was passed float from x:0 incompatible with expected int32.",
                 "error frozen-update: Input 0 of node f was passed float from mean:0 incompatible with expected float_ref.",
+                "error input-dtype: Input 0 of node g was passed float from mean:0 incompatible with expected resource.",
             ]
         );
     }
