@@ -21,7 +21,7 @@ impl Solver<'_> {
         let (attrs, mut outputs) = (kind.attrs(), std::mem::take(&mut self.memory.outputs));
         let signature = ops::signature_of(kind);
         let signature = signature.as_deref().filter(|signature| {
-            ops::suits(signature, inputs.len())
+            ops::fits_signature(signature, inputs.len())
                 && self.claim(signature.outputs.len().saturating_sub(inputs.len()))
         });
         let mut objection = None;

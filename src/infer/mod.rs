@@ -102,8 +102,8 @@ impl Inference {
     pub fn macs(&self, node: Node) -> Option<u64> {
         let row = ops::find(node.op()).filter(|row| row.has_cost())?;
         let inputs: Vec<_> = node.data_inputs().map(|port| self.fact(port)).collect();
-        let signature =
-            ops::signature_of(node.kind()).filter(|signature| ops::suits(signature, inputs.len()))?;
+        let signature = ops::signature_of(node.kind())
+            .filter(|signature| ops::fits_signature(signature, inputs.len()))?;
         let mut outputs = Vec::new();
         let site = Site::new(node.op(), node.attrs(), &signature, &inputs, &mut outputs);
         *site.outputs.first_mut()? = self.fact(Port::new(node.id(), 0)).clone();

@@ -7,9 +7,9 @@ use smallvec::SmallVec;
 use super::dims::Dims;
 use super::families::complex;
 use super::number::{Number, narrow, view, widened_width};
-use super::table::{Copies, Kernel};
+use super::table::{Kernel, Scratch};
 use super::value::bytes_of;
-use super::{Fact, Fault, MOST_OUTPUTS, Res, Row, Site, Value, invalid, require, suits};
+use super::{Fact, Fault, MOST_OUTPUTS, Res, Row, Site, Value, ensure_runs, fits_signature, invalid};
 use crate::schema::{Attrs, Signature};
 use crate::task::Task;
 use crate::tensor::{DType, Data, Dim, Tensor};
@@ -60,7 +60,7 @@ impl Machine {
 /// if that could overflow.
 fn tensor_size(dtype: DType, dims: &[Dim]) -> Res<u64> {
     let span = dims.iter().flatten().fold(1u64, |span, &size| span.saturating_mul(size.max(1) as u64));
-    require!(span < 1 << 48, "a tensor of shape {} is too large", super::dims::shape(dims));
+    ensure_runs!(span < 1 << 48, "a tensor of shape {} is too large", super::dims::shape(dims));
     Ok(if dims.contains(&Some(0)) { 0 } else { bytes_of(dtype, span) })
 }
 
@@ -100,19 +100,19 @@ impl Row {
         let facts: SmallVec<_, 3> = facts.iter().collect();
         let run = || {
             let taken = signature.inputs.len();
-            require!(inputs.len() == taken, "it has {} inputs, but takes {taken}", inputs.len());
+            ensure_runs!(inputs.len() == taken, "it has {} inputs, but takes {taken}", inputs.len());
             for (index, (fact, wanted)) in facts.iter().zip(signature.inputs.dtypes()).enumerate() {
                 if fact.dtype == DType::INVALID {
                     inputs[index].tensor()?;
                 }
-                require!(
+                ensure_runs!(
                     wanted.base() == fact.dtype,
                     "input {index} is {}, but {wanted} is expected",
                     fact.dtype
                 );
                 tensor_size(fact.dtype, fact.shape.dims().unwrap_or_default())?;
             }
-            require!(suits(signature, taken), "it has more than {MOST_OUTPUTS} outputs");
+            ensure_runs!(fits_signature(signature, taken), "it has more than {MOST_OUTPUTS} outputs");
             let mut outputs = std::mem::take(&mut machine.outputs);
             let mut site = Site::new(op, attrs, signature, &facts, &mut outputs);
             self.apply(&mut site)?;
@@ -131,7 +131,7 @@ impl Call<'_> {
     /// Runs a row's kernel, if there is room for all that it may take.
     pub fn run(&mut self, row: &Row) -> Res<Vec<Value>> {
         let kernel = row.kernel.ok_or_else(|| invalid("there is no kernel for it"))?;
-        let needed = self.needed(row.copies)?;
+        let needed = self.needed(row.scratch)?;
         self.machine.afford(needed)?;
         let outer = self.machine.working;
         self.machine.working = outer.saturating_add(needed);
@@ -149,34 +149,36 @@ impl Call<'_> {
     }
 
     /// The memory for the inputs that are yet to be read, for the outputs and for working copies.
-    fn needed(&self, copies: Copies) -> Res<u64> {
-        let (first, others, output) = match copies {
-            Copies::Bytes(first, others, output) => (first, others, output),
+    fn needed(&self, scratch: Scratch) -> Res<u64> {
+        let (first, others, output) = match scratch {
+            Scratch::PerElement { first_input, other_inputs, outputs } => {
+                (first_input, other_inputs, outputs)
+            }
             _ => (0, 0, 0),
         };
         let working = |dtype: DType, elements: u64, bytes: u8| {
-            let each = if let Copies::Widened = copies { widened_width(dtype) } else { bytes.into() };
+            let each = if let Scratch::Widened = scratch { widened_width(dtype) } else { bytes.into() };
             elements.saturating_mul(each)
         };
         let mut needed = 0u64;
         for (index, input) in self.inputs.iter().enumerate() {
             let (dtype, elements) = input.size();
-            let copy = match copies {
-                Copies::Shared => 0,
-                Copies::Widened if ![dtype, DType::BOOL].contains(&self.dtype()) => {
+            let copy = match scratch {
+                Scratch::SharesInputs => 0,
+                Scratch::Widened if ![dtype, DType::BOOL].contains(&self.dtype()) => {
                     elements.saturating_mul(8)
                 }
                 _ => working(dtype, elements, if index == 0 { first } else { others }),
             };
             // The dims of an output do not tell how much text it takes over.
             let is_text =
-                dtype == DType::STRING && self.dtype() == dtype && !matches!(copies, Copies::Shared);
+                dtype == DType::STRING && self.dtype() == dtype && !matches!(scratch, Scratch::SharesInputs);
             let copy = copy.saturating_add(if is_text { input.bytes() } else { 0 });
             needed = needed.saturating_add(copy).saturating_add(input.unread_bytes());
         }
         for Fact { dtype, shape, .. } in self.outputs {
             let own = tensor_size(*dtype, shape.dims().unwrap_or_default())?;
-            if !matches!(copies, Copies::Shared) {
+            if !matches!(scratch, Scratch::SharesInputs) {
                 needed = needed.saturating_add(own + working(*dtype, shape.elements().unwrap_or(0), output));
             }
         }
@@ -188,7 +190,8 @@ impl Call<'_> {
             && let Ok(dims) = self.dims()
         {
             // A gather may repeat any string, and other ops only those of an input smaller than their output.
-            let (count, gathers) = (self.count()?, self.op.starts_with("Gather"));
+            let count = self.count()?;
+            let gathers = self.op.starts_with("Gather");
             let inputs = self.inputs.iter().filter_map(|input| input.tensor().ok());
             let repeated: Vec<_> = inputs.filter(|input| gathers || input.len() < count).collect();
             self.afford_copies(DType::STRING, &dims, &repeated)?;
@@ -259,7 +262,7 @@ impl Call<'_> {
     /// The only element of an input.
     pub fn scalar<T: Number>(&self, index: usize) -> Res<T> {
         let all = self.numbers::<T>(index)?;
-        require!(
+        ensure_runs!(
             all.len() == 1,
             "input {index} must be a scalar, but has shape {}",
             self.tensor(index)?.shape()
@@ -307,8 +310,8 @@ pub(super) fn as_inferred(call: &mut Call) -> Res<Vec<Value>> {
     call.outputs.iter().map(tensor).collect()
 }
 
-/// The kernel of an op that hands on its inputs, without a copy.
-pub(super) fn hand_on(call: &mut Call) -> Res<Vec<Value>> {
+/// The kernel of an op whose outputs are its inputs, without a copy.
+pub(super) fn forward_inputs(call: &mut Call) -> Res<Vec<Value>> {
     call.inputs.truncate(call.outputs.len());
     Ok(std::mem::take(&mut call.inputs))
 }

@@ -5,7 +5,7 @@
 
 use super::dims::{self, Dims, shape};
 use super::table::{each, like};
-use super::{Fault, Res, Row, Site, agree, conflict};
+use super::{Fault, Res, Row, Site, conflict, ensure_imports};
 use crate::tensor::{DType, Dim, Shape};
 
 pub static ROWS: &[Row] = &[
@@ -54,7 +54,7 @@ pub static ROWS: &[Row] = &[
     like("DrawBoundingBoxes", "_ [?,?,4]"),
     like("CombinedNonMaxSuppression", "[b,n,?,4] [b,n,?]"),
     like("NonMaxSuppressionWithOverlaps", "[n,n] [n]"),
-    each("CropAndResizeGradImage", |site| dims::has_rank(&site.spelt(3)?, 4)),
+    each("CropAndResizeGradImage", |site| dims::has_rank(&site.shape_from_value(3)?, 4)),
     // Networks.
     like("MaxPoolV2", "_ [4] [4]"),
     like("MaxPoolGradGradV2", "A _ A [4] [4]"),
@@ -85,7 +85,7 @@ pub static ROWS: &[Row] = &[
     like("QuantizedBatchNormWithGlobalNormalization", "[?,?,?,c] _ _ [c] _ _ [c] _ _ [c] _ _ [c]"),
     each("QuantizedConcat", |site| ranked(site, site.inputs.len() / 3 + 1..site.inputs.len(), 0)),
     // Scattering, and the optimizers that do it.
-    each("ScatterNd", |site| scatter_nd(site, 0, &site.spelt(2)?)),
+    each("ScatterNd", |site| scatter_nd(site, 0, &site.shape_from_value(2)?)),
     each(
         "TensorScatterUpdate TensorScatterAdd TensorScatterSub TensorScatterMin TensorScatterMax
          ScatterNdUpdate ScatterNdAdd ScatterNdSub ScatterNdNonAliasingAdd ResourceScatterNdUpdate
@@ -125,14 +125,15 @@ pub static ROWS: &[Row] = &[
     each("SparseApplyCenteredRMSProp ResourceSparseApplyCenteredRMSProp", |site| sparse_update(site, 4, 8)),
     // Arrays.
     each("Reshape", |site| {
-        let (given, wanted) = (site.dims(0)?, site.spelt(1)?.elements().map(|count| count as i64));
+        let given = site.dims(0)?;
+        let wanted = site.shape_from_value(1)?.elements().map(|count| count as i64);
         let known: Dims = given.iter().copied().filter(Dim::is_some).collect();
         let divisor = dims::product(&known).filter(|&count| count > 0 && known.len() + 1 == given.len());
         dims::div(wanted, divisor).map(drop)
     }),
     each("LinSpace", |site| {
         let count = site.int(2).unwrap_or(1);
-        agree!(count > 0, "Requires num > 0: {count}");
+        ensure_imports!(count > 0, "Requires num > 0: {count}");
         Ok(())
     }),
     like("MatrixTriangularSolve", "[A,n,n]"),
@@ -143,20 +144,21 @@ pub static ROWS: &[Row] = &[
     each("SplitV", |site| site.scalar(2).map(drop)),
     each("NthElement", |site| {
         if let Some((count, &Some(last))) = site.size(1)?.zip(site.dims(0)?.last()) {
-            agree!(last > count, "Input must have last dimension > n = {count} but is {last}");
+            ensure_imports!(last > count, "Input must have last dimension > n = {count} but is {last}");
         }
         Ok(())
     }),
     each("Bincount", |site| {
         let size = site.int(1).unwrap_or(0);
-        agree!(size >= 0, "size ({size}) must be non-negative");
+        ensure_imports!(size >= 0, "size ({size}) must be non-negative");
         Ok(())
     }),
     each("ReverseV2", |site| {
-        let (rank, mut seen) = (site.dims(0)?.len(), Vec::new());
+        let rank = site.dims(0)?.len();
+        let mut seen = Vec::new();
         for axis in site.ints(1).unwrap_or_default().into_iter().filter_map(|axis| dims::axis_in(axis, rank))
         {
-            agree!(!seen.contains(&axis), "axis {axis} specified more than once.");
+            ensure_imports!(!seen.contains(&axis), "axis {axis} specified more than once.");
             seen.push(axis);
         }
         Ok(())
@@ -169,7 +171,7 @@ pub static ROWS: &[Row] = &[
         let rank = site.dims(0)?.len() as i64;
         for name in ["batch_dim", "seq_dim"] {
             let axis = site.attrs.int(name)?;
-            agree!(axis < rank, "{name} must be < input rank: {axis} vs. {rank}");
+            ensure_imports!(axis < rank, "{name} must be < input rank: {axis} vs. {rank}");
         }
         Ok(())
     }),
@@ -180,13 +182,13 @@ pub static ROWS: &[Row] = &[
     each("MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3", set_diagonal),
     each("UniqueV2 UniqueWithCountsV2", |site| {
         let Some(axes) = site.shape(0).rank().and(site.ints(1)) else { return Ok(()) };
-        agree!(site.shape(1).rank() == Some(1), "axis expects a 1D vector.");
-        agree!(axes.len() <= 1, "axis does not support input tensors larger than 1 elements.");
+        ensure_imports!(site.shape(1).rank() == Some(1), "axis expects a 1D vector.");
+        ensure_imports!(axes.len() <= 1, "axis does not support input tensors larger than 1 elements.");
         Ok(())
     }),
     each("ResourceGather", |site| {
         let batch = site.attrs.int("batch_dims")?;
-        agree!(batch >= 0, "batch_dims is negative ({batch})");
+        ensure_imports!(batch >= 0, "batch_dims is negative ({batch})");
         Ok(())
     }),
     // Lists.
@@ -204,7 +206,8 @@ pub static ROWS: &[Row] = &[
     each("SparseConcat", |site| {
         let count = site.inputs.len() / 3;
         for part in 0..count {
-            let ([entries, _], [values]) = (site.ranked(part)?, site.ranked(count + part)?);
+            let [entries, _] = site.ranked(part)?;
+            let [values] = site.ranked(count + part)?;
             dims::same(entries, values)?;
         }
         (2 * count..3 * count)
@@ -224,7 +227,7 @@ pub static ROWS: &[Row] = &[
     each("DecodeCSV", |site| {
         for index in 1..site.inputs.len() {
             site.at_most(index, 1)?;
-            agree!(
+            ensure_imports!(
                 !matches!(site.shape(index).dims(), Some([Some(2..)])),
                 "Shape of a default must be a length-0 or length-1 vector, or a scalar."
             );
@@ -235,9 +238,10 @@ pub static ROWS: &[Row] = &[
         dims::div(site.size(1)?, site.attrs.dtype("out_type")?.width().map(|width| width as i64)).map(drop)
     }),
     each("Substr", |site| {
-        let (starts, lengths) = (site.dims(1)?, site.dims(2)?);
+        let starts = site.dims(1)?;
+        let lengths = site.dims(2)?;
         dims::has_rank(site.shape(1), lengths.len())?;
-        agree!(
+        ensure_imports!(
             starts.iter().zip(lengths).all(|(&a, &b)| dims::same(a, b).is_ok()),
             "pos and len shapes must match: {} vs. {}",
             site.shape(1),
@@ -246,9 +250,10 @@ pub static ROWS: &[Row] = &[
         Ok(())
     }),
     each("StringFormat", |site| {
-        let (mark, given) = (site.attrs.str("placeholder")?, site.inputs.len());
+        let mark = site.attrs.str("placeholder")?;
+        let given = site.inputs.len();
         let places = site.attrs.str("template")?.matches(mark).count();
-        agree!(
+        ensure_imports!(
             mark.is_empty() || places == given,
             "num placeholders in template and num inputs must match: {places} vs. {given}"
         );
@@ -256,7 +261,7 @@ pub static ROWS: &[Row] = &[
     }),
     each("PrintV2", |site| {
         let rank = site.dims(0)?.len();
-        agree!(rank == 0, "input must be a scalar, but has rank: {rank}");
+        ensure_imports!(rank == 0, "input must be a scalar, but has rank: {rank}");
         Ok(())
     }),
 ];
@@ -276,7 +281,10 @@ fn integer_bounds(site: &mut Site) -> Res<()> {
         ["minval", "maxval"].into_iter().zip(site.inputs.last_chunk::<2>().ok_or(Fault::Unknown)?)
     {
         let given = &input.shape;
-        agree!(given.rank().unwrap_or(0) == 0, "{name} must be a scalar; got a tensor of shape {given}");
+        ensure_imports!(
+            given.rank().unwrap_or(0) == 0,
+            "{name} must be a scalar; got a tensor of shape {given}"
+        );
     }
     match site.op {
         "StatefulUniformInt" => Ok(()),
@@ -300,13 +308,16 @@ fn ranges(site: &mut Site) -> Res<()> {
 
 /// The indices are the input at `at`, and the updates follow them.
 fn scatter_nd(site: &Site, at: usize, onto: &Shape) -> Res<()> {
-    let (indices, updates) = (site.shape(at), site.shape(at + 1));
+    let indices = site.shape(at);
+    let updates = site.shape(at + 1);
     let ([leading @ .., Some(depth)], given @ [_, ..]) = (site.dims(at)?, site.dims(at + 1)?) else {
         return Ok(());
     };
-    let (outer, (before, after)) = (leading.len(), given.split_at(leading.len().min(given.len())));
+    let outer = leading.len();
+    let (before, after) = given.split_at(leading.len().min(given.len()));
     let agrees = |own: &[Dim], whose: String, part: &[Dim], span: String| {
-        let (own, part) = (shape(own), shape(part));
+        let own = shape(own);
+        let part = shape(part);
         dims::merge(&own, &part).map(drop).map_err(|why| {
 conflict!(
                 "Dimensions {whose} = {own} must match dimensions {span} of updates[shape={updates}] = {part}: {why}"
@@ -338,12 +349,12 @@ fn sparse_update(site: &Site, slots: usize, gradient: usize) -> Res<()> {
 /// An input that chooses diagonals is one offset, or the lowest and the highest.
 fn band(site: &Site, index: usize) -> Res<()> {
     let ends = site.ints(index).unwrap_or_default();
-    agree!(
+    ensure_imports!(
         ends.len() <= 2,
         "diag_index must be a vector with one or two elements. It has {} elements.",
         ends.len()
     );
-    agree!(ends.is_sorted(), "lower_diag_index is greater than upper_diag_index");
+    ensure_imports!(ends.is_sorted(), "lower_diag_index is greater than upper_diag_index");
     Ok(())
 }
 
@@ -367,11 +378,9 @@ fn set_diagonal(site: &mut Site) -> Res<()> {
 
 /// A scalar can only stand for an unknown rank.
 fn element_shape(site: &Site, index: usize) -> Res<()> {
-    let (given, dtype) = (
-        site.int(index).filter(|_| site.shape(index).rank() == Some(0)).unwrap_or(-1),
-        site.input(index).dtype,
-    );
-    agree!(
+    let given = site.int(index).filter(|_| site.shape(index).rank() == Some(0)).unwrap_or(-1);
+    let dtype = site.input(index).dtype;
+    ensure_imports!(
         given == -1,
         "Received an invalid shape scalar with a static value that is not '-1': Tensor<type: {dtype} shape: [] values: {given}>"
     );
@@ -380,16 +389,17 @@ fn element_shape(site: &Site, index: usize) -> Res<()> {
 
 /// The indices, values and shape of a sparse tensor are the inputs from `first` on.
 fn sparse(site: &Site, first: usize) -> Res<()> {
-    let ([entries, rank], [values], [sizes]) =
-        (site.ranked(first)?, site.ranked(first + 1)?, site.ranked(first + 2)?);
+    let [entries, rank] = site.ranked(first)?;
+    let [values] = site.ranked(first + 1)?;
+    let [sizes] = site.ranked(first + 2)?;
     if let Some((entries, values)) = entries.zip(values) {
-        agree!(
+        ensure_imports!(
             entries == values,
             "Number of elements in index ({entries}) and values ({values}) do not match."
         );
     }
     if let Some((rank, sizes)) = rank.zip(sizes) {
-        agree!(rank == sizes, "Index rank ({rank}) and shape rank ({sizes}) do not match.");
+        ensure_imports!(rank == sizes, "Index rank ({rank}) and shape rank ({sizes}) do not match.");
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::iter::zip;
 
-use super::{Fault, Res, agree};
+use super::{Fault, Res, ensure_imports};
 use crate::tensor::{Dim, Shape};
 
 /// TensorFlow's limit on a tensor's rank.
@@ -47,28 +47,32 @@ pub fn product(dims: &[Dim]) -> Dim {
 
 pub fn sub(a: Dim, b: Dim) -> Res<Dim> {
     let Some((a, b)) = a.zip(b) else { return Ok(None) };
-    agree!(a >= b, "Negative dimension size caused by subtracting {b} from {a}");
+    ensure_imports!(a >= b, "Negative dimension size caused by subtracting {b} from {a}");
     Ok(a.checked_sub(b))
 }
 
 /// Divides with no remainder.
 pub fn div(a: Dim, b: Dim) -> Res<Dim> {
     let Some((a, b)) = a.zip(b) else { return Ok(None) };
-    agree!(b > 0, "Divisor must be positive but is {b}");
-    agree!(a % b == 0, "Dimension size must be evenly divisible by {b} but is {a}");
+    ensure_imports!(b > 0, "Divisor must be positive but is {b}");
+    ensure_imports!(a % b == 0, "Dimension size must be evenly divisible by {b} but is {a}");
     Ok(Some(a / b))
 }
 
 /// What is known of two dims that must be equal.
 pub fn same(a: Dim, b: Dim) -> Res<Dim> {
     if let Some((a, b)) = a.zip(b) {
-        agree!(a == b, "Dimensions must be equal, but are {a} and {b}");
+        ensure_imports!(a == b, "Dimensions must be equal, but are {a} and {b}");
     }
     Ok(a.or(b))
 }
 
 pub fn exactly(dim: Dim, size: i64) -> Res<()> {
-    agree!(dim.is_none_or(|dim| dim == size), "Dimension must be {size} but is {}", dim.unwrap_or(0));
+    ensure_imports!(
+        dim.is_none_or(|dim| dim == size),
+        "Dimension must be {size} but is {}",
+        dim.unwrap_or(0)
+    );
     Ok(())
 }
 
@@ -78,7 +82,7 @@ pub fn merge(a: &Shape, b: &Shape) -> Res<Shape> {
         return Ok(a.clone());
     }
     if let Some((left, right)) = a.dims().zip(b.dims()) {
-        agree!(
+        ensure_imports!(
             left.len() == right.len(),
             "Shapes must be equal rank, but are {} and {}",
             left.len(),
@@ -87,7 +91,7 @@ pub fn merge(a: &Shape, b: &Shape) -> Res<Shape> {
         for (index, (x, y)) in
             zip(left, right).enumerate().filter_map(|(index, (x, y))| Some((index, x.zip(*y)?)))
         {
-            agree!(
+            ensure_imports!(
                 x == y,
                 "Dimension {index} in both shapes must be equal, but are {x} and {y}. Shapes are {a} and {b}."
             );
@@ -98,7 +102,7 @@ pub fn merge(a: &Shape, b: &Shape) -> Res<Shape> {
 
 pub fn has_rank(of: &Shape, rank: usize) -> Res<()> {
     let found = of.rank().unwrap_or(rank);
-    agree!(found == rank, "Shape must be rank {rank} but is rank {found}");
+    ensure_imports!(found == rank, "Shape must be rank {rank} but is rank {found}");
     Ok(())
 }
 
@@ -114,7 +118,7 @@ pub fn ranked(of: &Shape, rank: usize) -> Res<Dims> {
 
 pub fn at_least(of: &Shape, least: usize) -> Res<()> {
     let rank = of.rank().unwrap_or(least);
-    agree!(rank >= least, "Shape must be at least rank {least} but is rank {rank}");
+    ensure_imports!(rank >= least, "Shape must be at least rank {least} but is rank {rank}");
     Ok(())
 }
 
@@ -152,12 +156,15 @@ pub fn around(dims: &[usize], axis: usize) -> (usize, usize, usize) {
 
 /// Refuses a stored shape that the importer cannot read.
 pub fn check_shape(proto: &crate::proto::TensorShapeProto) -> Res<()> {
-    agree!(!proto.unknown_rank || proto.dim.is_empty(), "An unknown shape must not have any dimensions set.");
+    ensure_imports!(
+        !proto.unknown_rank || proto.dim.is_empty(),
+        "An unknown shape must not have any dimensions set."
+    );
     let text = || {
         let size = |size: i64| if size == -1 { "?".into() } else { size.to_string() };
         proto.dim.iter().map(|dim| size(dim.size)).collect::<Vec<_>>().join(",")
     };
-    agree!(
+    ensure_imports!(
         proto.dim.iter().all(|dim| dim.size >= -1),
         "Shape [{}] has dimensions with values below -1 (where -1 means unknown)",
         text()

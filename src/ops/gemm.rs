@@ -50,7 +50,8 @@ pub fn multiply<T: Number>(a: Matrix<T>, b: Matrix<T>, mut out: MatrixMut<T>, ta
         return T::product(a, b, out);
     }
     // Each thread packs all of the operand that is not split, so the larger one is split.
-    let (threads, by_rows) = (rayon::current_num_threads(), rows >= columns || rows > MOST_ROWS);
+    let threads = rayon::current_num_threads();
+    let by_rows = rows >= columns || rows > MOST_ROWS;
     let (split, axis, step) = match by_rows {
         true => (a.view(), Axis(0), rows.div_ceil(threads).min(MOST_ROWS)),
         false => (b.view(), Axis(1), columns.div_ceil(threads).min(4 * MOST_ROWS)),

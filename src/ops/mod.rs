@@ -32,7 +32,7 @@ pub(crate) use families::tables::Table;
 pub(crate) use families::variables::slice_shapes;
 pub(crate) use moves::broadcast_to;
 pub(crate) use number::cast;
-pub(crate) use site::{MOST_OUTPUTS, Site, View, flag, suits};
+pub(crate) use site::{MOST_OUTPUTS, Site, View, fits_signature, flag};
 #[cfg(test)]
 pub(crate) use table::ops_with_kernels;
 pub(crate) use table::{Row, Rules, find, is_in_table, signature_of};
@@ -82,8 +82,8 @@ macro_rules! conflict {
     };
 }
 
-/// Returns a [`Fault::Conflict`] unless the condition holds.
-macro_rules! agree {
+/// Unless the condition holds, returns the [`Fault::Conflict`] with which TensorFlow refuses to import the node.
+macro_rules! ensure_imports {
     ($condition:expr, $($message:tt)+) => {{
         let holds: bool = $condition;
         if !holds {
@@ -92,8 +92,8 @@ macro_rules! agree {
     }};
 }
 
-/// Returns a [`Fault::Invalid`] unless the condition holds.
-macro_rules! require {
+/// Unless the condition holds, returns a [`Fault::Invalid`]: the node may import, but cannot run.
+macro_rules! ensure_runs {
     ($condition:expr, $($message:tt)+) => {{
         let holds: bool = $condition;
         if !holds {
@@ -101,7 +101,7 @@ macro_rules! require {
         }
     }};
 }
-use {agree, conflict, require};
+use {conflict, ensure_imports, ensure_runs};
 
 fn invalid(message: impl Into<String>) -> Fault {
     Fault::Invalid(message.into())

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::dims::around;
-use super::{Res, invalid, require};
+use super::{Res, ensure_runs, invalid};
 use crate::tensor::{Data, Element, Tensor, with_data};
 
 /// An index for [`take`] that stands for zeros.
@@ -83,7 +83,8 @@ pub fn strided(tensor: &Tensor, start: usize, dims: &[usize], strides: &[isize])
         });
         out
     }
-    let (walk, count) = (Walk::new(dims, [strides; 2]), dims.iter().product());
+    let walk = Walk::new(dims, [strides; 2]);
+    let count = dims.iter().product();
     if count == tensor.len() && walk.run == count && walk.steps[0] == 1 {
         return Ok(tensor.reshaped(dims)?);
     }
@@ -103,7 +104,9 @@ pub fn offset(index: &[usize], strides: &[isize]) -> usize {
 
 /// Changes a tensor's elements, which are copied only if another tensor shares them.
 fn edit(tensor: Tensor, change: impl FnOnce(&mut Data) -> Res<()>) -> Res<Tensor> {
-    let (dtype, dims, mut data) = (tensor.dtype(), tensor.dims().to_vec(), tensor.into_data());
+    let dtype = tensor.dtype();
+    let dims = tensor.dims().to_vec();
+    let mut data = tensor.into_data();
     change(&mut data)?;
     Ok(Tensor::from_data(dtype, dims, data)?)
 }
@@ -136,7 +139,11 @@ pub fn transpose(tensor: &Tensor, order: &[usize]) -> Res<Tensor> {
 
 pub fn broadcast_to(tensor: &Tensor, dims: &[usize]) -> Res<Tensor> {
     let fits = tensor.dims().iter().rev().zip(dims.iter().rev()).all(|(&from, &to)| from == 1 || from == to);
-    require!(fits && tensor.dims().len() <= dims.len(), "{} cannot be broadcast to {dims:?}", tensor.shape());
+    ensure_runs!(
+        fits && tensor.dims().len() <= dims.len(),
+        "{} cannot be broadcast to {dims:?}",
+        tensor.shape()
+    );
     strided(tensor, 0, dims, &broadcast_strides(tensor.dims(), dims.len()))
 }
 
@@ -178,7 +185,8 @@ pub fn blend(onto: Tensor, mask: &[bool], other: &Tensor) -> Res<Tensor> {
 
 /// Picks these indexes along one axis.
 pub fn take_along(tensor: &Tensor, axis: usize, indexes: &[usize]) -> Res<Tensor> {
-    let ((outer, size, inner), mut dims) = (around(tensor.dims(), axis), tensor.dims().to_vec());
+    let (outer, size, inner) = around(tensor.dims(), axis);
+    let mut dims = tensor.dims().to_vec();
     dims[axis] = indexes.len();
     let outer = if dims.contains(&0) { 0 } else { outer };
     let mut picks = Vec::with_capacity(outer * indexes.len());

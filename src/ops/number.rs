@@ -7,7 +7,7 @@ use std::ops::{Add, Mul, Sub};
 use half::{bf16, f16};
 
 use super::gemm::{Matrix, MatrixMut, fast_product, plain_product};
-use super::{Res, invalid, require};
+use super::{Res, ensure_runs, invalid};
 use crate::tensor::{DType, Data, Element, Tensor};
 
 pub trait Number: Element + Copy + PartialOrd {
@@ -153,7 +153,7 @@ pub fn view<T: Number>(tensor: &Tensor) -> Res<Cow<'_, [T]>> {
             all.iter().map(|&value| T::from_real(value as f64)).collect()
         }
         Data::U64(all) => {
-            require!(
+            ensure_runs!(
                 all.iter().all(|&value| value >> 63 == 0),
                 "uint64 values from 2^63 up are not supported"
             );

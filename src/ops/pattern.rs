@@ -22,7 +22,7 @@ use super::{Fault, Res, Site};
 use crate::tensor::{Dim, Shape};
 
 #[derive(Default)]
-struct Bound {
+struct Bindings {
     dims: [Dim; 26],
     shapes: SmallVec<(u8, Shape), 2>,
 }
@@ -36,7 +36,7 @@ fn is_capital(name: &str) -> bool {
     name.as_bytes()[0].is_ascii_uppercase()
 }
 
-impl Bound {
+impl Bindings {
     fn shape(&mut self, name: &str) -> &mut Shape {
         let letter = name.as_bytes()[0];
         let at = self.shapes.iter().position(|bound| bound.0 == letter).unwrap_or_else(|| {
@@ -80,13 +80,14 @@ impl Bound {
         let number = |text: &str| text.parse::<usize>().map_err(|_| Fault::Unknown);
         let Some(names) = names(term) else {
             return match term.split_at(1) {
-                ("#", input) => site.spelt(number(input)?),
+                ("#", input) => site.shape_from_value(number(input)?),
                 ("@", attr) => Ok(site.attrs.shape(attr)?),
                 ("_", _) => Ok(Shape::UNKNOWN),
                 _ => Ok(self.shape(term).clone()),
             };
         };
-        let (mut out, mut is_ranked) = (Dims::new(), true);
+        let mut out = Dims::new();
+        let mut is_ranked = true;
         for name in names {
             let dim = match (name.as_bytes()[0], &name[1..]) {
                 (b'A'..=b'Z', _) => {
@@ -125,7 +126,7 @@ fn match_terms(pattern: &str, site: &mut Site) -> Res<()> {
     let (inputs, outputs) = pattern
         .split_once('>')
         .map_or((pattern, ""), |(inputs, outputs)| (inputs.trim_end_matches('-'), outputs));
-    let mut bound = Bound::default();
+    let mut bound = Bindings::default();
     for (index, term) in inputs.split_ascii_whitespace().enumerate() {
         bound.bind(term, site.shape(index))?;
     }

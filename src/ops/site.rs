@@ -2,7 +2,7 @@
 
 use super::dims::{self, of_rank};
 use super::fact::{Ints, Known};
-use super::{Fact, Fault, Res, agree};
+use super::{Fact, Fault, Res, ensure_imports};
 use crate::proto::attr_value::Value;
 use crate::schema::{Attrs, Signature};
 use crate::tensor::{DType, Dim, Shape};
@@ -11,7 +11,7 @@ use crate::tensor::{DType, Dim, Shape};
 pub(crate) const MOST_OUTPUTS: usize = 1 << 17;
 
 /// Whether a rule can be applied to a node with this signature and this many inputs.
-pub(crate) fn suits(signature: &Signature, inputs: usize) -> bool {
+pub(crate) fn fits_signature(signature: &Signature, inputs: usize) -> bool {
     signature.inputs.len() == inputs && signature.outputs.len() <= MOST_OUTPUTS
 }
 
@@ -39,7 +39,7 @@ pub(crate) struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
-    /// Fills `outputs` with their dtypes. The signature must be one that [`suits`] the inputs.
+    /// Fills `outputs` with their dtypes. The inputs must have passed [`fits_signature`].
     pub fn new(
         op: &'a str,
         attrs: Attrs<'a>,
@@ -89,7 +89,7 @@ impl<'a> Site<'a> {
 
     pub(super) fn at_most(&self, index: usize, most: usize) -> Res<()> {
         let rank = self.shape(index).rank().unwrap_or(0);
-        agree!(rank <= most, "Shape must be at most rank {most} but is rank {rank}");
+        ensure_imports!(rank <= most, "Shape must be at most rank {most} but is rank {rank}");
         Ok(())
     }
 
@@ -106,7 +106,7 @@ impl<'a> Site<'a> {
     /// The value of an input that must be a scalar if it is a constant.
     pub(super) fn scalar(&self, index: usize) -> Res<Dim> {
         let rank = self.shape(index).rank().unwrap_or(0);
-        agree!(rank == 0 || self.ints(index).is_none(), "Input must be scalar but has rank {rank}");
+        ensure_imports!(rank == 0 || self.ints(index).is_none(), "Input must be scalar but has rank {rank}");
         Ok(self.int(index))
     }
 
@@ -114,7 +114,7 @@ impl<'a> Site<'a> {
     pub(super) fn size(&self, index: usize) -> Res<Dim> {
         let size = self.scalar(index)?;
         let given = size.unwrap_or(0);
-        agree!(
+        ensure_imports!(
             given >= 0,
             "Dimension size, given by scalar input {index}, must be non-negative but is {given}"
         );
@@ -127,14 +127,15 @@ impl<'a> Site<'a> {
         *fact.value.as_ref().filter(|_| !fact.dtype.is_float() && fact.known == Known::Constant)?.get(at)?
     }
 
-    /// The shape that a vector input spells, in which -1 is an unknown dim.
-    pub(super) fn spelt(&self, index: usize) -> Res<Shape> {
-        let ([rank], fact) = (self.ranked(index)?, self.input(index));
+    /// The shape that a vector input gives as its value, in which -1 is an unknown dim.
+    pub(super) fn shape_from_value(&self, index: usize) -> Res<Shape> {
+        let [rank] = self.ranked(index)?;
+        let fact = self.input(index);
         let Some(sizes) = fact.value.as_ref().filter(|_| !fact.dtype.is_float()) else {
             return Ok(of_rank(rank));
         };
         let least = sizes.iter().flatten().min().unwrap_or(&0);
-        agree!(*least >= -1, "Invalid value in tensor used for shape: {least}");
+        ensure_imports!(*least >= -1, "Invalid value in tensor used for shape: {least}");
         Ok(sizes.iter().map(|size| size.filter(|&size| size >= 0)).collect())
     }
 

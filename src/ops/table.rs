@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::call::Call;
 use super::fold::{self, Fold};
 use super::ranks::Ranks;
-use super::{Fault, Res, Site, Value, View, demands, families, pattern, require};
+use super::{Fault, Res, Site, Value, View, demands, ensure_runs, families, pattern};
 use crate::graph::{Kind, Origin};
 use crate::schema::{Release, Signature};
 use crate::tensor::{Dim, Shape, Tensor};
@@ -31,13 +31,15 @@ pub(super) enum Kernel {
 /// The most memory that a kernel takes while it runs, besides its inputs and outputs. A test holds every
 /// kernel to this. One that needs more for some inputs asks the machine before it takes it.
 #[derive(Clone, Copy)]
-pub(super) enum Copies {
+pub(super) enum Scratch {
     /// Even its outputs take none, since they share the memory of what it is given.
-    Shared,
+    SharesInputs,
+    /// It moves elements straight to their places in its outputs.
+    None,
     /// A copy of each tensor whose dtype is narrower than the type that it is computed in.
     Widened,
-    /// So many bytes for each element of the first input, of the other inputs, and of the outputs.
-    Bytes(u8, u8, u8),
+    /// So many bytes for each element.
+    PerElement { first_input: u8, other_inputs: u8, outputs: u8 },
 }
 
 /// Ops that share a shape rule and a kernel.
@@ -48,12 +50,13 @@ pub(crate) struct Row {
     rule: Rule,
     pub(super) kernel: Option<Kernel>,
     pub(super) fold: Fold,
-    pub(super) copies: Copies,
+    pub(super) scratch: Scratch,
     cost: Option<fn(&Site) -> Dim>,
 }
 
 const fn row(names: &'static str, rule: Rule) -> Row {
-    Row { names, rule, kernel: None, fold: Fold::Whole, copies: Copies::Bytes(8, 8, 8), cost: None }
+    let scratch = Scratch::PerElement { first_input: 8, other_inputs: 8, outputs: 8 };
+    Row { names, rule, kernel: None, fold: Fold::Whole, scratch, cost: None }
 }
 
 /// Ops whose shapes follow a [`pattern`].
@@ -84,8 +87,8 @@ impl Row {
         Self { fold, ..self }
     }
 
-    pub(super) const fn copies(self, copies: Copies) -> Self {
-        Self { copies, ..self }
+    pub(super) const fn scratch(self, scratch: Scratch) -> Self {
+        Self { scratch, ..self }
     }
 
     /// `cost` counts multiply-accumulates, once the outputs are set.
@@ -115,8 +118,11 @@ impl Row {
         };
         for shape in site.outputs.iter().map(|output| &output.shape) {
             let dims = shape.dims().unwrap_or_default();
-            require!(dims.len() <= super::dims::MOST_DIMS, "its output would have {} dims", dims.len());
-            require!(dims.iter().flatten().all(|&size| size >= 0), "its output would have the shape {shape}");
+            ensure_runs!(dims.len() <= super::dims::MOST_DIMS, "its output would have {} dims", dims.len());
+            ensure_runs!(
+                dims.iter().flatten().all(|&size| size >= 0),
+                "its output would have the shape {shape}"
+            );
         }
         match outcome {
             Err(Fault::Unknown) => Ok(()),

@@ -19,12 +19,12 @@ fn definition(op: &str) -> Option<&'static OpDef> {
 }
 
 /// Draws attrs and tensors. When `is_wild`, some of them make no sense at all.
-struct Draw {
+struct Generator {
     random: Rng,
     is_wild: bool,
 }
 
-impl Draw {
+impl Generator {
     fn pick<T: Clone>(&mut self, options: &[T]) -> T {
         options[self.random.usize(..options.len())].clone()
     }
@@ -147,7 +147,7 @@ impl Draw {
         let facts: Vec<_> = inputs.iter().map(|input| self.blur(input)).collect();
         let facts: Vec<_> = facts.iter().collect();
         let mut outputs = Vec::new();
-        suits(&signature, facts.len()).then_some(())?;
+        fits_signature(&signature, facts.len()).then_some(())?;
         let site = Site::new(&def.name, attrs, &signature, &facts, &mut outputs);
         let _ = Rules::of(&def.name, View::Importer)
             .infer(&mut Site { view: View::Importer, ..site }, &signature);
@@ -173,11 +173,14 @@ impl Draw {
 
 /// Tries each op with many seeds, and counts those whose kernel ran at least once.
 fn try_all(is_wild: bool) -> usize {
-    let (mut ran, mut failed) = (0, Vec::new());
+    let mut ran = 0;
+    let mut failed = Vec::new();
     let demanded = table::named(demands::ROWS).filter(|(op, _)| find(op).is_none());
     for (def, row) in table::all().chain(demanded).filter_map(|(op, row)| Some((definition(op)?, row))) {
         let case = |seed| {
-            catch_unwind(AssertUnwindSafe(|| Draw { random: Rng::with_seed(seed), is_wild }.case(row, def)))
+            catch_unwind(AssertUnwindSafe(|| {
+                Generator { random: Rng::with_seed(seed), is_wild }.case(row, def)
+            }))
         };
         let seeds = 0..if row.has_kernel() { SEEDS } else { SEEDS / 5 };
         match seeds.map(|seed| case(seed).map_err(|_| seed)).collect::<Result<Vec<_>, _>>() {
@@ -217,10 +220,12 @@ fn enlarged(inputs: &[Tensor], times: usize, kept: u32) -> Option<Vec<Tensor>> {
 fn keeps_to_limit(row: &Row, def: &OpDef, seed: u64) -> Option<Result<bool, String>> {
     // For dims, facts and the like, and for the blocks that a matrix product packs.
     let slack = if row.has_cost() { 40_000 } else { 10_000 };
-    let (node, signature, inputs) = Draw { random: Rng::with_seed(seed), is_wild: false }.node(def)?;
+    let (node, signature, inputs) = Generator { random: Rng::with_seed(seed), is_wild: false }.node(def)?;
     let peak = |inputs: &[Tensor], limit| {
-        let (values, mut is_done) = (inputs.iter().cloned().map(Value::from).collect(), false);
-        let (attrs, machine) = (Attrs::new(&node, Some(def)), &mut Machine::new(Task::default(), 0, limit));
+        let values = inputs.iter().cloned().map(Value::from).collect();
+        let mut is_done = false;
+        let attrs = Attrs::new(&node, Some(def));
+        let machine = &mut Machine::new(Task::default(), 0, limit);
         let run = || is_done = row.evaluate(&def.name, attrs, &signature, values, machine).is_ok();
         let peak = allocation_counter::measure(run).bytes_max;
         is_done.then_some(peak)
@@ -240,7 +245,8 @@ fn keeps_to_limit(row: &Row, def: &OpDef, seed: u64) -> Option<Result<bool, Stri
 
 #[test]
 fn no_kernel_takes_more_memory_than_the_limit() {
-    let (mut tried, mut wrong) = (0, Vec::new());
+    let mut tried = 0;
+    let mut wrong = Vec::new();
     for (def, row) in
         table::all().filter(|(_, row)| row.has_kernel()).filter_map(|(op, row)| Some((definition(op)?, row)))
     {

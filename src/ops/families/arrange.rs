@@ -5,20 +5,23 @@ use super::prelude::*;
 pub static ROWS: &[Row] = &[
     op("ConcatV2", |site| concat(site, site.inputs.len().saturating_sub(1)))
         .run(run_concat)
-        .copies(MOVED)
+        .scratch(Scratch::None)
         .folds(Fold::Joins(1)),
-    op("Concat", |site| concat(site, 0)).run(run_concat).copies(MOVED),
-    op("Pack", pack).run(run_pack).copies(MOVED).folds(Fold::Joins(0)),
+    op("Concat", |site| concat(site, 0)).run(run_concat).scratch(Scratch::None),
+    op("Pack", pack).run(run_pack).scratch(Scratch::None).folds(Fold::Joins(0)),
     op("Unpack", unpack)
         .run_many(|call| cut(call, 0, call.attrs.int("axis")?))
-        .copies(MOVED)
+        .scratch(Scratch::None)
         .folds(Fold::Moves(0)),
-    op("Split", split).run_many(|call| cut(call, 1, call.scalar(0)?)).copies(MOVED).folds(Fold::Moves(1)),
+    op("Split", split)
+        .run_many(|call| cut(call, 1, call.scalar(0)?))
+        .scratch(Scratch::None)
+        .folds(Fold::Moves(1)),
     each("SplitV", split_v)
         .run_many(|call| cut(call, 0, call.scalar(2)?))
-        .copies(MOVED)
+        .scratch(Scratch::None)
         .folds(Fold::Moves(0)),
-    op("Transpose", transpose).run(run_transpose).copies(MOVED).folds(Fold::Moves(0)),
+    op("Transpose", transpose).run(run_transpose).scratch(Scratch::None).folds(Fold::Moves(0)),
     op("ConjugateTranspose", transpose),
     like("InvertPermutation", "[n] -> [n]").run(|call| {
         let order = permutation(&call.ints(0)?)?;
@@ -26,9 +29,9 @@ pub static ROWS: &[Row] = &[
         order.into_iter().zip(0i64..).for_each(|(from, to)| inverse[from] = to);
         call.finish(inverse)
     }),
-    op("Tile", tile).run(run_tile).copies(MOVED).folds(Fold::Moves(0)),
-    op("ReverseV2", reverse).run(run_reverse).copies(MOVED).folds(Fold::Moves(0)),
-    like("Reverse", "!A [?] -> A").run(run_reverse).copies(MOVED),
+    op("Tile", tile).run(run_tile).scratch(Scratch::None).folds(Fold::Moves(0)),
+    op("ReverseV2", reverse).run(run_reverse).scratch(Scratch::None).folds(Fold::Moves(0)),
+    like("Reverse", "!A [?] -> A").run(run_reverse).scratch(Scratch::None),
     like("Roll", "!A -> A").run(roll),
     op("ReverseSequence", |site| {
         let mut out = Dims::from(site.dims(0)?);
@@ -39,7 +42,7 @@ pub static ROWS: &[Row] = &[
         Ok(shape(out))
     })
     .run(reverse_sequence),
-    op("Pad PadV2", |site| padded(site, 1)).run(run_pad).copies(MOVED),
+    op("Pad PadV2", |site| padded(site, 1)).run(run_pad).scratch(Scratch::None),
     op("MirrorPad", |site| padded(site, 1)).run(mirror_pad),
     op("MirrorPadGrad", |site| site.beyond_importer().and_then(|()| padded(site, -1))),
 ];
@@ -63,7 +66,7 @@ fn concat(site: &Site, axis_at: usize) -> Res<Shape> {
 pub fn join_shapes(parts: &[&Shape], axis: Dim) -> Res<Shape> {
     let rank = parts.iter().find_map(|part| part.rank()).ok_or(Fault::Unknown)?;
     let Some(axis) = axis else {
-        agree!(rank > 0, "Can't concatenate scalars (use tf.stack instead)");
+        ensure_imports!(rank > 0, "Can't concatenate scalars (use tf.stack instead)");
         return parts
             .iter()
             .try_for_each(|part| dims::has_rank(part, rank))
@@ -71,7 +74,9 @@ pub fn join_shapes(parts: &[&Shape], axis: Dim) -> Res<Shape> {
     };
     let least =
         usize::try_from(if axis < 0 { axis.saturating_neg() } else { axis.saturating_add(1) }).unwrap_or(0);
-    let (mut before, mut after, mut total) = (Shape::UNKNOWN, Shape::UNKNOWN, Some(0));
+    let mut before = Shape::UNKNOWN;
+    let mut after = Shape::UNKNOWN;
+    let mut total = Some(0);
     for part in parts.iter().rev() {
         dims::at_least(part, least)?;
         let Some(sizes) = part.dims() else {
@@ -90,7 +95,8 @@ pub fn join_shapes(parts: &[&Shape], axis: Dim) -> Res<Shape> {
 }
 
 fn run_concat(call: &mut Call) -> Res<Tensor> {
-    let (dims, last) = (call.dims()?, call.inputs.len() - 1);
+    let dims = call.dims()?;
+    let last = call.inputs.len() - 1;
     let (axis_at, parts) = if call.op == "Concat" { (0, 1..last + 1) } else { (last, 0..last) };
     let axis = dims::axis(call.scalar(axis_at)?, dims.len())?;
     moves::join(&call.tensors(parts)?, dims[..axis].iter().product(), dims)
@@ -140,8 +146,9 @@ fn split(site: &Site) -> Res<Shape> {
 
 fn split_v(site: &mut Site) -> Res<()> {
     let mut out = Dims::from(site.dims(0)?);
-    let (axis, count) = (split_axis(site, 2, out.len())?, site.outputs.len());
-    agree!(!out.is_empty(), "Can't split scalars");
+    let axis = split_axis(site, 2, out.len())?;
+    let count = site.outputs.len();
+    ensure_imports!(!out.is_empty(), "Can't split scalars");
     let (Some(axis), Some(sizes)) = (axis, site.ints(1)) else {
         out.iter_mut()
             .enumerate()
@@ -150,16 +157,16 @@ fn split_v(site: &mut Site) -> Res<()> {
         site.set_all(shape(out));
         return Ok(());
     };
-    agree!(sizes.len() == count, "Length of size_splits should be equal to num_outputs");
+    ensure_imports!(sizes.len() == count, "Length of size_splits should be equal to num_outputs");
     let open = sizes.iter().filter(|&&size| size == -1).count();
-    agree!(open <= 1, "size_splits can only have one -1");
+    ensure_imports!(open <= 1, "size_splits can only have one -1");
     let fixed =
         sizes.iter().filter(|&&size| size != -1).fold(0i64, |total, &size| total.saturating_add(size));
     let total = out[axis];
     if let Some(total) = total {
         let listed: Vec<_> = sizes.iter().map(i64::to_string).collect();
         let fits = if open == 1 { fixed <= total } else { fixed == total };
-        agree!(fits, "can't split axis of size {total} into pieces of size [{}]", listed.join(","));
+        ensure_imports!(fits, "can't split axis of size {total} into pieces of size [{}]", listed.join(","));
     }
     for (index, size) in sizes.into_iter().enumerate() {
         out[axis] = if size == -1 { total.and_then(|total| total.checked_sub(fixed)) } else { Some(size) };
@@ -187,7 +194,7 @@ fn cut(call: &Call, input: usize, axis: i64) -> Res<Vec<Value>> {
 fn permutation(order: &[i64]) -> Res<Vec<usize>> {
     let axes: Vec<_> = order.iter().map(|&axis| dims::axis(axis, order.len())).collect::<Res<_>>()?;
     let mut is_seen = vec![false; axes.len()];
-    require!(
+    ensure_runs!(
         axes.iter().all(|&axis| !std::mem::replace(&mut is_seen[axis], true)),
         "{order:?} is not a permutation"
     );
@@ -215,14 +222,16 @@ fn run_transpose(call: &mut Call) -> Res<Tensor> {
 }
 
 fn tile(site: &Site) -> Res<Shape> {
-    let times = site.spelt(1)?;
+    let times = site.shape_from_value(1)?;
     let rank = site.shape(0).rank().or(times.rank()).ok_or(Fault::Unknown)?;
-    let (times, given) = (dims::ranked(&times, rank)?, dims::ranked(site.shape(0), rank)?);
+    let times = dims::ranked(&times, rank)?;
+    let given = dims::ranked(site.shape(0), rank)?;
     Ok(given.into_iter().zip(times).map(|(size, times)| dims::mul(size, times)).collect())
 }
 
 fn run_tile(call: &mut Call) -> Res<Tensor> {
-    let (tensor, out) = (call.tensor(0)?, call.dims()?);
+    let tensor = call.tensor(0)?;
+    let out = call.dims()?;
     let dims: Vec<_> = tensor.dims().iter().zip(&out).flat_map(|(&size, &out)| [out / size, size]).collect();
     let strides: Vec<_> = moves::strides(tensor.dims()).into_iter().flat_map(|stride| [0, stride]).collect();
     call.shaped(&moves::strided(tensor, 0, &dims, &strides)?)
@@ -233,7 +242,7 @@ fn reverse(site: &Site) -> Res<Shape> {
     let rank = site.dims(0)?.len();
     for (index, axis) in site.ints(1).unwrap_or_default().into_iter().enumerate() {
         let last = rank as i64 - 1;
-        agree!(
+        ensure_imports!(
             dims::axis_in(axis, rank).is_some(),
             "'axis'[{index}] = {axis} is out of valid range [0, {last}"
         );
@@ -242,14 +251,16 @@ fn reverse(site: &Site) -> Res<Shape> {
 }
 
 fn run_reverse(call: &mut Call) -> Res<Tensor> {
-    let (tensor, mut axes) = (call.tensor(0)?, call.ints(1)?.into_owned());
+    let tensor = call.tensor(0)?;
+    let mut axes = call.ints(1)?.into_owned();
     if call.op == "Reverse" {
         axes = (0..).zip(axes).filter(|(_, is_reversed)| *is_reversed != 0).map(|(axis, _)| axis).collect();
     }
-    let (mut start, mut strides) = (0, moves::strides(tensor.dims()));
+    let mut start = 0;
+    let mut strides = moves::strides(tensor.dims());
     for axis in axes {
         let axis = dims::axis(axis, strides.len())?;
-        require!(strides[axis] > 0, "axis {axis} specified more than once.");
+        ensure_runs!(strides[axis] > 0, "axis {axis} specified more than once.");
         start += (tensor.dims()[axis] - 1) * strides[axis] as usize;
         strides[axis] *= -1;
     }
@@ -269,13 +280,16 @@ fn roll(call: &mut Call) -> Res<Tensor> {
 }
 
 fn reverse_sequence(call: &mut Call) -> Res<Tensor> {
-    let (tensor, lengths, dims) = (call.tensor(0)?, call.ints(1)?, call.dims()?);
+    let tensor = call.tensor(0)?;
+    let lengths = call.ints(1)?;
+    let dims = call.dims()?;
     let axis = |name| dims::axis(call.attrs.int(name)?, dims.len());
-    let ((_, steps, step), (_, batches, batch)) =
-        (dims::around(&dims, axis("seq_dim")?), dims::around(&dims, axis("batch_dim")?));
-    require!(lengths.len() == batches, "there are {} lengths for {batches} sequences", lengths.len());
+    let (_, steps, step) = dims::around(&dims, axis("seq_dim")?);
+    let (_, batches, batch) = dims::around(&dims, axis("batch_dim")?);
+    ensure_runs!(lengths.len() == batches, "there are {} lengths for {batches} sequences", lengths.len());
     let pick = |at: usize| {
-        let (time, length) = (at / step % steps, moves::checked(lengths[at / batch % batches], steps + 1)?);
+        let time = at / step % steps;
+        let length = moves::checked(lengths[at / batch % batches], steps + 1)?;
         Ok(if time < length { at - time * step + (length - 1 - time) * step } else { at })
     };
     moves::take(tensor, &(0..tensor.len()).map(pick).collect::<Res<Vec<_>>>()?, 1, dims)
@@ -286,7 +300,10 @@ fn padded(site: &Site, sign: i64) -> Res<Shape> {
     dims::exactly(columns, 2)?;
     let rank = rows.map(|rows| rows as usize).or(site.shape(0).rank()).ok_or(Fault::Unknown)?;
     let given = dims::ranked(site.shape(0), rank)?;
-    agree!(site.ints(1).unwrap_or_default().iter().all(|&edge| edge >= 0), "Paddings must be non-negative");
+    ensure_imports!(
+        site.ints(1).unwrap_or_default().iter().all(|&edge| edge >= 0),
+        "Paddings must be non-negative"
+    );
     let edges =
         |axis| dims::mul(dims::add(site.element(1, 2 * axis), site.element(1, 2 * axis + 1)), Some(sign));
     Ok(given.into_iter().enumerate().map(|(axis, size)| dims::add(size, edges(axis))).collect())
@@ -308,11 +325,14 @@ fn run_pad(call: &mut Call) -> Res<Tensor> {
 }
 
 fn mirror_pad(call: &mut Call) -> Res<Tensor> {
-    let (mut tensor, dims) = (call.tensor(0)?.clone(), call.dims()?);
+    let mut tensor = call.tensor(0)?.clone();
+    let dims = call.dims()?;
     let skipped = usize::from(call.attrs.str("mode")? == "REFLECT");
     for (axis, edges) in call.ints(1)?.chunks(2).enumerate().filter(|(_, edges)| *edges != [0, 0]) {
-        let (size, before, after) = (tensor.dims()[axis], edges[0] as usize, edges[1] as usize);
-        require!(
+        let size = tensor.dims()[axis];
+        let before = edges[0] as usize;
+        let after = edges[1] as usize;
+        ensure_runs!(
             before.max(after) + skipped <= size,
             "paddings of {before} and {after} do not fit a dim of {size}"
         );

@@ -10,9 +10,11 @@ pub static ROWS: &[Row] = &[
 ];
 
 fn depth_shape(site: &Site) -> Res<Shape> {
-    let (is_first, block) = (is_channels_first(site.attrs)?, Some(site.attrs.int("block_size")?));
-    require!(block > Some(0), "block_size must be positive");
-    let (mut out, area) = (site.ranked::<4>(0)?, dims::mul(block, block));
+    let is_first = is_channels_first(site.attrs)?;
+    let block = Some(site.attrs.int("block_size")?);
+    ensure_runs!(block > Some(0), "block_size must be positive");
+    let mut out = site.ranked::<4>(0)?;
+    let area = dims::mul(block, block);
     let (depth, space) = if is_first { (1, 2..4) } else { (3, 1..3) };
     let is_to_depth = site.op == "SpaceToDepth";
     for axis in space {
@@ -23,8 +25,13 @@ fn depth_shape(site: &Site) -> Res<Shape> {
 }
 
 fn run_depth(call: &mut Call) -> Res<Tensor> {
-    let (tensor, out, block) = (call.tensor(0)?, call.dims()?, call.attrs.int("block_size")? as usize);
-    let (n, a, b, c) = (tensor.dims()[0], tensor.dims()[1], tensor.dims()[2], tensor.dims()[3]);
+    let tensor = call.tensor(0)?;
+    let out = call.dims()?;
+    let block = call.attrs.int("block_size")? as usize;
+    let n = tensor.dims()[0];
+    let a = tensor.dims()[1];
+    let b = tensor.dims()[2];
+    let c = tensor.dims()[3];
     let (dims, order) = match (call.op == "SpaceToDepth", is_channels_first(call.attrs)?) {
         (true, false) => ([n, out[1], block, out[2], block, c], [0, 1, 3, 2, 4, 5]),
         (false, false) => ([n, a, b, block, block, out[3]], [0, 1, 3, 2, 4, 5]),
@@ -37,22 +44,23 @@ fn run_depth(call: &mut Call) -> Res<Tensor> {
 fn batch_shape(site: &Site) -> Res<Shape> {
     let (blocks, edges_at) = match site.op.ends_with("ND") {
         true => {
-            agree!(site.shape(1).rank() == Some(1), "block_shape must have rank 1.");
-            agree!(site.shape(1).elements().is_some(), "block_shape must have known size.");
-            let count = site.spelt(1)?.rank().ok_or(Fault::Unknown)?;
+            ensure_imports!(site.shape(1).rank() == Some(1), "block_shape must have rank 1.");
+            ensure_imports!(site.shape(1).elements().is_some(), "block_shape must have known size.");
+            let count = site.shape_from_value(1)?.rank().ok_or(Fault::Unknown)?;
             ((0..count).map(|axis| site.element(1, axis)).collect(), 2)
         }
         false => site.ranked::<4>(0).and_then(|_| Ok((vec![Some(site.attrs.int("block_size")?); 2], 1)))?,
     };
     dims::at_least(site.shape(0), blocks.len() + 1)?;
     dims::merge(site.shape(edges_at), &Shape::known(&[blocks.len(), 2]))?;
-    agree!(blocks.iter().flatten().all(|&block| block > 0), "block_shape must be positive");
+    ensure_imports!(blocks.iter().flatten().all(|&block| block > 0), "block_shape must be positive");
     let is_to_batch = site.op.starts_with("Space");
     let are_edges_sound = site.ints(edges_at).unwrap_or_default().iter().all(|&edge| edge >= 0);
-    agree!(are_edges_sound, "{} cannot be negative", if is_to_batch { "paddings" } else { "crops" });
+    ensure_imports!(are_edges_sound, "{} cannot be negative", if is_to_batch { "paddings" } else { "crops" });
     let mut out = Dims::from(site.dims(0)?);
     for (axis, &block) in blocks.iter().enumerate() {
-        let (before, after) = (site.element(edges_at, 2 * axis), site.element(edges_at, 2 * axis + 1));
+        let before = site.element(edges_at, 2 * axis);
+        let after = site.element(edges_at, 2 * axis + 1);
         (out[0], out[axis + 1]) = match is_to_batch {
             true => (
                 dims::mul(out[0], block),
@@ -68,7 +76,8 @@ fn batch_shape(site: &Site) -> Res<Shape> {
 }
 
 fn run_batch(call: &mut Call) -> Res<Tensor> {
-    let (tensor, out) = (call.tensor(0)?, call.dims()?);
+    let tensor = call.tensor(0)?;
+    let out = call.dims()?;
     let sizes = |index| Ok::<Vec<_>, Fault>(call.ints(index)?.iter().map(|&size| size as usize).collect());
     let (blocks, edges) = match call.op.ends_with("ND") {
         true => (sizes(1)?, sizes(2)?),
@@ -77,14 +86,16 @@ fn run_batch(call: &mut Call) -> Res<Tensor> {
     let is_to_batch = call.op.starts_with("Space");
     let (spread, batched) = if is_to_batch { (tensor.dims(), &out[..]) } else { (&out[..], tensor.dims()) };
     // Seen with its edges, the spread tensor is the batched one under other strides.
-    let (mut whole, mut before) = (spread.to_vec(), vec![0; spread.len()]);
+    let mut whole = spread.to_vec();
+    let mut before = vec![0; spread.len()];
     for (axis, block) in blocks.iter().enumerate() {
         (whole[axis + 1], before[axis + 1]) = (batched[axis + 1] * block, edges[2 * axis]);
     }
     let mut strides = moves::strides(&whole);
     let within = strides[1..=blocks.len()].to_vec();
     strides[1..].iter_mut().zip(&blocks).for_each(|(stride, &block)| *stride *= block as isize);
-    let (dims, strides) = ([&blocks, &spread[..1], &batched[1..]].concat(), [within, strides].concat());
+    let dims = [&blocks, &spread[..1], &batched[1..]].concat();
+    let strides = [within, strides].concat();
     if is_to_batch {
         return call.shaped(&moves::strided(&pad_to(tensor, &before, &whole, None)?, 0, &dims, &strides)?);
     }

@@ -5,7 +5,11 @@ use rustfft::num_complex::Complex64;
 use super::prelude::*;
 
 pub static ROWS: &[Row] = &[
-    like("ComplexAbs Real Imag Angle Conj", "A -> A").run(part).copies(Bytes(24, 0, 8)),
+    like("ComplexAbs Real Imag Angle Conj", "A -> A").run(part).scratch(Scratch::PerElement {
+        first_input: 24,
+        other_inputs: 0,
+        outputs: 8,
+    }),
     op("Complex", super::elementwise::broadcast)
         .run(|call| combine(call, |re, im| Complex64::new(re.re, im.re))),
 ];

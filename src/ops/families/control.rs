@@ -4,20 +4,23 @@
 use super::prelude::*;
 use crate::graph::{BodyId, Graph, Kind, Origin};
 use crate::ops::Fact;
-use crate::ops::call::hand_on;
+use crate::ops::call::forward_inputs;
 
 pub static ROWS: &[Row] = &[
     op("Placeholder", placeholder),
     like("PlaceholderV2 ImmutableConst", "-> @shape"),
-    op("PlaceholderWithDefault", with_default).run_many(hand_on).copies(Shared).folds(Fold::Never),
+    op("PlaceholderWithDefault", with_default)
+        .run_many(forward_inputs)
+        .scratch(Scratch::SharesInputs)
+        .folds(Fold::Never),
     each(
         "Identity RefIdentity IdentityN Snapshot StopGradient PreventGradient GuaranteeConst DeepCopy
          Copy CopyHost DebugGradientIdentity DebugGradientRefIdentity DebugIdentity DebugIdentityV2
          DebugIdentityV3 Print Exit RefExit NextIteration RefNextIteration _Retval",
         identity,
     )
-    .run_many(hand_on)
-    .copies(Shared)
+    .run_many(forward_inputs)
+    .scratch(Scratch::SharesInputs)
     .folds(Fold::Never),
     like("NoOp ControlTrigger PrintV2", "->").run_many(|_| Ok(Vec::new())),
     like("Assert", "->").run_many(assert).folds(Fold::Never),
@@ -26,12 +29,15 @@ pub static ROWS: &[Row] = &[
         stated.rank().map(|rank| dims::ranked(site.shape(0), rank)).transpose()?;
         dims::merge(site.shape(0), &stated)
     })
-    .run_many(hand_on)
-    .copies(Shared),
+    .run_many(forward_inputs)
+    .scratch(Scratch::SharesInputs),
     like("CheckNumerics CheckNumericsV2", "A -> A").run(check_numerics).folds(Fold::Never),
-    like("LoopCond", "[] -> []").run_many(hand_on).copies(Shared).folds(Fold::Never),
-    each("Enter RefEnter", enter).run_many(hand_on).copies(Shared).folds(Fold::Never),
-    each("Switch RefSwitch _SwitchN", switch).run_many(run_switch).copies(Shared).folds(Fold::Never),
+    like("LoopCond", "[] -> []").run_many(forward_inputs).scratch(Scratch::SharesInputs).folds(Fold::Never),
+    each("Enter RefEnter", enter).run_many(forward_inputs).scratch(Scratch::SharesInputs).folds(Fold::Never),
+    each("Switch RefSwitch _SwitchN", switch)
+        .run_many(run_switch)
+        .scratch(Scratch::SharesInputs)
+        .folds(Fold::Never),
     each("Merge RefMerge", merge),
     each("If StatelessIf Case StatelessCase", stated_shapes),
     each("While StatelessWhile", |site| match site.attrs.shapes("output_shapes")?.is_empty() {
@@ -149,8 +155,9 @@ fn merge(site: &mut Site) -> Res<()> {
 
 fn stated_shapes(site: &mut Site) -> Res<()> {
     let stated = site.attrs.shapes("output_shapes")?;
-    let (given, needed) = (stated.len(), site.outputs.len());
-    agree!(
+    let given = stated.len();
+    let needed = site.outputs.len();
+    ensure_imports!(
         given == 0 || given == needed,
         "`output_shapes` must be the same length as num outputs ({given} vs. {needed}"
     );

@@ -13,33 +13,35 @@ use crate::ops::gemm::{self, PARALLEL_WORK, matrix, matrix_mut};
 const BLOCK: usize = 1 << 18;
 
 pub static ROWS: &[Row] = &[
-    op("Conv2D Conv3D DepthwiseConv2dNative", conv_shape).run(convolve).copies(Widened).costs(cost),
-    op("Conv", generic_shape).run(generic).copies(Widened).costs(cost),
+    op("Conv2D Conv3D DepthwiseConv2dNative", conv_shape).run(convolve).scratch(Scratch::Widened).costs(cost),
+    op("Conv", generic_shape).run(generic).scratch(Scratch::Widened).costs(cost),
     op("_FusedConv2D FusedDepthwiseConv2dNative _FusedDepthwiseConv2dNative", conv_shape)
         .run(|call| convolve(call).and_then(|out| fused_tail(call, out)))
-        .copies(Widened)
+        .scratch(Scratch::Widened)
         .costs(cost),
     op("Conv2DBackpropInput", input_gradient_shape)
         .run(|call| with_real!(call.dtype(), T => spread::<T>(call)))
         .costs(|site| gradient_cost(site, site.shape(1))),
-    op("Conv3DBackpropInputV2", |site| spelt(site, 0))
+    op("Conv3DBackpropInputV2", |site| stated_shape(site, 0))
         .run(|call| with_real!(call.dtype(), T => spread::<T>(call)))
         .costs(|site| gradient_cost(site, site.shape(1))),
-    op("DepthwiseConv2dNativeBackpropInput", |site| spelt(site, 0)),
-    op("Conv2DBackpropFilter Conv3DBackpropFilterV2", |site| spelt(site, 1))
+    op("DepthwiseConv2dNativeBackpropInput", |site| stated_shape(site, 0)),
+    op("Conv2DBackpropFilter Conv3DBackpropFilterV2", |site| stated_shape(site, 1))
         .costs(|site| gradient_cost(site, &site.outputs[0].shape)),
-    op("DepthwiseConv2dNativeBackpropFilter", |site| spelt(site, 1)),
+    op("DepthwiseConv2dNativeBackpropFilter", |site| stated_shape(site, 1)),
     like("Conv3DBackpropInput Dilation2DBackpropInput", "!A -> A"),
     like("Conv3DBackpropFilter Dilation2DBackpropFilter", "!_ A -> A"),
     op("Dilation2D", |site| {
-        let (input, filter, layout) =
-            (site.ranked::<4>(0)?, site.ranked::<3>(1)?, Layout::of(site.op, site.attrs)?);
+        let input = site.ranked::<4>(0)?;
+        let filter = site.ranked::<3>(1)?;
+        let layout = Layout::of(site.op, site.attrs)?;
         let slides = layout.slides(site.op, site.attrs, site.attrs.ints("strides")?)?;
         site.beyond_importer()?;
         Ok(shape(slid(&input, &slides, &filter, input[3].or(filter[2]))?))
     }),
     op("ExtractImagePatches", |site| {
-        let (input, layout) = (site.ranked::<4>(0)?, Layout::of(site.op, site.attrs)?);
+        let input = site.ranked::<4>(0)?;
+        let layout = Layout::of(site.op, site.attrs)?;
         site.beyond_importer()?;
         let sizes: Vec<_> = layout.list(site.op, "ksizes", site.attrs.ints("ksizes")?)?[1..3]
             .iter()
@@ -58,22 +60,28 @@ pub fn conv_shape(site: &Site) -> Res<Shape> {
 
 /// `Conv` is a 2D or 3D convolution with any number of batch dims.
 fn generic_shape(site: &Site) -> Res<Shape> {
-    let (input, filter, batch) = (site.dims(0)?, site.dims(1)?, site.attrs.int("batch_dims")?);
-    agree!(batch >= 0, "Batch dims must be non-negative.");
+    let input = site.dims(0)?;
+    let filter = site.dims(1)?;
+    let batch = site.attrs.int("batch_dims")?;
+    ensure_imports!(batch >= 0, "Batch dims must be non-negative.");
     let rank = input.len() as i64 + 1 - batch;
-    agree!(
+    ensure_imports!(
         matches!(rank, 4 | 5),
         "Input tensor must be rank 4 or 5, excluding extra batch dimensions, but got: {rank}"
     );
-    agree!(matches!(filter.len(), 4 | 5), "Filter tensor must be rank 4 or 5, but got: {rank}");
-    agree!(filter.len() as i64 == rank, "Input tensor rank must be the same as filter rank.");
-    let (strides, groups) = (site.attrs.ints("strides")?.len(), site.attrs.int("groups")?);
-    agree!(strides == filter.len(), "Stride attribute should contain {rank} values, but got: {strides}");
-    agree!(groups > 0, "Groups attribute should be a positive integer");
+    ensure_imports!(matches!(filter.len(), 4 | 5), "Filter tensor must be rank 4 or 5, but got: {rank}");
+    ensure_imports!(filter.len() as i64 == rank, "Input tensor rank must be the same as filter rank.");
+    let strides = site.attrs.ints("strides")?.len();
+    let groups = site.attrs.int("groups")?;
+    ensure_imports!(
+        strides == filter.len(),
+        "Stride attribute should contain {rank} values, but got: {strides}"
+    );
+    ensure_imports!(groups > 0, "Groups attribute should be a positive integer");
     let (batch, image) = input.split_at(batch as usize);
     let out = convolved(site, &shape([&[None], image].concat()))?;
     let depth = image[if is_channels_first(site.attrs)? { 0 } else { image.len() - 1 }];
-    agree!(
+    ensure_imports!(
         dims::div(depth, filter[filter.len() - 2])?.is_none_or(|found| found == groups),
         "Input depth divided by filter input depth does not match with groups parameter ({groups})"
     );
@@ -81,7 +89,8 @@ fn generic_shape(site: &Site) -> Res<Shape> {
 }
 
 fn generic(call: &mut Call) -> Res<Tensor> {
-    let (input, filter) = (call.tensor(0)?, call.tensor(1)?);
+    let input = call.tensor(0)?;
+    let filter = call.tensor(1)?;
     let flat = |dims: &[usize]| {
         let (batch, image) = dims.split_at(dims.len() + 1 - filter.dims().len());
         [&[batch.iter().product()], image].concat()
@@ -97,19 +106,20 @@ fn convolved(site: &Site, input: &Shape) -> Res<Shape> {
     let input = layout.to_last(&dims::ranked(input, layout.rank)?);
     let filter = dims::ranked(site.shape(1), layout.rank)?;
     let slides = layout.slides(site.op, site.attrs, site.attrs.ints("strides")?)?;
-    let (depth, [taken, made]) = (input[layout.rank - 1], [filter[layout.rank - 2], filter[layout.rank - 1]]);
+    let depth = input[layout.rank - 1];
+    let [taken, made] = [filter[layout.rank - 2], filter[layout.rank - 1]];
     let channels =
         if site.op.contains("Depthwise") { dims::mul(dims::same(depth, taken)?, made) } else { made };
     if let Some((depth, taken)) = depth.zip(taken).filter(|_| !site.op.contains("Depthwise")) {
-        agree!(taken > 0, "Depth of filter must not be 0");
-        agree!(
+        ensure_imports!(taken > 0, "Depth of filter must not be 0");
+        ensure_imports!(
             depth % taken == 0,
             "Depth of input ({depth}) is not a multiple of input depth of filter ({taken})"
         );
         if let Some(made) = made {
             let groups = depth / taken;
-            agree!(groups > 0, "Number of groups must not be 0");
-            agree!(
+            ensure_imports!(groups > 0, "Number of groups must not be 0");
+            ensure_imports!(
                 made % groups == 0,
                 "Depth of output ({made}) is not a multiple of the number of groups ({groups})"
             );
@@ -123,7 +133,8 @@ fn convolved(site: &Site, input: &Shape) -> Res<Shape> {
 }
 
 pub fn cost(site: &Site) -> Dim {
-    let (filter, summed) = (site.shape(1).dims()?, if site.op.contains("Depthwise") { 2 } else { 1 });
+    let filter = site.shape(1).dims()?;
+    let summed = if site.op.contains("Depthwise") { 2 } else { 1 };
     dims::mul(
         dims::product(site.outputs[0].shape.dims()?),
         dims::product(&filter[..filter.len().checked_sub(summed)?]),
@@ -134,16 +145,17 @@ fn gradient_cost(site: &Site, filter: &Shape) -> Dim {
     dims::mul(dims::product(site.shape(2).dims()?), dims::product(filter.dims()?.split_last()?.1))
 }
 
-/// The shape that an input spells, which must have the op's rank.
-fn spelt(site: &Site, index: usize) -> Res<Shape> {
-    Ok(shape(dims::ranked(&site.spelt(index)?, Layout::of(site.op, site.attrs)?.rank)?))
+/// The shape that an input gives as its value, which must have the op's rank.
+fn stated_shape(site: &Site, index: usize) -> Res<Shape> {
+    Ok(shape(dims::ranked(&site.shape_from_value(index)?, Layout::of(site.op, site.attrs)?.rank)?))
 }
 
 fn input_gradient_shape(site: &Site) -> Res<Shape> {
     let layout = Layout::of(site.op, site.attrs)?;
-    let (gradient, filter) = (layout.to_last(&site.ranked::<4>(2)?), site.ranked::<4>(1)?);
+    let gradient = layout.to_last(&site.ranked::<4>(2)?);
+    let filter = site.ranked::<4>(1)?;
     dims::same(gradient[3], filter[3])?;
-    let mut out = match site.spelt(0)?.dims() {
+    let mut out = match site.shape_from_value(0)?.dims() {
         None => smallvec::from_elem(None, 4),
         Some(&[height, width]) => Dims::from(&[None, height, width, filter[2]]),
         Some(all @ [_, _, _, _]) => layout.to_last(all),
@@ -159,8 +171,9 @@ fn input_gradient_shape(site: &Site) -> Res<Shape> {
 
 fn convolve(call: &mut Call) -> Res<Tensor> {
     let layout = Layout::for_kernel(call, 0)?;
-    let (input, filter, out) =
-        (layout.input(call.tensor(0)?)?, call.tensor(1)?, layout.to_last(&call.dims()?));
+    let input = layout.input(call.tensor(0)?)?;
+    let filter = call.tensor(1)?;
+    let out = layout.to_last(&call.dims()?);
     if input.is_empty() || filter.is_empty() {
         return zeros(call.dtype(), call.dims()?);
     }
@@ -168,7 +181,9 @@ fn convolve(call: &mut Call) -> Res<Tensor> {
     let plan =
         Plan::new(Window::new(&slides, input.dims(), filter.dims(), &out), input.dims(), filter.dims(), &out);
     with_number!(call.dtype(), T => {
-        let (input, filter, mut out) = (view::<T>(&input)?, view::<T>(filter)?, vec![T::ZERO; call.count()?]);
+        let input = view::<T>(&input)?;
+        let filter = view::<T>(filter)?;
+        let mut out = vec![T::ZERO; call.count()?];
         match call.op.contains("Depthwise") {
             true => plan.depthwise(call, &input, &filter, &mut out)?,
             false => plan.dense(call, &input, &filter, &mut out)?,
@@ -178,10 +193,12 @@ fn convolve(call: &mut Call) -> Res<Tensor> {
 }
 
 fn extract_patches(call: &mut Call) -> Res<Tensor> {
-    let (input, dims) = (call.tensor(0)?, call.dims()?);
+    let input = call.tensor(0)?;
+    let dims = call.dims()?;
     let slides = Layout::of(call.op, call.attrs)?.slides(call.op, call.attrs, call.attrs.ints("strides")?)?;
     let sizes: Vec<_> = call.attrs.ints("ksizes")?[1..3].iter().map(|&size| size as usize).collect();
-    let (window, depth) = (Window::new(&slides, input.dims(), &sizes, &dims), input.dims()[3]);
+    let window = Window::new(&slides, input.dims(), &sizes, &dims);
+    let depth = input.dims()[3];
     call.machine.afford_tensor(DType::INT64, &[call.count()? / depth])?;
     let mut picks = vec![moves::NOTHING; call.count()? / depth];
     for (pixel, patch) in picks.chunks_mut(sizes[0] * sizes[1]).enumerate() {
@@ -215,7 +232,8 @@ impl Plan {
         most: usize,
         fill: &(dyn Fn(usize, &mut [T]) -> Res<()> + Sync),
     ) -> Res<()> {
-        let (pixels, task) = (out.len() / self.made, &call.machine.task);
+        let pixels = out.len() / self.made;
+        let task = &call.machine.task;
         if pixels <= most && out.len().saturating_mul(self.patch) < PARALLEL_WORK {
             return fill(0, out);
         }
@@ -244,8 +262,11 @@ impl Plan {
     }
 
     fn dense<T: Number>(&self, call: &Call, input: &[T], filter: &[T], out: &mut [T]) -> Res<()> {
-        let (pixels, groups, task) = (out.len() / self.made, self.depth / self.taken, &call.machine.task);
-        let (filter, share) = (matrix(filter, self.patch, self.made, false)?, self.made / groups);
+        let pixels = out.len() / self.made;
+        let groups = self.depth / self.taken;
+        let task = &call.machine.task;
+        let filter = matrix(filter, self.patch, self.made, false)?;
+        let share = self.made / groups;
         if groups == 1 && self.window.0.iter().all(|axis| axis.is_pointwise()) {
             gemm::multiply(
                 matrix(input, pixels, self.depth, false)?,
@@ -256,7 +277,8 @@ impl Plan {
             return Ok(());
         }
         // A wide filter makes patches far larger than any tensor, so each thread takes only what fits.
-        let (room, threads) = (self.room::<T>(call)?, rayon::current_num_threads());
+        let room = self.room::<T>(call)?;
+        let threads = rayon::current_num_threads();
         if groups == 1 && pixels < self.made && pixels <= room {
             let patches = self.patches(input, 0, pixels, 0);
             gemm::multiply(
@@ -271,10 +293,8 @@ impl Plan {
         self.in_blocks(call, out, (BLOCK / self.patch).max(128).min(room / threads).max(1), &|first, out| {
             let mut out = matrix_mut(out, self.made)?;
             for group in 0..groups {
-                let (patches, own) = (
-                    self.patches(input, first, out.nrows(), group),
-                    s![.., group * share..(group + 1) * share],
-                );
+                let patches = self.patches(input, first, out.nrows(), group);
+                let own = s![.., group * share..(group + 1) * share];
                 T::product(
                     matrix(&patches, out.nrows(), self.patch, false)?,
                     filter.slice(own),
@@ -290,8 +310,8 @@ impl Plan {
         self.in_blocks(call, out, BLOCK.div_ceil(self.made), &|first, out| {
             for (pixel, out) in (first..).zip(out.chunks_mut(self.made)) {
                 self.window.each_tap(pixel, |tap, from| {
-                    let (sums, input) =
-                        (out.iter_mut().zip(&filter[tap * self.made..]), &input[from * self.depth..]);
+                    let sums = out.iter_mut().zip(&filter[tap * self.made..]);
+                    let input = &input[from * self.depth..];
                     match copies {
                         1 => {
                             sums.zip(input).for_each(|((sum, &weight), &x)| *sum = sum.plus(x.times(weight)))
@@ -310,12 +330,15 @@ impl Plan {
 /// A transposed convolution: each gradient pixel becomes a patch, which is added where it was read.
 fn spread<T: Number>(call: &mut Call) -> Res<Tensor> {
     let layout = Layout::for_kernel(call, 2)?;
-    let (filter, gradient, dims) =
-        (call.tensor(1)?, layout.input(call.tensor(2)?)?, layout.to_last(&call.dims()?));
-    let (slides, last) = (layout.slides(call.op, call.attrs, call.attrs.ints("strides")?)?, layout.rank - 1);
-    let (sizes, whole) = (dims::ranked(&filter.shape(), layout.rank)?, Shape::known(&dims));
+    let filter = call.tensor(1)?;
+    let gradient = layout.input(call.tensor(2)?)?;
+    let dims = layout.to_last(&call.dims()?);
+    let slides = layout.slides(call.op, call.attrs, call.attrs.ints("strides")?)?;
+    let last = layout.rank - 1;
+    let sizes = dims::ranked(&filter.shape(), layout.rank)?;
+    let whole = Shape::known(&dims);
     let forward = shape(slid(whole.dims().unwrap_or_default(), &slides, &sizes, sizes[last])?);
-    require!(
+    ensure_runs!(
         forward == gradient.shape(),
         "out_backprop has shape {}, but {forward} was computed",
         gradient.shape()
@@ -331,15 +354,15 @@ fn spread<T: Number>(call: &mut Call) -> Res<Tensor> {
         gradient.dims(),
     );
     let groups = plan.depth / plan.taken;
-    require!(
+    ensure_runs!(
         plan.depth.is_multiple_of(plan.taken) && plan.made.is_multiple_of(groups),
         "the filter's depth does not suit the input's"
     );
-    let (gradient, filter, share) = (view::<T>(&gradient)?, view::<T>(filter)?, plan.made / groups);
-    let (filter, step) = (
-        matrix(&filter, plan.made, plan.patch, true)?,
-        (4 * BLOCK).div_ceil(plan.patch).min(plan.room::<T>(call)?),
-    );
+    let gradient = view::<T>(&gradient)?;
+    let filter = view::<T>(filter)?;
+    let share = plan.made / groups;
+    let filter = matrix(&filter, plan.made, plan.patch, true)?;
+    let step = (4 * BLOCK).div_ceil(plan.patch).min(plan.room::<T>(call)?);
     for (block, rows) in gradient.chunks(step * plan.made).enumerate() {
         call.machine.task.advance(0)?;
         let rows = matrix(rows, rows.len() / plan.made, plan.made, false)?;

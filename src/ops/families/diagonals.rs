@@ -47,7 +47,8 @@ fn places(call: &Call, dims: &[usize], k_at: usize) -> Res<Vec<usize>> {
     };
     let k = if k_at < call.inputs.len() { offset(Some(&call.ints(k_at)?)) } else { Ok(0) };
     let k = k.map_err(|_| invalid("there is no kernel for a band of several diagonals"))?;
-    let (top, left) = ((-k).max(0) as usize, k.max(0) as usize);
+    let top = (-k).max(0) as usize;
+    let left = k.max(0) as usize;
     let within = (top..rows).zip(left..columns).map(|(row, column)| row * columns + column);
     let matrices = 0..batch.iter().product();
     Ok(matrices
@@ -57,7 +58,7 @@ fn places(call: &Call, dims: &[usize], k_at: usize) -> Res<Vec<usize>> {
 
 fn write(call: &Call, onto: Tensor, diagonal: &Tensor, k_at: usize) -> Res<Tensor> {
     let places = places(call, onto.dims(), k_at)?;
-    require!(
+    ensure_runs!(
         places.len() == diagonal.len(),
         "a diagonal of shape {} does not fit {}",
         diagonal.shape(),

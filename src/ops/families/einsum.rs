@@ -33,26 +33,27 @@ fn parse(equation: &str, ranks: &[Option<usize>]) -> Res<Equation> {
     let (left, right) =
         sides.ok_or_else(|| conflict!("Expecting exactly one '->' in einsum equation: {equation}"))?;
     let terms: Vec<_> = left.split(',').collect();
-    require!(
+    ensure_runs!(
         terms.len() == ranks.len() && ranks.len() <= 2,
         "the equation {equation} does not suit {} inputs",
         ranks.len()
     );
-    let (mut inputs, mut most_spare) = (Vec::new(), 0);
+    let mut inputs = Vec::new();
+    let mut most_spare = 0;
     for (index, (term, rank)) in terms.into_iter().zip(ranks).enumerate() {
-        let (named, which) =
-            (labels(term, 0).len(), if ranks.len() == 1 { "".into() } else { format!(" {index}th") });
+        let named = labels(term, 0).len();
+        let which = if ranks.len() == 1 { "".into() } else { format!(" {index}th") };
         let rank = if term.contains("...") { rank.ok_or(Fault::Unknown)? } else { rank.unwrap_or(named) };
         let context = format!("\n\t for{which} input and equation: {equation}");
-        agree!(
+        ensure_imports!(
             rank == named || term.contains("..."),
             "Shape must be rank {named} but is rank {rank}{context}"
         );
-        agree!(rank >= named, "Shape must be at least rank {named} but is rank {rank}{context}");
+        ensure_imports!(rank >= named, "Shape must be at least rank {named} but is rank {rank}{context}");
         most_spare = most_spare.max(rank - named);
         inputs.push(labels(term, rank - named));
     }
-    require!(
+    ensure_runs!(
         most_spare == 0 || right.contains("..."),
         "the output of {equation} leaves out the dims of `...`"
     );
@@ -64,7 +65,8 @@ fn label_sizes(site: &Site) -> Res<(Equation, BTreeMap<Label, Dim>)> {
     if ranks.contains(&None) && !site.is_precise() {
         return parse(site.attrs.str("equation")?, &ranks).and(Err(Fault::Unknown));
     }
-    let (equation, mut sizes) = (parse(site.attrs.str("equation")?, &ranks)?, BTreeMap::new());
+    let equation = parse(site.attrs.str("equation")?, &ranks)?;
+    let mut sizes = BTreeMap::new();
     for (index, labels) in equation.inputs.iter().enumerate() {
         for (&label, size) in labels.iter().zip(dims::ranked(site.shape(index), labels.len())?) {
             let known = sizes.entry(label).or_insert(size);
@@ -98,8 +100,8 @@ fn label_strides(dims: &[usize], own: &[Label], wanted: &[Label]) -> Vec<isize> 
 fn einsum(call: &mut Call) -> Res<Tensor> {
     let tensors = call.tensors(0..call.inputs.len())?;
     let ranks: Vec<_> = tensors.iter().map(|tensor| Some(tensor.dims().len())).collect();
-    let (Equation { inputs, output }, mut sizes) =
-        (parse(call.attrs.str("equation")?, &ranks)?, BTreeMap::new());
+    let Equation { inputs, output } = parse(call.attrs.str("equation")?, &ranks)?;
+    let mut sizes = BTreeMap::new();
     for (&label, &size) in
         inputs.iter().zip(&tensors).flat_map(|(labels, tensor)| labels.iter().zip(tensor.dims()))
     {
@@ -120,7 +122,8 @@ fn einsum(call: &mut Call) -> Res<Tensor> {
     };
     // One input as three groups of labels, with those that nothing else mentions summed away.
     let operand = |index: usize, groups: [&[Label]; 3]| {
-        let (kept, alone) = (groups.concat(), among([index == 0, index == 1, false]));
+        let kept = groups.concat();
+        let alone = among([index == 0, index == 1, false]);
         let order = [&kept[..], &alone].concat();
         call.machine.afford_tensor(call.dtype(), &dims_of(&order))?;
         let strides = label_strides(tensors[index].dims(), &inputs[index], &order);
@@ -143,7 +146,8 @@ fn einsum(call: &mut Call) -> Res<Tensor> {
         let dims = vec![result.dims()[0], result.dims()[1], other.dims()[2]];
         result = multiply(call, [&result, &other], [false; 2], dims)?;
     }
-    let (order, dims) = ([batch, left, right].concat(), call.dims()?);
+    let order = [batch, left, right].concat();
+    let dims = call.dims()?;
     let result = result.reshaped(dims_of(&order))?;
     if order.len() == output.len() {
         return moves::strided(&result, 0, &dims, &label_strides(result.dims(), &order, &output));

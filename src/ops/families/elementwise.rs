@@ -11,11 +11,11 @@ use crate::tensor::Data;
 type Kernel = fn(&mut Call) -> Res<Tensor>;
 
 const fn unary(names: &'static str, kernel: Kernel) -> Row {
-    op(names, first).run(kernel).copies(Widened).folds(Fold::Elementwise)
+    op(names, first).run(kernel).scratch(Scratch::Widened).folds(Fold::Elementwise)
 }
 
 const fn binary(names: &'static str, kernel: Kernel) -> Row {
-    op(names, broadcast).run(kernel).copies(Widened).folds(Fold::Elementwise)
+    op(names, broadcast).run(kernel).scratch(Scratch::Widened).folds(Fold::Elementwise)
 }
 
 /// A gradient op, whose two inputs have one shape.
@@ -49,7 +49,11 @@ pub static ROWS: &[Row] = &[
     unary("Exp", |call| with_real!(call.dtype(), T => map::<T>(call, T::exp))),
     unary("Sigmoid", |call| with_real!(call.dtype(), T => map::<T>(call, |x| (1.0 + (-x).exp()).recip()))),
     unary("Tanh", |call| with_real!(call.dtype(), T => map::<T>(call, T::tanh))),
-    unary("Reciprocal Inv", |call| real(call, f64::recip)).copies(Bytes(8, 0, 8)),
+    unary("Reciprocal Inv", |call| real(call, f64::recip)).scratch(Scratch::PerElement {
+        first_input: 8,
+        other_inputs: 0,
+        outputs: 8,
+    }),
     unary("Ceil", |call| real(call, f64::ceil)),
     unary("Floor", |call| real(call, f64::floor)),
     unary("Round Rint", |call| {
@@ -85,7 +89,7 @@ pub static ROWS: &[Row] = &[
         true => cast(&truncated(call.tensor(0)?, call.dtype())?, call.dtype()),
         false => cast(call.tensor(0)?, call.dtype()),
     })
-    .copies(Bytes(8, 0, 0)),
+    .scratch(Scratch::PerElement { first_input: 8, other_inputs: 0, outputs: 0 }),
     op("OnesLike", first).run(|call| call.finish(vec![1i64; call.count()?])),
     op(
         "Digamma Erfinv Ndtri Dawsn Expint FresnelCos FresnelSin Spence
@@ -157,25 +161,33 @@ pub static ROWS: &[Row] = &[
     op("AddN", super::arrange::all_alike).run(|call| sum(&call.tensors(0..call.inputs.len())?)),
     op("ClipByValue", first).run(|call| {
         let bound = |index| moves::broadcast_to(call.tensor(index)?, &call.dims()?);
-        let (low, high) = (bound(1)?, bound(2)?);
+        let low = bound(1)?;
+        let high = bound(2)?;
         with_number!(call.dtype(), T => {
-            let (all, low, high) = (call.numbers::<T>(0)?, view::<T>(&low)?, view::<T>(&high)?);
+            let all = call.numbers::<T>(0)?;
+            let low = view::<T>(&low)?;
+            let high = view::<T>(&high)?;
             call.finish((0..all.len()).map(|at| all[at].smaller(high[at]).larger(low[at])).collect())
         })
     }),
-    op("Select", select_shape).run(select).copies(Bytes(0, 0, 1)),
+    op("Select", select_shape).run(select).scratch(Scratch::PerElement {
+        first_input: 0,
+        other_inputs: 0,
+        outputs: 1,
+    }),
     op("SelectV2", |site| dims::broadcast(site.shape(0), &dims::broadcast(site.shape(1), site.shape(2))?))
         .run(select)
-        .copies(Bytes(0, 0, 1)),
+        .scratch(Scratch::PerElement { first_input: 0, other_inputs: 0, outputs: 1 }),
     op("BiasAdd BiasAddV1", bias_shape)
         .run(|call| {
             if call.attrs.str("data_format") == Ok("NCHW") {
-                let (bias, rank) = (call.tensor(1)?, call.dims()?.len());
+                let bias = call.tensor(1)?;
+                let rank = call.dims()?.len();
                 call.inputs[1] = bias.reshaped([vec![bias.len()], vec![1; rank - 2]].concat())?.into();
             }
             with_number!(call.dtype(), T => zip::<T>(call, T::plus))
         })
-        .copies(Widened),
+        .scratch(Scratch::Widened),
 ];
 
 /// The shape that the first two inputs broadcast to.
@@ -223,7 +235,12 @@ fn broadcast_walk(call: &Call) -> Res<Walk> {
     }
     let dims = call.dims()?;
     let both = dims::broadcast(&a.shape(), &b.shape())?;
-    require!(both.sizes().as_ref() == Some(&dims), "Incompatible shapes: {} vs. {}", a.shape(), b.shape());
+    ensure_runs!(
+        both.sizes().as_ref() == Some(&dims),
+        "Incompatible shapes: {} vs. {}",
+        a.shape(),
+        b.shape()
+    );
     Ok(Walk::new(&dims, [&broadcast_strides(a.dims(), dims.len()), &broadcast_strides(b.dims(), dims.len())]))
 }
 
@@ -268,7 +285,7 @@ fn divide(call: &mut Call, real: fn(f64, f64) -> f64, int: fn(i64, i64) -> i64) 
     if call.dtype().is_float() {
         return reals(call, real);
     }
-    require!(!call.ints(1)?.contains(&0), "Integer division by zero");
+    ensure_runs!(!call.ints(1)?.contains(&0), "Integer division by zero");
     ints(call, int)
 }
 
@@ -291,7 +308,10 @@ fn power(call: &mut Call) -> Res<Tensor> {
     if call.dtype().is_float() {
         return reals(call, f64::powf);
     }
-    require!(call.ints(1)?.iter().all(|&y| y >= 0), "Integers to negative integer powers are not allowed");
+    ensure_runs!(
+        call.ints(1)?.iter().all(|&y| y >= 0),
+        "Integers to negative integer powers are not allowed"
+    );
     ints(call, |x, y| num_traits::pow(std::num::Wrapping(x), y as usize).0)
 }
 
@@ -308,7 +328,8 @@ fn equality(site: &Site) -> Res<Shape> {
 
 fn compare(call: &mut Call, holds: fn(Option<Ordering>) -> bool) -> Res<Tensor> {
     fn each<T: PartialOrd>(a: &[T], b: &[T], walk: &Walk, holds: fn(Option<Ordering>) -> bool) -> Vec<bool> {
-        let (mut out, [a_step, b_step]) = (Vec::new(), walk.steps.map(|step| step as usize));
+        let mut out = Vec::new();
+        let [a_step, b_step] = walk.steps.map(|step| step as usize);
         walk.each([0, 0], &mut |a_at, b_at| {
             out.extend(
                 (0..walk.run).map(|at| holds(a[a_at + at * a_step].partial_cmp(&b[b_at + at * b_step]))),
@@ -317,7 +338,8 @@ fn compare(call: &mut Call, holds: fn(Option<Ordering>) -> bool) -> Res<Tensor> 
         out
     }
     let Ok(walk) = broadcast_walk(call) else { return Ok(Tensor::new(holds(None))?) };
-    let (a, b) = (call.tensor(0)?, call.tensor(1)?);
+    let a = call.tensor(0)?;
+    let b = call.tensor(1)?;
     let answers = match a.as_slice::<Vec<u8>>().zip(b.as_slice()) {
         Some((a, b)) => each(a, b, &walk, holds),
         None => with_number!(a.dtype(), T => each::<T>(&view(a)?, &view(b)?, &walk, holds)),
@@ -348,14 +370,15 @@ fn select_shape(site: &Site) -> Res<Shape> {
 }
 
 fn select(call: &mut Call) -> Res<Tensor> {
-    let (dims, mut condition) = (call.dims()?, call.tensor(0)?.clone());
+    let dims = call.dims()?;
+    let mut condition = call.tensor(0)?.clone();
     if call.op == "Select" && condition.dims().len() == 1 {
         condition =
             condition.reshaped([vec![condition.len()], vec![1; dims.len().saturating_sub(1)]].concat())?;
     }
     call.afford_copies(call.dtype(), &dims, &[call.tensor(1)?])?;
-    let (condition, chosen) =
-        (moves::broadcast_to(&condition, &dims)?, moves::broadcast_to(call.tensor(1)?, &dims)?);
+    let condition = moves::broadcast_to(&condition, &dims)?;
+    let chosen = moves::broadcast_to(call.tensor(1)?, &dims)?;
     moves::blend(
         moves::broadcast_to(call.tensor(2)?, &dims)?,
         condition.as_slice().unwrap_or_default(),
@@ -366,7 +389,8 @@ fn select(call: &mut Call) -> Res<Tensor> {
 fn bias_shape(site: &Site) -> Res<Shape> {
     let is_first = site.attrs.str("data_format") == Ok("NCHW");
     dims::at_least(site.shape(0), if is_first { 3 } else { 2 })?;
-    let ([bias], mut out) = (site.ranked(1)?, Dims::from(site.dims(0)?));
+    let [bias] = site.ranked(1)?;
+    let mut out = Dims::from(site.dims(0)?);
     let axis = if is_first { 1 } else { out.len() - 1 };
     out[axis] = dims::same(out[axis], bias)?;
     Ok(shape(out))

@@ -4,30 +4,37 @@ use foldhash::HashMap;
 
 use super::prelude::*;
 
+/// Each index is widened, and then turned into an offset.
+const INDEX_SCRATCH: Scratch = Scratch::PerElement { first_input: 0, other_inputs: 16, outputs: 0 };
+
 pub static ROWS: &[Row] = &[
     op("GatherV2", |site| gather(site, site.shape(0), site.int(2)))
         .run(run_gather)
-        .copies(Bytes(0, 16, 0))
+        .scratch(INDEX_SCRATCH)
         .folds(Fold::Moves(0)),
     op("Gather", |site| gather(site, site.shape(0), Some(0)))
         .run(run_gather)
-        .copies(Bytes(0, 16, 0))
+        .scratch(INDEX_SCRATCH)
         .folds(Fold::Moves(0)),
     op("ResourceGather", |site| {
         gather(site, &site.input(0).held_shape(), Some(site.attrs.int("batch_dims").unwrap_or(0)))
     })
     .run(run_gather)
-    .copies(Bytes(0, 16, 0)),
-    op("GatherNd", |site| gather_nd(site, site.shape(0))).run(run_gather_nd).copies(Bytes(0, 16, 0)),
+    .scratch(INDEX_SCRATCH),
+    op("GatherNd", |site| gather_nd(site, site.shape(0))).run(run_gather_nd).scratch(INDEX_SCRATCH),
     op("ResourceGatherNd", |site| gather_nd(site, &site.input(0).held_shape()))
         .run(run_gather_nd)
-        .copies(Bytes(0, 16, 0)),
+        .scratch(INDEX_SCRATCH),
     like("ScatterNd", "-> #2").run(|call| scatter_nd(call, &zeros(call.dtype(), call.dims()?)?, 0)),
     like("TensorScatterUpdate TensorScatterAdd TensorScatterSub TensorScatterMin TensorScatterMax", "A -> A")
         .run(|call| scatter_nd(call, call.tensor(0)?, 1)),
     like("ScatterNdNonAliasingAdd InplaceUpdate InplaceAdd InplaceSub", "A -> A"),
     op("Where", |site| Ok(shape([None, site.shape(0).rank().map(|rank| rank as i64)]))).run(run_where),
-    like("Unique UniqueWithCounts", "!A -> [?] A [?]").run_many(unique).copies(Bytes(192, 0, 0)),
+    like("Unique UniqueWithCounts", "!A -> [?] A [?]").run_many(unique).scratch(Scratch::PerElement {
+        first_input: 192,
+        other_inputs: 0,
+        outputs: 0,
+    }),
     each("UniqueV2 UniqueWithCountsV2", |site| {
         site.beyond_importer()?;
         let rank = if site.shape(1).elements() == Some(0) {
@@ -38,11 +45,19 @@ pub static ROWS: &[Row] = &[
         site.set_from(0, [dims::of_rank(rank), shape([None]), shape([None])]);
         Ok(())
     }),
-    like("ListDiff", "[?] [?] -> [?] [?]").run_many(list_diff).copies(Bytes(64, 80, 0)),
-    op("DynamicStitch ParallelDynamicStitch", stitch).run(run_stitch).copies(Bytes(32, 32, 0)),
+    like("ListDiff", "[?] [?] -> [?] [?]").run_many(list_diff).scratch(Scratch::PerElement {
+        first_input: 64,
+        other_inputs: 80,
+        outputs: 0,
+    }),
+    op("DynamicStitch ParallelDynamicStitch", stitch).run(run_stitch).scratch(Scratch::PerElement {
+        first_input: 32,
+        other_inputs: 32,
+        outputs: 0,
+    }),
     op("DynamicPartition", |site| Ok(dims::chain(&shape([None]), &after_prefix(site, 0, site.shape(1))?)))
         .run_many(partition)
-        .copies(Bytes(24, 32, 0)),
+        .scratch(Scratch::PerElement { first_input: 24, other_inputs: 32, outputs: 0 }),
 ];
 
 /// How many leading dims the indices share with what they index.
@@ -57,7 +72,8 @@ fn gather(site: &Site, params: &Shape, axis: Dim) -> Res<Shape> {
     }
     let least = axis.map_or(1, |axis| if axis < 0 { axis.unsigned_abs() } else { axis as u64 + 1 });
     dims::at_least(params, least as usize)?;
-    let (params, indices) = (params.dims().ok_or(Fault::Unknown)?, site.dims(1)?);
+    let params = params.dims().ok_or(Fault::Unknown)?;
+    let indices = site.dims(1)?;
     let batch = batch_dims(site.attrs.int("batch_dims").unwrap_or(0), indices.len())?;
     if axis.is_none() && site.attrs.int("batch_dims").is_ok_and(|given| given < 0) {
         site.beyond_importer()?;
@@ -80,11 +96,16 @@ fn take_params(call: &mut Call) -> Res<Value> {
 
 fn run_gather(call: &mut Call) -> Res<Tensor> {
     let source = take_params(call)?;
-    let (params, index_dims, indexes) = (source.tensor()?, call.tensor(1)?.dims(), call.ints(1)?);
+    let params = source.tensor()?;
+    let index_dims = call.tensor(1)?.dims();
+    let indexes = call.ints(1)?;
     let batch = batch_dims(call.attrs.int("batch_dims").unwrap_or(0), index_dims.len())?;
     let axis = if call.op == "GatherV2" { dims::axis(call.scalar(2)?, params.dims().len())? } else { batch };
     let agrees = batch <= axis && params.dims()[..batch] == index_dims[..batch];
-    require!(agrees, "the first {batch} dims of params and indices must be equal, and come before the axis");
+    ensure_runs!(
+        agrees,
+        "the first {batch} dims of params and indices must be equal, and come before the axis"
+    );
     let (outer, size, inner) = dims::around(params.dims(), axis);
     let batches: usize = index_dims[..batch].iter().product();
     let count = indexes.len() / batches;
@@ -100,8 +121,9 @@ fn run_gather(call: &mut Call) -> Res<Tensor> {
 
 fn gather_nd(site: &Site, params: &Shape) -> Res<Shape> {
     let (depth, leading) = site.at_least(1, 1)?.split_last().ok_or(Fault::Unknown)?;
-    let (depth, rank) = (depth.ok_or(Fault::Unknown)? as usize, params.rank().ok_or(Fault::Unknown)?);
-    agree!(
+    let depth = depth.ok_or(Fault::Unknown)? as usize;
+    let rank = params.rank().ok_or(Fault::Unknown)?;
+    ensure_imports!(
         depth <= rank,
         "indices.shape[-1] must be <= params.rank, but saw indices shape: {} and params shape: {params}",
         site.shape(1)
@@ -113,8 +135,8 @@ fn gather_nd(site: &Site, params: &Shape) -> Res<Shape> {
 pub fn locate_nd(indices: &Tensor, dims: &[usize]) -> Res<(Vec<usize>, usize)> {
     let (&depth, leading) =
         indices.dims().split_last().ok_or_else(|| invalid("indices must not be a scalar"))?;
-    require!(depth <= dims.len(), "indices of length {depth} do not fit a tensor of rank {}", dims.len());
-    require!(depth > 0 || leading.iter().product::<usize>() < 1 << 28, "there are too many indices");
+    ensure_runs!(depth <= dims.len(), "indices of length {depth} do not fit a tensor of rank {}", dims.len());
+    ensure_runs!(depth > 0 || leading.iter().product::<usize>() < 1 << 28, "there are too many indices");
     let all = view::<i64>(indices)?;
     let pick = |row: usize| {
         let mut index = all[row * depth..][..depth].iter().zip(dims);
@@ -130,7 +152,7 @@ fn run_gather_nd(call: &mut Call) -> Res<Tensor> {
 }
 
 fn check_updates(updates: &Tensor, places: &[usize], run: usize) -> Res<()> {
-    require!(
+    ensure_runs!(
         updates.len() == places.len() * run,
         "updates of shape {} do not suit the indices",
         updates.shape()
@@ -145,8 +167,8 @@ pub fn overwrite(onto: Tensor, places: &[usize], run: usize, updates: &Tensor) -
 }
 
 fn scatter_nd(call: &Call, onto: &Tensor, indices_at: usize) -> Res<Tensor> {
-    let ((places, run), updates) =
-        (locate_nd(call.tensor(indices_at)?, onto.dims())?, call.tensor(indices_at + 1)?);
+    let (places, run) = locate_nd(call.tensor(indices_at)?, onto.dims())?;
+    let updates = call.tensor(indices_at + 1)?;
     if call.op.ends_with("Update") {
         return overwrite(onto.clone(), &places, run, updates);
     }
@@ -167,8 +189,10 @@ fn scatter_nd(call: &Call, onto: &Tensor, indices_at: usize) -> Res<Tensor> {
 }
 
 fn run_where(call: &mut Call) -> Res<Tensor> {
-    let (dims, all) = (call.tensor(0)?.dims(), call.numbers::<f64>(0)?);
-    let (strides, hits) = (moves::strides(dims), (0..all.len()).filter(|&at| all[at] != 0.0));
+    let dims = call.tensor(0)?.dims();
+    let all = call.numbers::<f64>(0)?;
+    let strides = moves::strides(dims);
+    let hits = (0..all.len()).filter(|&at| all[at] != 0.0);
     let out = vec![hits.clone().count(), dims.len()];
     call.machine.afford_tensor(DType::INT64, &out)?;
     let index = |at: usize| {
@@ -195,9 +219,11 @@ fn vector(call: &Call, index: usize, numbers: impl IntoIterator<Item = usize>) -
 }
 
 fn unique(call: &mut Call) -> Res<Vec<Value>> {
-    require!(call.tensor(0)?.dims().len() == 1, "unique expects a 1D vector.");
-    let (mut seen, mut firsts, mut counts, mut ids) =
-        (HashMap::default(), Vec::new(), Vec::new(), Vec::new());
+    ensure_runs!(call.tensor(0)?.dims().len() == 1, "unique expects a 1D vector.");
+    let mut seen = HashMap::default();
+    let mut firsts = Vec::new();
+    let mut counts = Vec::new();
+    let mut ids = Vec::new();
     for (at, key) in keys(call.tensor(0)?).into_iter().enumerate() {
         let id = *seen.entry(key).or_insert_with(|| {
             firsts.push(at);
@@ -213,14 +239,16 @@ fn unique(call: &mut Call) -> Res<Vec<Value>> {
 }
 
 fn list_diff(call: &mut Call) -> Res<Vec<Value>> {
-    let (all, gone) =
-        (keys(call.tensor(0)?), keys(call.tensor(1)?).into_iter().collect::<foldhash::HashSet<_>>());
+    let all = keys(call.tensor(0)?);
+    let gone = keys(call.tensor(1)?).into_iter().collect::<foldhash::HashSet<_>>();
     let kept: Vec<_> = (0..all.len()).filter(|&at| !gone.contains(all[at])).collect();
     Ok(vec![moves::take_along(call.tensor(0)?, 0, &kept)?.into(), vector(call, 1, kept)?])
 }
 
 fn stitch(site: &Site) -> Res<Shape> {
-    let (count, mut rest, mut rows) = (site.inputs.len() / 2, Shape::UNKNOWN, Some(0));
+    let count = site.inputs.len() / 2;
+    let mut rest = Shape::UNKNOWN;
+    let mut rows = Some(0);
     for index in 0..count {
         let last = site.ints(index).map(|all| all.into_iter().max().unwrap_or(-1).saturating_add(1));
         rows = rows.zip(last).map(|(rows, last)| rows.max(last));
@@ -232,7 +260,8 @@ fn stitch(site: &Site) -> Res<Shape> {
 }
 
 fn run_stitch(call: &mut Call) -> Res<Tensor> {
-    let (count, mut places) = (call.inputs.len() / 2, Vec::new());
+    let count = call.inputs.len() / 2;
+    let mut places = Vec::new();
     for index in 0..count {
         call.ints(index)?
             .iter()
@@ -247,7 +276,8 @@ fn run_stitch(call: &mut Call) -> Res<Tensor> {
 }
 
 fn partition(call: &mut Call) -> Res<Vec<Value>> {
-    let (data, mut parts) = (call.tensor(0)?, vec![Vec::new(); call.outputs.len()]);
+    let data = call.tensor(0)?;
+    let mut parts = vec![Vec::new(); call.outputs.len()];
     for (at, &part) in call.ints(1)?.iter().enumerate() {
         parts[moves::checked(part, call.outputs.len())?].push(at);
     }

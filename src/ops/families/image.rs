@@ -35,7 +35,8 @@ pub static ROWS: &[Row] = &[
     like("NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3", "[n,4] [n] [] -> [?]")
         .run_many(suppress),
     each("NonMaxSuppressionV4 NonMaxSuppressionV5", |site| {
-        let ([boxes, sides], [scores]) = (site.ranked(0)?, site.ranked(1)?);
+        let [boxes, sides] = site.ranked(0)?;
+        let [scores] = site.ranked(1)?;
         dims::same(boxes, scores).and(dims::exactly(sides, 4))?;
         let kept = shape([if site.flag("pad_to_max_output_size") { site.size(2)? } else { None }]);
         site.set_from(0, vec![kept; site.outputs.len() - 1].into_iter().chain([Shape::scalar()]));
@@ -44,7 +45,8 @@ pub static ROWS: &[Row] = &[
     .run_many(suppress),
     like("NonMaxSuppressionWithOverlaps", "![n,n] [n] -> [?]"),
     each("CombinedNonMaxSuppression", |site| {
-        let ([batch, ..], [.., classes]) = (site.ranked::<4>(0)?, site.ranked::<3>(1)?);
+        let [batch, ..] = site.ranked::<4>(0)?;
+        let [.., classes] = site.ranked::<3>(1)?;
         let by_class = if site.flag("pad_per_class") { dims::mul(site.int(2), classes) } else { site.int(3) };
         let most = site.int(3).zip(by_class).map(|(total, by_class)| total.min(by_class));
         site.set_from(
@@ -70,15 +72,17 @@ pub fn resized(site: &Site) -> Res<Shape> {
 /// How far apart neighbouring output pixels lie in the input. Single precision decides ties as
 /// TensorFlow does.
 pub(super) fn step(call: &Call, axis: usize) -> Res<f32> {
-    let (from, to) = (call.tensor(0)?.dims()[axis], call.dims()?[axis]);
-    require!(from > 0, "input image must be of non-zero size");
+    let from = call.tensor(0)?.dims()[axis];
+    let to = call.dims()?[axis];
+    ensure_runs!(from > 0, "input image must be of non-zero size");
     let trimmed = usize::from(call.flag("align_corners") && to > 1);
     Ok((from - trimmed) as f32 / (to - trimmed) as f32)
 }
 
 /// Where each output index along an axis falls in the input, and the input's last index.
 fn sources(call: &Call, axis: usize) -> Res<(impl Iterator<Item = f32>, usize)> {
-    let (step, to) = (step(call, axis)?, call.dims()?[axis]);
+    let step = step(call, axis)?;
+    let to = call.dims()?[axis];
     let shift = if call.flag("half_pixel_centers") { 0.5 } else { 0.0 };
     call.machine.afford_tensor(DType::INT64, &[to, 3])?;
     Ok(((0..to).map(move |index| (index as f32 + shift) * step), call.tensor(0)?.dims()[axis] - 1))
@@ -102,8 +106,10 @@ fn bilinear(call: &mut Call) -> Res<Tensor> {
         let blend = |at: f32| ((at as usize).min(last), (at.ceil() as usize).min(last), at - at.floor());
         Ok::<Vec<_>, Fault>(sources.map(|at| blend(at - shift)).collect())
     };
-    let (rows, columns, all, dims) =
-        (blends(1)?, blends(2)?, call.numbers::<f32>(0)?, call.tensor(0)?.dims());
+    let rows = blends(1)?;
+    let columns = blends(2)?;
+    let all = call.numbers::<f32>(0)?;
+    let dims = call.tensor(0)?.dims();
     let mut out = Vec::with_capacity(call.count()?);
     for image in all.chunks(all.len() / dims[0]) {
         let pixel = |y: usize, x: usize| &image[(y * dims[2] + x) * dims[3]..][..dims[3]];
@@ -138,7 +144,7 @@ fn overlap(a: &[f32], b: &[f32]) -> f32 {
 }
 
 /// The best boxes that score above `least` and overlap no better one by more than `limit`.
-fn survivors<'a>(
+fn select_boxes<'a>(
     call: &Call,
     scores: &[f32],
     corners: &dyn Fn(usize) -> &'a [f32],
@@ -158,23 +164,27 @@ fn survivors<'a>(
 }
 
 fn suppress_by_class(call: &mut Call) -> Res<Vec<Value>> {
-    let (boxes, scores, dims) = (call.numbers::<f32>(0)?, call.numbers::<f32>(1)?, call.dims_of(1)?);
+    let boxes = call.numbers::<f32>(0)?;
+    let scores = call.numbers::<f32>(1)?;
+    let dims = call.dims_of(1)?;
     let (&[batch, count, classes], given) = (call.tensor(1)?.dims(), call.tensor(0)?.dims()) else {
         return Err(Fault::Unknown);
     };
-    require!(
+    ensure_runs!(
         given == [batch, count, 1, 4] || given == [batch, count, classes, 4],
         "there must be one box for each row of scores, or one for each score"
     );
-    let (most, limits) = (moves::checked(call.scalar(2)?, 1 << 31)?, [call.scalar(4)?, call.scalar(5)?]);
-    let (mut columns, mut valid) = ([const { Vec::new() }; 3], Vec::new());
+    let most = moves::checked(call.scalar(2)?, 1 << 31)?;
+    let limits = [call.scalar(4)?, call.scalar(5)?];
+    let mut columns = [const { Vec::new() }; 3];
+    let mut valid = Vec::new();
     let bound = |side: &f32| if call.flag("clip_boxes") { side.clamp(0.0, 1.0) } else { *side };
     for image in 0..batch {
         let corners = |at, class| &boxes[((image * count + at) * given[2] + class % given[2]) * 4..][..4];
         let mut found = Vec::new();
         for class in 0..if count == 0 { 0 } else { classes } {
             let own: Vec<_> = (0..count).map(|at| scores[(image * count + at) * classes + class]).collect();
-            let kept = survivors(call, &own, &|at| corners(at, class), most, limits)?;
+            let kept = select_boxes(call, &own, &|at| corners(at, class), most, limits)?;
             found.extend(kept.into_iter().map(|at| (corners(at, class), own[at], class)));
         }
         found.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -193,13 +203,15 @@ fn suppress_by_class(call: &mut Call) -> Res<Vec<Value>> {
 fn suppress(call: &mut Call) -> Res<Vec<Value>> {
     let optional =
         |index: usize, default: f32| if index < call.inputs.len() { call.scalar(index) } else { Ok(default) };
-    let (boxes, scores, most) =
-        (call.numbers::<f32>(0)?, call.numbers::<f32>(1)?, moves::checked(call.scalar(2)?, 1 << 31)?);
-    let (limit, least) =
-        (optional(3, call.attrs.float("iou_threshold").unwrap_or(0.5))?, optional(4, f32::MIN)?);
-    require!(optional(5, 0.0)? == 0.0, "there is no kernel for soft suppression");
-    let mut kept = survivors(call, &scores, &|at| &boxes[at * 4..], most, [limit, least])?;
-    let (valid, count) = (kept.len(), if call.flag("pad_to_max_output_size") { most } else { kept.len() });
+    let boxes = call.numbers::<f32>(0)?;
+    let scores = call.numbers::<f32>(1)?;
+    let most = moves::checked(call.scalar(2)?, 1 << 31)?;
+    let limit = optional(3, call.attrs.float("iou_threshold").unwrap_or(0.5))?;
+    let least = optional(4, f32::MIN)?;
+    ensure_runs!(optional(5, 0.0)? == 0.0, "there is no kernel for soft suppression");
+    let mut kept = select_boxes(call, &scores, &|at| &boxes[at * 4..], most, [limit, least])?;
+    let valid = kept.len();
+    let count = if call.flag("pad_to_max_output_size") { most } else { kept.len() };
     let indexes = (0..count).map(|at| kept.get(at).map_or(0, |&index| index as i32)).collect();
     let mut outputs = vec![Tensor::from_vec([count], indexes)?.into()];
     kept.resize(count, moves::NOTHING);

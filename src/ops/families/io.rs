@@ -55,13 +55,17 @@ pub static ROWS: &[Row] = &[
 
 pub fn stated_outputs(site: &mut Site) -> Res<()> {
     let stated = site.attrs.shapes("output_shapes")?;
-    require!(stated.len() == site.outputs.len(), "`output_shapes` must be the same length as `output_types`");
+    ensure_runs!(
+        stated.len() == site.outputs.len(),
+        "`output_shapes` must be the same length as `output_types`"
+    );
     site.set_from(0, stated);
     Ok(())
 }
 
 fn queue(site: &mut Site) -> Res<()> {
-    let (dtypes, shapes) = (site.attrs.dtypes("component_types")?, site.attrs.shapes("shapes")?);
+    let dtypes = site.attrs.dtypes("component_types")?;
+    let shapes = site.attrs.shapes("shapes")?;
     site.set(0, Shape::scalar());
     site.beyond_importer()?;
     site.set_handle(0, dtypes.into_iter().zip(shapes));

@@ -9,18 +9,19 @@ use crate::schema::Attrs;
 pub static ROWS: &[Row] = &[
     op("MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 SparseMatMul", product_shape)
         .run(product)
-        .copies(Widened)
+        .scratch(Scratch::Widened)
         .costs(cost),
     op("_FusedMatMul", product_shape)
         .run(|call| product(call).and_then(|out| super::nn::fused_tail(call, out)))
-        .copies(Widened)
+        .scratch(Scratch::Widened)
         .costs(cost),
     like("Cholesky MatrixInverse MatrixExponential MatrixLogarithm MatrixSquareRoot", "[A,n,n] -> [A,n,n]"),
     like("MatrixDeterminant LogMatrixDeterminant", "[A,n,n] -> A"),
     like("MatrixSolve", "[A,n,n] [A,n,k] -> [A,n,k]"),
     like("MatrixSolveLs", "![A,m,n] [A,m,k] -> [A,n,k]"),
     op("MatrixTriangularSolve", |site| {
-        let (a, b) = (site.at_least(0, 2)?, site.at_least(1, 2)?);
+        let a = site.at_least(0, 2)?;
+        let b = site.at_least(1, 2)?;
         let size = dims::same(dims::same(a[a.len() - 2], a[a.len() - 1])?, b[b.len() - 2])?;
         let batch = dims::broadcast(&shape(&a[..a.len() - 2]), &shape(&b[..b.len() - 2]))?;
         Ok(dims::chain(&batch, &shape([size, b[b.len() - 1]])))
@@ -53,7 +54,8 @@ fn side(site: &Site, index: usize) -> Res<(Shape, Dim, Dim)> {
 }
 
 pub fn product_shape(site: &Site) -> Res<Shape> {
-    let ((a, rows, left), (b, right, columns)) = (side(site, 0)?, side(site, 1)?);
+    let (a, rows, left) = side(site, 0)?;
+    let (b, right, columns) = side(site, 1)?;
     let batch = if site.op == "BatchMatMul" {
         dims::merge(&a, &b)?
     } else {
@@ -79,14 +81,16 @@ pub(super) fn multiply(call: &Call, sides: [&Tensor; 2], flips: [bool; 2], dims:
         sides.map(|side| moves::broadcast_strides(&side.dims()[..side.dims().len() - 2], batch.len()));
     let count = batch.iter().product();
     call.machine.afford_tensor(DType::INT64, &[count, 2])?;
-    let (walk, mut pairs) = (moves::Walk::new(batch, [&strides[0], &strides[1]]), Vec::with_capacity(count));
+    let walk = moves::Walk::new(batch, [&strides[0], &strides[1]]);
+    let mut pairs = Vec::with_capacity(count);
     let steps = walk.steps.map(|step| step as usize);
     walk.each([0, 0], &mut |a, b| {
         pairs.extend((0..walk.run).map(|at| (a + at * steps[0], b + at * steps[1])))
     });
     let task = &call.machine.task;
     with_number!(call.dtype(), T => {
-        let (a, b) = (view::<T>(sides[0])?, view::<T>(sides[1])?);
+        let a = view::<T>(sides[0])?;
+        let b = view::<T>(sides[1])?;
         let mut out = vec![T::ZERO; pairs.len() * rows * columns];
         let one = |(out, &(a_at, b_at)): (&mut [T], &(usize, usize))| {
             let a = matrix(&a[a_at * rows * depth..][..rows * depth], rows, depth, flips[0])?;
@@ -105,9 +109,12 @@ pub(super) fn multiply(call: &Call, sides: [&Tensor; 2], flips: [bool; 2], dims:
 
 fn factors(site: &mut Site) -> Res<()> {
     let [batch @ .., rows, columns] = site.at_least(0, 2)? else { return Ok(()) };
-    let (rows, columns, is_full) = (*rows, *columns, site.flag("full_matrices"));
+    let rows = *rows;
+    let columns = *columns;
+    let is_full = site.flag("full_matrices");
     let least = rows.zip(columns).map(|(rows, columns)| rows.min(columns));
-    let (of, none) = (|dims: &[Dim]| shape([batch, dims].concat()), Shape::known(&[0]));
+    let of = |dims: &[Dim]| shape([batch, dims].concat());
+    let none = Shape::known(&[0]);
     let (left, right) = if is_full { (rows, columns) } else { (least, least) };
     let shapes = match site.op {
         "Qr" => vec![of(&[rows, left]), of(&[left, columns])],

@@ -100,7 +100,8 @@ pub static ROWS: &[Row] = &[
     op("TensorArrayReadV3", |site| Ok(site.input(0).held_shape()))
         .run(|call| with_array(call, |list| list.item(call.scalar(1)?, &Shape::UNKNOWN, call.machine))),
     op("TensorArrayGatherV3", |site| {
-        let (held, stated) = (site.input(0).held_shape(), site.attrs.shape("element_shape")?);
+        let held = site.input(0).held_shape();
+        let stated = site.attrs.shape("element_shape")?;
         let element = if site.input(0).held.is_none() || site.is_precise() {
             held.merge(&stated).unwrap_or(held)
         } else {
@@ -123,7 +124,7 @@ pub static ROWS: &[Row] = &[
     like("StackV2", "-> [2]").run_many(|_| Ok(vec![Resource::Stack(Vec::new()).into()])),
     like("StackPushV2", "~_ A -> A").run_many(|call| {
         let value = call.take(1);
-        require!(!matches!(value, Value::Resource(_)), "a stack cannot hold a handle");
+        ensure_runs!(!matches!(value, Value::Resource(_)), "a stack cannot hold a handle");
         call.machine.keep(value.bytes())?;
         with_stack(call, |stack| stack.push(value.clone())).map(|()| vec![value])
     }),
@@ -149,7 +150,7 @@ pub static ROWS: &[Row] = &[
 
 /// An element shape as an input spells it: a vector, or the scalar -1 for an unknown rank.
 fn element_shape(site: &Site, index: usize) -> Res<Shape> {
-    if site.shape(index).rank() == Some(1) { site.spelt(index) } else { Ok(Shape::UNKNOWN) }
+    if site.shape(index).rank() == Some(1) { site.shape_from_value(index) } else { Ok(Shape::UNKNOWN) }
 }
 
 fn new_list(site: &mut Site, element: Shape) -> Res<()> {
@@ -194,9 +195,9 @@ impl List {
     }
 
     fn set(&mut self, index: i64, item: Tensor, grows: bool, machine: &Machine) -> Res<()> {
-        let suits = item.dtype() == self.dtype && self.element.merge(&item.shape()).is_some();
-        require!(
-            suits,
+        let fits = item.dtype() == self.dtype && self.element.merge(&item.shape()).is_some();
+        ensure_runs!(
+            fits,
             "a {} {} tensor does not suit a list of {} {}",
             item.dtype(),
             item.shape(),
@@ -232,12 +233,14 @@ impl List {
     }
 
     fn stack(&self, indexes: impl Iterator<Item = i64>, call: &Call) -> Res<Tensor> {
-        let (stated, indexes) = (dims::skip(&call.outputs[0].shape, 1), indexes.collect::<Vec<_>>());
+        let stated = dims::skip(&call.outputs[0].shape, 1);
+        let indexes = indexes.collect::<Vec<_>>();
         let element = match indexes.first() {
             Some(&first) => self.item(first, &stated, call.machine)?.dims().to_vec(),
             None => self.blank(&stated)?,
         };
-        let (dims, element) = ([&[indexes.len()], &element[..]].concat(), Shape::known(&element));
+        let dims = [&[indexes.len()], &element[..]].concat();
+        let element = Shape::known(&element);
         call.machine.afford_tensor(self.dtype, &dims)?;
         let items =
             indexes.iter().map(|&index| self.item(index, &element, call.machine)).collect::<Res<Vec<_>>>()?;
@@ -247,7 +250,7 @@ impl List {
 
     fn concat(&self, call: &Call) -> Res<Vec<Value>> {
         let items: Vec<_> = self.items.iter().flatten().collect();
-        require!(
+        ensure_runs!(
             items.len() == self.items.len() && !items.is_empty(),
             "every element must have been written"
         );
@@ -292,7 +295,7 @@ fn indexed_rows(call: &Call, rows_at: usize, indexes_at: Option<usize>) -> Res<V
         .afford(*tensor.dims().first().unwrap_or(&0) as u64 * 2 * ITEM_OVERHEAD + tensor_bytes(tensor))?;
     let rows = moves::rows(tensor)?;
     let indexes = indexes_at.map_or_else(|| Ok((0..rows.len() as i64).collect()), |at| call.ints(at))?;
-    require!(indexes.len() == rows.len(), "there are {} indices for {} rows", indexes.len(), rows.len());
+    ensure_runs!(indexes.len() == rows.len(), "there are {} indices for {} rows", indexes.len(), rows.len());
     Ok(indexes.iter().copied().zip(rows).collect())
 }
 
@@ -368,7 +371,7 @@ fn write_array(call: &mut Call) -> Res<Vec<Value>> {
     };
     for (index, mut row) in rows {
         if let Some(Some(earlier)) = usize::try_from(index).ok().and_then(|index| list.items.get(index)) {
-            require!(
+            ensure_runs!(
                 *sums,
                 "Could not write to TensorArray index {index} because it has already been written to."
             );

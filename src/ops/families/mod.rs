@@ -71,11 +71,9 @@ mod prelude {
     pub(super) use crate::ops::dims::{self, Dims, shape};
     pub(super) use crate::ops::fold::Fold;
     pub(super) use crate::ops::number::{Number, narrow, view, with_number, with_real, zeros};
-    pub(super) use crate::ops::table::Copies::{Bytes, Shared, Widened};
-    pub(super) use crate::ops::table::{each, like, op};
-    pub(super) use crate::ops::{Fault, Res, Row, Site, Value, agree, conflict, invalid, moves, require};
+    pub(super) use crate::ops::table::{Scratch, each, like, op};
+    pub(super) use crate::ops::{
+        Fault, Res, Row, Site, Value, conflict, ensure_imports, ensure_runs, invalid, moves,
+    };
     pub(super) use crate::tensor::{DType, Dim, Shape, Tensor};
-
-    /// For a kernel that moves elements straight to their places in its outputs.
-    pub(super) const MOVED: crate::ops::table::Copies = Bytes(0, 0, 0);
 }

@@ -7,7 +7,7 @@ use super::window::is_channels_first;
 pub static ROWS: &[Row] = &[
     op("Softmax LogSoftmax", |site| dims::at_least(site.shape(0), 1).map(|()| site.shape(0).clone()))
         .run(|call| with_real!(call.dtype(), T => softmax::<T>(call)))
-        .copies(Widened),
+        .scratch(Scratch::Widened),
     each("SoftmaxCrossEntropyWithLogits", |site| {
         let both = dims::broadcast(site.shape(0), site.shape(1))?;
         let known = both.dims().or(site.shape(0).dims().filter(|dims| dims.len() == 2));
@@ -36,8 +36,9 @@ pub static ROWS: &[Row] = &[
         } else {
             vec![1.0; call.tensor(4)?.len()]
         };
-        let (offset, mean, variance) =
-            (call.numbers(3)?.into_owned(), call.numbers(1)?.into_owned(), call.numbers(2)?.into_owned());
+        let offset = call.numbers(3)?.into_owned();
+        let mean = call.numbers(1)?.into_owned();
+        let variance = call.numbers(2)?.into_owned();
         normalize(call, 1, [&scale, &offset, &mean, &variance], call.attrs.float("variance_epsilon")?)
     }),
     like("BatchNormWithGlobalNormalizationGrad", "![n,h,w,c] [c] -> [n,h,w,c] [c]"),
@@ -55,8 +56,8 @@ pub static ROWS: &[Row] = &[
     like("CTCLoss", "[t,n,c] [?,?] [?] [n] -> [n] [t,n,c]"),
     like("CTCGreedyDecoder", "[?,n,?] [n] -> [?,2] [?] [2] [n,1]"),
     each("CTCBeamSearchDecoder", |site| {
-        let (batch, paths) =
-            (dims::same(site.ranked::<3>(0)?[1], site.ranked::<1>(1)?[0])?, site.outputs.len() / 3);
+        let batch = dims::same(site.ranked::<3>(0)?[1], site.ranked::<1>(1)?[0])?;
+        let paths = site.outputs.len() / 3;
         let sparse = [shape([None, Some(2)]), shape([None]), shape([Some(2)])].map(|part| vec![part; paths]);
         site.set_from(0, sparse.concat().into_iter().chain([shape([batch, Some(paths as i64)])]));
         Ok(())
@@ -68,7 +69,8 @@ pub static ROWS: &[Row] = &[
     like("GRUBlockCell", "![n,?] [?,c] -> [n,c]"),
     like("GRUBlockCellGrad", "~[n,i] [n,c] [?,g] -> [n,i] [n,c] [n,c] [n,g]"),
     each("CudnnRNN CudnnRNNV2 CudnnRNNV3", |site| {
-        let ([steps, batch, _], [_, _, units]) = (site.ranked(0)?, site.ranked(1)?);
+        let [steps, batch, _] = site.ranked(0)?;
+        let [_, _, units] = site.ranked(1)?;
         let directions = if site.attrs.str("direction")? == "bidirectional" { 2 } else { 1 };
         let cell = if site.attrs.str("rnn_mode")? == "lstm" {
             site.shape(if site.op == "CudnnRNNV3" { 2 } else { 1 }).clone()
@@ -89,7 +91,8 @@ pub static ROWS: &[Row] = &[
 fn softmax<T: Number>(call: &mut Call) -> Res<Tensor> {
     let classes = call.dims()?.pop().unwrap_or(1);
     call.reserve(DType::DOUBLE, &[classes])?;
-    let (mut all, mut wide) = (call.take_numbers::<T>(0)?, Vec::with_capacity(classes));
+    let mut all = call.take_numbers::<T>(0)?;
+    let mut wide = Vec::with_capacity(classes);
     let finish = if call.op == "Softmax" { f64::exp } else { std::convert::identity };
     for row in all.chunks_mut(classes) {
         wide.extend(row.iter().map(|x| x.real()));
@@ -107,11 +110,10 @@ fn log_softmax(row: &mut [f64]) {
 
 fn cross_entropy(call: &mut Call) -> Res<Vec<Value>> {
     let dims = call.dims_of(1)?;
-    let (whole, classes) = (
-        |index| Ok::<_, Fault>(view::<f64>(&moves::broadcast_to(call.tensor(index)?, &dims)?)?.into_owned()),
-        dims[1],
-    );
-    require!(classes > 0, "Must have at least one class");
+    let whole =
+        |index| Ok::<_, Fault>(view::<f64>(&moves::broadcast_to(call.tensor(index)?, &dims)?)?.into_owned());
+    let classes = dims[1];
+    ensure_runs!(classes > 0, "Must have at least one class");
     let mut all = whole(0)?;
     let mut labels = if call.op.starts_with("Sparse") { vec![0.0; all.len()] } else { whole(1)? };
     if call.op.starts_with("Sparse") {
@@ -133,8 +135,8 @@ fn cross_entropy(call: &mut Call) -> Res<Vec<Value>> {
 /// The shape and channels of the inputs up to `last`, which the vectors at `vectors` must match.
 fn channels(site: &Site, last: usize, vectors: std::ops::Range<usize>) -> Res<(Shape, Dim)> {
     let rank = if site.attrs.str("data_format").is_ok_and(|format| format.len() == 5) { 5 } else { 4 };
-    let (mut whole, axis) =
-        (dims::ranked(site.shape(0), rank)?, if is_channels_first(site.attrs)? { 1 } else { rank - 1 });
+    let mut whole = dims::ranked(site.shape(0), rank)?;
+    let axis = if is_channels_first(site.attrs)? { 1 } else { rank - 1 };
     whole[axis] = dims::same(whole[axis], dims::ranked(site.shape(last), rank)?[axis])?;
     for index in vectors {
         whole[axis] = dims::same(whole[axis], site.ranked::<1>(index)?[0])?;
@@ -191,13 +193,19 @@ fn normalize_as<T: Number>(
 }
 
 fn batch_norm(call: &mut Call) -> Res<Vec<Value>> {
-    let (dims, vector) = (call.dims()?, |index| Ok::<_, Fault>(call.numbers::<f64>(index)?.into_owned()));
+    let dims = call.dims()?;
+    let vector = |index| Ok::<_, Fault>(call.numbers::<f64>(index)?.into_owned());
     let run = if is_channels_first(call.attrs)? { dims[2..].iter().product() } else { 1 };
-    let (scale, offset, mut mean, mut variance) = (vector(1)?, vector(2)?, vector(3)?, vector(4)?);
+    let scale = vector(1)?;
+    let offset = vector(2)?;
+    let mut mean = vector(3)?;
+    let mut variance = vector(4)?;
     let mut running = [mean.clone(), variance.clone()];
     if call.flag("is_training") {
-        let (mut all, is_gone) = (vector(0)?, all_but_channels(call, dims.len())?);
-        let (count, factor) = ((all.len() / scale.len().max(1)) as f64, averaging_factor(call.attrs));
+        let mut all = vector(0)?;
+        let is_gone = all_but_channels(call, dims.len())?;
+        let count = (all.len() / scale.len().max(1)) as f64;
+        let factor = averaging_factor(call.attrs);
         let average = |all: &[f64]| {
             fold_axes(all, &dims, &is_gone, 0.0, f64::plus).iter().map(|sum| sum / count).collect::<Vec<_>>()
         };
@@ -225,10 +233,15 @@ fn batch_norm(call: &mut Call) -> Res<Vec<Value>> {
 
 fn local_response(call: &mut Call) -> Res<Tensor> {
     let attr = |name| call.attrs.float(name).map(f64::from);
-    let (bias, alpha, beta, depth) = (attr("bias")?, attr("alpha")?, attr("beta")?, call.dims()?[3]);
-    let (all, radius) = (call.numbers::<f64>(0)?, moves::checked(call.attrs.int("depth_radius")?, 1 << 31)?);
+    let bias = attr("bias")?;
+    let alpha = attr("alpha")?;
+    let beta = attr("beta")?;
+    let depth = call.dims()?[3];
+    let all = call.numbers::<f64>(0)?;
+    let radius = moves::checked(call.attrs.int("depth_radius")?, 1 << 31)?;
     let scaled = |at: usize| {
-        let (pixel, channel) = (&all[at - at % depth..][..depth], at % depth);
+        let pixel = &all[at - at % depth..][..depth];
+        let channel = at % depth;
         let near = &pixel[channel.saturating_sub(radius)..depth.min(channel + radius + 1)];
         all[at] / (bias + alpha * near.iter().map(|x| x * x).sum::<f64>()).powf(beta)
     };

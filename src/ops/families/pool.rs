@@ -7,13 +7,13 @@ use super::window::{Layout, Window, slid};
 pub static ROWS: &[Row] = &[
     op("MaxPool AvgPool MaxPool3D AvgPool3D MaxPoolV2", pool_shape)
         .run(|call| with_number!(call.dtype(), T => pool::<T>(call)))
-        .copies(Widened),
+        .scratch(Scratch::Widened),
     op("MaxPoolWithArgmax", pool_shape).run_many(with_argmax),
     like("MaxPoolGrad MaxPoolGradV2 MaxPoolGradWithArgmax FractionalMaxPoolGrad", "![n,h,w,c] -> [n,h,w,c]"),
     like("MaxPool3DGrad", "[n,d,h,w,c] -> [n,d,h,w,c]"),
     like("MaxPoolGradGrad MaxPoolGradGradV2 MaxPool3DGradGrad", "~_ A -> A"),
     op("AvgPoolGrad AvgPool3DGrad", |site| {
-        Ok(shape(dims::ranked(&site.spelt(0)?, Layout::of(site.op, site.attrs)?.rank)?))
+        Ok(shape(dims::ranked(&site.shape_from_value(0)?, Layout::of(site.op, site.attrs)?.rank)?))
     }),
     like("FractionalMaxPool FractionalAvgPool", "[?,?,?,?] -> [?,?,?,?] [?] [?]"),
 ];
@@ -26,9 +26,10 @@ pub fn pool_shape(site: &Site) -> Res<Shape> {
         ("MaxPoolV2", None) => return site.beyond_importer().map(|()| shape([None; 4])),
         _ => (site.attrs.ints("ksize")?.into(), site.attrs.ints("strides")?.into()),
     };
-    let (slides, sizes) =
-        (layout.slides(site.op, site.attrs, &strides)?, layout.list(site.op, "ksize", &sizes)?);
-    let (last, strides) = (layout.rank - 1, layout.to_last(&strides));
+    let slides = layout.slides(site.op, site.attrs, &strides)?;
+    let sizes = layout.list(site.op, "ksize", &sizes)?;
+    let last = layout.rank - 1;
+    let strides = layout.to_last(&strides);
     let is_across_depth = site.op.contains("MaxPool") && (sizes[last], strides[last]) != (1, 1);
     let channels = if is_across_depth { None } else { input[last] };
     Ok(shape(layout.restore(slid(
@@ -46,18 +47,21 @@ fn pool<T: Number>(call: &mut Call) -> Res<Tensor> {
         _ => Ok(call.attrs.ints(name)?.into()),
     };
     let sizes: Vec<_> = layout.to_last(&list(1, "ksize")?).into_iter().map(|size| size as usize).collect();
-    require!(
+    ensure_runs!(
         sizes[0] == 1 && sizes[layout.rank - 1] == 1,
         "pooling across the batch or the depth is not supported"
     );
-    let (input, dims) = (layout.input(call.tensor(0)?)?, layout.to_last(&call.dims()?));
+    let input = layout.input(call.tensor(0)?)?;
+    let dims = layout.to_last(&call.dims()?);
     let window = Window::new(
         &layout.slides(call.op, call.attrs, &list(2, "strides")?)?,
         input.dims(),
         &sizes[1..],
         &dims,
     );
-    let (all, depth, is_max) = (view::<T>(&input)?, dims[layout.rank - 1], call.op.starts_with("Max"));
+    let all = view::<T>(&input)?;
+    let depth = dims[layout.rank - 1];
+    let is_max = call.op.starts_with("Max");
     let mut out = vec![if is_max { extreme(call.dtype(), T::LOWEST) } else { T::ZERO }; call.count()?];
     for (pixel, out) in out.chunks_mut(depth).enumerate() {
         call.machine.task.advance(0)?;
@@ -78,12 +82,16 @@ fn pool<T: Number>(call: &mut Call) -> Res<Tensor> {
 }
 
 fn with_argmax(call: &mut Call) -> Res<Vec<Value>> {
-    let (input, dims, layout) = (call.tensor(0)?, call.dims()?, Layout::of(call.op, call.attrs)?);
+    let input = call.tensor(0)?;
+    let dims = call.dims()?;
+    let layout = Layout::of(call.op, call.attrs)?;
     let sizes: Vec<_> = call.attrs.ints("ksize")?.iter().map(|&size| size as usize).collect();
-    require!(sizes[0] == 1, "pooling across the batch is not supported");
+    ensure_runs!(sizes[0] == 1, "pooling across the batch is not supported");
     let slides = layout.slides(call.op, call.attrs, call.attrs.ints("strides")?)?;
-    let (window, all) = (Window::new(&slides, input.dims(), &sizes[1..], &dims), view::<f64>(input)?);
-    let (mut picks, depth) = (vec![moves::NOTHING; call.count()?], dims[3]);
+    let window = Window::new(&slides, input.dims(), &sizes[1..], &dims);
+    let all = view::<f64>(input)?;
+    let mut picks = vec![moves::NOTHING; call.count()?];
+    let depth = dims[3];
     for (pixel, picks) in picks.chunks_mut(depth.max(1)).enumerate() {
         call.machine.task.advance(0)?;
         window.each_tap(pixel, |_, from| {

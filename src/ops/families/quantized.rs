@@ -64,7 +64,7 @@ fn by_channel(
     convert: &dyn Fn(f32, f32, f32) -> f32,
 ) -> Res<Tensor> {
     let (channels, run) = channels(call, axis)?;
-    require!(
+    ensure_runs!(
         ranges.iter().all(|range| range.len() == channels),
         "min and max must each have {channels} elements"
     );
@@ -77,7 +77,8 @@ fn dequantize(call: &mut Call) -> Res<Tensor> {
     let dtype = call.tensor(0)?.dtype();
     let steps = 256f32.powi(dtype.width().unwrap_or(1) as i32);
     let lowest = if matches!(dtype, DType::QUINT8 | DType::QUINT16) { 0.0 } else { -steps / 2.0 };
-    let (mode, narrowed) = (call.attrs.str("mode")?, f32::from(u8::from(call.flag("narrow_range"))));
+    let mode = call.attrs.str("mode")?;
+    let narrowed = f32::from(u8::from(call.flag("narrow_range")));
     let convert = |x: f32, min: f32, max: f32| {
         let step = (max - min) / (steps - 1.0);
         match mode {
@@ -95,12 +96,14 @@ fn dequantize(call: &mut Call) -> Res<Tensor> {
 /// Rounds to the nearest level of a range that has been shifted so that zero is one of its levels.
 fn fake_quant(call: &mut Call) -> Res<Tensor> {
     let bits = call.attrs.int("num_bits")?;
-    require!((2..=16).contains(&bits), "num_bits must be between 2 and 16, inclusive");
-    let (first, last) = (f32::from(u8::from(call.flag("narrow_range"))), ((1 << bits) - 1) as f32);
+    ensure_runs!((2..=16).contains(&bits), "num_bits must be between 2 and 16, inclusive");
+    let first = f32::from(u8::from(call.flag("narrow_range")));
+    let last = ((1 << bits) - 1) as f32;
     let convert = |x: f32, min: f32, max: f32| {
         let step = (max - min) / (last - first);
         let zero = (first - min / step).clamp(first, last).round();
-        let (low, high) = ((first - zero) * step, (last - zero) * step);
+        let low = (first - zero) * step;
+        let high = (last - zero) * step;
         if min == 0.0 && max == 0.0 {
             0.0
         } else {
@@ -123,8 +126,9 @@ fn fake_quant(call: &mut Call) -> Res<Tensor> {
 /// Rounds to the levels of the widest scale about zero that holds the range.
 fn round_trip(call: &mut Call) -> Res<Tensor> {
     let bits = if call.inputs.len() > 3 { call.scalar(3)? } else { call.attrs.int("num_bits")? };
-    require!((1..63).contains(&bits), "num_bits is out of range: {bits}");
-    let (half, narrowed) = ((1i64 << (bits - 1)) as f32, f32::from(u8::from(call.flag("narrow_range"))));
+    ensure_runs!((1..63).contains(&bits), "num_bits is out of range: {bits}");
+    let half = (1i64 << (bits - 1)) as f32;
+    let narrowed = f32::from(u8::from(call.flag("narrow_range")));
     let (first, last) =
         if call.flag("signed_input") { (narrowed - half, half - 1.0) } else { (0.0, 2.0 * half - 1.0) };
     let is_range_given = call.flag("range_given");
@@ -142,7 +146,8 @@ fn round_trip(call: &mut Call) -> Res<Tensor> {
         return by_channel(call, axis, [&call.numbers(1)?, &call.numbers(2)?], &convert);
     }
     let (channels, run) = channels(call, axis)?;
-    let (mut least, mut most) = (vec![f32::MAX; channels], vec![f32::MIN; channels]);
+    let mut least = vec![f32::MAX; channels];
+    let mut most = vec![f32::MIN; channels];
     for (at, &x) in call.numbers::<f32>(0)?.iter().enumerate() {
         let channel = at / run % channels;
         (least[channel], most[channel]) = (least[channel].min(x), most[channel].max(x));

@@ -19,7 +19,7 @@ pub static ROWS: &[Row] = &[
 
 /// The rows that a vector of splits cuts `count` values into.
 pub(super) fn rows_of(splits: &[i64], count: usize) -> Res<Vec<std::ops::Range<usize>>> {
-    require!(
+    ensure_runs!(
         splits.first() == Some(&0) && splits.is_sorted() && splits.last() <= Some(&(count as i64)),
         "row splits must rise from 0 to at most {count}"
     );
@@ -31,7 +31,7 @@ fn has_row_ids(attrs: crate::schema::Attrs) -> Res<bool> {
     let kinds = &attrs.list("row_partition_types")?.s;
     let has_ids = kinds.first().is_some_and(|kind| kind[..] == b"FIRST_DIM_SIZE"[..]);
     let rest: &[u8] = if has_ids { b"VALUE_ROWIDS" } else { b"ROW_SPLITS" };
-    require!(
+    ensure_runs!(
         kinds.iter().skip(has_ids.into()).all(|kind| kind[..] == *rest),
         "its row partitions are of mixed kinds"
     );
@@ -40,7 +40,8 @@ fn has_row_ids(attrs: crate::schema::Attrs) -> Res<bool> {
 
 fn padded_shape(site: &Site) -> Res<Shape> {
     site.beyond_importer()?;
-    let (has_ids, inner) = (has_row_ids(site.attrs)?, &site.at_least(1, 1)?[1..]);
+    let has_ids = has_row_ids(site.attrs)?;
+    let inner = &site.at_least(1, 1)?[1..];
     let mut out = vec![None; site.inputs.len().saturating_sub(2 + usize::from(has_ids)).max(1)];
     let rows = if has_ids { site.size(3)? } else { dims::sub(site.ranked::<1>(3)?[0], Some(1))? };
     out.extend(inner);
@@ -48,13 +49,14 @@ fn padded_shape(site: &Site) -> Res<Shape> {
         out[0] = rows;
     }
     match site.shape(0).rank() {
-        Some(1) => dims::merge(&shape(out), &site.spelt(0)?),
+        Some(1) => dims::merge(&shape(out), &site.shape_from_value(0)?),
         _ => Ok(shape(out)),
     }
 }
 
 fn pad(call: &mut Call) -> Res<Tensor> {
-    let (values, has_ids) = (call.tensor(1)?, has_row_ids(call.attrs)?);
+    let values = call.tensor(1)?;
+    let has_ids = has_row_ids(call.attrs)?;
     let stated = call.outputs[0].shape.dims().ok_or(Fault::Unknown)?;
     let first = 3 + usize::from(has_ids);
     let rows = if has_ids { call.scalar::<i64>(3)? as usize } else { call.tensor(3)?.len() - 1 };
@@ -63,15 +65,16 @@ fn pad(call: &mut Call) -> Res<Tensor> {
     call.machine.afford_tensor(DType::INT64, &[rows, 2])?;
     let mut places: Vec<_> = (0..rows).map(|row| (row < dims[0]).then_some(row)).collect();
     for level in first..call.inputs.len() {
-        let (cuts, mut items) = (call.ints(level)?, Vec::<(usize, usize)>::new());
+        let cuts = call.ints(level)?;
+        let mut items = Vec::<(usize, usize)>::new();
         if has_ids {
-            require!(cuts.is_sorted(), "row ids must not fall");
+            ensure_runs!(cuts.is_sorted(), "row ids must not fall");
             for row in cuts.chunk_by(|a, b| a == b) {
                 let parent = moves::checked(row[0], places.len())?;
                 items.extend((0..row.len()).map(|at| (parent, at)));
             }
         } else {
-            require!(cuts.len() == places.len() + 1, "there must be one more split than there are rows");
+            ensure_runs!(cuts.len() == places.len() + 1, "there must be one more split than there are rows");
             let below = call.tensor(level + 1).map_or(values.dims()[0], |next| next.len().saturating_sub(1));
             for (parent, row) in rows_of(&cuts, below)?.into_iter().enumerate() {
                 items.extend((0..row.len()).map(|at| (parent, at)));
@@ -85,8 +88,9 @@ fn pad(call: &mut Call) -> Res<Tensor> {
             |&(parent, at): &(usize, usize)| Some(places[parent].filter(|_| at < width)? * width + at);
         places = items.iter().map(place).collect();
     }
-    let (count, inner) = (values.dims()[0], &values.dims()[1..]);
-    require!(places.len() <= count, "its rows hold {} values, but there are {count}", places.len());
+    let count = values.dims()[0];
+    let inner = &values.dims()[1..];
+    ensure_runs!(places.len() <= count, "its rows hold {} values, but there are {count}", places.len());
     let whole = [&dims, inner].concat();
     call.afford_copies(values.dtype(), &whole, &[call.tensor(2)?])?;
     let mut picks = vec![count; dims.iter().product()];
@@ -97,12 +101,13 @@ fn pad(call: &mut Call) -> Res<Tensor> {
 }
 
 fn ranges<T: Number>(call: &Call) -> Res<Vec<Value>> {
-    let (rows, [starts, limits, deltas]) =
-        (call.count()? - 1, [call.numbers::<T>(0)?, call.numbers(1)?, call.numbers(2)?]);
-    let (mut splits, mut values) = (vec![0], Vec::new());
+    let rows = call.count()? - 1;
+    let [starts, limits, deltas] = [call.numbers::<T>(0)?, call.numbers(1)?, call.numbers(2)?];
+    let mut splits = vec![0];
+    let mut values = Vec::new();
     for row in 0..rows {
         let [start, limit, delta] = [&starts, &limits, &deltas].map(|all| all[row % all.len()]);
-        require!(delta != T::ZERO, "Requires delta != 0");
+        ensure_runs!(delta != T::ZERO, "Requires delta != 0");
         let count = (limit.minus(start).real() / delta.real()).ceil() as usize;
         call.machine.afford_tensor(T::DTYPE, &[count.saturating_add(values.len())])?;
         values.extend(std::iter::successors(Some(start), |value| Some(value.plus(delta))).take(count));

@@ -16,8 +16,9 @@ pub static ROWS: &[Row] = &[
         .folds(Fold::Never),
     like("RandomUniformInt", "_ [] [] -> #0")
         .run(|call| {
-            let (low, high) = (call.scalar::<i64>(1)?, call.scalar::<i64>(2)?);
-            require!(low < high, "Need minval < maxval, got {low} >= {high}");
+            let low = call.scalar::<i64>(1)?;
+            let high = call.scalar::<i64>(2)?;
+            ensure_runs!(low < high, "Need minval < maxval, got {low} >= {high}");
             let all = (0..call.count()?).map(|_| call.machine.random.i64(low..high)).collect();
             call.finish(all)
         })
@@ -35,7 +36,9 @@ pub static ROWS: &[Row] = &[
          StatefulUniformFullInt",
         "-> #2",
     ),
-    op("RandomGamma RandomPoisson RandomPoissonV2", |site| Ok(dims::chain(&site.spelt(0)?, site.shape(1)))),
+    op("RandomGamma RandomPoisson RandomPoissonV2", |site| {
+        Ok(dims::chain(&site.shape_from_value(0)?, site.shape(1)))
+    }),
     like("Multinomial StatelessMultinomial", "[n,?] [] -> [n,#1]"),
     like("RandomShuffle", "A -> A"),
     like("RngReadAndSkip", "-> [3]"),

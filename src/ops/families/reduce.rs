@@ -13,8 +13,14 @@ pub static ROWS: &[Row] = &[
     }),
     op("ArgMax ArgMin", arg_shape)
         .run(|call| with_number!(call.tensor(0)?.dtype(), T => arg_best::<T>(call))),
-    op("TopKV2", |site| top_shape(site, site.size(1)?)).run_many(top).copies(Bytes(0, 0, 24)),
-    op("TopK", |site| top_shape(site, Some(site.attrs.int("k")?))).run_many(top).copies(Bytes(0, 0, 24)),
+    op("TopKV2", |site| top_shape(site, site.size(1)?)).run_many(top).scratch(Scratch::PerElement {
+        first_input: 0,
+        other_inputs: 0,
+        outputs: 24,
+    }),
+    op("TopK", |site| top_shape(site, Some(site.attrs.int("k")?)))
+        .run_many(top)
+        .scratch(Scratch::PerElement { first_input: 0, other_inputs: 0, outputs: 24 }),
     like("InTopK InTopKV2", "[n,?] [n] -> [n]").run(in_top),
     like("NthElement", "[A,?] -> A"),
     like("Cumsum Cumprod", "A -> A").run(|call| with_number!(call.dtype(), T => accumulate::<T>(call))),
@@ -49,7 +55,8 @@ pub fn reduced(site: &Site) -> Res<Shape> {
     if site.producer >= FIRST_STRICT {
         site.at_most(1, 1)?;
     }
-    let (given, keeps) = (site.dims(0)?, site.flag("keep_dims"));
+    let given = site.dims(0)?;
+    let keeps = site.flag("keep_dims");
     let Some(axes) = site.ints(1) else {
         return match (keeps, site.shape(1).elements()) {
             (true, _) => {
@@ -90,7 +97,8 @@ pub fn fold_axes<T: Number>(
 
 /// Floats are summed in double precision, so that long sums do not drift.
 fn reduce<T: Number>(call: &mut Call) -> Res<Tensor> {
-    let (all, dims) = (call.numbers::<T>(0)?, call.tensor(0)?.dims());
+    let all = call.numbers::<T>(0)?;
+    let dims = call.tensor(0)?.dims();
     let is_gone = marked(&call.ints(1)?, dims.len())?;
     let mut out = match call.op {
         "Prod" | "All" => fold_axes(&all, dims, &is_gone, T::ONE, T::times),
@@ -135,9 +143,10 @@ fn arg_shape(site: &Site) -> Res<Shape> {
 }
 
 fn arg_best<T: Number>(call: &Call) -> Res<Tensor> {
-    let (all, dims) = (call.numbers::<T>(0)?, call.tensor(0)?.dims());
+    let all = call.numbers::<T>(0)?;
+    let dims = call.tensor(0)?.dims();
     let (outer, size, inner) = dims::around(dims, dims::axis(call.scalar(1)?, dims.len())?);
-    require!(size > 0, "Reduction axis is empty in shape {}", Shape::known(dims));
+    ensure_runs!(size > 0, "Reduction axis is empty in shape {}", Shape::known(dims));
     let (better, worst) =
         if call.op == "ArgMax" { (Ordering::Greater, T::LOWEST) } else { (Ordering::Less, T::HIGHEST) };
     let best = |at: usize| {
@@ -156,25 +165,29 @@ fn arg_best<T: Number>(call: &Call) -> Res<Tensor> {
 fn top_shape(site: &Site, count: Dim) -> Res<Shape> {
     let mut out = Dims::from(site.at_least(0, 1)?);
     if let Some((size, count)) = out.pop().flatten().zip(count) {
-        agree!(size >= count, "input must have last dimension >= k = {count} but is {size}");
+        ensure_imports!(size >= count, "input must have last dimension >= k = {count} but is {size}");
     }
     out.push(count);
     Ok(shape(out))
 }
 
 fn top(call: &mut Call) -> Res<Vec<Value>> {
-    let (whole, dims) = (call.tensor(0)?.dims().to_vec(), call.dims()?);
-    let (size, count) = (whole[dims.len() - 1].max(1), dims[dims.len() - 1]);
+    let whole = call.tensor(0)?.dims().to_vec();
+    let dims = call.dims()?;
+    let size = whole[dims.len() - 1].max(1);
+    let count = dims[dims.len() - 1];
     call.reserve(DType::INT64, &[size])?;
     if widened_width(call.dtype()) > 0 {
         call.reserve(DType::INT64, &whole)?;
     }
-    let (tensor, mut picks, mut order) =
-        (call.tensor(0)?, Vec::with_capacity(call.count()?), Vec::with_capacity(size));
+    let tensor = call.tensor(0)?;
+    let mut picks = Vec::with_capacity(call.count()?);
+    let mut order = Vec::with_capacity(size);
     with_number!(tensor.dtype(), T => {
         let all = view::<T>(tensor)?;
         let rank = |a: &usize, b: &usize| {
-            let (x, y) = (all[*a], all[*b]);
+            let x = all[*a];
+            let y = all[*b];
             y.partial_cmp(&x).unwrap_or_else(|| Number::is_nan(y).cmp(&Number::is_nan(x))).then(a.cmp(b))
         };
         for start in (0..all.len()).step_by(size) {
@@ -194,7 +207,8 @@ fn top(call: &mut Call) -> Res<Vec<Value>> {
 
 fn in_top(call: &mut Call) -> Res<Tensor> {
     let count = if call.op == "InTopK" { call.attrs.int("k")? } else { call.scalar(2)? };
-    let (all, classes) = (call.numbers::<f32>(0)?, call.tensor(0)?.dims()[1]);
+    let all = call.numbers::<f32>(0)?;
+    let classes = call.tensor(0)?.dims()[1];
     let is_in = |(row, &target): (usize, &i64)| {
         let row = &all[row * classes..][..classes];
         let own = moves::checked(target, classes).ok().filter(|_| row.iter().all(|x| x.is_finite()));
@@ -204,10 +218,12 @@ fn in_top(call: &mut Call) -> Res<Tensor> {
 }
 
 fn accumulate<T: Number>(call: &mut Call) -> Res<Tensor> {
-    let (mut all, dims) = (call.take_numbers::<T>(0)?, call.dims()?);
+    let mut all = call.take_numbers::<T>(0)?;
+    let dims = call.dims()?;
     let (outer, size, inner) = dims::around(&dims, dims::axis(call.scalar(1)?, dims.len())?);
-    let (is_sum, is_exclusive, is_reversed) =
-        (call.op == "Cumsum", call.flag("exclusive"), call.flag("reverse"));
+    let is_sum = call.op == "Cumsum";
+    let is_exclusive = call.flag("exclusive");
+    let is_reversed = call.flag("reverse");
     for line in 0..outer * inner {
         let mut total = if is_sum { T::ZERO } else { T::ONE };
         for step in 0..size {
@@ -223,7 +239,9 @@ fn accumulate<T: Number>(call: &mut Call) -> Res<Tensor> {
 
 /// Where each value would go in its row of sorted ones.
 fn search<T: Number>(call: &Call) -> Res<Tensor> {
-    let (sorted, length, each) = (call.numbers::<T>(0)?, call.tensor(0)?.dims()[1], call.dims()?[1]);
+    let sorted = call.numbers::<T>(0)?;
+    let length = call.tensor(0)?.dims()[1];
+    let each = call.dims()?[1];
     let is_lower = call.op == "LowerBound";
     let place = |(at, value): (usize, &T)| {
         let is_before =
@@ -234,15 +252,18 @@ fn search<T: Number>(call: &Call) -> Res<Tensor> {
 }
 
 fn count_bins(call: &mut Call) -> Res<Tensor> {
-    let (bins, weights, dims) = (call.ints(0)?, call.numbers::<f64>(2)?, call.dims()?);
-    require!(bins.iter().all(|&bin| bin >= 0), "Input arr must be non-negative!");
-    require!(
+    let bins = call.ints(0)?;
+    let weights = call.numbers::<f64>(2)?;
+    let dims = call.dims()?;
+    ensure_runs!(bins.iter().all(|&bin| bin >= 0), "Input arr must be non-negative!");
+    ensure_runs!(
         weights.is_empty() || weights.len() == bins.len(),
         "there must be one weight for each value, or none"
     );
     call.machine.afford_tensor(DType::DOUBLE, &dims)?;
-    let (size, is_binary, mut counts) =
-        (dims[dims.len() - 1], call.flag("binary_output"), vec![0.0; call.count()?]);
+    let size = dims[dims.len() - 1];
+    let is_binary = call.flag("binary_output");
+    let mut counts = vec![0.0; call.count()?];
     let each = bins.len() / (counts.len() / size);
     for (at, &bin) in bins.iter().enumerate().filter(|(_, bin)| **bin < size as i64) {
         let count = &mut counts[at / each * size + bin as usize];

@@ -18,12 +18,15 @@ type Taps = Vec<(i64, f32)>;
 /// Resizes the rows and then the columns. `taps` takes the axis, the input's last index along it and
 /// an output index. Indexes past an edge read that edge.
 fn resample(call: &Call, taps: &dyn Fn(usize, i64, f32) -> Res<Taps>) -> Res<Tensor> {
-    let (mut all, mut dims) = (call.numbers::<f32>(0)?, call.tensor(0)?.dims().to_vec());
-    require!(!all.is_empty(), "input image must be of non-zero size");
+    let mut all = call.numbers::<f32>(0)?;
+    let mut dims = call.tensor(0)?.dims().to_vec();
+    ensure_runs!(!all.is_empty(), "input image must be of non-zero size");
     for axis in 1..3 {
-        let ((outer, from, inner), to) = (dims::around(&dims, axis), call.dims()?[axis]);
+        let (outer, from, inner) = dims::around(&dims, axis);
+        let to = call.dims()?[axis];
         call.machine.afford_tensor(DType::FLOAT, &[outer, from + to, inner])?;
-        let (mut out, last) = (vec![0.0; outer * to * inner], from as i64 - 1);
+        let mut out = vec![0.0; outer * to * inner];
+        let last = from as i64 - 1;
         for index in 0..to {
             call.machine.task.advance(0)?;
             let taps = taps(axis, last, index as f32)?;
@@ -67,7 +70,8 @@ fn bicubic(call: &mut Call) -> Res<Tensor> {
     let (shift, sharpness) = if is_centred { (0.5, 0.5) } else { (0.0, 0.75) };
     resample(call, &|axis, last, index| {
         let at = (index + shift) * step(call, axis)? - shift;
-        let (whole, part) = (at.floor() as i64, ((at - at.floor()) * STEPS).round_ties_even() / STEPS);
+        let whole = at.floor() as i64;
+        let part = ((at - at.floor()) * STEPS).round_ties_even() / STEPS;
         let taps = (-1..3).map(|tap| (whole + tap, cubic(0.0, sharpness, (tap as f32 - part).abs())));
         Ok(normalized(taps.filter(|tap| !is_centred || (0..=last).contains(&tap.0)).collect()))
     })
@@ -76,16 +80,18 @@ fn bicubic(call: &mut Call) -> Res<Tensor> {
 fn area(call: &mut Call) -> Res<Tensor> {
     resample(call, &|axis, _, index| {
         let step = step(call, axis)?;
-        let (start, end) = (index * step, (index + 1.0) * step);
+        let start = index * step;
+        let end = (index + 1.0) * step;
         let share = |at: i64| (at, (end.min(at as f32 + 1.0) - start.max(at as f32)) / step);
         Ok((start as i64..end.ceil() as i64).map(share).collect())
     })
 }
 
 fn scale_and_translate(call: &mut Call) -> Res<Tensor> {
-    let (scales, shifts) = (call.numbers::<f32>(2)?, call.numbers::<f32>(3)?);
-    require!(scales.len() == 2 && shifts.len() == 2, "scale and translation must each have two elements");
-    require!(scales.iter().all(|&scale| scale > 0.0), "Scale must be greater than zero.");
+    let scales = call.numbers::<f32>(2)?;
+    let shifts = call.numbers::<f32>(3)?;
+    ensure_runs!(scales.len() == 2 && shifts.len() == 2, "scale and translation must each have two elements");
+    ensure_runs!(scales.iter().all(|&scale| scale > 0.0), "Scale must be greater than zero.");
     let (radius, filter): (f32, fn(f32) -> f32) = match &*call.attrs.str("kernel_type")?.to_lowercase() {
         "lanczos1" => (1.0, |x| lanczos(1.0, x)),
         "lanczos3" => (3.0, |x| lanczos(3.0, x)),
@@ -112,16 +118,20 @@ fn scale_and_translate(call: &mut Call) -> Res<Tensor> {
 }
 
 fn crop_and_resize(call: &mut Call) -> Res<Tensor> {
-    let (all, from, to) = (call.numbers::<f32>(0)?, call.tensor(0)?.dims(), call.dims()?);
-    require!(!all.is_empty(), "image dimensions must be positive");
-    let (rounds, outside) =
-        (call.attrs.str("method")? == "nearest", call.attrs.float("extrapolation_value")?);
+    let all = call.numbers::<f32>(0)?;
+    let from = call.tensor(0)?.dims();
+    let to = call.dims()?;
+    ensure_runs!(!all.is_empty(), "image dimensions must be positive");
+    let rounds = call.attrs.str("method")? == "nearest";
+    let outside = call.attrs.float("extrapolation_value")?;
     let mut out = Vec::with_capacity(call.count()?);
     for (corners, &image) in call.numbers::<f32>(1)?.chunks(4).zip(call.ints(2)?.iter()) {
         call.machine.task.advance(0)?;
         let image = moves::checked(image, from[0])?;
         let blend = |axis: usize, index: usize| {
-            let (start, end, last) = (corners[axis - 1], corners[axis + 1], (from[axis] - 1) as f32);
+            let start = corners[axis - 1];
+            let end = corners[axis + 1];
+            let last = (from[axis] - 1) as f32;
             let at = match to[axis] - 1 {
                 0 => 0.5 * (start + end) * last,
                 gaps => start * last + index as f32 * ((end - start) * last / gaps as f32),

@@ -5,24 +5,24 @@ use crate::ops::call::as_inferred;
 use crate::tensor::Data;
 
 pub static ROWS: &[Row] = &[
-    each("Shape ShapeN", shape_of).run_many(as_inferred).copies(Shared).folds(Fold::Never),
+    each("Shape ShapeN", shape_of).run_many(as_inferred).scratch(Scratch::SharesInputs).folds(Fold::Never),
     each("Rank", |site| {
         site.set_scalar(0, site.shape(0).rank().map(|rank| rank as i64));
         Ok(())
     })
     .run_many(as_inferred)
-    .copies(Shared)
+    .scratch(Scratch::SharesInputs)
     .folds(Fold::Never),
     each("Size", |site| {
         site.set_scalar(0, site.shape(0).elements().map(|count| count as i64));
         Ok(())
     })
     .run_many(as_inferred)
-    .copies(Shared)
+    .scratch(Scratch::SharesInputs)
     .folds(Fold::Never),
-    op("Reshape", reshape).run(keep).copies(Shared).folds(Fold::Moves(0)),
-    op("ExpandDims", expand_dims).run(keep).copies(Shared).folds(Fold::Moves(0)),
-    op("Squeeze", squeeze).run(keep).copies(Shared).folds(Fold::Moves(0)),
+    op("Reshape", reshape).run(reshape_input).scratch(Scratch::SharesInputs).folds(Fold::Moves(0)),
+    op("ExpandDims", expand_dims).run(reshape_input).scratch(Scratch::SharesInputs).folds(Fold::Moves(0)),
+    op("Squeeze", squeeze).run(reshape_input).scratch(Scratch::SharesInputs).folds(Fold::Moves(0)),
     op("Bitcast", bitcast).run(|call| {
         let bytes = call.tensor(0)?.data().as_bytes().ok_or_else(|| invalid("strings cannot be bitcast"))?;
         let data = Data::from_bytes(call.dtype(), call.count()?, |out| {
@@ -36,47 +36,54 @@ pub static ROWS: &[Row] = &[
             Value::List(list) => Ok(vec![super::lists::emptied(&list).into()]),
             _ => Ok(vec![zeros(call.dtype(), call.dims()?)?.into()]),
         })
-        .copies(MOVED),
+        .scratch(Scratch::None),
     op("Fill", fill)
         .run(|call| moves::broadcast_to(call.tensor(1)?, &call.dims()?))
-        .copies(MOVED)
+        .scratch(Scratch::None)
         .folds(Fold::Moves(1)),
     like("Empty", "-> #0").run(|call| zeros(call.dtype(), call.dims()?)),
     op("BroadcastTo", broadcast_to)
         .run(|call| moves::broadcast_to(call.tensor(0)?, &call.dims()?))
-        .copies(MOVED),
+        .scratch(Scratch::None),
     op("Range", range).run(|call| {
         with_number!(call.dtype(), T => {
-            let (start, step) = (call.scalar::<T>(0)?, call.scalar::<T>(2)?);
+            let start = call.scalar::<T>(0)?;
+            let step = call.scalar::<T>(2)?;
             call.finish((0..call.count()? as i64).map(|at| start.plus(step.times(T::from_int(at)))).collect())
         })
     }),
     like("LinSpace", "![] [] [] -> [#2]").run(|call| {
-        let (start, stop, count) = (call.scalar::<f64>(0)?, call.scalar::<f64>(1)?, call.count()?);
+        let start = call.scalar::<f64>(0)?;
+        let stop = call.scalar::<f64>(1)?;
+        let count = call.count()?;
         call.finish(
             (0..count).map(|at| start + (stop - start) * at as f64 / (count - 1).max(1) as f64).collect(),
         )
     }),
     op("OneHot", one_hot).run(run_one_hot),
     each("BroadcastArgs", |site| {
-        let ([a], [b]) = (site.ranked(0)?, site.ranked(1)?);
+        let [a] = site.ranked(0)?;
+        let [b] = site.ranked(1)?;
         site.set(0, shape([a.zip(b).map(|(a, b)| a.max(b))]));
         site.beyond_importer()?;
-        let both = dims::broadcast(&site.spelt(0)?, &site.spelt(1)?)?;
+        let both = dims::broadcast(&site.shape_from_value(0)?, &site.shape_from_value(1)?)?;
         site.set_vector(0, both.dims().ok_or(Fault::Unknown)?);
         Ok(())
     })
     .run_many(as_inferred)
-    .copies(Shared)
+    .scratch(Scratch::SharesInputs)
     .folds(Fold::Never),
     each("BroadcastGradientArgs", broadcast_gradient_args)
         .run_many(as_inferred)
-        .copies(Shared)
+        .scratch(Scratch::SharesInputs)
         .folds(Fold::Never),
-    each("ConcatOffset", concat_offset).run_many(as_inferred).copies(Shared).folds(Fold::Never),
+    each("ConcatOffset", concat_offset)
+        .run_many(as_inferred)
+        .scratch(Scratch::SharesInputs)
+        .folds(Fold::Never),
 ];
 
-fn keep(call: &mut Call) -> Res<Tensor> {
+fn reshape_input(call: &mut Call) -> Res<Tensor> {
     call.shaped(call.tensor(0)?)
 }
 
@@ -97,7 +104,7 @@ fn reshape(site: &Site) -> Res<Shape> {
     // Early releases took a scalar for a vector of one size.
     let wanted = match site.shape(1).rank() {
         Some(0) if site.is_precise() => shape([site.int(1).filter(|&size| size >= 0)]),
-        _ => site.spelt(1)?,
+        _ => site.shape_from_value(1)?,
     };
     let Some(out) = wanted.dims() else { return Ok(wanted) };
     let (mut out, Some(count)) = (Dims::from(out), site.shape(0).elements().map(|count| count as i64)) else {
@@ -106,7 +113,7 @@ fn reshape(site: &Site) -> Res<Shape> {
     let rest: Dims = out.iter().copied().filter(Dim::is_some).collect();
     match (out.len() - rest.len(), dims::product(&rest)) {
         (0, Some(fixed)) => {
-            agree!(
+            ensure_imports!(
                 fixed == count,
                 "Cannot reshape a tensor with {count} elements to shape {wanted} ({fixed} elements)"
             )
@@ -123,12 +130,13 @@ fn reshape(site: &Site) -> Res<Shape> {
 
 fn expand_dims(site: &Site) -> Res<Shape> {
     let count = site.ints(1).map_or(1, |all| all.len());
-    agree!(count == 1, "'dim' input must be a tensor with a single value");
+    ensure_imports!(count == 1, "'dim' input must be a tensor with a single value");
     let mut out = Dims::from(site.dims(0)?);
     let Some(axis) = site.int(1) else {
         return site.beyond_importer().map(|()| dims::of_rank(Some(out.len() as i64 + 1)));
     };
-    let (rank, at) = (out.len() as i64, dims::axis_in(axis, out.len() + 1));
+    let rank = out.len() as i64;
+    let at = dims::axis_in(axis, out.len() + 1);
     out.insert(
         at.ok_or_else(|| conflict!("dim {axis} not in the interval [{}, {rank}].", -rank - 1))?,
         Some(1),
@@ -137,32 +145,37 @@ fn expand_dims(site: &Site) -> Res<Shape> {
 }
 
 fn squeeze(site: &Site) -> Res<Shape> {
-    let (given, axes) = (site.dims(0)?, site.attrs.ints("squeeze_dims")?);
+    let given = site.dims(0)?;
+    let axes = site.attrs.ints("squeeze_dims")?;
     if axes.is_empty() {
         let kept = given.iter().filter(|&&dim| dim != Some(1));
         return kept.map(|dim| dim.map(Some).ok_or(Fault::Unknown)).collect();
     }
-    let (rank, mut is_gone) = (given.len(), vec![false; given.len()]);
+    let rank = given.len();
+    let mut is_gone = vec![false; given.len()];
     for (index, &axis) in axes.iter().enumerate() {
         let refusal = || conflict!("squeeze_dims[{index}] not in [-{rank},{rank}).");
         is_gone[dims::axis_in(axis, rank).ok_or_else(refusal)?] = true;
     }
     for (axis, size) in (0..rank).filter(|&axis| is_gone[axis]).filter_map(|axis| Some((axis, given[axis]?)))
     {
-        agree!(size == 1, "Can not squeeze dim[{axis}], expected a dimension of 1, got {size}");
+        ensure_imports!(size == 1, "Can not squeeze dim[{axis}], expected a dimension of 1, got {size}");
     }
     Ok((0..rank).filter(|&axis| !is_gone[axis]).map(|axis| given[axis]).collect())
 }
 
 fn bitcast(site: &Site) -> Res<Shape> {
     let width = |attr| site.attrs.dtype(attr)?.width().ok_or_else(|| invalid("the dtype has no fixed width"));
-    let (from, to, mut out) = (width("T")? as i64, width("type")? as i64, Dims::from(site.dims(0)?));
+    let from = width("T")? as i64;
+    let to = width("type")? as i64;
+    let mut out = Dims::from(site.dims(0)?);
     if from > to {
         out.push(Some(from / to));
     } else if from < to {
         site.at_least(0, 1)?;
-        let (last, needed) = (out.pop().flatten().unwrap_or(to / from), to / from);
-        agree!(last == needed, "Cannot bitcast due to shape. {last} does not match {needed}");
+        let last = out.pop().flatten().unwrap_or(to / from);
+        let needed = to / from;
+        ensure_imports!(last == needed, "Cannot bitcast due to shape. {last} does not match {needed}");
     }
     Ok(shape(out))
 }
@@ -170,12 +183,15 @@ fn bitcast(site: &Site) -> Res<Shape> {
 fn fill(site: &Site) -> Res<Shape> {
     site.ranked::<1>(0)?;
     site.ranked::<0>(1)?;
-    agree!(site.ints(0).unwrap_or_default().iter().all(|&size| size >= 0), "Fill dimensions must be >= 0");
-    site.spelt(0)
+    ensure_imports!(
+        site.ints(0).unwrap_or_default().iter().all(|&size| size >= 0),
+        "Fill dimensions must be >= 0"
+    );
+    site.shape_from_value(0)
 }
 
 fn broadcast_to(site: &Site) -> Res<Shape> {
-    let wanted = site.spelt(1)?;
+    let wanted = site.shape_from_value(1)?;
     let (Some(out), Some(given)) = (wanted.dims(), site.shape(0).dims()) else { return Ok(wanted) };
     site.at_most(0, out.len())?;
     let mut out = out.to_vec();
@@ -195,10 +211,12 @@ fn range(site: &Site) -> Res<Shape> {
     };
     let dtype = site.input(0).dtype;
     let real = |held: i64| if dtype.is_float() { f64::from_bits(held as u64) } else { held as f64 };
-    let (from, to, step) = (real(start), real(limit), real(delta));
-    agree!(!(from > to && step > 0.0), "Requires start <= limit when delta > 0: {from}/{to}");
-    agree!(!(from < to && step < 0.0), "Requires start >= limit when delta < 0: {from}/{to}");
-    agree!(step != 0.0, "Requires delta != 0");
+    let from = real(start);
+    let to = real(limit);
+    let step = real(delta);
+    ensure_imports!(!(from > to && step > 0.0), "Requires start <= limit when delta > 0: {from}/{to}");
+    ensure_imports!(!(from < to && step < 0.0), "Requires start >= limit when delta < 0: {from}/{to}");
+    ensure_imports!(step != 0.0, "Requires delta != 0");
     let count = match dtype {
         DType::FLOAT => ((to as f32 - from as f32) / step as f32).abs().ceil() as i64,
         DType::DOUBLE => ((to - from) / step).abs().ceil() as i64,
@@ -208,18 +226,20 @@ fn range(site: &Site) -> Res<Shape> {
 }
 
 fn one_hot_axis(axis: i64, rank: usize) -> Res<usize> {
-    agree!(axis >= -1, "axis must be >= -1");
+    ensure_imports!(axis >= -1, "axis must be >= -1");
     dims::axis(axis, rank)
 }
 
 fn one_hot(site: &Site) -> Res<Shape> {
-    let (depth, mut out) = (site.size(1)?, Dims::from(site.dims(0)?));
+    let depth = site.size(1)?;
+    let mut out = Dims::from(site.dims(0)?);
     out.insert(one_hot_axis(site.attrs.int("axis")?, out.len() + 1)?, depth);
     Ok(shape(out))
 }
 
 fn run_one_hot(call: &mut Call) -> Res<Tensor> {
-    let (dims, indexes) = (call.dims()?, call.ints(0)?);
+    let dims = call.dims()?;
+    let indexes = call.ints(0)?;
     let (outer, depth, inner) = dims::around(&dims, one_hot_axis(call.attrs.int("axis")?, dims.len())?);
     let mut picks = vec![0; outer * depth * inner];
     for (at, &index) in indexes.iter().enumerate() {
@@ -237,7 +257,7 @@ fn broadcast_gradient_args(site: &mut Site) -> Res<()> {
     site.set_from(0, [shape([None]), shape([None])]);
     site.beyond_importer()?;
     let sides = [site.ints(0).ok_or(Fault::Unknown)?, site.ints(1).ok_or(Fault::Unknown)?];
-    let rank = dims::broadcast(&site.spelt(0)?, &site.spelt(1)?)?.rank().unwrap_or(0);
+    let rank = dims::broadcast(&site.shape_from_value(0)?, &site.shape_from_value(1)?)?.rank().unwrap_or(0);
     for (index, side) in sides.iter().enumerate() {
         let is_summed = |axis: &usize| (axis + side.len()).checked_sub(rank).is_none_or(|at| side[at] == 1);
         let axes = (0..rank).filter(|axis| sides[0] != sides[1] && is_summed(axis));
@@ -249,9 +269,10 @@ fn broadcast_gradient_args(site: &mut Site) -> Res<()> {
 fn concat_offset(site: &mut Site) -> Res<()> {
     site.set_from(0, site.inputs.iter().skip(1).map(|input| input.shape.clone()));
     site.beyond_importer()?;
-    let (axis, mut offset) = (site.int(0).ok_or(Fault::Unknown)?, Some(0));
+    let axis = site.int(0).ok_or(Fault::Unknown)?;
+    let mut offset = Some(0);
     for index in 0..site.outputs.len() {
-        let mut start = vec![Some(0); site.spelt(index + 1)?.rank().ok_or(Fault::Unknown)?];
+        let mut start = vec![Some(0); site.shape_from_value(index + 1)?.rank().ok_or(Fault::Unknown)?];
         let axis = dims::axis(axis, start.len())?;
         start[axis] = offset;
         offset = dims::add(offset, site.element(index + 1, axis));

@@ -29,9 +29,10 @@ pub static ROWS: &[Row] = &[
     }),
     like("EncodeWav", "[?,?] [] -> []"),
     op("AudioSpectrogram", |site| {
-        let ([samples, channels], window, stride) =
-            (site.ranked(0)?, site.attrs.int("window_size")?, site.attrs.int("stride")?);
-        require!((2..1 << 31).contains(&window) && stride > 0, "window_size and stride must be positive");
+        let [samples, channels] = site.ranked(0)?;
+        let window = site.attrs.int("window_size")?;
+        let stride = site.attrs.int("stride")?;
+        ensure_runs!((2..1 << 31).contains(&window) && stride > 0, "window_size and stride must be positive");
         let frames =
             samples.map(|samples| if samples < window { 0 } else { 1 + (samples - window) / stride });
         Ok(shape([channels, frames, Some((window as u64).next_power_of_two() as i64 / 2 + 1)]))
@@ -55,17 +56,19 @@ fn real_transform(site: &Site, rank: usize) -> Res<Shape> {
 /// A transform along the last axis.
 fn transform(call: &mut Call) -> Res<Tensor> {
     let last = |dims: &[usize]| dims.last().copied().unwrap_or(0);
-    let (given, kept) = (last(call.tensor(0)?.dims()), last(&call.dims()?));
+    let given = last(call.tensor(0)?.dims());
+    let kept = last(&call.dims()?);
     let length = if call.inputs.len() > 1 { moves::checked(call.scalar(1)?, 1 << 31)? } else { given };
     let read = if call.op == "IRFFT" { length / 2 + 1 } else { length };
-    require!(given >= read, "Input dimension must have length of at least {read} but got: {given}");
+    ensure_runs!(given >= read, "Input dimension must have length of at least {read} but got: {given}");
     let rows = call.count()? / kept;
     call.machine.afford_tensor(DType::COMPLEX128, &[rows * (given + kept) + WORKING_ROWS * length])?;
     let (direction, scale) = match call.op.starts_with('I') {
         true => (FftDirection::Inverse, length as f64),
         false => (FftDirection::Forward, 1.0),
     };
-    let (plan, mut out) = (FftPlanner::new().plan_fft(length, direction), Vec::with_capacity(rows * kept));
+    let plan = FftPlanner::new().plan_fft(length, direction);
+    let mut out = Vec::with_capacity(rows * kept);
     for row in complex(call.tensor(0)?)?.chunks(given) {
         call.machine.task.advance(0)?;
         // The spectrum of a real signal mirrors its first half.
@@ -79,11 +82,15 @@ fn transform(call: &mut Call) -> Res<Tensor> {
 
 /// The magnitudes of each channel's frames under a Hann window.
 fn spectrogram(call: &mut Call) -> Res<Tensor> {
-    let (samples, dims) = (call.numbers::<f32>(0)?, call.dims()?);
-    let (size, stride) = (call.attrs.int("window_size")? as usize, call.attrs.int("stride")? as usize);
-    let (length, is_squared) = (size.next_power_of_two(), call.flag("magnitude_squared"));
+    let samples = call.numbers::<f32>(0)?;
+    let dims = call.dims()?;
+    let size = call.attrs.int("window_size")? as usize;
+    let stride = call.attrs.int("stride")? as usize;
+    let length = size.next_power_of_two();
+    let is_squared = call.flag("magnitude_squared");
     call.machine.afford_tensor(DType::COMPLEX128, &[WORKING_ROWS, length])?;
-    let (plan, mut out) = (FftPlanner::new().plan_fft_forward(length), Vec::with_capacity(call.count()?));
+    let plan = FftPlanner::new().plan_fft_forward(length);
+    let mut out = Vec::with_capacity(call.count()?);
     let window: Vec<_> = (0..size).map(|at| 0.5 - 0.5 * (TAU * at as f64 / size as f64).cos()).collect();
     for frame in 0..dims[0] * dims[1] {
         call.machine.task.advance(0)?;
@@ -99,27 +106,34 @@ fn spectrogram(call: &mut Call) -> Res<Tensor> {
 
 /// The cosine transform of the log energies in triangular bands, spaced evenly on the mel scale.
 fn cepstrum(call: &mut Call) -> Res<Tensor> {
-    let (bins, kept, rate) = (call.tensor(0)?.dims()[2], call.dims()?[2], call.scalar::<f64>(1)?);
+    let bins = call.tensor(0)?.dims()[2];
+    let kept = call.dims()?[2];
+    let rate = call.scalar::<f64>(1)?;
     let bands = moves::checked(call.attrs.int("filterbank_channel_count")?, 1 << 16)?;
     let limit = |name| call.attrs.float(name).map(f64::from);
-    let (low, high) = (limit("lower_frequency_limit")?, limit("upper_frequency_limit")?);
-    require!(bins > 1 && kept <= bands, "it needs two bins or more, and a band for each coefficient");
-    let (hertz, mel) = (rate / 2.0 / (bins - 1) as f64, |hertz: f64| (hertz / 700.0).ln_1p());
-    let (first, last) = ((1.5 + low / hertz) as usize, (high / hertz) as usize);
-    require!(
+    let low = limit("lower_frequency_limit")?;
+    let high = limit("upper_frequency_limit")?;
+    ensure_runs!(bins > 1 && kept <= bands, "it needs two bins or more, and a band for each coefficient");
+    let hertz = rate / 2.0 / (bins - 1) as f64;
+    let mel = |hertz: f64| (hertz / 700.0).ln_1p();
+    let first = (1.5 + low / hertz) as usize;
+    let last = (high / hertz) as usize;
+    ensure_runs!(
         rate > 0.0 && 0.0 <= low && low < high && last < bins,
         "the limits of {low} and {high} Hz do not suit a sample rate of {rate}"
     );
     let band_of =
         |bin: usize| (mel(bin as f64 * hertz) - mel(low)) / (mel(high) - mel(low)) * (bands + 1) as f64;
-    let (places, mut out): (Vec<_>, _) = ((first..=last).map(band_of).collect(), Vec::new());
+    let places: Vec<_> = (first..=last).map(band_of).collect();
+    let mut out = Vec::new();
     for frame in call.numbers::<f32>(0)?.chunks(bins) {
         call.machine.task.advance(0)?;
         // The bands at both ends only catch what the others leave.
         let mut energies = vec![0.0; bands + 2];
         for (&power, place) in frame.iter().skip(first).zip(&places) {
             let below = (*place as usize).min(bands);
-            let (magnitude, part) = (f64::from(power).sqrt(), place - below as f64);
+            let magnitude = f64::from(power).sqrt();
+            let part = place - below as f64;
             energies[below] += magnitude * (1.0 - part);
             energies[below + 1] += magnitude * part;
         }

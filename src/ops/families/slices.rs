@@ -4,8 +4,8 @@ use super::prelude::*;
 use crate::schema::Attrs;
 
 pub static ROWS: &[Row] = &[
-    op("Slice", slice).run(run_slice).copies(MOVED).folds(Fold::Moves(0)),
-    op("StridedSlice", strided_slice).run(run_strided_slice).copies(MOVED).folds(Fold::Moves(0)),
+    op("Slice", slice).run(run_slice).scratch(Scratch::None).folds(Fold::Moves(0)),
+    op("StridedSlice", strided_slice).run(run_strided_slice).scratch(Scratch::None).folds(Fold::Moves(0)),
     like("StridedSliceGrad", "-> #0").run(|call| write_slice(call, zeros(call.dtype(), call.dims()?)?)),
     like("TensorStridedSliceUpdate", "A -> A").run(|call| write_slice(call, call.tensor(0)?.clone())),
     like("StridedSliceAssign", "A -> A"),
@@ -13,7 +13,8 @@ pub static ROWS: &[Row] = &[
 ];
 
 fn slice(site: &Site) -> Res<Shape> {
-    let ([begins], [sizes]) = (site.ranked(1)?, site.ranked(2)?);
+    let [begins] = site.ranked(1)?;
+    let [sizes] = site.ranked(2)?;
     let count = dims::merge(&shape([begins]), &shape([sizes]))?.elements().map(|count| count as usize);
     let given = dims::ranked(site.shape(0), count.or(site.shape(0).rank()).ok_or(Fault::Unknown)?)?;
     let dim = |(axis, whole): (usize, Dim)| match site.element(2, axis) {
@@ -28,9 +29,10 @@ fn slice(site: &Site) -> Res<Shape> {
 }
 
 fn run_slice(call: &mut Call) -> Res<Tensor> {
-    let (tensor, dims) = (call.tensor(0)?, call.dims()?);
+    let tensor = call.tensor(0)?;
+    let dims = call.dims()?;
     let begin = |((&begin, &size), &whole): ((&i64, &usize), &usize)| {
-        require!(size <= whole, "Expected size in [0, {whole}], but got {size}");
+        ensure_runs!(size <= whole, "Expected size in [0, {whole}], but got {size}");
         moves::checked(begin, whole - size + 1)
     };
     let begin: Vec<_> = call.ints(1)?.iter().zip(&dims).zip(tensor.dims()).map(begin).collect::<Res<_>>()?;
@@ -39,24 +41,36 @@ fn run_slice(call: &mut Call) -> Res<Tensor> {
 
 /// What a strided slice takes along each axis of its input, and the dims that result.
 #[derive(Default)]
-struct Taken {
+struct StridedRanges {
     /// The first index, the step and the count.
     axes: Vec<(i64, i64, Dim)>,
     dims: Vec<Dim>,
 }
 
 /// Follows Python's rules of indexing. `bound(0, i)` is `begin[i]`, 1 is `end` and 2 is `strides`.
-fn resolve(attrs: Attrs, given: &[Dim], count: usize, bound: &dyn Fn(usize, usize) -> Dim) -> Res<Taken> {
+fn resolve(
+    attrs: Attrs,
+    given: &[Dim],
+    count: usize,
+    bound: &dyn Fn(usize, usize) -> Dim,
+) -> Res<StridedRanges> {
     let mask = |name| attrs.int(name).map(|mask| move |at: usize| at < 64 && mask >> at & 1 == 1);
-    let (from_start, to_end, shrinks) = (mask("begin_mask")?, mask("end_mask")?, mask("shrink_axis_mask")?);
-    let (is_ellipsis, is_new) = (mask("ellipsis_mask")?, mask("new_axis_mask")?);
-    require!(count <= dims::MOST_DIMS, "it has too many indices");
-    agree!((0..64).filter(|&at| is_ellipsis(at)).count() <= 1, "Multiple ellipses in slice spec not allowed");
+    let from_start = mask("begin_mask")?;
+    let to_end = mask("end_mask")?;
+    let shrinks = mask("shrink_axis_mask")?;
+    let is_ellipsis = mask("ellipsis_mask")?;
+    let is_new = mask("new_axis_mask")?;
+    ensure_runs!(count <= dims::MOST_DIMS, "it has too many indices");
+    ensure_imports!(
+        (0..64).filter(|&at| is_ellipsis(at)).count() <= 1,
+        "Multiple ellipses in slice spec not allowed"
+    );
     let named = (0..count).filter(|&at| !is_ellipsis(at) && !is_new(at)).count();
-    let (rank, mut taken) = (given.len(), Taken::default());
-    agree!(rank > 0 || named == 0, "Attempting to slice scalar input.");
-    agree!(named <= rank, "Index out of range using input dim {rank}; input has only {rank} dims");
-    let take_whole = |taken: &mut Taken, count: usize| {
+    let rank = given.len();
+    let mut taken = StridedRanges::default();
+    ensure_imports!(rank > 0 || named == 0, "Attempting to slice scalar input.");
+    ensure_imports!(named <= rank, "Index out of range using input dim {rank}; input has only {rank} dims");
+    let take_whole = |taken: &mut StridedRanges, count: usize| {
         for &size in given.iter().skip(taken.axes.len()).take(count) {
             taken.axes.push((0, 1, size));
             taken.dims.push(size);
@@ -70,16 +84,20 @@ fn resolve(attrs: Attrs, given: &[Dim], count: usize, bound: &dyn Fn(usize, usiz
             taken.dims.push(Some(1));
             continue;
         }
-        let (axis, step) = (taken.axes.len(), bound(2, at));
-        agree!(step != Some(0), "strides[{axis}] must be non-zero");
+        let axis = taken.axes.len();
+        let step = bound(2, at);
+        ensure_imports!(step != Some(0), "strides[{axis}] must be non-zero");
         if shrinks(at) {
             let index = bound(0, at)
                 .zip(given[axis])
                 .map(|(index, size)| (if index < 0 { index + size } else { index }, size));
             if let Some((index, size)) = index {
-                agree!(step.is_none_or(|step| step > 0), "only stride 1 allowed on non-range indexing.");
+                ensure_imports!(
+                    step.is_none_or(|step| step > 0),
+                    "only stride 1 allowed on non-range indexing."
+                );
                 let written = bound(0, at).unwrap_or(0);
-                agree!(
+                ensure_imports!(
                     (0..size).contains(&index),
                     "slice index {written} of dimension {axis} out of bounds."
                 );
@@ -88,7 +106,8 @@ fn resolve(attrs: Attrs, given: &[Dim], count: usize, bound: &dyn Fn(usize, usiz
             continue;
         }
         let span = || {
-            let (size, step) = (given[axis]?, step?);
+            let size = given[axis]?;
+            let step = step?;
             let (low, high) = if step > 0 { (0, size) } else { (-1, size - 1) };
             let clamped = |index: i64| (if index < 0 { index + size } else { index }).clamp(low, high);
             let (first, last) = if step > 0 { (low, high) } else { (high, low) };
@@ -116,7 +135,7 @@ fn strided_slice(site: &Site) -> Res<Shape> {
 }
 
 /// Where a slice lies in its tensor.
-struct Located {
+struct SliceLayout {
     start: usize,
     dims: Vec<usize>,
     strides: Vec<isize>,
@@ -125,35 +144,39 @@ struct Located {
 }
 
 /// The slice that inputs 1 to 3 describe.
-fn locate(call: &Call, of: &Tensor) -> Res<Located> {
+fn locate(call: &Call, of: &Tensor) -> Res<SliceLayout> {
     let bounds = [call.ints(1)?, call.ints(2)?, call.ints(3)?];
     let bound = |which: usize, at: usize| bounds[which].get(at).copied();
-    require!(
+    ensure_runs!(
         bounds.iter().all(|all| all.len() == bounds[0].len()),
         "begin, end and strides differ in length"
     );
     let taken = resolve(call.attrs, of.shape().dims().unwrap_or_default(), bounds[0].len(), &bound)?;
-    let (mut start, mut dims, mut strides) = (0, Vec::new(), moves::strides(of.dims()));
+    let mut start = 0;
+    let mut dims = Vec::new();
+    let mut strides = moves::strides(of.dims());
     for (stride, (first, step, count)) in strides.iter_mut().zip(taken.axes) {
         start += first.max(0) as usize * *stride as usize;
         *stride *= step as isize;
         dims.push(count.unwrap_or(0) as usize);
     }
-    Ok(Located { start, dims, strides, seen: shape(taken.dims).sizes().ok_or(Fault::Unknown)? })
+    Ok(SliceLayout { start, dims, strides, seen: shape(taken.dims).sizes().ok_or(Fault::Unknown)? })
 }
 
 fn run_strided_slice(call: &mut Call) -> Res<Tensor> {
-    let Located { start, dims, strides, .. } = locate(call, call.tensor(0)?)?;
+    let SliceLayout { start, dims, strides, .. } = locate(call, call.tensor(0)?)?;
     call.shaped(&moves::strided(call.tensor(0)?, start, &dims, &strides)?)
 }
 
 fn write_slice(call: &Call, onto: Tensor) -> Res<Tensor> {
-    let Located { start, dims, strides, seen } = locate(call, &onto)?;
+    let SliceLayout { start, dims, strides, seen } = locate(call, &onto)?;
     moves::place(onto, &moves::broadcast_to(call.tensor(4)?, &seen)?.reshaped(dims)?, start, &strides)
 }
 
 fn band_part(call: &mut Call) -> Res<Tensor> {
-    let (dims, lower, upper) = (call.dims()?, call.scalar::<i64>(1)?, call.scalar::<i64>(2)?);
+    let dims = call.dims()?;
+    let lower = call.scalar::<i64>(1)?;
+    let upper = call.scalar::<i64>(2)?;
     let [.., rows, columns] = dims[..] else { return Err(invalid("input must be at least 2-dim")) };
     let pick = |at: usize| {
         let below = (at / columns % rows) as i64 - (at % columns) as i64;

@@ -27,7 +27,8 @@ pub static ROWS: &[Row] = &[
         picked_rows(site, site.int(3))
     }),
     like("SparseToDense", "-> #1").run(|call| {
-        let (dims, indices) = (call.dims()?, call.tensor(0)?);
+        let dims = call.dims()?;
+        let indices = call.tensor(0)?;
         let count = indices.dims().first().copied().unwrap_or(1);
         let (places, run) = locate_nd(&indices.reshaped([count, dims.len()])?, &dims)?;
         overwrite(
@@ -54,8 +55,10 @@ pub static ROWS: &[Row] = &[
     like("SparseSoftmax", "!_ [n] -> [n]"),
     like("SparseTensorDenseAdd", "_ _ _ A -> A"),
     op("SparseTensorDenseMatMul", |site| {
-        let (sparse, dense) = (dims::ranked(&site.spelt(2)?, 2)?, site.ranked::<2>(3)?);
-        let (a, b) = (usize::from(site.flag("adjoint_a")), usize::from(site.flag("adjoint_b")));
+        let sparse = dims::ranked(&site.shape_from_value(2)?, 2)?;
+        let dense = site.ranked::<2>(3)?;
+        let a = usize::from(site.flag("adjoint_a"));
+        let b = usize::from(site.flag("adjoint_b"));
         dims::same(sparse[1 - a], dense[b])?;
         Ok(shape([sparse[a], dense[1 - b]]))
     })
@@ -93,13 +96,15 @@ fn segments(call: &Call, data: &Tensor, ids_at: usize) -> Res<Tensor> {
 }
 
 fn combine_rows<T: Number>(call: &Call, data: &Tensor, ids_at: usize) -> Res<Tensor> {
-    let (ids, rest) = (call.ints(ids_at)?, &data.dims()[call.tensor(ids_at)?.dims().len()..]);
+    let ids = call.ints(ids_at)?;
+    let rest = &data.dims()[call.tensor(ids_at)?.dims().len()..];
     let run: usize = rest.iter().product();
-    require!(ids.len() * run == data.len(), "there must be one segment id for each row");
+    ensure_runs!(ids.len() * run == data.len(), "there must be one segment id for each row");
     let seen = ids.iter().max().map_or(0, |&last| last.saturating_add(1).max(0) as usize);
     let dims = call.dims().unwrap_or_else(|_| [&[seen], rest].concat());
     call.machine.afford_tensor(DType::INT64, &[dims[0], run + 1])?;
-    let (is, is_sorted) = (|name| call.op.contains(name), !call.op.starts_with("Unsorted"));
+    let is = |name| call.op.contains(name);
+    let is_sorted = !call.op.starts_with("Unsorted");
 
     let most = if call.dtype() == DType::DOUBLE { f64::MAX } else { f32::MAX.into() };
     let finite = |wide: T| match call.dtype().is_float() {
@@ -112,7 +117,8 @@ fn combine_rows<T: Number>(call: &Call, data: &Tensor, ids_at: usize) -> Res<Ten
         () if is("Min") => (finite(T::HIGHEST), T::smaller),
         () => (T::ZERO, T::plus),
     };
-    let (mut out, mut counts) = (vec![start; dims[0] * run], vec![0f64; dims[0]]);
+    let mut out = vec![start; dims[0] * run];
+    let mut counts = vec![0f64; dims[0]];
     for (&id, row) in
         ids.iter().zip(view::<T>(data)?.chunks(run.max(1))).filter(|(id, _)| is_sorted || **id >= 0)
     {
@@ -133,21 +139,23 @@ fn combine_rows<T: Number>(call: &Call, data: &Tensor, ids_at: usize) -> Res<Ten
 }
 
 fn reshape(call: &mut Call) -> Res<Vec<Value>> {
-    let (old, mut new) = (call.ints(1)?, call.ints(2)?.into_owned());
+    let old = call.ints(1)?;
+    let mut new = call.ints(2)?.into_owned();
     let product = |sizes: &[i64]| {
         dims::product(&sizes.iter().filter(|&&size| size != -1).copied().map(Some).collect::<Vec<_>>())
     };
     let left = product(&old).zip(product(&new)).and_then(|(all, fixed)| all.checked_div(fixed));
     new.iter_mut().filter(|size| **size == -1).take(1).for_each(|size| *size = left.unwrap_or(0));
     let is_sound = old.iter().chain(&new).all(|&size| size >= 0) && product(&old).is_some();
-    require!(is_sound && product(&old) == product(&new), "the shape {old:?} cannot become {new:?}");
+    ensure_runs!(is_sound && product(&old) == product(&new), "the shape {old:?} cannot become {new:?}");
     let old: Vec<_> = old.iter().map(|&size| size as usize).collect();
-    require!(call.tensor(0)?.dims()[1] == old.len(), "the indices do not suit the shape {old:?}");
+    ensure_runs!(call.tensor(0)?.dims()[1] == old.len(), "the indices do not suit the shape {old:?}");
     let mut indices = Vec::new();
     let places =
         if call.tensor(0)?.dims()[0] == 0 { Vec::new() } else { locate_nd(call.tensor(0)?, &old)?.0 };
     for place in places {
-        let (start, mut rest) = (indices.len(), place as i64);
+        let start = indices.len();
+        let mut rest = place as i64;
         for &size in new.iter().rev() {
             indices.push(rest % size);
             rest /= size;
@@ -159,14 +167,19 @@ fn reshape(call: &mut Call) -> Res<Vec<Value>> {
 
 /// Gives each row that has no entry one with the default value, and sorts the entries by row.
 fn fill_empty_rows(call: &mut Call) -> Res<Vec<Value>> {
-    let (given, rank, rows) = (call.ints(0)?, call.tensor(2)?.len(), call.dims_of(2)?[0]);
+    let given = call.ints(0)?;
+    let rank = call.tensor(2)?.len();
+    let rows = call.dims_of(2)?[0];
     dims::exactly(Some(call.tensor(0)?.dims()[1] as i64), rank as i64)?;
     call.machine.afford_tensor(DType::INT64, &[rows, rank + 3])?;
-    let (count, mut entries) = (call.tensor(1)?.len(), vec![Vec::new(); rows]);
+    let count = call.tensor(1)?.len();
+    let mut entries = vec![Vec::new(); rows];
     for (entry, index) in given.chunks(rank).enumerate() {
         entries[moves::checked(index[0], rows)?].push(entry);
     }
-    let (mut indices, mut picks, mut moved_to) = (Vec::new(), Vec::new(), vec![0; count]);
+    let mut indices = Vec::new();
+    let mut picks = Vec::new();
+    let mut moved_to = vec![0; count];
     for (row, entries) in (0..).zip(&entries) {
         if entries.is_empty() {
             indices.extend(std::iter::once(row).chain(std::iter::repeat_n(0, rank - 1)));
@@ -189,14 +202,17 @@ fn fill_empty_rows(call: &mut Call) -> Res<Vec<Value>> {
 }
 
 fn times_dense<T: Number>(call: &Call) -> Res<Tensor> {
-    let (indices, values, dims) = (call.ints(0)?, call.numbers::<T>(1)?, call.dims()?);
-    require!(call.tensor(0)?.dims() == [values.len(), 2], "there must be two indices for each value");
+    let indices = call.ints(0)?;
+    let values = call.numbers::<T>(1)?;
+    let dims = call.dims()?;
+    ensure_runs!(call.tensor(0)?.dims() == [values.len(), 2], "there must be two indices for each value");
     let dense = moves::transpose(call.tensor(3)?, if call.flag("adjoint_b") { &[1, 0] } else { &[0, 1] })?;
-    let (all, flip, mut out) =
-        (view::<T>(&dense)?, usize::from(call.flag("adjoint_a")), vec![T::ZERO; call.count()?]);
+    let all = view::<T>(&dense)?;
+    let flip = usize::from(call.flag("adjoint_a"));
+    let mut out = vec![T::ZERO; call.count()?];
     for (index, value) in indices.chunks(2).zip(values.iter()) {
-        let (to, from) =
-            (moves::checked(index[flip], dims[0])?, moves::checked(index[1 - flip], dense.dims()[0])?);
+        let to = moves::checked(index[flip], dims[0])?;
+        let from = moves::checked(index[1 - flip], dense.dims()[0])?;
         let pairs = out[to * dims[1]..][..dims[1]].iter_mut().zip(&all[from * dims[1]..]);
         pairs.for_each(|(sum, &x)| *sum = sum.plus(value.times(x)));
     }

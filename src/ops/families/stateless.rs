@@ -26,10 +26,11 @@ pub static ROWS: &[Row] = &[
 ];
 
 fn philox(key: u64, counter: u128) -> [u32; 4] {
-    let (mut key, mut words) =
-        ([key as u32, (key >> 32) as u32], [0, 32, 64, 96].map(|shift| (counter >> shift) as u32));
+    let mut key = [key as u32, (key >> 32) as u32];
+    let mut words = [0, 32, 64, 96].map(|shift| (counter >> shift) as u32);
     for _ in 0..10 {
-        let (a, b) = (u64::from(words[0]) * 0xd251_1f53, u64::from(words[2]) * 0xcd9e_8d57);
+        let a = u64::from(words[0]) * 0xd251_1f53;
+        let b = u64::from(words[2]) * 0xcd9e_8d57;
         words =
             [(b >> 32) as u32 ^ words[1] ^ key[0], b as u32, (a >> 32) as u32 ^ words[3] ^ key[1], a as u32];
         key = [key[0].wrapping_add(0x9e37_79b9), key[1].wrapping_add(0xbb67_ae85)];
@@ -47,7 +48,10 @@ fn scramble(call: &Call, index: usize) -> Res<(u64, u128)> {
 
 fn draw(call: &mut Call) -> Res<Tensor> {
     let (key, counter) = if call.op.ends_with("V2") {
-        require!(matches!(call.scalar::<i64>(3)? as i32, PHILOX | ANY), "there is a kernel for Philox alone");
+        ensure_runs!(
+            matches!(call.scalar::<i64>(3)? as i32, PHILOX | ANY),
+            "there is a kernel for Philox alone"
+        );
         match (call.tensor(1)?.as_slice::<u64>(), call.tensor(2)?.as_slice::<u64>()) {
             (Some(&[key]), Some(&[low, high, ..])) => (key, u128::from(low) | u128::from(high) << 64),
             _ => return Err(invalid("key must have one element, and counter two")),
@@ -55,7 +59,8 @@ fn draw(call: &mut Call) -> Res<Tensor> {
     } else {
         scramble(call, 1)?
     };
-    let (is_normal, own) = (call.op.contains("Normal"), fraction_bits(call.dtype()));
+    let is_normal = call.op.contains("Normal");
+    let own = fraction_bits(call.dtype());
     let bits = if is_normal { own.max(fraction_bits(DType::FLOAT)) } else { own };
     let mut words = (0..).flat_map(|block| philox(key, counter.wrapping_add(block)));
     let mut uniform = || {

@@ -59,7 +59,7 @@ impl Table {
         // A key takes its bytes, and an entry in a map that is at worst under half full while it grows.
         const ENTRY: u64 = 128;
         self.check_dtypes(new_keys, values)?;
-        require!(
+        ensure_runs!(
             values.len() == new_keys.len(),
             "there is no kernel for a table whose values are not scalars"
         );
@@ -71,7 +71,7 @@ impl Table {
         let value = |row: usize| all.data().slice(row..row + 1);
         for (key, row) in keys(new_keys).into_iter().zip(first..) {
             let earlier = self.rows.insert(key.to_vec(), row);
-            require!(
+            ensure_runs!(
                 self.is_mutable || earlier.is_none_or(|earlier| value(earlier) == value(row)),
                 "HashTable has different value for same key, at index {}",
                 row - first
@@ -82,7 +82,7 @@ impl Table {
 
     fn check_dtypes(&self, keys: &Tensor, values: &Tensor) -> Res<()> {
         let Self { key_dtype, value_dtype, .. } = *self;
-        require!(
+        ensure_runs!(
             keys.dtype() == key_dtype && values.dtype() == value_dtype,
             "the table maps {key_dtype} to {value_dtype}, not {} to {}",
             keys.dtype(),
@@ -108,7 +108,7 @@ fn find(call: &mut Call) -> Res<Tensor> {
     let default = call.tensor(2)?;
     Table::with(call.value(0)?, |table| {
         table.check_dtypes(call.tensor(1)?, default)?;
-        require!(table.is_mutable || table.is_filled(), "Table not initialized.");
+        ensure_runs!(table.is_mutable || table.is_filled(), "Table not initialized.");
         let values = table.values.as_ref().unwrap_or(default);
         call.afford_copies(values.dtype(), &dims, &[values, default])?;
         let row = |key| table.rows.get(key).copied().unwrap_or(moves::NOTHING);

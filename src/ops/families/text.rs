@@ -14,7 +14,8 @@ pub static ROWS: &[Row] = &[
         "A -> A",
     ),
     like("StringLower StringUpper", "A -> A").run(|call| {
-        let (is_upper, is_unicode) = (call.op == "StringUpper", call.attrs.str("encoding")? == "utf-8");
+        let is_upper = call.op == "StringUpper";
+        let is_unicode = call.attrs.str("encoding")? == "utf-8";
         let convert = |text: &Vec<u8>| match (str::from_utf8(text).ok().filter(|_| is_unicode), is_upper) {
             (Some(text), true) => text.to_uppercase().into_bytes(),
             (Some(text), false) => text.to_lowercase().into_bytes(),
@@ -86,7 +87,8 @@ fn join_shape(site: &Site) -> Res<Shape> {
 
 /// Joins the strings of all inputs, element by element.
 pub(super) fn concatenate(call: &Call, separator: &[u8]) -> Res<Tensor> {
-    let (dims, inputs) = (call.dims()?, call.tensors(0..call.inputs.len())?);
+    let dims = call.dims()?;
+    let inputs = call.tensors(0..call.inputs.len())?;
     let longest =
         |input: &&Tensor| keys(input).iter().map(|text| text.len()).max().unwrap_or(0) + separator.len();
     call.machine
@@ -98,15 +100,17 @@ pub(super) fn concatenate(call: &Call, separator: &[u8]) -> Res<Tensor> {
 }
 
 fn join_along(call: &mut Call) -> Res<Tensor> {
-    let (input, separator) = (call.tensor(0)?, call.attrs.str("separator")?.as_bytes());
+    let input = call.tensor(0)?;
+    let separator = call.attrs.str("separator")?.as_bytes();
     let rank = input.dims().len();
     // The axis that is listed first varies fastest.
     let joined = call.ints(1)?.iter().rev().map(|&axis| dims::axis(axis, rank)).collect::<Res<Vec<_>>>()?;
     let order: Vec<_> =
         (0..rank).filter(|axis| !joined.contains(axis)).chain(joined.iter().copied()).collect();
-    require!(order.len() == rank, "an axis is listed twice");
+    ensure_runs!(order.len() == rank, "an axis is listed twice");
     call.machine.afford(tensor_bytes(input).saturating_add((input.len() * separator.len()) as u64))?;
-    let (moved, run) = (moves::transpose(input, &order)?, input.len() / call.count()?);
+    let moved = moves::transpose(input, &order)?;
+    let run = input.len() / call.count()?;
     let all = strings(&moved)?;
     Ok(Tensor::from_vec(
         call.dims()?,
@@ -120,11 +124,12 @@ fn parse_example(site: &mut Site) -> Res<()> {
         "ParseSingleExample" => shape(site.ranked::<0>(0)?),
         _ => site.at_most(0, 1).map(|()| site.shape(0).clone())?,
     };
-    let (sparse, rank) = (site.attrs.dtypes("sparse_types")?.len(), batch.rank().map(|rank| rank as i64 + 1));
+    let sparse = site.attrs.dtypes("sparse_types")?.len();
+    let rank = batch.rank().map(|rank| rank as i64 + 1);
     let sparse = [shape([None, rank]), shape([None]), shape([rank])].map(|part| vec![part; sparse]).concat();
     let dense: Vec<_> =
         site.attrs.shapes("dense_shapes")?.iter().map(|each| dims::chain(&batch, each)).collect();
-    require!(
+    ensure_runs!(
         dense.len() == site.attrs.dtypes("Tdense")?.len(),
         "there must be one shape for each dense feature"
     );

@@ -14,10 +14,18 @@ pub static ROWS: &[Row] = &[
         let whole = compile(&format!("^(?:{})$", from_re2(argument(call, 1, "pattern")?)))?;
         call.finish(strings(call.tensor(0)?)?.iter().map(|text| i64::from(whole.is_match(text))).collect())
     }),
-    op("Substr", super::elementwise::broadcast).run(substring).copies(Bytes(8, 0, 32)),
+    op("Substr", super::elementwise::broadcast).run(substring).scratch(Scratch::PerElement {
+        first_input: 8,
+        other_inputs: 0,
+        outputs: 32,
+    }),
     like("AsString", "A -> A").run(as_string),
     like("StringSplit StringSplitV2", "[?] [] -> [?,2] [?] [2]").run_many(split),
-    like("StringNGrams", "![?] [n] -> [?] [n]").run_many(ngrams).copies(Bytes(32, 48, 8)),
+    like("StringNGrams", "![?] [n] -> [?] [n]").run_many(ngrams).scratch(Scratch::PerElement {
+        first_input: 32,
+        other_inputs: 48,
+        outputs: 8,
+    }),
 ];
 
 /// The most that a string and its indices take in vectors that grow, besides its text.
@@ -25,12 +33,12 @@ const TOKEN_BYTES: u64 = 128;
 
 /// New strings, which count against the limit on memory as they are made.
 #[derive(Default)]
-struct Made {
+struct NewStrings {
     all: Vec<Vec<u8>>,
     bytes: u64,
 }
 
-impl Made {
+impl NewStrings {
     fn push(&mut self, call: &Call, text: Vec<u8>) -> Res<()> {
         self.bytes += text.len() as u64 + TOKEN_BYTES;
         self.all.push(text);
@@ -41,7 +49,7 @@ impl Made {
 
 /// The first output, from its string at each index.
 fn make(call: &Call, one: &dyn Fn(usize) -> Res<Vec<u8>>) -> Res<Tensor> {
-    let mut made = Made { all: Vec::with_capacity(call.count()?), bytes: 0 };
+    let mut made = NewStrings { all: Vec::with_capacity(call.count()?), bytes: 0 };
     (0..call.count()?).try_for_each(|at| made.push(call, one(at)?))?;
     Ok(Tensor::from_vec(call.dims()?, made.all)?)
 }
@@ -75,7 +83,9 @@ fn argument<'a>(call: &'a Call, index: usize, attr: &str) -> Res<&'a str> {
 
 /// Respells an RE2 pattern, whose escapes are ASCII alone and whose classes have no set operators.
 fn from_re2(pattern: &str) -> String {
-    let (mut out, mut rest, mut is_in_class) = (String::new(), pattern, false);
+    let mut out = String::new();
+    let mut rest = pattern;
+    let mut is_in_class = false;
     while let Some(first) = rest.chars().next() {
         let length = match first {
             '\\' => 1 + rest[1..].chars().next().map_or(0, char::len_utf8),
@@ -129,7 +139,8 @@ fn replace(call: &mut Call) -> Res<Tensor> {
     };
     let most = if call.flag("replace_global") { usize::MAX } else { 1 };
     rewrite(call, &|text| {
-        let (mut out, mut done) = (Vec::new(), 0);
+        let mut out = Vec::new();
+        let mut done = 0;
         for found in pattern.captures_iter(text).take(most) {
             let whole = found.get_match();
             // An empty match may fall inside a character.
@@ -151,12 +162,17 @@ fn continues(byte: u8) -> bool {
 }
 
 fn substring(call: &mut Call) -> Res<Tensor> {
-    let (all, dims, by_byte) = (strings(call.tensor(0)?)?, call.dims()?, call.attrs.str("unit")? == "BYTE");
+    let all = strings(call.tensor(0)?)?;
+    let dims = call.dims()?;
+    let by_byte = call.attrs.str("unit")? == "BYTE";
     let which = Tensor::from_vec(call.tensor(0)?.dims(), Vec::from_iter(0..all.len() as i64))?;
     let spread = |tensor| Ok::<_, Fault>(view::<i64>(&moves::broadcast_to(tensor, &dims)?)?.into_owned());
-    let (which, starts, lengths) = (spread(&which)?, spread(call.tensor(1)?)?, spread(call.tensor(2)?)?);
+    let which = spread(&which)?;
+    let starts = spread(call.tensor(1)?)?;
+    let lengths = spread(call.tensor(2)?)?;
     make(call, &|at| {
-        let (text, start) = (&all[which[at] as usize], starts[at]);
+        let text = &all[which[at] as usize];
+        let start = starts[at];
         let edges =
             || (0..=text.len()).filter(|&at| by_byte || !text.get(at).is_some_and(|&byte| continues(byte)));
         let skipped = if start < 0 { start.saturating_add(edges().count() as i64 - 1) } else { start };
@@ -172,10 +188,12 @@ fn substring(call: &mut Call) -> Res<Tensor> {
 
 fn as_string(call: &mut Call) -> Res<Tensor> {
     const WIDEST: i64 = 1000;
-    let (input, fill) = (call.tensor(0)?, call.attrs.str("fill")?);
-    let (precision, width) = (call.attrs.int("precision")?, call.attrs.int("width")?.max(0));
-    require!(precision.max(width) <= WIDEST, "a precision or width past {WIDEST} is not supported");
-    require!(matches!(fill, "" | " " | "0"), "the fill '{fill}' is not supported");
+    let input = call.tensor(0)?;
+    let fill = call.attrs.str("fill")?;
+    let precision = call.attrs.int("precision")?;
+    let width = call.attrs.int("width")?.max(0);
+    ensure_runs!(precision.max(width) <= WIDEST, "a precision or width past {WIDEST} is not supported");
+    ensure_runs!(matches!(fill, "" | " " | "0"), "the fill '{fill}' is not supported");
     let digits = usize::try_from(precision).unwrap_or(6);
     let real = |value: f64| match format!("{value:.digits$e}").split_once('e') {
         _ if call.flag("shortest") || !value.is_finite() => format_float(value, digits),
@@ -185,7 +203,8 @@ fn as_string(call: &mut Call) -> Res<Tensor> {
         _ => format!("{value:.digits$}"),
     };
     make(call, &|at| {
-        let (dtype, data) = (input.dtype(), input.data());
+        let dtype = input.dtype();
+        let data = input.data();
         let text = match dtype {
             DType::STRING => Some(strings(input)?[at].clone()),
             DType::BOOL => return Ok((data.number(dtype, at) != Some(0.0)).to_string().into()),
@@ -194,8 +213,8 @@ fn as_string(call: &mut Call) -> Res<Tensor> {
         };
         let mut text = text.ok_or_else(|| invalid(format!("there is no kernel that writes {dtype}")))?;
         let has_zeros = fill == "0" && dtype != DType::STRING && text.last().is_some_and(u8::is_ascii_digit);
-        let (start, lacking) =
-            (usize::from(has_zeros && text[0] == b'-'), (width as usize).saturating_sub(text.len()));
+        let start = usize::from(has_zeros && text[0] == b'-');
+        let lacking = (width as usize).saturating_sub(text.len());
         text.splice(start..start, vec![if has_zeros { b'0' } else { b' ' }; lacking]);
         Ok(text)
     })
@@ -203,7 +222,8 @@ fn as_string(call: &mut Call) -> Res<Tensor> {
 
 /// Cuts at a separator, or at runs of white space if that is empty, at most `most` times.
 fn cut<'a>(text: &'a [u8], separator: &[u8], most: usize) -> Vec<&'a [u8]> {
-    let (mut tokens, mut rest) = (Vec::new(), if separator.is_empty() { trim_start(text) } else { text });
+    let mut tokens = Vec::new();
+    let mut rest = if separator.is_empty() { trim_start(text) } else { text };
     while tokens.len() < most {
         let end = match separator {
             [] if rest.is_empty() => return tokens,
@@ -219,10 +239,13 @@ fn cut<'a>(text: &'a [u8], separator: &[u8], most: usize) -> Vec<&'a [u8]> {
 }
 
 fn split(call: &mut Call) -> Res<Vec<Value>> {
-    let (all, separator) = (strings(call.tensor(0)?)?, &strings(call.tensor(1)?)?[0]);
+    let all = strings(call.tensor(0)?)?;
+    let separator = &strings(call.tensor(1)?)?[0];
     let most =
         call.attrs.int("maxsplit").ok().filter(|&most| most > 0).map_or(usize::MAX, |most| most as usize);
-    let (mut made, mut indices, mut longest) = (Made::default(), Vec::new(), 0);
+    let mut made = NewStrings::default();
+    let mut indices = Vec::new();
+    let mut longest = 0;
     let is_kept = |token: &&[u8]| !(token.is_empty() && call.flag("skip_empty"));
     for (row, text) in (0i64..).zip(all) {
         call.machine.afford(made.bytes + (text.len() * 3 * size_of::<&[u8]>()) as u64)?;
@@ -248,13 +271,18 @@ fn split(call: &mut Call) -> Res<Vec<Value>> {
 
 fn ngrams(call: &mut Call) -> Res<Vec<Value>> {
     let text = |name| call.attrs.str(name).map(str::as_bytes);
-    let (separator, left, right) = (text("separator")?, text("left_pad")?, text("right_pad")?);
-    let (all, widths) = (strings(call.tensor(0)?)?, call.attrs.ints("ngram_widths")?);
+    let separator = text("separator")?;
+    let left = text("left_pad")?;
+    let right = text("right_pad")?;
+    let all = strings(call.tensor(0)?)?;
+    let widths = call.attrs.ints("ngram_widths")?;
     let most_pads = usize::try_from(call.attrs.int("pad_width")?).ok();
-    require!(widths.iter().all(|&width| width > 0), "ngram_widths must be positive");
-    let (mut made, mut splits) = (Made::default(), vec![0]);
+    ensure_runs!(widths.iter().all(|&width| width > 0), "ngram_widths must be positive");
+    let mut made = NewStrings::default();
+    let mut splits = vec![0];
     for row in rows_of(&call.ints(1)?, all.len())? {
-        let (tokens, before) = (&all[row], made.all.len());
+        let tokens = &all[row];
+        let before = made.all.len();
         let padded = |pads: usize| {
             call.machine
                 .afford_tensor(DType::STRING, &[pads, 2 + left.len() + right.len() + separator.len()])?;

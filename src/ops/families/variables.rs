@@ -20,7 +20,7 @@ pub static ROWS: &[Row] = &[
     }),
     op("ReadVariableOp", |site| held(site, "dtype"))
         .run_many(|call| Ok(vec![call.take(0).read()?]))
-        .copies(Shared),
+        .scratch(Scratch::SharesInputs),
     each("VariableShape", |site| {
         match site.input(0).held_shape().dims() {
             Some(dims) if site.is_precise() => site.set_vector(0, dims),
@@ -86,11 +86,12 @@ pub static ROWS: &[Row] = &[
 
 /// The shape of the variable behind the first input, which must have the dtype that `attr` gives.
 fn held(site: &Site, attr: &str) -> Res<Shape> {
-    let (wanted, (dtype, shape)) = (
-        site.attrs.dtype(attr)?,
-        site.input(0).held.as_ref().and_then(|held| held.first()).ok_or(Fault::Unknown)?,
+    let wanted = site.attrs.dtype(attr)?;
+    let (dtype, shape) = site.input(0).held.as_ref().and_then(|held| held.first()).ok_or(Fault::Unknown)?;
+    ensure_imports!(
+        *dtype == wanted,
+        "Trying to read variable with wrong dtype. Expected {dtype} got {wanted}"
     );
-    agree!(*dtype == wanted, "Trying to read variable with wrong dtype. Expected {dtype} got {wanted}");
     Ok(shape.clone())
 }
 
@@ -110,7 +111,8 @@ fn update(site: &Site, roles: &str) -> Res<Shape> {
 }
 
 fn assign(call: &mut Call) -> Res<Vec<Value>> {
-    let (variable, mut value) = (call.take(0), call.take(1));
+    let variable = call.take(0);
+    let mut value = call.take(1);
     if call.op.starts_with("AssignAdd") || call.op.starts_with("AssignSub") {
         let mut change = value.tensor()?.clone();
         if call.op.starts_with("AssignSub") {
@@ -121,7 +123,7 @@ fn assign(call: &mut Call) -> Res<Vec<Value>> {
         }
         value = sum(&[variable.clone().read()?.tensor()?, &change])?.into();
     }
-    require!(!matches!(value, Value::Resource(_)), "a variable cannot hold a handle");
+    ensure_runs!(!matches!(value, Value::Resource(_)), "a variable cannot hold a handle");
     match &mut *variable.resource()? {
         Resource::Variable(_, held) => {
             call.machine.held = (call.machine.held + value.bytes()).saturating_sub(held.bytes());

@@ -39,7 +39,8 @@ impl Slide {
     }
 
     pub fn on(self, length: usize, size: usize, places: usize) -> Axis {
-        let (stride, dilation) = (self.stride as usize, self.dilation as usize);
+        let stride = self.stride as usize;
+        let dilation = self.dilation as usize;
         let reach =
             (size.max(1) - 1).saturating_mul(dilation).saturating_add((places.max(1) - 1) * stride + 1);
         let before = self.edges.map_or(reach.saturating_sub(length) / 2, |edges| edges.0 as usize);
@@ -115,7 +116,7 @@ impl Layout {
 
     /// A tensor with its channels last.
     pub fn input(self, tensor: &Tensor) -> Res<Tensor> {
-        require!(
+        ensure_runs!(
             tensor.dims().len() == self.rank,
             "an input must have rank {}, not shape {}",
             self.rank,
@@ -132,12 +133,13 @@ impl Layout {
 
     /// A list with one positive entry for each dim, with the channels last.
     pub fn list(self, op: &str, name: &str, list: &[i64]) -> Res<PerDim<i64>> {
-        let (rank, found) = (self.rank, list.len());
-        agree!(
+        let rank = self.rank;
+        let found = list.len();
+        ensure_imports!(
             found == rank,
             "{op} requires the {name} attribute to contain {rank} values, but got: {found}"
         );
-        require!(
+        ensure_runs!(
             list.iter().all(|entry| (1..1 << 31).contains(entry)),
             "each {name} must be positive: {list:?}"
         );
@@ -160,7 +162,7 @@ impl Layout {
                 let edges = attrs.ints("explicit_paddings")?;
                 let is_sound =
                     edges.len() == 2 * self.rank && edges.iter().all(|edge| (0..1 << 31).contains(edge));
-                require!(is_sound, "explicit_paddings must hold two sizes for each dim: {edges:?}");
+                ensure_runs!(is_sound, "explicit_paddings must hold two sizes for each dim: {edges:?}");
                 self.to_last(&edges.chunks(2).map(|pair| Some((pair[0], pair[1]))).collect::<Vec<_>>())
             }
         };
@@ -196,12 +198,16 @@ impl Window {
     #[inline]
     pub fn each_tap(&self, pixel: usize, mut visit: impl FnMut(usize, usize)) {
         let [deep, down, across] = self.0;
-        let (row, x) = (pixel / across.places, pixel % across.places);
-        let (plane, y) = (row / down.places, row % down.places);
-        let (image, columns) = (plane / deep.places, across.taps(x));
+        let row = pixel / across.places;
+        let x = pixel % across.places;
+        let plane = row / down.places;
+        let y = row % down.places;
+        let image = plane / deep.places;
+        let columns = across.taps(x);
         for (tap, z) in deep.taps(plane % deep.places) {
             for (tap_y, y) in down.taps(y) {
-                let (tap, row) = (tap * down.size + tap_y, (image * deep.length + z) * down.length + y);
+                let tap = tap * down.size + tap_y;
+                let row = (image * deep.length + z) * down.length + y;
                 columns
                     .clone()
                     .for_each(|(tap_x, x)| visit(tap * across.size + tap_x, row * across.length + x));
