@@ -39,6 +39,7 @@ pub mod check;
 pub mod cli;
 pub mod command;
 mod console;
+pub mod cost;
 pub mod diagnostic;
 pub mod diff;
 pub mod edit;

@@ -105,7 +105,7 @@ fn dispatch(
     let json = invocation.json;
     let report = console.watching(|| open(workspace).and_then(|()| invocation.run(workspace)))?;
     console.show(&*report, json)?;
-    let has_findings = report.findings();
+    let outcome = report.failed().map_or(Ok(report.findings()), |why| Err(CommandError::Incomplete(why)));
     std::mem::forget(report);
-    Ok(has_findings)
+    outcome
 }

@@ -61,6 +61,9 @@ pub enum CommandError {
         /// The lines that were running, outermost first.
         frames: Vec<Frame>,
     },
+    /// A report was shown, but does not answer all that was asked.
+    #[error("{0}")]
+    Incomplete(&'static str),
     /// The work was stopped on request.
     #[error(transparent)]
     Cancelled(#[from] Cancelled),

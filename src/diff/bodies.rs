@@ -1,23 +1,25 @@
 //! Compares two bodies, node by node.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::identity::{Likenesses, is_same_name, stem};
+use super::identity::{KindHashes, is_same_name, stem};
 use super::kinds::{self, KindDiff, attr_delta};
 use super::matching::Matching;
+use super::seeds::{Served, is_seed_attr};
 use super::unknown::{Fields, Unknown};
 use super::weights::TensorPair;
-use super::{Delta, Diff, Renamed, note};
+use super::{Delta, Diff, Renamed, joined, note};
 use crate::format::Model;
-use crate::graph::{Body, BodyId, KindId, Node, NodeId, Port};
+use crate::graph::{Body, BodyId, Kind, KindId, Node, NodeId, Port};
 use crate::task::{Cancelled, Task};
 
 pub struct Comparer<'g> {
     pub models: [&'g Model; 2],
     pub diff: Diff,
-    pub likenesses: [Likenesses; 2],
+    pub kind_hashes: [KindHashes; 2],
     /// Functions that are called in the same place, and so stand for each other.
     pub callees: Vec<[BodyId; 2]>,
     pub tensors: Vec<TensorPair>,
@@ -25,9 +27,31 @@ pub struct Comparer<'g> {
     pub reshaped: Vec<NodeId>,
     /// The Consts that repeat each export's objects, which are compared as objects.
     object_graphs: [Option<NodeId>; 2],
+    /// What each side's signatures run, if both have some.
+    served: OnceCell<Option<[Served<'g>; 2]>>,
+    shared_names: SharedNames<'g>,
     unknown: &'g [Unknown; 2],
     kinds: HashMap<[KindId; 2], KindDiff>,
     task: &'g Task,
+}
+
+/// For each side's shared names, the other side's. Serial numbers may change, but not who shares.
+#[derive(Default)]
+struct SharedNames<'g>([HashMap<&'g str, &'g str>; 2]);
+
+impl<'g> SharedNames<'g> {
+    /// The difference, if two nodes' resources are shared on one side and not on the other.
+    fn pair(&mut self, kinds: [Kind<'g>; 2]) -> Option<Arc<Delta>> {
+        let has_one = |kind: Kind| {
+            kind.op_def().is_some_and(|op| op.attr.iter().any(|attr| attr.name == "shared_name"))
+        };
+        let name = |kind: Kind<'g>| kind.attrs().str("shared_name").ok().filter(|name| !name.is_empty());
+        let names = [name(Some(kinds[0]).filter(|&kind| has_one(kind))?)?, name(kinds[1])?];
+        let partners = [0, 1].map(|side| *self.0[side].entry(names[1 - side]).or_insert(names[side]));
+        let [before, after] = names.map(|name| Some(name.to_owned()));
+        (partners != names)
+            .then(|| Arc::new(Delta { part: "shared with other nodes as".into(), before, after }))
+    }
 }
 
 /// The source of an edge, in terms that are equal on both sides if it is the same one.
@@ -85,10 +109,10 @@ impl Matching<'_> {
             inputs.partition::<Vec<_>, _>(|input| input.1.starts_with('^'))
         });
         let data = (0..old_data.len().max(new_data.len())).filter_map(|index| {
-            let (before, after) = (old_data.get(index), new_data.get(index));
+            let [before, after] = [&old_data, &new_data].map(|inputs| inputs.get(index));
             let text = |input: Option<&(Source, String)>| input.map(|input| input.1.clone());
             differ([before, after].map(|input| input.map(|input| (&input.0, &*input.1)))).then(|| {
-                let (before, mut after) = (text(before), text(after));
+                let [before, mut after] = [before, after].map(text);
                 if before == after {
                     after = after.map(|name| name + " (another node of that name)");
                 }
@@ -138,7 +162,18 @@ impl Matching<'_> {
         let attrs = keys
             .filter(|key| *key != "api_implements")
             .filter_map(|key| attr_delta(key, attrs.map(|all| all.get(key))));
-        results.chain(set_deltas("side effect", effects)).chain(attrs).collect()
+        let dtypes = returns[0].iter().zip(returns[1]).enumerate().filter_map(|(index, (old, new))| {
+            let names =
+                (old.dtype != new.dtype).then(|| [old, new].map(|result| Some(result.dtype?.to_string())))?;
+            Delta::of(format!("dtype of result {index}"), names)
+        });
+        let defaults = self.bodies.map(|body| {
+            let declared = body.signature().attr.iter();
+            declared.filter_map(|attr| Some((&attr.name, attr.default_value.as_ref()?))).collect()
+        });
+        let defaults =
+            joined(defaults).filter_map(|(key, values)| attr_delta(&format!("default of {key}"), values));
+        results.chain(dtypes).chain(set_deltas("side effect", effects)).chain(attrs).chain(defaults).collect()
     }
 }
 
@@ -166,11 +201,13 @@ impl<'g> Comparer<'g> {
         Self {
             models,
             diff: Diff::default(),
-            likenesses: models.map(|model| Likenesses::new(&model.graph)),
+            kind_hashes: models.map(|model| KindHashes::new(&model.graph)),
             callees: Vec::new(),
             tensors: Vec::new(),
             reshaped: Vec::new(),
             object_graphs: models.map(saved_object_graph),
+            served: OnceCell::new(),
+            shared_names: SharedNames::default(),
             unknown,
             kinds: HashMap::default(),
             task,
@@ -180,7 +217,7 @@ impl<'g> Comparer<'g> {
     /// Notes every difference between two bodies.
     pub fn bodies(&mut self, bodies: [Body<'g>; 2]) -> Result<Matching<'g>, Cancelled> {
         const STRIDE: usize = 1024;
-        let matching = Matching::new(bodies, &self.likenesses);
+        let matching = Matching::new(bodies, &self.kind_hashes);
         let mut lone = HashMap::default();
         for side in [0, 1] {
             for node in matching.unpaired(side) {
@@ -215,12 +252,25 @@ impl<'g> Comparer<'g> {
         }
         let kinds = nodes.map(Node::kind);
         let of_kinds = self.kinds.entry(kinds.map(|kind| kind.id())).or_insert_with(|| {
-            let of_kinds = kinds::compare(kinds);
+            let mut of_kinds = kinds::compare(kinds);
+            let sharing = self.shared_names.pair(kinds);
+            if of_kinds.attrs.is_empty() {
+                of_kinds.attrs.extend(sharing);
+            }
             self.callees.extend(&of_kinds.callees);
             of_kinds
         });
         note(&mut self.diff.nodes, name, of_kinds.op.clone());
-        note(&mut self.diff.attrs, name, of_kinds.attrs.iter().cloned().chain(matching.peer_deltas(nodes)));
+        for delta in &of_kinds.attrs {
+            let served = || self.served.get_or_init(|| Served::of_both(self.models)).as_ref();
+            let is_unused = |[before, after]: &[Served; 2]| !before.runs(old.id()) && !after.runs(new.id());
+            if is_seed_attr(&delta.part) && served().is_some_and(is_unused) {
+                self.diff.idle_seeds += 1;
+            } else {
+                note(&mut self.diff.attrs, name, [delta.clone()]);
+            }
+        }
+        note(&mut self.diff.attrs, name, matching.peer_deltas(nodes));
         let unknown = [0, 1].map(|side| self.unknown[side].nodes.get(&nodes[side].id()));
         if unknown.iter().any(Option::is_some) {
             note(&mut self.diff.attrs, name, Fields::deltas(unknown));

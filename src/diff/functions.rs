@@ -6,17 +6,17 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 
 use super::bodies::Comparer;
-use super::identity::{Likenesses, hash, stem};
+use super::identity::{KindHashes, hash, stem};
 use super::{Delta, note};
 use crate::graph::{Body, BodyId, Graph};
 use crate::report::counted;
 use crate::task::Cancelled;
 
 /// For each body, a hash of its nodes and of the functions that it calls, to some depth.
-fn fingerprints(graph: &Graph, calls: &[Vec<BodyId>], likenesses: &Likenesses) -> Vec<u64> {
+fn fingerprints(graph: &Graph, calls: &[Vec<BodyId>], kind_hashes: &KindHashes) -> Vec<u64> {
     const DEPTH: usize = 8;
     let own = graph.functions().map(|body| {
-        let nodes = body.nodes().map(|node| hash((node.name(), likenesses.of(node.kind()).content)));
+        let nodes = body.nodes().map(|node| hash((node.name(), kind_hashes.of(node.kind()).content)));
         hash((body.arguments().len(), nodes.fold(0, u64::wrapping_add)))
     });
     let mut prints: Vec<_> = std::iter::once(0).chain(own).collect();
@@ -55,8 +55,7 @@ impl<'g> Pairer<'_, 'g> {
                     [0, 1].map(|side| self.graphs[side].body(ids[side]).name().unwrap_or_default());
                 self.comparer
                     .diff
-                    .not_compared
-                    .push(format!("the functions {old} and {new}, since the calls are too tangled"));
+                    .note_unread(format!("the functions {old} and {new}, since the calls are too tangled"));
             }
         }
         Ok(())
@@ -98,7 +97,7 @@ pub fn compare(comparer: &mut Comparer) -> Result<(), Cancelled> {
         });
         let called = [0, 1].map(|side| calls[side].iter().flatten().copied().collect::<HashSet<_>>());
         let prints =
-            [0, 1].map(|side| fingerprints(graphs[side], &calls[side], &pairer.comparer.likenesses[side]));
+            [0, 1].map(|side| fingerprints(graphs[side], &calls[side], &pairer.comparer.kind_hashes[side]));
         // Callers go first, since their calls settle the rest.
         for only_roots in [true, false] {
             let is_due = |side: usize, body: Body| !only_roots || !called[side].contains(&body.id());

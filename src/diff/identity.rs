@@ -26,12 +26,22 @@ pub fn stem(name: &str) -> Cow<'_, str> {
     SERIAL.as_ref().map_or(name.into(), |serial| serial.replace_all(name, "$1"))
 }
 
-/// Whether two nodes have one name, but for the serial number of a table's initializer.
-pub fn is_same_name(old: &str, new: &str) -> bool {
-    fn rest(name: &str) -> Option<&str> {
-        Some(name.strip_prefix("key_value_init")?.trim_start_matches(|c: char| c.is_ascii_digit()))
+/// What the names of Keras's seeds have in them, followed by a serial number.
+pub const SEED_GENERATOR: &str = "seed_generator";
+
+/// The name of a node or a variable, without the serial number of a table's initializer or of a seed.
+pub fn unnumbered(name: &str) -> Cow<'_, str> {
+    static SERIAL: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new("(^key_value_init|seed_generator)_?[0-9]+").ok());
+    if !name.starts_with("key_value_init") && !name.contains(SEED_GENERATOR) {
+        return name.into();
     }
-    old == new || rest(old).is_some_and(|old| Some(old) == rest(new))
+    SERIAL.as_ref().map_or(name.into(), |serial| serial.replace_all(name, "$1"))
+}
+
+/// Whether two nodes have one name, serial numbers aside.
+pub fn is_same_name(old: &str, new: &str) -> bool {
+    old == new || unnumbered(old) == unnumbered(new)
 }
 
 /// The op, or the stem of the function that is called by name.
@@ -67,6 +77,11 @@ pub fn normalized(key: &str, value: &AttrValue) -> Vec<u8> {
         {
             *name = b"0".into()
         }
+        Some(Value::S(name)) if matches!(key, "shared_name" | "debug_name") => {
+            if let Ok(text) = str::from_utf8(name) {
+                *name = unnumbered(text).as_bytes().into();
+            }
+        }
         _ => strip_serials(&mut value),
     }
     value.encode_to_vec()
@@ -74,17 +89,18 @@ pub fn normalized(key: &str, value: &AttrValue) -> Vec<u8> {
 
 /// Hashes of a kind that are equal across graphs.
 #[derive(Clone, Copy)]
-pub struct Likeness {
+pub struct KindHash {
     /// Of its op.
     pub op: u64,
     /// Of its op and attrs, with the first values of any tensor.
     pub content: u64,
 }
 
-fn likeness(kind: Kind) -> Likeness {
+fn hash_kind(kind: Kind) -> KindHash {
     const SAMPLE: u64 = 64;
     let op = hash(op_stem(kind));
-    let (mut form, mut values) = (op, 0);
+    let mut form = op;
+    let mut values = 0;
     for (key, value) in kind.attrs().iter() {
         // A loop's frame is renamed with its nodes.
         if key.starts_with('_') || key == "frame_name" || kind.attrs().restates_default(key) {
@@ -100,18 +116,18 @@ fn likeness(kind: Kind) -> Likeness {
             sample => hash((values, sample.as_ref().ok().and_then(Data::as_bytes))),
         };
     }
-    Likeness { op, content: hash((form, values)) }
+    KindHash { op, content: hash((form, values)) }
 }
 
-/// The likeness of each kind of one graph, worked out when first asked for.
-pub struct Likenesses(Vec<OnceLock<Likeness>>);
+/// The hashes of each kind of one graph, worked out when first asked for.
+pub struct KindHashes(Vec<OnceLock<KindHash>>);
 
-impl Likenesses {
+impl KindHashes {
     pub fn new(graph: &Graph) -> Self {
         Self(vec![OnceLock::new(); graph.kinds().len()])
     }
 
-    pub fn of(&self, kind: Kind) -> Likeness {
-        *self.0[kind.id().index()].get_or_init(|| likeness(kind))
+    pub fn of(&self, kind: Kind) -> KindHash {
+        *self.0[kind.id().index()].get_or_init(|| hash_kind(kind))
     }
 }

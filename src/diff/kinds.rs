@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Delta;
 use super::identity::{normalized, op_stem, stem};
-use crate::graph::{BodyId, Kind};
+use crate::graph::{BodyId, Kind, Origin};
 use crate::proto::AttrValue;
 use crate::schema::summarize_attr;
 
@@ -36,6 +36,31 @@ pub fn attr_delta(key: &str, values: [Option<&AttrValue>; 2]) -> Option<Arc<Delt
     })
 }
 
+/// The difference between two calls, unless both functions exist or both lack the same one.
+pub fn missing_function(names: [&str; 2], exists: [bool; 2]) -> Option<Arc<Delta>> {
+    let describe =
+        |side: usize| Some(format!("{}{}", names[side], if exists[side] { "" } else { " (missing)" }));
+    Delta::of("calls", [0, 1].map(describe)).filter(|_| exists.contains(&false))
+}
+
+/// Pairs the functions that two kinds call, and notes those that are missing.
+fn compare_calls(kinds: [Kind; 2], diff: &mut KindDiff) {
+    let [mut old, mut new] = kinds.map(Kind::called_names);
+    // A call by name is just an unknown op where its function is missing.
+    match kinds.map(|kind| matches!(kind.origin(), Origin::Function(_))) {
+        [true, false] => new.insert(0, kinds[1].op()),
+        [false, true] => old.insert(0, kinds[0].op()),
+        _ => {}
+    }
+    // Any other change of name is one of an attr.
+    for (old, new) in old.into_iter().zip(new).filter(|(old, new)| old == new || stem(old) == stem(new)) {
+        match [kinds[0].graph().function(old), kinds[1].graph().function(new)] {
+            [Some(old), Some(new)] => diff.callees.push([old.id(), new.id()]),
+            found => diff.attrs.extend(missing_function([old, new], found.map(|body| body.is_some()))),
+        }
+    }
+}
+
 pub fn compare(kinds: [Kind; 2]) -> KindDiff {
     let [old, new] = kinds;
     let mut diff = KindDiff::default();
@@ -43,20 +68,7 @@ pub fn compare(kinds: [Kind; 2]) -> KindDiff {
         let op = Delta::of("", kinds.map(|kind| Some(kind.op().into())));
         return KindDiff { op, reshapes: true, ..diff };
     }
-    let [old_names, new_names] = kinds.map(Kind::called_names);
-    if !old_names.is_empty() {
-        let [old_ids, new_ids] = kinds.map(Kind::callees);
-        if (old_ids.len(), new_ids.len()) == (old_names.len(), new_names.len()) {
-            let alike = old_names.iter().zip(&new_names).map(|(a, b)| a == b || stem(a) == stem(b));
-            diff.callees = old_ids
-                .into_iter()
-                .zip(new_ids)
-                .zip(alike)
-                .filter(|pair| pair.1)
-                .map(|pair| pair.0.into())
-                .collect();
-        }
-    }
+    compare_calls(kinds, &mut diff);
     let stored = || old.stored_tensors().chain(new.stored_tensors());
     if old.bytes() == new.bytes() && stored().next().is_none() {
         return diff;

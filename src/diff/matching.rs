@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::identity::{Likenesses, hash};
+use super::identity::{KindHashes, SEED_GENERATOR, hash};
 use crate::graph::{Body, Node, NodeId};
 use crate::task::side_by_side;
 
@@ -15,7 +15,7 @@ pub struct Matching<'g> {
 
 /// What an unpaired node is like, going by itself and by what is around it.
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct Surroundings {
     op: u64,
     has_consumers: bool,
     /// Of its content and all that feeds it.
@@ -25,7 +25,7 @@ struct Place {
 }
 
 impl<'g> Matching<'g> {
-    pub fn new(bodies: [Body<'g>; 2], likenesses: &[Likenesses; 2]) -> Self {
+    pub fn new(bodies: [Body<'g>; 2], kind_hashes: &[KindHashes; 2]) -> Self {
         let [old, new] = bodies;
         let partners = bodies.map(|body| vec![None; body.ids().len()]);
         let mut matching = Self { bodies, partners, starts: bodies.map(|body| body.ids().start) };
@@ -33,16 +33,14 @@ impl<'g> Matching<'g> {
         if old.arguments().len() == new.arguments().len() {
             old.arguments().zip(new.arguments()).for_each(|(a, b)| matching.pair(a.id(), b.id()));
         }
-        let mut in_step = new.nodes();
-        for node in old.nodes().chain(old.arguments()) {
-            let twin =
-                in_step.next().filter(|twin| twin.name() == node.name()).or_else(|| new.find(node.name()));
-            if let Some(twin) = twin.filter(|twin| twin.is_argument() == node.is_argument()) {
-                matching.pair(node.id(), twin.id());
-            }
-        }
+        // A seed's number may be another seed's in the other model, so its place goes before its name.
+        let has_seeds = old.name().is_none() && old.graph().functions().len() > 0;
+        matching.pair_by_name(|name| !(has_seeds && name.contains(SEED_GENERATOR)));
         if [0, 1].iter().all(|&side| matching.unpaired(side).next().is_some()) {
-            matching.pair_by_place(likenesses);
+            matching.pair_by_place(kind_hashes);
+            if has_seeds {
+                matching.pair_by_name(|name| name.contains(SEED_GENERATOR));
+            }
         }
         matching
     }
@@ -73,6 +71,20 @@ impl<'g> Matching<'g> {
             .filter_map(move |node| Some([old.graph().node(self.partner(1, node.id())?), node]))
     }
 
+    fn pair_by_name(&mut self, is_due: impl Fn(&str) -> bool) {
+        let [old, new] = self.bodies;
+        let mut in_step = new.nodes();
+        for node in old.nodes().chain(old.arguments()) {
+            let twin =
+                in_step.next().filter(|twin| twin.name() == node.name()).or_else(|| new.find(node.name()));
+            if let Some(twin) =
+                twin.filter(|twin| twin.is_argument() == node.is_argument() && is_due(node.name()))
+            {
+                self.pair(node.id(), twin.id());
+            }
+        }
+    }
+
     fn pair(&mut self, old: NodeId, new: NodeId) {
         if self.partner(0, old).is_none() && self.partner(1, new).is_none() {
             self.partners[0][old.index() - self.starts[0]] = Some(new);
@@ -80,17 +92,20 @@ impl<'g> Matching<'g> {
         }
     }
 
-    fn places(&self, side: usize, likenesses: &Likenesses) -> Vec<Place> {
-        let (body, start) = (self.bodies[side], self.starts[side]);
-        let (mut order, graph) = (body.order(), body.graph());
+    fn surroundings(&self, side: usize, kind_hashes: &KindHashes) -> Vec<Surroundings> {
+        let body = self.bodies[side];
+        let start = self.starts[side];
+        let graph = body.graph();
+        let mut order = body.order();
         order.sorted.append(&mut order.stuck);
         order.sorted.retain(|&id| self.partner(side, id).is_none());
-        let mut places = vec![Place::default(); body.ids().len()];
+        let mut surroundings = vec![Surroundings::default(); body.ids().len()];
         // A paired node is known on both sides by its old id.
         for id in body.ids().map(NodeId::new) {
             if let Some(partner) = self.partner(side, id) {
                 let known = hash(if side == 0 { id } else { partner });
-                places[id.index() - start] = Place { above: known, below: known, ..Place::default() };
+                surroundings[id.index() - start] =
+                    Surroundings { above: known, below: known, ..Surroundings::default() };
             }
         }
         // Each edge's source, and what tells the edge apart. Back edges would make the result depend on the order.
@@ -102,43 +117,51 @@ impl<'g> Matching<'g> {
             })
         };
         for node in order.sorted.iter().map(|&id| graph.node(id)) {
-            let likeness = likenesses.of(node.kind());
-            let inputs = edges(node).map(|(source, edge)| hash((places[source.index() - start].above, edge)));
-            let above = hash((likeness.content, inputs.fold(0, u64::wrapping_add)));
-            places[node.id().index() - start] = Place { op: likeness.op, above, ..Place::default() };
+            let hashes = kind_hashes.of(node.kind());
+            let inputs =
+                edges(node).map(|(source, edge)| hash((surroundings[source.index() - start].above, edge)));
+            let above = hash((hashes.content, inputs.fold(0, u64::wrapping_add)));
+            surroundings[node.id().index() - start] =
+                Surroundings { op: hashes.op, above, ..Surroundings::default() };
         }
         let paired = body.ids().map(NodeId::new).filter(|&id| self.partner(side, id).is_some());
         for id in paired.chain(order.sorted.iter().rev().copied()) {
-            let place = &mut places[id.index() - start];
+            let own = &mut surroundings[id.index() - start];
             if self.partner(side, id).is_none() {
-                place.has_consumers = place.below != 0;
-                place.below = hash((place.op, place.below));
+                own.has_consumers = own.below != 0;
+                own.below = hash((own.op, own.below));
             }
-            let below = place.below;
+            let below = own.below;
             for (source, edge) in edges(graph.node(id)).filter(|edge| self.partner(side, edge.0).is_none()) {
-                let sum = &mut places[source.index() - start].below;
+                let sum = &mut surroundings[source.index() - start].below;
                 *sum = sum.wrapping_add(hash((below, edge)));
             }
         }
-        places
+        surroundings
     }
 
-    fn pair_by_place(&mut self, [old, new]: &[Likenesses; 2]) {
+    fn pair_by_place(&mut self, [old, new]: &[KindHashes; 2]) {
         let size = self.bodies[0].ids().len();
-        let places: [_; 2] = side_by_side(size, || self.places(0, old), || self.places(1, new)).into();
+        let surroundings: [_; 2] =
+            side_by_side(size, || self.surroundings(0, old), || self.surroundings(1, new)).into();
         // Nodes alike in both directions cannot be told apart, and pair off in order. One direction
         // is enough where it singles a node out.
-        self.pair_alike(&places, |place| hash((place.above, place.below)), false);
-        self.pair_alike(&places, |place| place.above, true);
-        self.pair_alike(&places, |place| if place.has_consumers { place.below } else { place.above }, true);
+        self.pair_alike(&surroundings, |own| hash((own.above, own.below)), false);
+        self.pair_alike(&surroundings, |own| own.above, true);
+        self.pair_alike(&surroundings, |own| if own.has_consumers { own.below } else { own.above }, true);
     }
 
-    fn pair_alike(&mut self, places: &[Vec<Place>; 2], key: fn(Place) -> u64, must_be_unique: bool) {
+    fn pair_alike(
+        &mut self,
+        surroundings: &[Vec<Surroundings>; 2],
+        key: fn(Surroundings) -> u64,
+        must_be_unique: bool,
+    ) {
         let keyed = |side: usize| -> Vec<(u64, NodeId)> {
-            let key_of = |id: NodeId| key(places[side][id.index() - self.starts[side]]);
+            let key_of = |id: NodeId| key(surroundings[side][id.index() - self.starts[side]]);
             self.unpaired(side).map(|node| (key_of(node.id()), node.id())).collect()
         };
-        let (old, new) = (keyed(0), keyed(1));
+        let [old, new] = [0, 1].map(keyed);
         // When a whole graph is renamed, the two lists run in step.
         if !must_be_unique && old.iter().map(|node| node.0).eq(new.iter().map(|node| node.0)) {
             return old.iter().zip(&new).for_each(|(a, b)| self.pair(a.1, b.1));

@@ -3,13 +3,16 @@
 
 mod bodies;
 mod collections;
+mod files;
 mod functions;
 mod identity;
 mod kinds;
 mod matching;
+mod metadata;
 mod objects;
-mod outline;
+mod others;
 mod printed;
+mod seeds;
 mod shapes;
 mod unknown;
 mod weights;
@@ -17,11 +20,15 @@ mod weights;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use others::compare_other_graphs;
 use serde::{Serialize, Serializer};
-pub use weights::WeightChange;
+pub use weights::{TensorSummary, WeightChange};
 
 use crate::format::{Format, Model};
 use crate::task::{Cancelled, Task, side_by_side};
+
+/// What the two models are called in messages.
+const SIDES: [&str; 2] = ["first", "second"];
 
 /// One thing before and after. A side that lacks it has `None`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize)]
@@ -85,6 +92,16 @@ pub struct Renamed {
     pub after: String,
 }
 
+/// The differences in one of the other graphs that both files hold.
+#[derive(Debug, Clone, Serialize)]
+pub struct OtherGraph {
+    /// Which one it is, such as "meta graph tagged 'eval'".
+    pub label: String,
+    /// How it differs.
+    #[serde(flatten)]
+    pub diff: Diff,
+}
+
 /// Every difference between two models.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Diff {
@@ -106,12 +123,21 @@ pub struct Diff {
     pub shapes: Vec<Change>,
     /// In constants and variables, the largest change first.
     pub weights: Vec<WeightChange>,
-    /// What could not be compared, and why.
+    /// In the tensors that two runs dumped, the earliest first.
+    pub dumps: Vec<WeightChange>,
+    /// In the graphs that are not open; see [`compare_other_graphs`].
+    pub other_graphs: Vec<OtherGraph>,
+    /// How many random seeds differ that no signature's output depends on. They are not differences.
+    pub idle_seeds: usize,
+    /// What was not compared, and why.
     pub not_compared: Vec<String>,
+    /// Whether some of that could not be read, so that the models may differ in more than is listed.
+    #[serde(rename = "incomplete")]
+    pub is_incomplete: bool,
 }
 
 impl Diff {
-    /// Whether nothing differs.
+    /// Whether nothing that was compared differs.
     pub fn is_empty(&self) -> bool {
         let lists = [
             &self.model,
@@ -122,7 +148,17 @@ impl Diff {
             &self.edges,
             &self.shapes,
         ];
-        lists.iter().all(|list| list.is_empty()) && self.renamed.is_empty() && self.weights.is_empty()
+        lists.iter().all(|list| list.is_empty())
+            && self.renamed.is_empty()
+            && self.weights.is_empty()
+            && self.dumps.is_empty()
+            && self.other_graphs.is_empty()
+    }
+
+    /// Notes what should have been compared, and could not be.
+    fn note_unread(&mut self, what: String) {
+        self.not_compared.push(what);
+        self.is_incomplete = true;
     }
 
     /// Whether both models have something. If just one has, says that it was not compared.
@@ -136,7 +172,7 @@ impl Diff {
     }
 }
 
-/// Compares two models.
+/// Compares two models: their open graphs, and all that goes with those.
 ///
 /// ```
 /// use std::sync::Arc;
@@ -147,7 +183,14 @@ impl Diff {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn compare(old: &Arc<Model>, new: &Arc<Model>, task: &Task) -> Result<Diff, Cancelled> {
-    let models = [&**old, &**new];
+    compare_graphs([old, new], true, task)
+}
+
+/// `is_main` says whether to compare what all of a file's graphs share, such as the variables.
+fn compare_graphs(shared: [&Arc<Model>; 2], is_main: bool, task: &Task) -> Result<Diff, Cancelled> {
+    let models = shared.map(|model| &**model);
+    let [old, new] = models;
+    let mut diff = Diff::default();
     let unknown = |model: &Model| {
         // While each model has a thread to itself, it also decodes what will be compared.
         model.graph.functions().for_each(|body| _ = body.returns());
@@ -155,27 +198,42 @@ pub fn compare(old: &Arc<Model>, new: &Arc<Model>, task: &Task) -> Result<Diff, 
         unknown::Unknown::of(model, task)
     };
     let (first, second) = side_by_side(new.graph.len(), || unknown(old), || unknown(new));
-    let (unknown, unread) = match first.and_then(|first| Ok([first, second?])) {
-        Ok(both) => (both, None),
-        Err(error) => (Default::default(), Some(format!("unknown fields: {error}"))),
-    };
+    let unknown = first.and_then(|first| Ok([first, second?])).unwrap_or_else(|error| {
+        diff.note_unread(format!("unknown fields: {error}"));
+        Default::default()
+    });
+    let has_graphs = diff.both_have("the graph", models, |model| model.format != Format::Checkpoint);
     let mut comparer = bodies::Comparer::new(models, &unknown, task);
-    comparer.diff.not_compared.extend(unread);
-    let mut top = None;
-    if comparer.diff.both_have("the graph", models, |model| model.format != Format::Checkpoint) {
+    comparer.diff = diff;
+    if has_graphs {
         task.begin("comparing nodes", new.graph.len() as u64);
-        top = Some(comparer.bodies([old.graph.top(), new.graph.top()])?);
+        let top = comparer.bodies([old.graph.top(), new.graph.top()])?;
+        let methods = metadata::compare(models, &unknown, &top, &mut comparer.diff);
+        comparer.callees.splice(..0, methods);
         functions::compare(&mut comparer)?;
+        comparer.diff.shapes = shapes::compare(shared, &top, std::mem::take(&mut comparer.reshaped), task)?;
     }
-    let bodies::Comparer { mut diff, mut tensors, reshaped, .. } = comparer;
-    if let Some(top) = &top {
-        outline::compare(models, &unknown, top, &mut diff);
-        diff.shapes = shapes::compare([old, new], top, reshaped, task)?;
-    }
-    if !outline::lost_checkpoint(models, &mut diff)
-        && diff.both_have("the saved variables", models, |model| !model.variables().is_empty())
-    {
-        weights::pair_variables(models, &mut tensors);
+    let bodies::Comparer { mut diff, mut tensors, .. } = comparer;
+    if is_main {
+        files::note_damage(models, &mut diff);
+        if models.iter().all(|model| model.format == Format::SavedModel) {
+            metadata::compare_tags(models, &mut diff);
+            files::compare_contents(models, &mut diff);
+        }
+        if !files::lost_checkpoint(models, &mut diff)
+            && diff.both_have("the saved variables", models, |model| {
+                !model.variables().is_empty() || model.format == Format::Checkpoint
+            })
+        {
+            weights::pair_variables(models, &mut tensors, &mut diff, task);
+        } else if !has_graphs {
+            diff.note_unread(
+                "anything, since one model has only a graph and the other only variables".into(),
+            );
+        }
+        if diff.both_have("the dumped tensors", models, |model| model.format == Format::TfdbgDump) {
+            weights::compare_dumps(models, &mut diff, task)?;
+        }
     }
     weights::compare(tensors, &mut diff, task)?;
     Ok(diff)

@@ -7,10 +7,12 @@ use std::mem::take;
 use foldhash::{HashMap, HashSet};
 use prost::{DecodeError, Message};
 
-use super::identity::stem;
+use super::identity::{stem, unnumbered};
+use super::kinds::missing_function;
 use super::matching::Matching;
 use super::printed::first_difference;
 use super::{Change, Delta, joined, note};
+use crate::graph::BodyId;
 use crate::proto::descriptor::{SAVED_CONCRETE_FUNCTION, SAVED_OBJECT};
 use crate::proto::saved_object::Kind;
 use crate::proto::trackable_object_graph::trackable_object::ObjectReference;
@@ -21,8 +23,21 @@ use crate::source::Span;
 /// The objects that one refers to, by what it calls them.
 type References = BTreeMap<String, i32>;
 
-/// An object without its numbers: what is left of it, its traced functions, and its other references.
-type Parts = (SavedObject, Vec<SavedConcreteFunction>, References);
+/// An object without its numbers.
+struct Parts {
+    rest: SavedObject,
+    /// Its traced functions, with their names in the graph.
+    traces: Vec<(String, SavedConcreteFunction)>,
+    /// Those other than its attributes.
+    references: References,
+}
+
+#[derive(Default)]
+pub struct ObjectDiff {
+    pub changes: Vec<Change>,
+    /// The functions that both have in the same place.
+    pub functions: Vec<[BodyId; 2]>,
+}
 
 /// Two objects that stand for each other, and how they were reached.
 struct Pair {
@@ -65,7 +80,7 @@ struct Pairing<'a> {
     graphs: [Objects<'a>; 2],
     pairs: Vec<Pair>,
     /// For each object, the position of its pair.
-    places: [Vec<Option<usize>>; 2],
+    pair_of: [Vec<Option<usize>>; 2],
     /// Private attributes, with their owners. They wait until all the public ones have been followed.
     private: VecDeque<(usize, [References; 2])>,
     changes: Vec<Change>,
@@ -121,13 +136,13 @@ impl Pairing<'_> {
 
     /// What is left of two lists, numbered anew, without the objects that are known to be in both.
     fn without_common_items(&self, lists: [References; 2]) -> [References; 2] {
-        let place = |side: usize, id: i32| *self.places[side].get(usize::try_from(id).ok()?)?;
-        let held =
-            [0, 1].map(|side| lists[side].values().filter_map(|&id| place(side, id)).collect::<HashSet<_>>());
+        let pair_of = |side: usize, id: i32| *self.pair_of[side].get(usize::try_from(id).ok()?)?;
+        let held = [0, 1]
+            .map(|side| lists[side].values().filter_map(|&id| pair_of(side, id)).collect::<HashSet<_>>());
         [0, 1].map(|side| {
             let rest = lists[side]
                 .values()
-                .filter(|&&id| place(side, id).is_none_or(|pair| !held[1 - side].contains(&pair)));
+                .filter(|&&id| pair_of(side, id).is_none_or(|pair| !held[1 - side].contains(&pair)));
             rest.enumerate().map(|(at, &id)| (format!("(other {at})"), id)).collect()
         })
     }
@@ -135,19 +150,21 @@ impl Pairing<'_> {
     /// Pairs the objects that a pair refers to by the same label, and notes those that do not match.
     fn follow(&mut self, parent: usize, references: [References; 2]) {
         for (label, ids) in joined(references) {
-            let place = |side: usize| self.places[side].get(usize::try_from(ids[side]?).ok()?).copied();
-            let delta = match [0, 1].map(place) {
+            let pair_of = |side: usize| self.pair_of[side].get(usize::try_from(ids[side]?).ok()?).copied();
+            let delta = match [0, 1].map(pair_of) {
                 [Some(None), Some(None)] => {
                     let ids = ids.map(|id| id.unwrap_or(0) as usize);
-                    [0, 1].into_iter().for_each(|side| self.places[side][ids[side]] = Some(self.pairs.len()));
+                    [0, 1]
+                        .into_iter()
+                        .for_each(|side| self.pair_of[side][ids[side]] = Some(self.pairs.len()));
                     self.pairs.push(Pair { ids, parent, label });
                     continue;
                 }
                 [Some(old), Some(new)] if old == new => continue,
                 [Some(old), Some(new)] => Delta::of(
                     "refers to",
-                    [old, new].map(|place| {
-                        Some(place.map_or("an object of its own".into(), |pair| self.name(pair, "")))
+                    [old, new].map(|pair| {
+                        Some(pair.map_or("an object of its own".into(), |pair| self.name(pair, "")))
                     }),
                 ),
                 _ => Delta::of("", [0, 1].map(|side| Some(self.describe(side, ids[side]?)))),
@@ -158,8 +175,11 @@ impl Pairing<'_> {
     }
 
     fn take_apart(&self, side: usize, id: usize) -> Result<Parts, DecodeError> {
-        let (mut object, mut references) =
-            (SavedObject::decode(self.graphs[side].nodes[id])?, References::new());
+        let mut object = SavedObject::decode(self.graphs[side].nodes[id])?;
+        let mut references = References::new();
+        if let Some(Kind::Variable(variable)) = &mut object.kind {
+            variable.name = unnumbered(&variable.name).into();
+        }
         object.children.clear();
         for dependency in take(&mut object.dependencies) {
             references.insert(format!("(needs {})", dependency.local_name), dependency.node_id);
@@ -169,40 +189,48 @@ impl Pairing<'_> {
             references.insert(format!("(restores {name})"), saveable.restore_function);
         }
         for slot in take(&mut object.slot_variables) {
-            let place = self.places[side].get(slot.original_variable_node_id as usize).copied().flatten();
-            let owner = place.map_or("another variable".into(), |pair| self.name(pair, ""));
+            let pair_of = self.pair_of[side].get(slot.original_variable_node_id as usize).copied().flatten();
+            let owner = pair_of.map_or("another variable".into(), |pair| self.name(pair, ""));
             references.insert(format!("(slot {} of {owner})", slot.slot_name), slot.slot_variable_node_id);
         }
-        let mut functions = Vec::new();
+        let mut traces = Vec::new();
         for (trace, name) in function_names(&mut object).iter_mut().enumerate() {
             let bytes = self.graphs[side].concrete_functions.get(name.as_bytes());
             let mut function = SavedConcreteFunction::decode(bytes.copied().unwrap_or_default())?;
             let captures = take(&mut function.bound_inputs).into_iter().enumerate();
             references.extend(captures.map(|(at, id)| (format!("(capture {at} of trace {trace})"), id)));
-            functions.push(function);
+            traces.push((name.clone(), function));
             *name = stem(name).into();
         }
-        Ok((object, functions, references))
+        Ok(Parts { rest: object, traces, references })
     }
 }
 
-pub fn compare(sides: [&Span; 2], top: &Matching) -> Result<Vec<Change>, WireError> {
+pub fn compare(sides: [&Span; 2], top: &Matching) -> Result<ObjectDiff, WireError> {
     let bytes = [sides[0].to_vec()?, sides[1].to_vec()?];
-    if bytes[0] == bytes[1] {
-        return Ok(Vec::new());
-    }
     let graphs = bytes.each_ref().map(|bytes| Objects::new(bytes));
-    let mut places = graphs.each_ref().map(|graph| vec![None; graph.nodes.len()]);
-    let [[old_root, ..], [new_root, ..]] = places.each_mut().map(Vec::as_mut_slice) else {
+    let find = |side: usize, name: &str| Some(top.bodies[side].graph().function(name)?.id());
+    let mut functions = Vec::new();
+    if bytes[0] == bytes[1] {
+        let names = graphs[0].concrete_functions.keys().flat_map(|name| str::from_utf8(name));
+        functions.extend(names.filter_map(|name| Some([find(0, name)?, find(1, name)?])));
+        functions.sort_unstable();
+        return Ok(ObjectDiff { changes: Vec::new(), functions });
+    }
+    let mut pair_of = graphs.each_ref().map(|graph| vec![None; graph.nodes.len()]);
+    let [[old_root, ..], [new_root, ..]] = pair_of.each_mut().map(Vec::as_mut_slice) else {
         let delta = Delta::of("", graphs.map(|graph| (!graph.nodes.is_empty()).then(|| "object".into())));
-        return Ok(Vec::from_iter(delta.map(|delta| Change { name: "root object".into(), delta })));
+        let changes = Vec::from_iter(delta.map(|delta| Change { name: "root object".into(), delta }));
+        return Ok(ObjectDiff { changes, functions });
     };
-    (*old_root, *new_root) = (Some(0), Some(0));
+    *old_root = Some(0);
+    *new_root = Some(0);
     let root = Pair { ids: [0, 0], parent: 0, label: String::new() };
     let mut pairing =
-        Pairing { graphs, pairs: vec![root], places, private: VecDeque::new(), changes: Vec::new() };
+        Pairing { graphs, pairs: vec![root], pair_of, private: VecDeque::new(), changes: Vec::new() };
     // All attributes are followed before any other reference, so that objects get the names they have in Python.
-    let (mut followed, mut compared) = (0, 0);
+    let mut followed = 0;
+    let mut compared = 0;
     while let Some(ids) = pairing.pairs.get(compared).map(|pair| pair.ids) {
         loop {
             if followed < pairing.pairs.len() {
@@ -217,19 +245,29 @@ pub fn compare(sides: [&Span; 2], top: &Matching) -> Result<Vec<Change>, WireErr
         let parts = |side: usize| {
             pairing.take_apart(side, ids[side]).map_err(|_| WireError::Malformed(sides[side].offset()))
         };
-        let ((mut old, old_traces, old_references), (new, new_traces, new_references)) =
-            (parts(0)?, parts(1)?);
-        pairing.follow(compared, [old_references, new_references]);
-        if let Some(Kind::Constant(constant)) = &mut old.kind {
+        let mut old = parts(0)?;
+        let new = parts(1)?;
+        pairing.follow(compared, [old.references, new.references]);
+        if let Some(Kind::Constant(constant)) = &mut old.rest.kind {
             constant.operation = top.new_name(&constant.operation).into();
         }
-        let traces = old_traces.iter().zip(&new_traces);
-        let traces =
-            traces.filter_map(|traces| first_difference("", traces.into(), &SAVED_CONCRETE_FUNCTION));
+        let mut deltas = Vec::from_iter(first_difference("", [&old.rest, &new.rest], &SAVED_OBJECT));
+        for ((old_name, old_trace), (new_name, new_trace)) in old.traces.iter().zip(&new.traces) {
+            let delta = first_difference("", [old_trace, new_trace], &SAVED_CONCRETE_FUNCTION);
+            match [find(0, old_name), find(1, new_name)] {
+                [Some(old), Some(new)] if delta.is_none() && stem(old_name) == stem(new_name) => {
+                    functions.push([old, new]);
+                }
+                [Some(_), None] => deltas.extend(missing_function([old_name, new_name], [true, false])),
+                [None, Some(_)] => deltas.extend(missing_function([old_name, new_name], [false, true])),
+                _ => {}
+            }
+            deltas.extend(delta);
+        }
         let mut changes = take(&mut pairing.changes);
-        let own = first_difference("", [&old, &new], &SAVED_OBJECT);
-        note(&mut changes, || pairing.name(compared, ""), own.into_iter().chain(traces));
-        (pairing.changes, compared) = (changes, compared + 1);
+        note(&mut changes, || pairing.name(compared, ""), deltas);
+        pairing.changes = changes;
+        compared += 1;
     }
-    Ok(pairing.changes)
+    Ok(ObjectDiff { changes: pairing.changes, functions })
 }

@@ -33,8 +33,8 @@ pub fn first_difference(
         let _ = text::print(&bytes.into(), message, &mut text);
         String::from_utf8_lossy(&text).into_owned()
     });
-    let (mut lines, mut path) =
-        ([old.lines(), new.lines()], Vec::from_iter(Some(part).filter(|part| !part.is_empty())));
+    let mut lines = [old.lines(), new.lines()];
+    let mut path = Vec::from_iter(Some(part).filter(|part| !part.is_empty()));
     let mut differing = loop {
         match lines.each_mut().map(Iterator::next) {
             [Some(old), Some(new)] if old == new => match old.trim() {

@@ -46,7 +46,9 @@ pub fn compare(
     // Each side's distinct shapes, and for each port the position of its own among them.
     let shapes = |side: usize| -> Result<(Vec<Shape>, Vec<u32>), Cancelled> {
         let inference = Inference::new(models[side].clone(), Vec::new());
-        let (mut distinct, mut known, mut positions) = (Vec::new(), HashMap::default(), Vec::new());
+        let mut distinct = Vec::new();
+        let mut known = HashMap::default();
+        let mut positions = Vec::new();
         for chunk in ports.chunks(1024) {
             task.advance(chunk.len() as u64)?;
             positions.extend(chunk.iter().map(|ports| {
@@ -59,7 +61,8 @@ pub fn compare(
         Ok((distinct, positions))
     };
     let (old, new) = side_by_side(graph.len(), || shapes(0), || shapes(1));
-    let ((old_shapes, old), (new_shapes, new)) = (old?, new?);
+    let (old_shapes, old) = old?;
+    let (new_shapes, new) = new?;
     let mut deltas = HashMap::default();
     let changes = ports.iter().zip(old.into_iter().zip(new)).filter_map(|(ports, (old, new))| {
         let text = |shapes: &[Shape], at: u32| Some(shapes[at as usize].to_string());

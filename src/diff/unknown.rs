@@ -103,11 +103,14 @@ pub fn fingerprint(size: u64, checksum: u32) -> String {
 
 impl Unknown {
     pub fn of(model: &Model, task: &Task) -> Result<Self, WireError> {
-        let (graph, mut unknown) = (&model.graph, Self::default());
-        let (window, mut is_clean) = (&mut Window::new(graph.bytes()), vec![false; graph.kinds().len()]);
+        let graph = &model.graph;
+        let mut unknown = Self::default();
+        let window = &mut Window::new(graph.bytes());
+        let mut is_clean = vec![false; graph.kinds().len()];
         for node in graph.nodes().take_while(|_| !task.is_cancelled()) {
             // Nodes of one kind have the same attrs, so one that is clean answers for the rest.
-            let (is_clean, mut fields) = (&mut is_clean[node.kind().id().index()], Fields::default());
+            let is_clean = &mut is_clean[node.kind().id().index()];
+            let mut fields = Fields::default();
             fields.walk(window, node.byte_range(), &types::NODE_DEF, if *is_clean { 0 } else { DEEPEST })?;
             match fields.0.is_empty() {
                 true => *is_clean = !node.is_argument(),

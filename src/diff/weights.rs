@@ -1,13 +1,17 @@
 //! Compares the values of constants and variables, a little at a time.
 
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::seeds::{Served, is_seed_state};
 use super::{Diff, joined};
-use crate::format::Model;
+use crate::format::{Dump, Model, Variable};
 use crate::report::counted;
 use crate::task::{Cancelled, Task};
-use crate::tensor::{DType, Data, TensorError, TensorHandle};
+use crate::tensor::{DType, Data, Shape, TensorError, TensorHandle};
 
 const CHUNK: u64 = 1 << 16;
 /// A tensor of no more elements than this is shown by value.
@@ -19,15 +23,39 @@ pub struct TensorPair {
     pub sides: [Option<Result<TensorHandle, TensorError>>; 2],
 }
 
-/// A constant or a variable that differs.
+/// One side of a [`WeightChange`]. It is shown, also in JSON, as `float [2] 1.0 2.0`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct TensorSummary {
+    /// Its dtype.
+    pub dtype: DType,
+    /// Its shape.
+    pub shape: Shape,
+    /// Its values, if they are few.
+    pub values: Option<String>,
+}
+
+impl std::fmt::Display for TensorSummary {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} {}", self.dtype, self.shape)?;
+        self.values.iter().try_for_each(|values| write!(f, " {values}"))
+    }
+}
+
+impl Serialize for TensorSummary {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// A constant, a variable or a dumped tensor that differs.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct WeightChange {
     /// The node, or the variable.
     pub name: String,
     /// Its dtype and shape in the first model, with the values of a small one; `None` if it is new.
-    pub before: Option<String>,
+    pub before: Option<TensorSummary>,
     /// The same in the second model; `None` if it was removed.
-    pub after: Option<String>,
+    pub after: Option<TensorSummary>,
     /// How many elements it has, if the dtype and shape are the same in both.
     pub elements: Option<u64>,
     /// How many of those differ.
@@ -40,22 +68,31 @@ pub struct WeightChange {
     pub relative_change: Option<f64>,
 }
 
-/// Pairs the checkpoints' entries by key.
-pub fn pair_variables(models: [&Model; 2], pairs: &mut Vec<TensorPair>) {
+/// Pairs the checkpoints' entries by key, but for the seeds that no output depends on.
+pub fn pair_variables(models: [&Model; 2], pairs: &mut Vec<TensorPair>, diff: &mut Diff, task: &Task) {
     let by_key = models
         .map(|model| model.variables().iter().map(|variable| (variable.key.as_str(), variable)).collect());
-    for (key, sides) in joined(by_key).filter(|entry| !crate::format::Variable::is_object_graph(entry.0)) {
+    let served = LazyCell::new(|| Served::of_both(models));
+    let is_idle = |sides: [&Variable; 2]| {
+        served.as_ref().is_some_and(|served| (0..2).all(|side| served[side].ignores(sides[side])))
+    };
+    for (key, sides) in joined(by_key).filter(|entry| !Variable::is_object_graph(entry.0)) {
         let name = sides[1].or(sides[0]).map_or(key, |variable| &variable.name).into();
-        pairs.push(TensorPair { name, sides: sides.map(|side| Some(Ok(side?.tensor.clone()))) });
+        let pair = TensorPair { name, sides: sides.map(|side| Some(Ok(side?.tensor.clone()))) };
+        let has_new_values =
+            || matches!(compare_pair(&pair, task), Ok(Some(change)) if change.elements.is_some());
+        match sides {
+            [Some(old), Some(new)] if is_seed_state(old) && has_new_values() && is_idle([old, new]) => {
+                diff.idle_seeds += 1;
+            }
+            _ => pairs.push(pair),
+        }
     }
 }
 
-fn describe(tensor: &TensorHandle) -> String {
-    let described = format!("{} {}", tensor.dtype(), tensor.shape());
-    let Some(data) = (1..=SHOWN).contains(&tensor.elements()).then(|| tensor.read(0..SHOWN).ok()).flatten()
-    else {
-        return described;
-    };
+/// The values of a small tensor.
+fn describe_values(tensor: &TensorHandle) -> Option<String> {
+    let data = (1..=SHOWN).contains(&tensor.elements()).then(|| tensor.read(0..SHOWN).ok())??;
     let value = |index: usize| match &data {
         Data::Str(strings) => {
             Some(format!("\"{}\"", strings[index][..strings[index].len().min(80)].escape_ascii()))
@@ -64,8 +101,11 @@ fn describe(tensor: &TensorHandle) -> String {
         _ => (data.integer(index).filter(|_| !tensor.dtype().is_float()).map(|value| value.to_string()))
             .or_else(|| Some(format!("{:?}", data.number(tensor.dtype(), index)? as f32))),
     };
-    let values: Option<Vec<_>> = (0..data.len()).map(value).collect();
-    values.map_or(described.clone(), |values| format!("{described} {}", values.join(" ")))
+    Some((0..data.len()).map(value).collect::<Option<Vec<_>>>()?.join(" "))
+}
+
+fn describe(tensor: &TensorHandle) -> TensorSummary {
+    TensorSummary { dtype: tensor.dtype(), shape: tensor.shape(), values: describe_values(tensor) }
 }
 
 #[derive(Default)]
@@ -81,7 +121,8 @@ impl Tally {
     /// Counts a pair of numbers that stands for `times` elements.
     #[inline]
     fn add(&mut self, old: f64, new: f64, differs: bool, times: u64) {
-        let (change, is_finite) = ((new - old).abs(), old.is_finite() && new.is_finite());
+        let change = (new - old).abs();
+        let is_finite = old.is_finite() && new.is_finite();
         if is_finite {
             self.squared_old += old * old * times as f64;
             self.squared_change += change * change * times as f64;
@@ -130,7 +171,8 @@ fn tally(old: &TensorHandle, new: &TensorHandle, task: &Task) -> Result<Option<T
     // Most tensors are the same, which their bytes tell far faster than their numbers do.
     let mut is_same = true;
     for (range, _) in chunks.clone() {
-        let (a, b) = (old.read(range.clone())?, new.read(range)?);
+        let a = old.read(range.clone())?;
+        let b = new.read(range)?;
         is_same = a.as_bytes().map_or_else(|| a == b, |bytes| Some(bytes) == b.as_bytes());
         if !is_same {
             break;
@@ -148,7 +190,9 @@ fn compare_pair(pair: &TensorPair, task: &Task) -> Result<Option<WeightChange>, 
         .sides
         .each_ref()
         .map(|side| side.as_ref().map(|tensor| tensor.as_ref().map_err(Clone::clone)).transpose());
-    let (old, new, mut change) = (old?, new?, WeightChange::default());
+    let old = old?;
+    let new = new?;
+    let mut change = WeightChange::default();
     if let Some((old, new)) =
         old.zip(new).filter(|(old, new)| (old.dtype(), old.dims()) == (new.dtype(), new.dims()))
     {
@@ -173,6 +217,61 @@ fn compare_pair(pair: &TensorPair, task: &Task) -> Result<Option<WeightChange>, 
     }))
 }
 
+/// Gives the changes, and notes the tensors that could not be read.
+fn sort_out(
+    outcomes: impl Iterator<Item = (String, Result<Option<WeightChange>, TensorError>)>,
+    diff: &mut Diff,
+) -> Vec<WeightChange> {
+    let mut changes = Vec::new();
+    let mut unread = Vec::new();
+    for (name, outcome) in outcomes {
+        match outcome {
+            Ok(change) => changes.extend(change),
+            Err(error) => unread.push((name, error)),
+        }
+    }
+    if let Some((name, error)) = unread.first() {
+        diff.note_unread(format!(
+            "{} that cannot be read, such as '{name}': {error}",
+            counted(unread.len(), "tensor")
+        ));
+    }
+    changes
+}
+
+/// Each dump by its tensor's name and the number of times that it has been dumped.
+fn numbered(dumps: &[Dump]) -> BTreeMap<(String, usize), &Dump> {
+    let mut counts = foldhash::HashMap::<String, usize>::default();
+    let key = |dump: &Dump| {
+        let count = counts.entry(dump.name()).or_default();
+        *count += 1;
+        (dump.name(), *count)
+    };
+    dumps.iter().map(key).zip(dumps).collect()
+}
+
+/// Whether both were dumped before they had a value.
+fn are_uninitialized(pair: &TensorPair) -> bool {
+    let [Some(Ok(old)), Some(Ok(new))] = &pair.sides else { return false };
+    let has_no_value = |tensor: &TensorHandle| matches!(tensor.read(0..1), Err(TensorError::Absent(_)));
+    (old.dtype(), old.dims()) == (new.dtype(), new.dims()) && has_no_value(old) && has_no_value(new)
+}
+
+/// Compares two runs' dumps, in the order of time. Only one pair of files is open at once.
+pub fn compare_dumps(models: [&Model; 2], diff: &mut Diff, task: &Task) -> Result<(), Cancelled> {
+    let mut pairs: Vec<_> = joined(models.map(|model| numbered(&model.dumps))).collect();
+    pairs.sort_by_key(|(_, [old, new])| (old.is_none(), old.or(*new).map(|dump| dump.time)));
+    task.begin("comparing dumps", pairs.len() as u64);
+    let outcomes = pairs.into_iter().take_while(|_| task.advance(1).is_ok()).map(|((name, count), sides)| {
+        let name = if count == 1 { name } else { format!("{name} (dump {count})") };
+        let pair = TensorPair { name, sides: sides.map(|dump| dump.map(Dump::tensor)) };
+        let outcome = if are_uninitialized(&pair) { Ok(None) } else { compare_pair(&pair, task) };
+        (pair.name, outcome)
+    });
+    diff.dumps = sort_out(outcomes, diff);
+    task.advance(0)
+}
+
 pub fn compare(pairs: Vec<TensorPair>, diff: &mut Diff, task: &Task) -> Result<(), Cancelled> {
     const WORTH_THREADS: u64 = 1 << 20;
     let size =
@@ -185,19 +284,7 @@ pub fn compare(pairs: Vec<TensorPair>, diff: &mut Diff, task: &Task) -> Result<(
         false => pairs.iter().map(each).collect(),
     };
     task.advance(0)?;
-    let mut unread = Vec::new();
-    for (pair, outcome) in pairs.iter().zip(outcomes) {
-        match outcome {
-            Ok(change) => diff.weights.extend(change),
-            Err(error) => unread.push((&pair.name, error)),
-        }
-    }
-    if let Some((name, error)) = unread.first() {
-        diff.not_compared.push(format!(
-            "{} that cannot be read, such as '{name}': {error}",
-            counted(unread.len(), "tensor")
-        ));
-    }
+    diff.weights = sort_out(pairs.into_iter().map(|pair| pair.name).zip(outcomes), diff);
     // A new shape, or a NaN, is a larger change than any number.
     let size = |change: &WeightChange| match change.elements.is_none() || change.non_finite > 0 {
         true => f64::INFINITY,

@@ -170,7 +170,7 @@ impl Planner {
             return Err(broken(node, format!("it has {given} inputs, but its op takes {taken}")));
         }
         let is_sound = |port: &Port| match (port.source().map(|id| node.graph().node(id)), port.slot()) {
-            (Some(source), Some(slot)) => source.output_count().is_none_or(|count| slot < count),
+            (Some(source), Some(slot)) => source.may_have_output(slot),
             (source, _) => source.is_some_and(|source| port.is_control() || source.output_count().is_none()),
         };
         match node.inputs().iter().position(|port| !is_sound(port)) {

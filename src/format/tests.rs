@@ -150,11 +150,11 @@ fn consts_are_parameters_only_where_no_variables_are() {
         shape = Const() value={tensor { dtype: DT_INT32 tensor_shape { dim { size: 2 } } }}
         step = VariableV2() dtype=int64 shape=[]";
     let size = |source: &str| Model::from(testing::graph(source)).size();
-    assert_eq!(size(constants), Size { parameters: 6, parameter_bytes: 12, bytes: 28 });
+    assert_eq!(size(constants), Size { parameters: 6, parameter_bytes: 12, bytes: 28, ..Size::default() });
     let variables = "v = VariableV2() dtype=float shape=[3]\n v/Adam = VariableV2() dtype=float shape=[3]";
     assert_eq!(
         size(&format!("{constants}\n{variables}")),
-        Size { parameters: 3, parameter_bytes: 12, bytes: 52 }
+        Size { parameters: 3, parameter_bytes: 12, bytes: 52, ..Size::default() }
     );
 }
 

@@ -35,7 +35,7 @@ pub(crate) use kind::OpId;
 pub use kind::{Kind, KindId, Op, Origin};
 pub(crate) use lookup::nearest;
 pub use node::{Node, NodeId, Port};
-pub use order::Order;
+pub use order::TopologicalOrder;
 pub use roles::{Role, Roles};
 pub use scopes::{Entry, ScopeId, Scopes};
 

@@ -215,6 +215,12 @@ impl<'g> Node<'g> {
         Some(self.kind().signature()?.outputs.len())
     }
 
+    /// Whether it has this output, or may have since the number is unknown.
+    #[inline]
+    pub fn may_have_output(self, slot: usize) -> bool {
+        self.output_count().is_none_or(|count| slot < count)
+    }
+
     /// The dtype of one output, if known.
     #[inline]
     pub fn output_dtype(self, slot: usize) -> Option<DType> {

@@ -7,7 +7,7 @@ use super::{Body, Graph, Node, NodeId};
 
 /// A body's nodes in the order in which TensorFlow's importer visits them.
 #[derive(Debug, Clone, Default)]
-pub struct Order {
+pub struct TopologicalOrder {
     /// Each after its inputs, loop back edges aside; among the ready ones, the first in the file.
     pub sorted: Vec<NodeId>,
     /// Those in a cycle or downstream of one.
@@ -42,11 +42,12 @@ impl Body<'_> {
     }
 
     /// Sorts its nodes and arguments. Inputs that dangle are not waited for.
-    pub fn order(self) -> Order {
-        let (graph, ids) = (self.graph(), self.ids());
+    pub fn order(self) -> TopologicalOrder {
+        let graph = self.graph();
+        let ids = self.ids();
         let nodes = ids.clone().map(|index| graph.node(NodeId::new(index)));
         if self.is_sorted() && self.arguments().len() == 0 {
-            return Order { sorted: nodes.map(Node::id).collect(), stuck: Vec::new() };
+            return TopologicalOrder { sorted: nodes.map(Node::id).collect(), stuck: Vec::new() };
         }
         let waits_for = |node: Node| match node.is_loop_merge() {
             true => {
@@ -83,7 +84,7 @@ impl Body<'_> {
                 }
             }
         }
-        Order {
+        TopologicalOrder {
             sorted,
             stuck: nodes.map(Node::id).filter(|id| waiting[id.index() - ids.start] > 0).collect(),
         }
@@ -103,6 +104,20 @@ impl Graph {
         while let Some(id) = pending.pop() {
             if !std::mem::replace(&mut marked[id.index()], true) && !stop(self.node(id)) {
                 pending.extend(self.node(id).sources());
+            }
+        }
+        marked
+    }
+
+    /// As [`Self::needed_by`], and with every node of the functions that those call, at any remove.
+    pub fn reached_from(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<bool> {
+        let mut marked = self.needed_by(roots, |_| false);
+        let mut is_called = vec![false; self.bodies().len()];
+        let mut pending: Vec<_> = self.top().calls().iter().filter(|call| marked[call.0.index()]).collect();
+        while let Some(&(_, callee)) = pending.pop() {
+            if !std::mem::replace(&mut is_called[callee.index()], true) {
+                marked[self.body(callee).ids()].fill(true);
+                pending.extend(self.body(callee).calls());
             }
         }
         marked

@@ -1,5 +1,7 @@
 //! Which top-level nodes are the model itself, and which are machinery around it.
 
+mod prediction;
+
 use std::cmp::Reverse;
 
 use super::{Graph, Node, NodeId};
@@ -28,20 +30,20 @@ pub struct Roles {
     pub roles: Vec<Role>,
     /// Every placeholder and argument, then any node that reads from an input pipeline.
     pub inputs: Vec<NodeId>,
-    /// The likely results, those in the outermost scopes first.
+    /// The likely results, those in the outermost scopes first. A graph that trains starts with its predictions.
     pub outputs: Vec<NodeId>,
     /// The nodes that nothing uses and that are not the model's own, such as `train` and `init`.
     pub other_ends: Vec<NodeId>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Sort {
-    Fed,
+enum OpClass {
+    Input,
     Pipeline,
     /// Left unused by control flow.
-    Plumbing,
+    ControlFlow,
     /// Depends on its input's shape, not on its values.
-    Measure,
+    ShapeQuery,
     Enter,
     Exit,
     /// Writes to a variable.
@@ -54,7 +56,7 @@ enum Sort {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct Position {
     /// The longest way from an input; 0 if the node's value depends on none.
     depth: u32,
     /// How many loops the node is in.
@@ -70,32 +72,32 @@ enum Usage {
     FeedsModel,
 }
 
-fn sort_of(op: &str) -> Sort {
+fn class_of(op: &str) -> OpClass {
     let starts = |starts: &[&str]| starts.iter().any(|start| op.starts_with(start));
     match op {
-        "Placeholder" | "PlaceholderV2" | "PlaceholderWithDefault" | "_Arg" | "_Recv" => Sort::Fed,
-        "NoOp" | "Assert" | "ControlTrigger" => Sort::Group,
-        _ if starts(&["QueueEnqueue", "QueueClose"]) => Sort::Group,
-        "Switch" | "RefSwitch" | "NextIteration" => Sort::Plumbing,
-        "Shape" | "ShapeN" | "Rank" | "Size" => Sort::Measure,
-        "Enter" | "RefEnter" => Sort::Enter,
-        "Exit" | "RefExit" => Sort::Exit,
-        "Const" | "Variable" | "VariableV2" | "VarHandleOp" | "ReadVariableOp" => Sort::Value,
-        "VarIsInitializedOp" | "IsVariableInitialized" | "MakeIterator" => Sort::Other(Role::Initialiser),
+        "Placeholder" | "PlaceholderV2" | "PlaceholderWithDefault" | "_Arg" | "_Recv" => OpClass::Input,
+        "NoOp" | "Assert" | "ControlTrigger" => OpClass::Group,
+        _ if starts(&["QueueEnqueue", "QueueClose"]) => OpClass::Group,
+        "Switch" | "RefSwitch" | "NextIteration" => OpClass::ControlFlow,
+        "Shape" | "ShapeN" | "Rank" | "Size" => OpClass::ShapeQuery,
+        "Enter" | "RefEnter" => OpClass::Enter,
+        "Exit" | "RefExit" => OpClass::Exit,
+        "Const" | "Variable" | "VariableV2" | "VarHandleOp" | "ReadVariableOp" => OpClass::Value,
+        "VarIsInitializedOp" | "IsVariableInitialized" | "MakeIterator" => OpClass::Other(Role::Initialiser),
         "Save" | "SaveV2" | "SaveSlices" | "MergeV2Checkpoints" | "ShardedFilename" | "ShardedFilespec" => {
-            Sort::Other(Role::Saver)
+            OpClass::Other(Role::Saver)
         }
         _ if starts(&["IteratorGetNext", "QueueDequeue", "InfeedDequeue", "MultiDeviceIteratorGetNext"]) => {
-            Sort::Pipeline
+            OpClass::Pipeline
         }
-        _ if starts(&["Restore"]) => Sort::Other(Role::Saver),
-        _ if starts(&["InitializeTable", "LookupTableImport"]) => Sort::Other(Role::Initialiser),
+        _ if starts(&["Restore"]) => OpClass::Other(Role::Saver),
+        _ if starts(&["InitializeTable", "LookupTableImport"]) => OpClass::Other(Role::Initialiser),
         _ if starts(&["Apply", "ResourceApply", "SparseApply", "ResourceSparseApply"]) => {
-            Sort::Other(Role::Training)
+            OpClass::Other(Role::Training)
         }
-        _ if starts(&["Assign"]) => Sort::Update,
-        _ if op.contains("Summary") || starts(&["Debug"]) => Sort::Other(Role::Summary),
-        _ => Sort::Other(Role::Model),
+        _ if starts(&["Assign"]) => OpClass::Update,
+        _ if op.contains("Summary") || starts(&["Debug"]) => OpClass::Other(Role::Summary),
+        _ => OpClass::Other(Role::Model),
     }
 }
 
@@ -118,28 +120,28 @@ fn named_role(node: Node) -> Role {
 }
 
 /// Passes roles and depths along the edges.
-struct Spread {
+struct Propagation {
     /// By kind index.
-    sorts: Vec<Sort>,
+    classes: Vec<OpClass>,
     roles: Vec<Role>,
-    places: Vec<Place>,
+    positions: Vec<Position>,
     usages: Vec<Usage>,
 }
 
-impl Spread {
-    fn sort(&self, node: Node) -> Sort {
-        self.sorts[node.kind().id().index()]
+impl Propagation {
+    fn class(&self, node: Node) -> OpClass {
+        self.classes[node.kind().id().index()]
     }
 
     /// Gives a depth to each loop's `Merge` that depends on an input. That may be only by its back
     /// edge, which is not settled when the `Merge` is.
     fn prime_loops(&mut self, graph: &Graph) {
         let mut pending: Vec<_> = graph.input_nodes().collect();
-        let mut is_reached = vec![false; self.places.len()];
+        let mut is_reached = vec![false; self.positions.len()];
         while let Some(node) = pending.pop() {
             let index = node.id().index();
-            if self.sort(node) != Sort::Measure && !std::mem::replace(&mut is_reached[index], true) {
-                self.places[index].depth = node.is_loop_merge().into();
+            if self.class(node) != OpClass::ShapeQuery && !std::mem::replace(&mut is_reached[index], true) {
+                self.positions[index].depth = node.is_loop_merge().into();
                 let by_data = node.consumers().iter().filter(|&&edge| !graph.port_of(edge).is_control());
                 pending.extend(by_data.map(|edge| graph.node(edge.node)));
             }
@@ -149,31 +151,34 @@ impl Spread {
     /// Settles a node whose sources are settled.
     #[inline(always)]
     fn visit(&mut self, node: Node) {
-        let (sort, index) = (self.sort(node), node.id().index());
-        let (mut inherited, mut depth, mut loops) = (Role::Model, self.places[index].depth, 0);
-        let followed = node.inputs().iter().filter(|port| !port.is_control() || sort == Sort::Group);
+        let class = self.class(node);
+        let index = node.id().index();
+        let mut inherited = Role::Model;
+        let mut depth = self.positions[index].depth;
+        let mut loops = 0;
+        let followed = node.inputs().iter().filter(|port| !port.is_control() || class == OpClass::Group);
         for source in followed.filter_map(|port| Some(port.source()?.index())) {
             // An initialised value is as good as any other.
-            if self.roles[source] != Role::Initialiser || sort == Sort::Group {
+            if self.roles[source] != Role::Initialiser || class == OpClass::Group {
                 inherited = inherited.max(self.roles[source]);
             }
-            depth = depth.max(self.places[source].depth);
-            loops = loops.max(self.places[source].loops);
+            depth = depth.max(self.positions[source].depth);
+            loops = loops.max(self.positions[source].loops);
         }
-        let role = match sort {
-            Sort::Other(role) if role > inherited => role,
+        let role = match class {
+            OpClass::Other(role) if role > inherited => role,
             _ if inherited != Role::Model => inherited,
-            Sort::Update if depth == 0 && matches!(node.op(), "Assign" | "AssignVariableOp") => {
+            OpClass::Update if depth == 0 && matches!(node.op(), "Assign" | "AssignVariableOp") => {
                 named_role(node).max(Role::Initialiser)
             }
             _ => named_role(node),
         };
         self.roles[index] = role;
-        (self.places[index].depth, self.places[index].loops) = match sort {
-            Sort::Measure => (0, loops),
-            Sort::Enter => (depth, loops.saturating_add(1)),
-            Sort::Exit => (depth, loops.saturating_sub(1)),
-            Sort::Fed | Sort::Pipeline => (depth + 1, loops),
+        (self.positions[index].depth, self.positions[index].loops) = match class {
+            OpClass::ShapeQuery => (0, loops),
+            OpClass::Enter => (depth, loops.saturating_add(1)),
+            OpClass::Exit => (depth, loops.saturating_sub(1)),
+            OpClass::Input | OpClass::Pipeline => (depth + 1, loops),
             _ => (depth + u32::from(depth > 0), loops),
         };
         for (port, source) in node.inputs().iter().filter_map(|port| Some((port, port.source()?.index()))) {
@@ -187,46 +192,50 @@ impl Spread {
 impl Graph {
     /// The nodes of [`Roles::inputs`] in file order, without working out the rest.
     pub(crate) fn input_nodes(&self) -> impl Iterator<Item = Node<'_>> {
-        let is_input: Vec<_> =
-            self.ops().iter().map(|op| matches!(sort_of(&op.name), Sort::Fed | Sort::Pipeline)).collect();
+        let is_input: Vec<_> = self
+            .ops()
+            .iter()
+            .map(|op| matches!(class_of(&op.name), OpClass::Input | OpClass::Pipeline))
+            .collect();
         self.top().nodes().filter(move |node| is_input[node.kind().op_id().index()])
     }
 
     /// Sorts the top-level nodes by role, and finds the inputs and the outputs.
     pub fn roles(&self) -> Roles {
-        let (top, count) = (self.top(), self.top().ids().len());
-        let by_op: Vec<_> = self.ops().iter().map(|op| sort_of(&op.name)).collect();
-        let mut spread = Spread {
-            sorts: self.kinds().map(|kind| by_op[kind.op_id().index()]).collect(),
+        let top = self.top();
+        let count = self.top().ids().len();
+        let by_op: Vec<_> = self.ops().iter().map(|op| class_of(&op.name)).collect();
+        let mut propagation = Propagation {
+            classes: self.kinds().map(|kind| by_op[kind.op_id().index()]).collect(),
             roles: vec![Role::Model; count],
-            places: vec![Place::default(); count],
+            positions: vec![Position::default(); count],
             usages: vec![Usage::Unused; count],
         };
         if top.is_sorted() {
-            top.nodes().for_each(|node| spread.visit(node));
+            top.nodes().for_each(|node| propagation.visit(node));
         } else {
             if self.ops().iter().any(|op| op.name.ends_with("NextIteration")) {
-                spread.prime_loops(self);
+                propagation.prime_loops(self);
             }
             let order = top.order();
-            order.sorted.iter().chain(&order.stuck).for_each(|&id| spread.visit(self.node(id)));
+            order.sorted.iter().chain(&order.stuck).for_each(|&id| propagation.visit(self.node(id)));
         }
 
         let mut found = Roles::default();
         let mut candidates = Vec::new();
-        for (node, (&role, &usage)) in top.nodes().zip(spread.roles.iter().zip(&spread.usages)) {
-            match spread.sort(node) {
-                Sort::Fed | Sort::Pipeline => found.inputs.push(node.id()),
+        for (node, (&role, &usage)) in top.nodes().zip(propagation.roles.iter().zip(&propagation.usages)) {
+            match propagation.class(node) {
+                OpClass::Input | OpClass::Pipeline => found.inputs.push(node.id()),
                 _ if (usage == Usage::FeedsModel) | ((usage == Usage::Used) & (role != Role::Model)) => {}
                 _ if role != Role::Model => found.other_ends.push(node.id()),
-                Sort::Group => {}
-                sort => candidates.push((node.id(), sort, usage)),
+                OpClass::Group => {}
+                class => candidates.push((node.id(), class, usage)),
             }
         }
-        let place = |id: NodeId| spread.places[id.index()];
+        let position = |id: NodeId| propagation.positions[id.index()];
         let scores: Vec<_> = candidates
             .iter()
-            .map(|&(id, sort, usage)| unlikeliness(self.node(id), sort, place(id), usage))
+            .map(|&(id, class, usage)| output_penalty(self.node(id), class, position(id), usage))
             .collect();
         let best = scores.iter().min();
         found.outputs = candidates
@@ -237,36 +246,41 @@ impl Graph {
             .collect();
         // People name the results that they mean to fetch, and do so outside the library's scopes.
         let rank = |node: Node| {
-            (node.name().matches('/').count(), is_named_after_op(node), Reverse(place(node.id()).depth))
+            (node.name().matches('/').count(), is_named_after_op(node), Reverse(position(node.id()).depth))
         };
         found.outputs.sort_by_cached_key(|&id| rank(self.node(id)));
+        if propagation.roles.contains(&Role::Training) {
+            let predictions = prediction::predictions(self, &propagation, &top.order().sorted);
+            found.outputs.retain(|id| predictions.binary_search(id).is_err());
+            found.outputs.splice(..0, predictions);
+        }
         let is_handle = |node: Node| node.output_dtype(0) == Some(DType::RESOURCE);
-        found
-            .inputs
-            .sort_by_key(|&id| (is_handle(self.node(id)), spread.sort(self.node(id)) == Sort::Pipeline));
-        Roles { roles: spread.roles, ..found }
+        found.inputs.sort_by_key(|&id| {
+            (is_handle(self.node(id)), propagation.class(self.node(id)) == OpClass::Pipeline)
+        });
+        Roles { roles: propagation.roles, ..found }
     }
 }
 
 /// Whether TensorFlow made the name up, as with `strided_slice_3`.
 fn is_named_after_op(node: Node) -> bool {
     let leaf = node.name().rsplit('/').next().unwrap_or_default();
-    let letters: String = leaf.chars().filter(char::is_ascii_alphabetic).collect();
-    node.op().to_ascii_lowercase().starts_with(&letters.to_ascii_lowercase())
+    let letters = |name: &str| name.replace(|c: char| !c.is_ascii_alphabetic(), "").to_ascii_lowercase();
+    letters(node.op()).starts_with(&letters(leaf))
 }
 
 /// How poor a guess at a result a node is that feeds nothing else in the model. Only the best are kept.
-fn unlikeliness(node: Node, sort: Sort, place: Place, usage: Usage) -> u8 {
+fn output_penalty(node: Node, class: OpClass, position: Position, usage: Usage) -> u8 {
     let is_used = usage != Usage::Unused;
     let is_loss = || node.name().rsplit('/').take(2).any(|part| part.to_ascii_lowercase().contains("loss"));
     let is_pivot = || node.input_node(0).is_some_and(|source| source.op() == "Switch");
-    match sort {
-        Sort::Value => 6,
-        Sort::Plumbing | Sort::Enter => 5,
-        _ if place.loops > 0 => 5,
+    match class {
+        OpClass::Value => 6,
+        OpClass::ControlFlow | OpClass::Enter => 5,
+        _ if position.loops > 0 => 5,
         _ if node.op() == "Identity" && is_pivot() => 5,
-        _ if place.depth == 0 => 3 + u8::from(is_used),
-        Sort::Exit | Sort::Update => 2,
+        _ if position.depth == 0 => 3 + u8::from(is_used),
+        OpClass::Exit | OpClass::Update => 2,
         _ if matches!(node.output_dtype(0), Some(DType::VARIANT | DType::RESOURCE)) => 2,
         _ => u8::from(is_used && !is_loss()),
     }
@@ -293,6 +307,21 @@ mod tests {
             (names(&roles.other_ends), ends),
             (vec!["init", "train", "put"], ["Initialiser", "Training", "Saver"].map(String::from).to_vec())
         );
+    }
+
+    #[test]
+    fn the_prediction_is_the_last_tensor_that_needs_no_label() {
+        for (inputs, label) in
+            [("x = Placeholder()\n y = Placeholder()", "y"), ("x = IteratorGetNext()", "x:1")]
+        {
+            let graph = graph(&format!(
+                "{inputs}\n w = VariableV2()\n product = MatMul(x, w)\n guess = Sigmoid(product)\n Log = Log(guess)
+                 error = Mul(Log, {label})\n penalty = L2Loss(w)\n loss = Add(error, penalty)
+                 gradients/Shape = Shape(loss)\n step = ApplyAdam(w, gradients/Shape)"
+            ));
+            let outputs: Vec<_> = graph.roles().outputs.iter().map(|&id| graph.node(id).name()).collect();
+            assert_eq!(outputs, ["guess", "loss"]);
+        }
     }
 
     #[test]

@@ -18,13 +18,14 @@ const FREE_OUTPUTS: usize = 64;
 
 impl Solver<'_> {
     pub fn apply(&mut self, kind: Kind, inputs: &[FactId], is_top: bool) -> Outcome {
-        let (attrs, mut outputs) = (kind.attrs(), std::mem::take(&mut self.memory.outputs));
+        let attrs = kind.attrs();
+        let mut outputs = std::mem::take(&mut self.memory.outputs);
         let signature = ops::signature_of(kind);
         let signature = signature.as_deref().filter(|signature| {
             ops::fits_signature(signature, inputs.len())
                 && self.claim(signature.outputs.len().saturating_sub(inputs.len()))
         });
-        let mut objection = None;
+        let mut refusal = None;
         outputs.clear();
         if let Some(signature) = signature {
             let facts: SmallVec<_, 12> = inputs.iter().map(|&id| self.store.fact(id)).collect();
@@ -38,7 +39,7 @@ impl Solver<'_> {
             if let Err(fault) = rules.infer(&mut site, signature) {
                 outputs.iter_mut().for_each(|output| *output = Fact::new(output.dtype, Shape::UNKNOWN));
                 if let Fault::Conflict(reason) = fault {
-                    objection = Some((ConflictKind::Inputs, reason));
+                    refusal = Some((ConflictKind::Inputs, reason));
                 }
             }
             constant(kind, &mut outputs);
@@ -51,16 +52,16 @@ impl Solver<'_> {
                     .iter_mut()
                     .zip(&stored.shape)
                     .for_each(|(output, shape)| output.refine(&shape.into()));
-            } else if is_top && signature.is_some() && objection.is_none() {
-                objection =
+            } else if is_top && signature.is_some() && refusal.is_none() {
+                refusal =
                     check_stored(stored, &mut outputs).err().map(|rest| (ConflictKind::StoredShapes, rest));
             }
         }
-        let objection = objection.filter(|_| self.view == View::Importer).map_or(0, |objection| {
-            self.memory.objections.push(objection);
-            self.memory.objections.len() as u32
+        let refusal = refusal.filter(|_| self.view == View::Importer).map_or(0, |refusal| {
+            self.memory.refusals.push(refusal);
+            self.memory.refusals.len() as u32
         });
-        let outcome = Outcome { outputs: self.list(&outputs), objection };
+        let outcome = Outcome { outputs: self.list(&outputs), refusal };
         self.memory.outputs = outputs;
         outcome
     }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::solver::{MOST_ROUNDS, Solver};
 use super::store::{FactId, ListId, State, States, UNKNOWN};
-use crate::graph::{BodyId, Kind, Node, NodeId, Port};
+use crate::graph::{Body, BodyId, Kind, Node, NodeId, Port};
 use crate::ops::{self, Callees, Fact, View};
 use crate::tensor::{DType, Shape};
 
@@ -33,14 +33,12 @@ impl Solver<'_> {
     /// What each call of an argument's function passes for it. A use of the function that is not
     /// understood appears as a port with no fact.
     pub fn passed_to(&mut self, argument: Node) -> Vec<Port> {
-        let (graph, body) = (self.graph, argument.body());
+        let graph = self.graph;
+        let body = argument.body();
         let callers = self.memory.calls.callers.get_or_insert_with(|| {
-            let callees: Vec<_> = graph.kinds().map(Kind::callees).collect();
             let mut callers = HashMap::<_, Vec<_>>::default();
-            for node in graph.nodes() {
-                callees[node.kind().id().index()]
-                    .iter()
-                    .for_each(|&id| callers.entry(id).or_default().push(node.id()));
+            for &(call, callee) in graph.bodies().flat_map(Body::calls) {
+                callers.entry(callee).or_default().push(call);
             }
             callers
         });
@@ -106,9 +104,21 @@ impl Solver<'_> {
         self.list(&[passed])
     }
 
+    /// The states of a function's nodes when it has been passed `arguments`, and nothing has run.
+    pub fn bind(&mut self, id: BodyId, arguments: &[FactId]) -> States {
+        let body = self.graph.body(id);
+        let states = States::new(body.ids());
+        for (position, node) in body.arguments().enumerate() {
+            let passed = arguments.get(position).copied().unwrap_or(UNKNOWN);
+            states.set(node.id(), State::Settled(self.argument(node, passed)));
+        }
+        states
+    }
+
     /// What a function returns when it is passed `arguments`.
     fn instance(&mut self, id: BodyId, arguments: &[FactId]) -> ListId {
-        let (body, calls) = (self.graph.body(id), &mut self.memory.calls);
+        let body = self.graph.body(id);
+        let calls = &mut self.memory.calls;
         let key = (id, self.memory.interner.list(self.store, arguments));
         if let Some(&returned) = calls.instances.get(&key) {
             return returned;
@@ -121,11 +131,7 @@ impl Solver<'_> {
         calls.visits += body.ids().len();
         calls.counts[id.index()] += 1;
         calls.active.push(id);
-        let states = States::new(body.ids());
-        for (position, node) in body.arguments().enumerate() {
-            let passed = arguments.get(position).copied().unwrap_or(UNKNOWN);
-            states.set(node.id(), State::Settled(self.argument(node, passed)));
-        }
+        let states = self.bind(id, arguments);
         let ports = body.returns().iter().map(|returned| returned.port);
         match self.view {
             View::Importer => self.solve(&states, body.nodes().map(Node::id)),
@@ -146,7 +152,7 @@ impl Solver<'_> {
     }
 
     /// What holds for the loop variables however often the body runs.
-    fn invariants(&mut self, body: BodyId, entering: &[FactId]) -> ListId {
+    pub fn invariants(&mut self, body: BodyId, entering: &[FactId]) -> ListId {
         let mut state = self.memory.interner.list(self.store, entering);
         for _ in 0..MOST_ROUNDS {
             let arguments: Facts = (0..entering.len()).map(|slot| self.store.output(state, slot)).collect();
@@ -162,7 +168,8 @@ impl Solver<'_> {
 
     /// Adds what a node's functions return to what its op's rule has said.
     pub fn follow_calls(&mut self, kind: Kind, inputs: &[FactId], outputs: &mut [Fact]) {
-        let (count, is_precise) = (outputs.len(), self.view == View::Precise);
+        let count = outputs.len();
+        let is_precise = self.view == View::Precise;
         let returned = match Callees::of(self.graph, kind) {
             Some(Callees::Call(body))
                 if is_precise || !ops::flag(kind.attrs(), "_disable_call_shape_inference") =>

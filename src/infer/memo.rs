@@ -11,8 +11,8 @@ use crate::graph::KindId;
 #[derive(Clone, Copy)]
 pub struct Outcome {
     pub outputs: ListId,
-    /// The number of the importer's objection, counted from 1; 0 if it has none.
-    pub objection: u32,
+    /// The number of the importer's refusal, counted from 1; 0 if it has none.
+    pub refusal: u32,
 }
 
 /// Outcomes by key. A key must include its kind.
@@ -44,12 +44,12 @@ impl Memo {
             first if is_it(&first) => first,
             _ => *self.others.find(self.hasher.hash_one(key), is_it)?,
         } as usize;
-        Some(Outcome { outputs: self.entries[start], objection: self.entries[start + 1] })
+        Some(Outcome { outputs: self.entries[start], refusal: self.entries[start + 1] })
     }
 
     pub fn insert(&mut self, kind: KindId, key: &[u32], outcome: Outcome) {
         let Ok(start) = u32::try_from(self.entries.len()) else { return };
-        self.entries.extend([outcome.outputs, outcome.objection, key.len() as u32]);
+        self.entries.extend([outcome.outputs, outcome.refusal, key.len() as u32]);
         self.entries.extend_from_slice(key);
         match &mut self.first[kind.index()] {
             first @ 0 => *first = start,

@@ -5,18 +5,20 @@
 
 mod apply;
 mod calls;
+mod frame;
 mod memo;
 mod solver;
 mod store;
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+pub use frame::{Frame, FrameKey};
 use solver::{Memory, Solver};
 use store::Store;
 
 use crate::format::Model;
 use crate::graph::{Node, NodeId, Port};
-use crate::ops::{self, Fact, Site, View};
+use crate::ops::{Fact, View};
 use crate::tensor::{DType, Shape};
 
 /// Works out shapes as they are asked for. It can be shared between threads.
@@ -61,17 +63,37 @@ pub struct Conflict {
 
 impl Inference {
     /// `given` fixes the shapes of some tensors, as `--input-shape` does. No work is done yet.
-    pub fn new(model: Arc<Model>, given: Vec<(Port, Shape)>) -> Self {
+    pub fn new(model: Arc<Model>, mut given: Vec<(Port, Shape)>) -> Self {
+        given.sort_by_key(|(port, _)| port.source());
         Self { model, given, state: OnceLock::new() }
     }
 
-    fn fact(&self, port: Port) -> &Fact {
+    /// The model whose shapes these are.
+    pub fn model(&self) -> &Arc<Model> {
+        &self.model
+    }
+
+    /// The same model with more shapes fixed. These go before any that were given for the same tensors.
+    pub fn with_given(&self, mut given: Vec<(Port, Shape)>) -> Self {
+        given.extend_from_slice(&self.given);
+        Self::new(self.model.clone(), given)
+    }
+
+    fn state(&self) -> &(Store, Mutex<Memory>) {
         let graph = &self.model.graph;
-        let (store, memory) =
-            &**self.state.get_or_init(|| Box::new((Store::new(graph), Mutex::new(Memory::new(graph)))));
+        self.state.get_or_init(|| Box::new((Store::new(graph), Mutex::new(Memory::new(graph)))))
+    }
+
+    fn with_solver<T>(&self, work: impl FnOnce(&mut Solver) -> T) -> T {
+        let (store, memory) = self.state();
+        let memory = &mut memory.lock().unwrap_or_else(PoisonError::into_inner);
+        work(&mut Solver::new(&self.model.graph, &self.given, View::Precise, store, memory))
+    }
+
+    fn fact(&self, port: Port) -> &Fact {
+        let (store, _) = self.state();
         if let (None, Some(node)) = (store.settled(port), port.source()) {
-            let memory = &mut memory.lock().unwrap_or_else(PoisonError::into_inner);
-            Solver::new(graph, &self.given, View::Precise, store, memory).solve(&store.states, [node]);
+            self.with_solver(|solver| solver.solve(&store.states, [node]));
         }
         store.settled(port).unwrap_or(store.fact(store::UNKNOWN))
     }
@@ -92,29 +114,12 @@ impl Inference {
         self.fact(port).held.as_deref().filter(|held| held.len() == 1).map(|held| held[0].clone())
     }
 
-    /// Whether a node's op is one whose multiply-accumulates [`Self::macs`] counts.
-    pub(crate) fn has_macs(node: Node) -> bool {
-        ops::find(node.op()).is_some_and(ops::Row::has_cost)
-    }
-
-    /// The multiply-accumulates of one run of a convolution or a matrix product. `None` for other
-    /// ops, and where a shape is not known well enough.
-    pub fn macs(&self, node: Node) -> Option<u64> {
-        let row = ops::find(node.op()).filter(|row| row.has_cost())?;
-        let inputs: Vec<_> = node.data_inputs().map(|port| self.fact(port)).collect();
-        let signature = ops::signature_of(node.kind())
-            .filter(|signature| ops::fits_signature(signature, inputs.len()))?;
-        let mut outputs = Vec::new();
-        let site = Site::new(node.op(), node.attrs(), &signature, &inputs, &mut outputs);
-        *site.outputs.first_mut()? = self.fact(Port::new(node.id(), 0)).clone();
-        row.macs(&site)
-    }
-
     /// Every conflict that TensorFlow's importer would stop at, in file order: at the top level, and
     /// in the functions that it looks into. The nodes after a conflict see an unknown shape, so one
     /// fault is reported once.
     pub fn conflicts(&self) -> Vec<Conflict> {
-        let (graph, mut memory) = (&self.model.graph, Memory::new(&self.model.graph));
+        let graph = &self.model.graph;
+        let mut memory = Memory::new(&self.model.graph);
         let store = Store::new(graph);
         let mut solver = Solver::new(graph, &self.given, View::Importer, &store, &mut memory);
         solver.solve(&store.states, graph.top().nodes().map(Node::id));

@@ -18,7 +18,7 @@ pub struct Memory {
     pub interner: Interner,
     /// Keyed by the input facts, followed by the kind and whether the node is at the top level.
     memo: Memo,
-    pub objections: Vec<(ConflictKind, String)>,
+    pub refusals: Vec<(ConflictKind, String)>,
     /// By op index.
     pub rules: Vec<Option<Rules>>,
     pub calls: Calls,
@@ -35,7 +35,7 @@ impl Memory {
         Self {
             interner: Interner::default(),
             memo: Memo::new(graph.kinds().len()),
-            objections: Vec::new(),
+            refusals: Vec::new(),
             rules: vec![None; graph.ops().len()],
             calls: Calls::default(),
             claimed: 0,
@@ -48,6 +48,7 @@ impl Memory {
 
 pub struct Solver<'a> {
     pub graph: &'a Graph,
+    /// Sorted by node.
     given: &'a [(Port, Shape)],
     pub view: View,
     pub store: &'a Store,
@@ -111,7 +112,8 @@ impl<'a> Solver<'a> {
 
     /// Goes round each loop that was met, and tells whether all that was assumed holds.
     fn confirm(&mut self, states: &States, loops: &mut Loops) -> bool {
-        let (mut holds, mut next) = (true, 0);
+        let mut holds = true;
+        let mut next = 0;
         while let Some(&merge) = loops.merges.get(next) {
             next += 1;
             let assumed = self.store.fact(self.fact_at(states, Port::new(merge, 0)));
@@ -140,7 +142,8 @@ impl<'a> Solver<'a> {
             match states.get(id) {
                 State::New => {
                     states.set(id, State::Open);
-                    let (waiting, is_merge) = (self.memory.stack.len(), node.is_merge());
+                    let waiting = self.memory.stack.len();
+                    let is_merge = node.is_merge();
                     let passed = if node.is_argument() { self.passed_to(node) } else { Vec::new() };
                     let mut wait_for = |port: Port| {
                         if let Some(source) = port.source().filter(|&source| states.get(source) == State::New)
@@ -174,14 +177,15 @@ impl<'a> Solver<'a> {
     }
 
     fn with_given(&mut self, node: Node, outputs: ListId) -> ListId {
-        if !self.given.iter().any(|given| given.0.source() == Some(node.id())) {
+        let later = &self.given[self.given.partition_point(|given| given.0.source() < Some(node.id()))..];
+        let given = &later[..later.partition_point(|given| given.0.source() == Some(node.id()))];
+        if given.is_empty() {
             return outputs;
         }
-        let own = self.given.iter().filter(|given| given.0.source() == Some(node.id()));
-        let slots = own.filter_map(|given| given.0.slot()).max().unwrap_or(0) + 1;
+        let slots = given.iter().filter_map(|given| given.0.slot()).max().unwrap_or(0) + 1;
         let fact = |slot| {
             let own = self.store.fact(self.store.output(outputs, slot));
-            match self.given.iter().find(|given| given.0 == Port::new(node.id(), slot)) {
+            match given.iter().find(|given| given.0 == Port::new(node.id(), slot)) {
                 Some((_, shape)) => Fact::new(
                     node.output_dtype(slot).unwrap_or_default().base(),
                     own.shape.merge(shape).unwrap_or_else(|| shape.clone()),
@@ -208,15 +212,16 @@ impl<'a> Solver<'a> {
         if node.is_loop_merge() {
             key.fill(self.loop_assumption(states, node, loops));
         }
-        let (count, is_top) = (key.len(), node.id().index() < self.graph.top().ids().end);
+        let count = key.len();
+        let is_top = node.id().index() < self.graph.top().ids().end;
         key.extend([node.kind().id().index() as u32, is_top.into()]);
         let outcome = self.memory.memo.get(node.kind().id(), &key).unwrap_or_else(|| {
             let outcome = self.apply(node.kind(), &key[..count], is_top);
             self.memory.memo.insert(node.kind().id(), &key, outcome);
             outcome
         });
-        if let Some(index) = outcome.objection.checked_sub(1) {
-            let (kind, mut reason) = self.memory.objections[index as usize].clone();
+        if let Some(index) = outcome.refusal.checked_sub(1) {
+            let (kind, mut reason) = self.memory.refusals[index as usize].clone();
             if kind == ConflictKind::StoredShapes {
                 reason = format!("Node '{}{reason}", node.name());
             }

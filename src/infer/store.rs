@@ -116,7 +116,8 @@ fn intern(
     add: impl FnOnce() -> usize,
 ) -> u32 {
     // The table picks a bucket by the low bits, and tags it with the high ones.
-    let (hash, spread) = (hash as u32, |hash: u32| u64::from(hash) << 32 | u64::from(hash));
+    let hash = hash as u32;
+    let spread = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
     let entry =
         index.entry(spread(hash), |&(own, id)| own == hash && is_it(id as usize), |entry| spread(entry.0));
     entry.or_insert_with(|| (hash, add() as u32)).get().1

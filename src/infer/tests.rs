@@ -126,7 +126,7 @@ fn only_what_is_asked_for_is_worked_out() {
 }
 
 #[test]
-fn handles_and_costs() {
+fn a_handle_holds_its_variables_shape() {
     let shapes = inference(
         "w = VarHandleOp() dtype=float shape=[3,3,4,8]
          read = ReadVariableOp(w) dtype=float
@@ -134,8 +134,7 @@ fn handles_and_costs() {
          y = Conv2D(x, read) T=float strides=(1,2,2,1) padding='SAME'",
     );
     assert_eq!(shapes.held(port(&shapes, "w")), Some((DType::FLOAT, Shape::known(&[3, 3, 4, 8]))));
-    let macs = |name| shapes.macs(shapes.model.graph.find(name).unwrap());
-    assert_eq!([macs("y"), macs("x")], [Some(5 * 5 * 8 * 3 * 3 * 4), None]);
+    assert_eq!(shapes.shape(port(&shapes, "y")), Shape::known(&[1, 5, 5, 8]));
 }
 
 #[test]
@@ -168,7 +167,7 @@ fn outputs_that_are_claimed_past_the_caps_get_unknown_shapes() {
         let shapes = inference(&source(counts));
         (0..counts.len()).map(|at| shapes.shape(port(&shapes, &format!("u{at}"))).rank()).collect::<Vec<_>>()
     };
-    let most = ops::MOST_OUTPUTS;
+    let most = crate::ops::MOST_OUTPUTS;
     assert_eq!(firsts(&[most, most + 1, 2_000_000_000]), [Some(1), None, None]);
     let many: Vec<_> = (0..17).map(|at| most - at).chain([2]).collect();
     assert_eq!(firsts(&many)[15..], [Some(1), None, Some(1)]);

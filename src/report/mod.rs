@@ -20,6 +20,11 @@ pub trait Report: serde::Serialize + Send + 'static {
     fn has_findings(&self) -> bool {
         false
     }
+
+    /// Why the command failed, though it has something to show. The process exits with 2.
+    fn failure(&self) -> Option<&'static str> {
+        None
+    }
 }
 
 /// Any [`Report`], behind a pointer.
@@ -30,6 +35,8 @@ pub trait AnyReport: Send {
     fn write_json(&self, out: &mut dyn Write) -> io::Result<()>;
     /// As [`Report::has_findings`].
     fn findings(&self) -> bool;
+    /// As [`Report::failure`].
+    fn failed(&self) -> Option<&'static str>;
 }
 
 impl<R: Report> AnyReport for R {
@@ -46,6 +53,10 @@ impl<R: Report> AnyReport for R {
 
     fn findings(&self) -> bool {
         self.has_findings()
+    }
+
+    fn failed(&self) -> Option<&'static str> {
+        self.failure()
     }
 }
 

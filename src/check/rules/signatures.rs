@@ -49,8 +49,7 @@ pub(super) fn check(cx: &mut Context) {
                 let owner = format!("{side} '{alias}' of signature '{key}'");
                 let name = TensorName::parse(&tensor);
                 let slot = name.output_slot() as usize;
-                let is_present =
-                    |node: &Node| name.slot.is_none() || node.output_count().is_none_or(|count| slot < count);
+                let is_present = |node: &Node| name.slot.is_none() || node.may_have_output(slot);
                 match cx
                     .graph
                     .top()

@@ -25,7 +25,7 @@ pub struct Diff {
 /// How two models differ.
 #[derive(Debug, Clone, Serialize)]
 pub struct Comparison {
-    /// Whether nothing does.
+    /// Whether all that both hold was compared, and nothing does.
     pub same: bool,
     /// The differences.
     #[serde(flatten)]
@@ -49,10 +49,13 @@ impl Command for Diff {
             (None, Some(saved)) if workspace.is_session => (saved.clone(), open),
             (None, _) => return Err(CommandError::Usage("`diff` needs a second model".into())),
         };
-        let diff = diff::compare(&old, &new, workspace.task())?;
+        let mut diff = diff::compare(&old, &new, workspace.task())?;
+        if self.other.is_some() {
+            diff::compare_other_graphs([&old, &new], &workspace.options, &mut diff)?;
+        }
         new.snapshot.verify()?;
         workspace.set_aside(new);
-        Ok(Comparison { same: diff.is_empty(), diff, all: self.all })
+        Ok(Comparison { same: diff.is_empty() && !diff.is_incomplete, diff, all: self.all })
     }
 }
 
@@ -132,7 +135,7 @@ impl Comparison {
         );
     }
 
-    fn renames(&self, out: &mut Text) {
+    fn renames(&self, out: &mut Text, renamed: &[Renamed]) {
         let arrow = out.glyph("→", "->");
         let row = |(renamed, count): (&Renamed, usize)| {
             let text = match pattern(renamed) {
@@ -143,19 +146,19 @@ impl Comparison {
             };
             (vec![Cell::new(Tone::Warning, "~"), Cell::new(Tone::Plain, text)], count)
         };
-        let renamed = &self.diff.renamed;
         Self::section(out, "Renamed", renamed.len(), self.rows(renamed, pattern).into_iter().map(row));
     }
 
-    fn weights(&self, out: &mut Text) {
+    fn weights(&self, out: &mut Text, title: &str, weights: &[WeightChange]) {
         let arrow = out.glyph("→", "->");
         let row = |change: &WeightChange| {
             // Where only the values differ, the dtype and shape are said once.
             let has_new_values = change.elements.is_some() && change.before != change.after;
+            let [before, after] =
+                [&change.before, &change.after].map(|side| side.as_ref().map(ToString::to_string));
             let values =
-                change.after.as_deref().filter(|_| has_new_values).and_then(|after| after.split_once("] "));
-            let after = values.map(|parts| parts.1).or(change.after.as_deref());
-            let (sign, value) = signed(change.before.as_deref(), after, arrow);
+                change.after.as_ref().filter(|_| has_new_values).and_then(|after| after.values.as_deref());
+            let (sign, value) = signed(before.as_deref(), values.or(after.as_deref()), arrow);
             let mut cells = vec![sign, Cell::new(Tone::Plain, &change.name), Cell::new(Tone::Type, value)];
             if let Some(elements) = change.elements.filter(|_| change.before == change.after) {
                 let cell = |tone, text: Option<String>| Cell::new(tone, text.unwrap_or_default());
@@ -180,13 +183,25 @@ impl Comparison {
             }
             (cells, 1)
         };
-        let weights = &self.diff.weights;
         Self::section(
             out,
-            "Weights",
+            title,
             weights.len(),
             weights.iter().take(if self.all { usize::MAX } else { ROWS }).map(row),
         );
+    }
+
+    fn sections(&self, out: &mut Text, diff: &diff::Diff) {
+        self.changes(out, "Signatures", &diff.signatures);
+        self.changes(out, "Model", &diff.model);
+        self.changes(out, "Functions", &diff.functions);
+        self.changes(out, "Nodes", &diff.nodes);
+        self.renames(out, &diff.renamed);
+        self.changes(out, "Attrs", &diff.attrs);
+        self.changes(out, "Edges", &diff.edges);
+        self.changes(out, "Shapes", &diff.shapes);
+        self.weights(out, "Weights", &diff.weights);
+        self.weights(out, "Dumped tensors", &diff.dumps);
     }
 }
 
@@ -209,15 +224,15 @@ impl Report for Comparison {
             let caveat = if diff.not_compared.is_empty() { "" } else { " in what could be compared" };
             out.line(Tone::Good, format_args!("No differences{caveat}."));
         }
-        self.changes(out, "Model", &diff.model);
-        self.changes(out, "Signatures", &diff.signatures);
-        self.changes(out, "Functions", &diff.functions);
-        self.changes(out, "Nodes", &diff.nodes);
-        self.renames(out);
-        self.changes(out, "Attrs", &diff.attrs);
-        self.changes(out, "Edges", &diff.edges);
-        self.changes(out, "Shapes", &diff.shapes);
-        self.weights(out);
+        self.sections(out, diff);
+        for other in &diff.other_graphs {
+            out.line(Tone::Warning, format_args!("In the {}:", other.label));
+            self.sections(out, &other.diff);
+        }
+        if diff.idle_seeds > 0 {
+            let seeds = counted(diff.idle_seeds, "changed seed");
+            out.line(Tone::Dim, format_args!("Left out: {seeds} that no signature's output depends on"));
+        }
         for what in &diff.not_compared {
             out.put(Tone::Warning, "Not compared: ").wrapped(Tone::Plain, what).end();
         }
@@ -225,5 +240,9 @@ impl Report for Comparison {
 
     fn has_findings(&self) -> bool {
         !self.same
+    }
+
+    fn failure(&self) -> Option<&'static str> {
+        self.diff.is_incomplete.then_some("the models could not be compared in full")
     }
 }

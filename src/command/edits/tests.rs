@@ -211,7 +211,7 @@ fn diff_sees_what_loading_runs_and_reads() {
         let found = crate::diff::compare(&old, &other, &Default::default()).unwrap();
         Vec::from_iter(found.model.into_iter().map(|change| change.name))
     };
-    assert_eq!(changed(&new), ["asset words", "restore op", "initialiser"]);
+    assert_eq!(changed(&new), ["restore op", "initialiser", "asset words"]);
     assert_eq!(changed(&new.join("saved_model.pb")), ["restore op", "initialiser"]);
     let workspace = &mut opened(&old);
     edit(workspace, "rename --prefix p/");

@@ -1,100 +1,80 @@
-//! Multiply-accumulate counts, summed over nodes and the functions that they call.
+//! What `--cost` counts, and how it is put in words.
 
-use crate::format::Model;
-use crate::graph::{BodyId, Node, NodeId};
+pub use crate::cost::Cost;
+use crate::cost::{self, Costs};
+use crate::graph::{BodyId, Graph, NodeId, Port};
 use crate::infer::Inference;
 use crate::report::{counted, short_count};
 
-/// The arithmetic of some nodes.
+/// The arithmetic that a model's results need.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
-pub struct Cost {
-    /// The multiply-accumulates that could be counted. A loop's body counts once.
-    pub macs: u64,
-    /// The matrix and convolution nodes whose shapes are not known well enough to count.
-    pub uncounted: u64,
+pub struct TotalCost {
+    /// The counts.
+    #[serde(flatten)]
+    pub cost: Cost,
+    /// Whether an input's batch is open, and was counted as one example.
+    pub is_for_one_example: bool,
 }
 
-impl Cost {
-    fn plus(self, other: Self) -> Self {
-        Self {
-            macs: self.macs.saturating_add(other.macs),
-            uncounted: self.uncounted.saturating_add(other.uncounted),
-        }
+/// Runs `count` with any open batch set to 1, and says whether there was one.
+fn for_one_example<T>(
+    shapes: &Inference,
+    results: &[Port],
+    count: impl FnOnce(&Inference) -> T,
+) -> (T, bool) {
+    let example = cost::one_example(shapes, results);
+    if example.is_empty() { (count(shapes), false) } else { (count(&shapes.with_given(example)), true) }
+}
+
+/// The cost of each node of `body` while top-level `results` are fetched, and whether that is for one example.
+pub(super) fn by_node(shapes: &Inference, results: &[Port], body: BodyId) -> (Vec<(NodeId, Cost)>, bool) {
+    for_one_example(shapes, results, |shapes| {
+        let mut costs = Costs::new(shapes);
+        let top = costs.by_node(&shapes.frame(BodyId::TOP), results);
+        if body == BodyId::TOP { top } else { costs.in_function(body) }
+    })
+}
+
+/// Every output of some nodes, as far as the graph tells how many there are.
+pub(super) fn outputs_of(graph: &Graph, nodes: &[NodeId]) -> Vec<Port> {
+    let count = |node| graph.node(node).output_count().unwrap_or(1).clamp(1, crate::ops::MOST_OUTPUTS);
+    nodes.iter().flat_map(|&node| (0..count(node)).map(move |slot| Port::new(node, slot))).collect()
+}
+
+/// The figure in a table: `1.2M MACs`, `≤1.2M MACs`, `1.2M+? MACs`, `? MACs` or nothing.
+pub(super) fn cell_text(cost: Cost, at_most: &str) -> String {
+    match cost {
+        _ if cost.is_zero() => String::new(),
+        Cost { macs: 0, .. } => "? MACs".into(),
+        Cost { macs, uncounted: 1.., .. } => format!("{}+? MACs", short_count(macs)),
+        Cost { macs, is_upper_bound: true, .. } => format!("{at_most}{} MACs", short_count(macs)),
+        Cost { macs, .. } => format!("{} MACs", short_count(macs)),
+    }
+}
+
+impl TotalCost {
+    pub(super) fn of(shapes: &Inference, results: &[Port]) -> Self {
+        let (cost, is_for_one_example) =
+            for_one_example(shapes, results, |shapes| Costs::new(shapes).total(results));
+        Self { cost, is_for_one_example }
     }
 
     pub(super) fn describe(&self) -> String {
-        let counted_part = format!("{} multiply-accumulates", short_count(self.macs));
-        let hint = "fix unknown dims with --input-shape";
-        match (self.macs, self.uncounted) {
-            (_, 0) => counted_part,
-            (0, _) => format!("Multiply-accumulates unknown; {hint}"),
-            (_, nodes) => format!("{counted_part}, and {} of unknown size; {hint}", counted(nodes, "node")),
+        let Cost { macs, uncounted, unknown_trips, is_upper_bound } = self.cost;
+        let batch = if self.is_for_one_example { " for one example" } else { "" };
+        let known = format!("{} multiply-accumulates{batch}", short_count(macs));
+        let unknown_size = uncounted.saturating_sub(unknown_trips);
+        let unknown = [
+            (unknown_trips > 0).then(|| "a loop whose trip count is unknown".to_owned()),
+            (unknown_size > 0).then(|| format!("{} of unknown size", counted(unknown_size, "node"))),
+        ];
+        let unknown = unknown.into_iter().flatten().collect::<Vec<_>>().join(" and ");
+        let hint = "--input-shape fixes any open dims";
+        match (macs, uncounted) {
+            (_, 0) if is_upper_bound => format!("At most {known}; the data picks a branch or ends a loop"),
+            (_, 0) => known,
+            (0, _) => format!("Multiply-accumulates unknown: {unknown}; {hint}"),
+            _ => format!("{known}, plus {unknown}; {hint}"),
         }
-    }
-}
-
-pub(super) struct Costs<'a> {
-    model: &'a Model,
-    shapes: &'a Inference,
-
-    /// By body index.
-    functions: Vec<Option<Cost>>,
-}
-
-impl<'a> Costs<'a> {
-    pub fn new(model: &'a Model, shapes: &'a Inference) -> Self {
-        Self { model, shapes, functions: vec![None; model.graph.bodies().len()] }
-    }
-
-    /// A node's own cost, with that of the functions that it calls.
-    pub fn of(&mut self, node: Node) -> Cost {
-        let callees = node.kind().callees();
-        callees.iter().for_each(|&callee| self.settle(callee));
-        self.with_settled_callees(node, &callees)
-    }
-
-    fn with_settled_callees(&self, node: Node, callees: &[BodyId]) -> Cost {
-        let own = match self.shapes.macs(node) {
-            Some(macs) => Cost { macs, uncounted: 0 },
-            None => Cost { macs: 0, uncounted: u64::from(Inference::has_macs(node)) },
-        };
-        // Only one branch runs.
-        let called = callees
-            .iter()
-            .filter_map(|callee| self.functions[callee.index()])
-            .max_by_key(|cost| (cost.macs, cost.uncounted));
-        called.unwrap_or(own)
-    }
-
-    /// Works out a function after those that it calls, without recursion.
-    fn settle(&mut self, function: BodyId) {
-        let mut pending = vec![(function, false)];
-        while let Some((body, has_callees)) = pending.pop() {
-            if has_callees {
-                let costs = self
-                    .model
-                    .graph
-                    .body(body)
-                    .nodes()
-                    .map(|node| self.with_settled_callees(node, &node.kind().callees()));
-                self.functions[body.index()] = Some(costs.fold(Cost::default(), Cost::plus));
-            } else if self.functions[body.index()].is_none() {
-                self.functions[body.index()] = Some(Cost::default());
-                pending.push((body, true));
-                pending.extend(self.model.graph.body(body).calls().iter().map(|call| (call.1, false)));
-            }
-        }
-    }
-
-    /// The cost of all that some top-level nodes need.
-    pub fn needed_by(mut self, results: &[NodeId]) -> Cost {
-        let graph = &self.model.graph;
-        let needed = graph.needed_by(results.iter().copied(), |_| false);
-        graph
-            .top()
-            .nodes()
-            .filter(|node| needed[node.id().index()])
-            .map(|node| self.of(node))
-            .fold(Cost::default(), Cost::plus)
     }
 }

@@ -164,7 +164,8 @@ impl EdgeTree {
     }
 
     fn row(&self, branch: &Branch) -> Row<'_> {
-        let (graph, far) = (&self.model.graph, self.far_end(branch.edge));
+        let graph = &self.model.graph;
+        let far = self.far_end(branch.edge);
         let port = graph.port_of(branch.edge);
         Row {
             depth: branch.depth,

@@ -84,7 +84,8 @@ impl Command for Find {
     type Report = Found;
 
     fn run(self, workspace: &mut Workspace) -> Result<Found, CommandError> {
-        let (graph, matcher) = (workspace.graph()?, self.name_matcher()?);
+        let graph = workspace.graph()?;
+        let matcher = self.name_matcher()?;
         let op_patterns = self.op.iter().map(|op| pattern::whole(op)).collect::<Result<Vec<_>, _>>()?;
         let ops: Vec<_> = graph
             .ops()

@@ -58,7 +58,8 @@ impl Command for Functions {
 
     fn run(self, workspace: &mut Workspace) -> Result<Library, CommandError> {
         let model = workspace.model()?;
-        let (graph, reach) = (&model.graph, Reach::new(model));
+        let graph = &model.graph;
+        let reach = Reach::new(model);
         let callees = |body: BodyId, keep: &dyn Fn(NodeId) -> bool| {
             let mut seen = foldhash::HashSet::default();
             let calls = graph.body(body).calls().iter().filter(|call| keep(call.0) && seen.insert(call.1));

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 
 use super::TensorType;
-use super::cost::{Cost, Costs};
+use super::cost::{self, Cost};
 use crate::command::{Command, CommandError, Workspace};
-use crate::format::Model;
-use crate::graph::{Entry, NodeId, Scopes};
+use crate::format::{Model, Variable};
+use crate::graph::{Entry, NodeId, ScopeId, Scopes};
 use crate::infer::Inference;
 use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted, short_count};
+use crate::tensor::DType;
 
 /// List one level of the name tree, with node counts and sizes
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -47,6 +48,39 @@ impl Amounts {
     }
 }
 
+/// The arithmetic of the listed entries.
+#[derive(Debug)]
+struct EntryCosts {
+    entries: foldhash::HashMap<Entry, Cost>,
+    is_for_one_example: bool,
+}
+
+impl EntryCosts {
+    /// Those directly inside `scope`, for all that the signatures or else the likely outputs need.
+    fn new(shapes: &Inference, scope: ScopeId) -> Self {
+        let model = shapes.model();
+        let scopes = model.graph.scopes();
+        let mut results = model.signature_outputs();
+        if results.is_empty() {
+            results = cost::outputs_of(&model.graph, &model.graph.roles().outputs);
+        }
+        let (costs, is_for_one_example) = cost::by_node(shapes, &results, scopes.body(scope));
+        let mut entries = foldhash::HashMap::<Entry, Cost>::default();
+        for (node, cost) in costs {
+            let holders = std::iter::successors(Some(scopes.of(node)), |&inner| scopes.parent(inner));
+            let entry =
+                holders.take_while(|&holder| holder != scope).last().map_or(Entry::Node(node), Entry::Scope);
+            let total = entries.entry(entry).or_default();
+            *total = *total + cost;
+        }
+        Self { entries, is_for_one_example }
+    }
+
+    fn of(&self, entry: Entry) -> Cost {
+        self.entries.get(&entry).copied().unwrap_or_default()
+    }
+}
+
 /// The scopes and nodes directly inside a scope.
 #[derive(Debug)]
 pub struct Listing {
@@ -54,8 +88,9 @@ pub struct Listing {
     pub entries: Vec<Entry>,
     parameters: Amounts,
     bytes: Amounts,
-    /// Those counted, and the nodes left uncounted.
-    macs: Option<[Amounts; 2]>,
+    costs: Option<EntryCosts>,
+    /// The bytes of the checkpoint's strings that belong to no variable, such as a table's keys.
+    table_bytes: u64,
     is_top: bool,
     model: Arc<Model>,
     shapes: Arc<Inference>,
@@ -65,9 +100,11 @@ impl Command for Ls {
     type Report = Listing;
 
     fn run(self, workspace: &mut Workspace) -> Result<Listing, CommandError> {
-        let (model, shapes, name) =
-            (workspace.model()?, workspace.shapes()?, self.scope.as_deref().unwrap_or("."));
-        let (graph, scopes) = (&model.graph, model.graph.scopes());
+        let model = workspace.model()?;
+        let shapes = workspace.shapes()?;
+        let name = self.scope.as_deref().unwrap_or(".");
+        let graph = &model.graph;
+        let scopes = model.graph.scopes();
         let (scope, mut entries) = match workspace.scope(name) {
             Ok(scope) => (scope, scopes.children(scope).to_vec()),
             Err(error) => workspace
@@ -75,26 +112,14 @@ impl Command for Ls {
                 .map(|node| (scopes.of(node.id()), vec![Entry::Node(node.id())]))
                 .map_err(|_| error)?,
         };
-        let body = graph.body(scopes.body(scope));
         let sizes = model.node_sizes();
-        let macs = self.cost.then(|| {
-            let mut costs = Costs::new(model, shapes);
-            let inside = body.nodes().filter(|node| node.name().starts_with(scopes.prefix(scope)));
-            let all: Vec<_> = inside
-                .map(|node| (node.id(), costs.of(node)))
-                .filter(|cost| cost.1 != Cost::default())
-                .collect();
-            [
-                Amounts::new(scopes, all.iter().map(|(node, cost)| (*node, cost.macs))),
-                Amounts::new(scopes, all.iter().map(|(node, cost)| (*node, cost.uncounted))),
-            ]
-        });
-        let bytes = Amounts::new(scopes, sizes.iter().map(|(node, size)| (*node, size.parameter_bytes)));
+        let costs = self.cost.then(|| EntryCosts::new(shapes, scope));
+        let bytes = Amounts::new(scopes, sizes.iter().map(|(node, size)| (*node, size.content_bytes())));
         if self.by_size {
             let nodes = |entry| if let Entry::Scope(scope) = entry { scopes.node_count(scope) } else { 1 };
             entries.sort_by_cached_key(|&entry| {
                 std::cmp::Reverse((
-                    macs.as_ref().map(|macs| macs[0].of(entry)),
+                    costs.as_ref().map(|costs| costs.of(entry).macs),
                     bytes.of(entry),
                     nodes(entry),
                 ))
@@ -104,12 +129,21 @@ impl Command for Ls {
             entries,
             parameters: Amounts::new(scopes, sizes.iter().map(|(node, size)| (*node, size.parameters))),
             bytes,
-            macs,
+            costs,
+            table_bytes: table_bytes(model),
             is_top: scope == scopes.root(graph.top().id()),
             model: model.clone(),
             shapes: shapes.clone(),
         })
     }
+}
+
+fn table_bytes(model: &Model) -> u64 {
+    let entries = model.checkpoint().map_or(&[][..], |checkpoint| checkpoint.entries());
+    let strings = entries.iter().filter(|entry| entry.tensor.dtype() == DType::STRING);
+    let loose = strings
+        .filter(|entry| !Variable::is_object_graph(&entry.key) && model.nodes_of(&entry.key).is_empty());
+    loose.filter_map(|entry| entry.tensor.measured_bytes()).fold(0, u64::saturating_add)
 }
 
 #[derive(Serialize)]
@@ -131,10 +165,7 @@ impl Listing {
             Entry::Scope(scope) => (None, scopes.node_count(scope)),
             Entry::Node(node) => (Some(self.model.graph.node(node).op()), 1),
         };
-        let cost = self
-            .macs
-            .as_ref()
-            .map(|[macs, uncounted]| Cost { macs: macs.of(entry), uncounted: uncounted.of(entry) });
+        let cost = self.costs.as_ref().map(|costs| costs.of(entry));
         Row {
             name: scopes.label(entry),
             op,
@@ -145,7 +176,7 @@ impl Listing {
         }
     }
 
-    fn cells(&self, entry: Entry) -> [Cell; 6] {
+    fn cells(&self, entry: Entry, at_most: &str) -> [Cell; 6] {
         let row = self.row(entry);
         let unless_zero = |amount: u64, text: &dyn Fn(u64) -> String| {
             Cell::right(Tone::Plain, if amount == 0 { String::new() } else { text(amount) })
@@ -162,13 +193,7 @@ impl Listing {
                 TensorType::describe_outputs(self.model.graph.node(node), &self.shapes),
             ),
         };
-        let macs = match row.cost.unwrap_or_default() {
-            Cost { macs: 0, uncounted: 0 } => String::new(),
-            Cost { macs: 0, .. } => "? MACs".into(),
-            Cost { macs, uncounted } => {
-                format!("{}{} MACs", short_count(macs), if uncounted > 0 { "+?" } else { "" })
-            }
-        };
+        let macs = cost::cell_text(row.cost.unwrap_or_default(), at_most);
         let parameters = unless_zero(row.parameters, &|count| format!("{} params", short_count(count)));
         [
             name,
@@ -189,7 +214,18 @@ impl Serialize for Listing {
 
 impl Report for Listing {
     fn text(&self, out: &mut Text) {
-        Table::stream(out, 0, self.entries.iter().map(|&entry| self.cells(entry)));
+        let at_most = out.glyph("≤", "<=");
+        Table::stream(out, 0, self.entries.iter().map(|&entry| self.cells(entry, at_most)));
+        if self.costs.as_ref().is_some_and(|costs| costs.is_for_one_example) {
+            out.line(Tone::Dim, "MACs are for one example");
+        }
+        if self.is_top && self.table_bytes > 0 {
+            let size = byte_size(self.table_bytes);
+            out.line(
+                Tone::Dim,
+                format_args!("and {size} of strings in the checkpoint: `variables` lists them"),
+            );
+        }
         let functions = self.model.graph.functions().len();
         if self.model.graph.is_empty() {
             out.line(Tone::Dim, "There are no nodes.");
@@ -220,18 +256,19 @@ mod tests {
     fn scopes_sum_their_weights_and_arithmetic() {
         let listing = run(&mut sample(), "ls --cost --input-shape image=1,32,32,3 --json");
         // 3*3*3*8 weights and 8 biases, applied at 16*16 places.
-        assert!(listing.contains(r#"{"name":"stem","op":null,"nodes":5,"parameters":224,"bytes":896,"cost":{"macs":55296,"uncounted":0}}"#), "{listing}");
+        assert!(listing.contains(r#"{"name":"stem","op":null,"nodes":5,"parameters":224,"bytes":896,"cost":{"macs":55296,"uncounted":0,"#), "{listing}");
         assert!(run(&mut sample(), "ls -S").starts_with("mixed/"));
     }
 
     #[test]
-    fn an_unknown_batch_leaves_the_cost_unknown() {
+    fn an_open_batch_counts_as_one_example() {
         let mut workspace = sample();
         assert!(
             run(&mut workspace, "summary --cost --input-shape image=2,32,32,3")
                 .contains("857K multiply-accumulates\n")
         );
-        assert!(run(&mut workspace, "summary --cost").contains("Multiply-accumulates unknown"));
+        assert!(run(&mut workspace, "summary --cost").contains("K multiply-accumulates for one example\n"));
+        assert!(run(&mut workspace, "ls --cost").ends_with("MACs are for one example\n"));
         assert_eq!(
             run(&mut workspace, "ls --input-shape image=1,8,8,3"),
             "error: 'image' has shape [?,32,32,3], which [1,8,8,3] does not fit"

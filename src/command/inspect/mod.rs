@@ -14,6 +14,7 @@ pub mod summary;
 use super::{Entry, Place};
 use crate::graph::{Graph, Node, Port};
 use crate::infer::Inference;
+use crate::report::byte_size;
 use crate::tensor::{DType, Shape};
 
 pub(super) static ENTRIES: &[Entry] = &[
@@ -84,4 +85,15 @@ impl std::fmt::Display for TensorType {
 fn describe_calls(node: Node) -> String {
     let names = node.kind().called_names();
     if names.is_empty() { String::new() } else { format!("calls @{}", names.join(", @")) }
+}
+
+/// Nearly every graph has a few strings, such as messages. Less text than this is not worth a mention.
+const LEAST_TEXT_BYTES: u64 = 1024;
+
+/// `7.0 MB of strings` and `7.0 MB of assets`, for a model that has them.
+pub(crate) fn describe_text(string_bytes: u64, asset_bytes: u64) -> impl Iterator<Item = String> {
+    let strings =
+        (string_bytes >= LEAST_TEXT_BYTES).then(|| format!("{} of strings", byte_size(string_bytes)));
+    let assets = (asset_bytes > 0).then(|| format!("{} of assets", byte_size(asset_bytes)));
+    strings.into_iter().chain(assets)
 }

@@ -82,7 +82,8 @@ fn as_map<S: Serializer>(ranges: &[(String, Range<usize>)], serializer: S) -> Re
 impl NodeDetails {
     /// Describes a node.
     pub fn of(node: Node, shapes: &Inference) -> Self {
-        let (kind, def) = (node.kind(), node.to_def());
+        let kind = node.kind();
+        let def = node.to_def();
         let named = |ports: &crate::schema::Ports, args| {
             ports.named(args).map(|(arg, range)| (arg.into(), range)).collect()
         };
@@ -170,7 +171,8 @@ impl NodeReport {
             tensor: (!port.is_control()).then(|| TensorType::of(graph, shapes, *port)),
         };
         let consumer = |&edge: &crate::graph::Use| {
-            let (consumer, port) = (graph.node(edge.node), graph.port_of(edge));
+            let consumer = graph.node(edge.node);
+            let port = graph.port_of(edge);
             Consumer {
                 node: consumer.name().into(),
                 op: consumer.op().into(),
@@ -200,7 +202,8 @@ impl NodeReport {
         title: &str,
         rows: impl ExactSizeIterator<Item = R>,
     ) {
-        let (count, most) = (rows.len(), if self.is_whole { usize::MAX } else { MOST_ROWS });
+        let count = rows.len();
+        let most = if self.is_whole { usize::MAX } else { MOST_ROWS };
         if count > 0 {
             out.line(Tone::Strong, title);
             Table::stream(out, 2, rows.take(most));

@@ -112,7 +112,8 @@ impl Command for ShowOp {
     type Report = OpReport;
 
     fn run(self, workspace: &mut Workspace) -> Result<OpReport, CommandError> {
-        let (name, graph) = (self.name.as_str(), workspace.graph().ok());
+        let name = self.name.as_str();
+        let graph = workspace.graph().ok();
         let releases: Vec<_> = Release::all().filter(|release| release.op(name).is_some()).collect();
         let used = graph.and_then(|graph| graph.ops().iter().find(|op| &*op.name == name));
         let supplied = workspace.options.ops.iter().find(|op| op.name == name);

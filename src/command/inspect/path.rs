@@ -57,7 +57,8 @@ type Returns = foldhash::HashMap<NodeId, Vec<NodeId>>;
 
 fn returns(from: Node) -> Returns {
     // A path need only leave the functions that lie around its start.
-    let (graph, mut returns) = (from.graph(), Returns::default());
+    let graph = from.graph();
+    let mut returns = Returns::default();
     let mut callers = vec![Vec::new(); graph.bodies().len()];
     graph
         .bodies()
@@ -76,7 +77,9 @@ fn returns(from: Node) -> Returns {
 }
 
 fn search(from: Node, to: Node, follow_control: bool) -> Option<Vec<(NodeId, Step)>> {
-    let (graph, returns, may_enter) = (from.graph(), returns(from), from.body().id() != to.body().id());
+    let graph = from.graph();
+    let returns = returns(from);
+    let may_enter = from.body().id() != to.body().id();
     let mut came_from = vec![None; graph.len()];
     came_from[from.id().index()] = Some((from.id(), Step::Start));
     let mut pending = VecDeque::from([from.id()]);
@@ -108,7 +111,8 @@ fn search(from: Node, to: Node, follow_control: bool) -> Option<Vec<(NodeId, Ste
         }
         returns.get(&id).into_iter().flatten().for_each(|&call| reach(call, Step::Return));
     }
-    let (mut steps, mut at) = (Vec::new(), to.id());
+    let mut steps = Vec::new();
+    let mut at = to.id();
     while steps.last().is_none_or(|last: &(NodeId, Step)| last.1 != Step::Start) {
         let (before, step) = came_from[at.index()]?;
         steps.push((std::mem::replace(&mut at, before), step));
@@ -121,7 +125,9 @@ impl Command for FindPath {
     type Report = Route;
 
     fn run(self, workspace: &mut Workspace) -> Result<Route, CommandError> {
-        let (model, from, to) = (workspace.model()?, workspace.node(&self.from)?, workspace.node(&self.to)?);
+        let model = workspace.model()?;
+        let from = workspace.node(&self.from)?;
+        let to = workspace.node(&self.to)?;
         let steps = search(from, to, false).or_else(|| search(from, to, true)).unwrap_or_default();
         Ok(Route {
             runs_backwards: steps.is_empty() && search(to, from, true).is_some(),

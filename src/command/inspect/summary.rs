@@ -6,9 +6,10 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 
 use super::TensorType;
+use super::cost::{self, TotalCost};
 use super::signatures::SignatureList;
 use crate::command::{Command, CommandError, Workspace};
-use crate::format::{Format, Model, Saved};
+use crate::format::{Format, Model, Saved, Size};
 use crate::graph::{NodeId, Port, Role};
 use crate::infer::Inference;
 use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted, short_count, thousands};
@@ -33,7 +34,7 @@ pub struct Summary {
 
 /// An input or an output. Its shape is worked out only if it is looked at.
 #[derive(Debug, Clone)]
-pub struct End {
+pub struct Endpoint {
     /// Its node.
     pub node: NodeId,
     /// What the node is for.
@@ -42,18 +43,20 @@ pub struct End {
     shapes: Arc<Inference>,
 }
 
-impl End {
+impl Endpoint {
     /// The dtype and shape of its first output.
     pub fn tensor(&self) -> TensorType {
         TensorType::of(&self.model.graph, &self.shapes, Port::new(self.node, 0))
     }
 
-    /// Whether it stands for a variable that a traced function captured.
-    fn is_handle(&self) -> bool {
-        self.model.graph.node(self.node).output_dtype(0) == Some(crate::tensor::DType::RESOURCE)
+    /// Whether a user feeds it: it is not the saver's, nor a variable that a traced function captured.
+    pub(crate) fn is_data(&self) -> bool {
+        let dtype = self.model.graph.node(self.node).output_dtype(0);
+        self.role == Role::Model && dtype != Some(crate::tensor::DType::RESOURCE)
     }
 
-    fn row(&self) -> [Cell; 3] {
+    /// What is said beside its name: that it is optional, or the op that makes it.
+    pub(crate) fn label(&self) -> &str {
         let node = self.model.graph.node(self.node);
         // Exporters end a graph with Identity nodes; what they pass on says more.
         let shown =
@@ -61,22 +64,27 @@ impl End {
                 .take(8)
                 .last()
                 .unwrap_or(node);
-        let note = match shown.op() {
+        match shown.op() {
             "Placeholder" => "",
             "PlaceholderWithDefault" => "optional",
             op => op,
-        };
+        }
+    }
+
+    fn row(&self) -> [Cell; 3] {
+        let node = self.model.graph.node(self.node);
         [
             Cell::new(Tone::Plain, node.name()),
             Cell::new(Tone::Type, TensorType::describe_outputs(node, &self.shapes)),
-            Cell::new(Tone::Op, note),
+            Cell::new(Tone::Op, self.label()),
         ]
     }
 }
 
-impl Serialize for End {
+impl Serialize for Endpoint {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (node, TensorType { dtype, shape, .. }) = (self.model.graph.node(self.node), self.tensor());
+        let node = self.model.graph.node(self.node);
+        let TensorType { dtype, shape, .. } = self.tensor();
         serde_json::json!({"name": node.name(), "op": node.op(), "dtype": dtype, "shape": shape, "role": self.role}).serialize(serializer)
     }
 }
@@ -115,14 +123,18 @@ pub struct Overview {
     pub parameters: u64,
     /// The bytes that they take.
     pub parameter_bytes: u64,
+    /// The bytes of text in its string tensors, such as vocabularies.
+    pub string_bytes: u64,
+    /// The bytes of its asset files.
+    pub asset_bytes: u64,
     /// The multiply-accumulates that the outputs need, if asked for.
-    pub cost: Option<super::cost::Cost>,
+    pub cost: Option<TotalCost>,
     /// Its signatures.
     pub signatures: SignatureList,
     /// Every placeholder, and what reads from an input pipeline.
-    pub inputs: Vec<End>,
+    pub inputs: Vec<Endpoint>,
     /// Its likely results.
-    pub outputs: Vec<End>,
+    pub outputs: Vec<Endpoint>,
     /// What is set apart from those.
     pub machinery: Vec<Machinery>,
     /// The nodes of each op.
@@ -133,6 +145,8 @@ pub struct Overview {
     pub devices: BTreeMap<String, usize>,
     #[serde(skip)]
     lists_all: bool,
+    #[serde(skip)]
+    wants_cost: bool,
     #[serde(skip)]
     model: Arc<Model>,
 }
@@ -149,8 +163,10 @@ impl Command for Summary {
     type Report = Overview;
 
     fn run(self, workspace: &mut Workspace) -> Result<Overview, CommandError> {
-        let (model, shapes) = (workspace.model()?, workspace.shapes()?);
-        let (graph, signatures) = (&model.graph, SignatureList::of(model));
+        let model = workspace.model()?;
+        let shapes = workspace.shapes()?;
+        let graph = &model.graph;
+        let signatures = SignatureList::of(model);
         let find_ends = || {
             let roles = graph.roles();
             // The text will want these, and the other thread has work enough.
@@ -172,7 +188,7 @@ impl Command for Summary {
         // Counting is light, and on a busy machine a new thread may wait milliseconds for its turn.
         let work = graph.len() / 16;
         let (roles, ([ops, function_ops], devices, size)) = side_by_side(work, find_ends, count);
-        let end = |&node: &NodeId| End {
+        let end = |&node: &NodeId| Endpoint {
             node,
             role: roles.roles[node.index()],
             model: model.clone(),
@@ -214,8 +230,16 @@ impl Command for Summary {
             .filter(|version| !version.is_empty());
         let writers = Release::all().filter(|release| release.graph_def_version() == producer);
         let writers: Vec<_> = writers.map(|release| release.to_string()).collect();
-        let crate::format::Size { parameters, parameter_bytes, .. } = size;
-        let first_results = || signatures.0.first().map_or(outputs.clone(), served);
+        let Size { parameters, parameter_bytes, string_bytes, asset_bytes, .. } = size;
+        let first_results = || match signatures.0.first() {
+            Some(signature) => {
+                let found = signature.outputs.iter().filter_map(|output| graph.find_tensor(&output.tensor));
+                found.map(|(node, slot)| Port::new(node.id(), slot.unwrap_or(0))).collect()
+            }
+            None => cost::outputs_of(graph, &outputs),
+        };
+        // With nothing to fetch, a count of zero would only mislead.
+        let cost = self.cost.then(first_results).filter(|results| !results.is_empty());
         Ok(Overview {
             path: model.path.display().to_string(),
             format: model.format,
@@ -227,7 +251,9 @@ impl Command for Summary {
             function_nodes: graph.functions().map(|body| body.nodes().len()).sum(),
             parameters,
             parameter_bytes,
-            cost: self.cost.then(|| super::cost::Costs::new(model, shapes).needed_by(&first_results())),
+            string_bytes,
+            asset_bytes,
+            cost: cost.map(|results| TotalCost::of(shapes, &results)),
             inputs: roles.inputs.iter().map(end).collect(),
             outputs: outputs.iter().map(end).collect(),
             machinery: [Role::Training, Role::Saver, Role::Initialiser, Role::Summary]
@@ -240,6 +266,7 @@ impl Command for Summary {
             devices,
             signatures,
             lists_all: self.all,
+            wants_cost: self.cost,
             model: model.clone(),
         })
     }
@@ -273,6 +300,7 @@ impl Overview {
                 byte_size(self.parameter_bytes)
             )
         }));
+        sizes.extend(super::describe_text(self.string_bytes, self.asset_bytes));
         out.wrapped(Tone::Plain, &sizes.join(dot)).end();
         match &self.model.saved {
             Saved::Missing(prefix) if !self.model.restores().is_empty() => out.line(
@@ -294,10 +322,13 @@ impl Overview {
             );
         }
         if let Some(cost) = &self.cost {
-            out.line(Tone::Plain, cost.describe());
+            out.wrapped(Tone::Plain, &cost.describe()).end();
+        } else if self.wants_cost {
+            out.line(Tone::Plain, "Multiply-accumulates unknown: there are no outputs to count them for");
         }
         if let [_, _, ..] = self.model.graphs[..] {
-            let (number, count) = (self.model.graph_index + 1, self.model.graphs.len());
+            let number = self.model.graph_index + 1;
+            let count = self.model.graphs.len();
             out.line(
                 Tone::Dim,
                 format_args!(
@@ -318,7 +349,7 @@ impl Overview {
         }
     }
 
-    fn write_ends(&self, out: &mut Text, title: &str, ends: &[&End]) {
+    fn write_ends(&self, out: &mut Text, title: &str, ends: &[&Endpoint]) {
         let most = if self.lists_all || ends.len() == MOST_LISTED + 1 { usize::MAX } else { MOST_LISTED };
         out.line(Tone::Strong, title);
         Table::stream(out, 2, ends.iter().take(most).map(|end| end.row()));
@@ -362,7 +393,8 @@ impl Overview {
         counts.sort_by_key(|count| std::cmp::Reverse(count.1));
         out.put(Tone::Strong, title).pad_to(MARGIN);
         for (index, (name, count)) in counts.iter().enumerate() {
-            let (count, is_last_line) = (thousands(*count), lines == 1 && !self.lists_all);
+            let count = thousands(*count);
+            let is_last_line = lines == 1 && !self.lists_all;
             let room =
                 out.look.width.saturating_sub(if is_last_line && index + 1 < counts.len() { 14 } else { 1 });
             if index > 0 && out.column() + name.len() + count.len() + 3 > room {
@@ -402,11 +434,7 @@ impl Report for Overview {
             self.write_ends(
                 out,
                 "Inputs",
-                &self
-                    .inputs
-                    .iter()
-                    .filter(|end| (end.role == Role::Model && !end.is_handle()) || self.lists_all)
-                    .collect::<Vec<_>>(),
+                &self.inputs.iter().filter(|end| end.is_data() || self.lists_all).collect::<Vec<_>>(),
             );
             self.write_ends(out, "Outputs", &self.outputs.iter().collect::<Vec<_>>());
         } else {
@@ -420,15 +448,14 @@ impl Report for Overview {
                     .iter()
                     .min_by_key(|name| name.len())
                     .map_or(String::new(), |name| format!(" ({name})"));
-                format!(
-                    "{} {}{example}",
-                    thousands(found.nodes),
-                    if found.role == Role::Summary {
-                        "logging".into()
-                    } else {
-                        format!("{:?}", found.role).to_lowercase()
-                    }
-                )
+                let purpose = match found.role {
+                    Role::Model => "model",
+                    Role::Initialiser => "initialiser",
+                    Role::Summary => "logging",
+                    Role::Training => "training",
+                    Role::Saver => "saver",
+                };
+                format!("{} {purpose}{example}", thousands(found.nodes))
             };
             out.put(Tone::Strong, "Set apart  ")
                 .wrapped(Tone::Plain, &self.machinery.iter().map(describe).collect::<Vec<_>>().join(", "))

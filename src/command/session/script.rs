@@ -57,9 +57,13 @@ pub fn run_line(workspace: &mut Workspace, line: &str, show: &mut dyn Show) -> R
         let json = invocation.json;
         let report = invocation.run(workspace)?;
         let has_findings = report.findings();
+        let failure = report.failed();
         match &statement.redirect {
             Some((file, existing)) => redirect(workspace, &*report, json, file, *existing)?,
             None => show.report(report, json)?,
+        }
+        if let Some(why) = failure {
+            return Err(CommandError::Incomplete(why));
         }
         let next = match workspace.request.take() {
             Some(Request::Source(file)) => run_file(workspace, &file, show)?,

@@ -37,7 +37,7 @@ pub struct Tensors {
     pub op: Option<Regex>,
     /// The order [default: time for a dump, else size, largest first]
     #[arg(short, long, value_name = "ORDER")]
-    pub sort: Option<Order>,
+    pub sort: Option<TensorSortKey>,
     /// Reverse the order
     #[arg(short, long)]
     pub reverse: bool,
@@ -46,7 +46,7 @@ pub struct Tensors {
 /// What tensors are sorted by. tfdbg's names work too.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 #[allow(missing_docs)]
-pub enum Order {
+pub enum TensorSortKey {
     #[value(alias = "dump_size")]
     Size,
     #[value(alias = "tensor_name")]
@@ -70,7 +70,7 @@ pub struct TensorRow {
     pub dtype: Option<DType>,
     /// Its shape.
     pub shape: Shape,
-    /// Its size in memory, unless it holds strings.
+    /// Its size in memory; of strings, that of their text.
     pub bytes: Option<u64>,
     /// When it was dumped, in microseconds since the first tensor was.
     pub time: Option<u64>,
@@ -90,7 +90,7 @@ impl TensorRow {
             op: stored.node.map(|node| graph.node(node).op().into()),
             dtype: tensor.ok().map(TensorHandle::dtype),
             shape: tensor.map_or(Shape::UNKNOWN, TensorHandle::shape),
-            bytes: tensor.ok().and_then(TensorHandle::bytes),
+            bytes: tensor.ok().and_then(TensorHandle::measured_bytes),
             time: stored.time,
             non_finite: None,
             error: tensor.err().map(ToString::to_string),
@@ -132,6 +132,7 @@ pub struct TensorList {
     pub rows: Vec<TensorRow>,
     /// How many were searched for NaN and infinity, if that was asked for.
     pub searched: Option<usize>,
+    assets: Vec<(String, u64)>,
 }
 
 impl Serialize for TensorList {
@@ -164,8 +165,10 @@ impl Command for Tensors {
     type Report = TensorList;
 
     fn run(self, workspace: &mut Workspace) -> Result<TensorList, CommandError> {
-        let (model, task) = (workspace.model()?, workspace.task());
-        let (graph, is_dump) = (&model.graph, !model.dumps.is_empty());
+        let model = workspace.model()?;
+        let task = workspace.task();
+        let graph = &model.graph;
+        let is_dump = !model.dumps.is_empty();
         let is_wanted = |stored: &StoredTensor| {
             [&self.pattern, &self.name].into_iter().flatten().all(|pattern| pattern.is_match(&stored.name))
                 && !self
@@ -188,11 +191,11 @@ impl Command for Tensors {
             (wanted.map(|stored| TensorRow::new(stored, graph)).collect(), None)
         };
         task.advance(0)?;
-        match self.sort.unwrap_or(if is_dump { Order::Time } else { Order::Size }) {
-            Order::Size => rows.sort_by_cached_key(|row| Reverse(row.bytes)),
-            Order::Name => rows.sort_by(|a, b| a.name.cmp(&b.name)),
-            Order::Op => rows.sort_by(|a, b| a.op.cmp(&b.op)),
-            Order::Time => {}
+        match self.sort.unwrap_or(if is_dump { TensorSortKey::Time } else { TensorSortKey::Size }) {
+            TensorSortKey::Size => rows.sort_by_cached_key(|row| Reverse(row.bytes)),
+            TensorSortKey::Name => rows.sort_by(|a, b| a.name.cmp(&b.name)),
+            TensorSortKey::Op => rows.sort_by(|a, b| a.op.cmp(&b.op)),
+            TensorSortKey::Time => {}
         }
         if self.reverse {
             rows.reverse();
@@ -200,7 +203,12 @@ impl Command for Tensors {
         if searched.is_some() {
             rows.sort_by_key(|row| row.error.is_some());
         }
-        Ok(TensorList { rows, searched })
+        let mut assets = model.asset_sizes();
+        assets.retain(|(name, _)| {
+            self.op.is_none()
+                && [&self.pattern, &self.name].into_iter().flatten().all(|pattern| pattern.is_match(name))
+        });
+        Ok(TensorList { rows, searched, assets })
     }
 }
 
@@ -209,13 +217,15 @@ impl Report for TensorList {
         Table::stream(out, 0, self.rows.iter().map(TensorRow::cells));
         let Some(searched) = self.searched else {
             let bytes = self.rows.iter().filter_map(|row| row.bytes).fold(0, u64::saturating_add);
-            return out.line(
+            out.line(
                 Tone::Strong,
                 format_args!("{}, {}", counted(self.rows.len(), "tensor"), byte_size(bytes)),
             );
+            return super::write_assets(out, &self.assets);
         };
         let unread = self.rows.iter().filter(|row| row.error.is_some()).count();
-        let (found, read) = (self.rows.len() - unread, counted(searched - unread, "floating-point tensor"));
+        let found = self.rows.len() - unread;
+        let read = counted(searched - unread, "floating-point tensor");
         match found {
             0 => out.put(
                 if unread == 0 { Tone::Good } else { Tone::Strong },

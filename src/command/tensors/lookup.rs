@@ -71,7 +71,8 @@ fn dumped(model: &Model, name: &str, number: Option<usize>) -> Result<Option<Fou
     };
     let is_same =
         |dump: &&Dump| (&dump.node, dump.slot, &dump.debug_op) == (&first.node, first.slot, &first.debug_op);
-    let (all, number) = (model.dumps.iter().filter(is_same).collect::<Vec<_>>(), number.unwrap_or(0));
+    let all = model.dumps.iter().filter(is_same).collect::<Vec<_>>();
+    let number = number.unwrap_or(0);
     let stored = model.dumped_tensor(all.get(number).ok_or_else(|| {
         CommandError::Usage(format!("{name} was dumped {}, numbered from 0", counted(all.len(), "time")))
     })?);

@@ -90,7 +90,8 @@ pub struct Values(pub crate::tensor::Tensor);
 
 impl Values {
     fn element(&self, at: usize) -> Value {
-        let (data, dtype) = (self.0.data(), self.0.dtype());
+        let data = self.0.data();
+        let dtype = self.0.dtype();
         let real = |value: f64| {
             if value.is_finite() { shortest(value, dtype).into() } else { Value::from(value.to_string()) }
         };
@@ -136,7 +137,8 @@ impl ShowTensor {
 
     fn describe(&self, found: &Found, task: &Task) -> Result<(TensorReport, TensorHandle), TensorError> {
         let tensor = found.tensor.clone()?;
-        let (dtype, bytes) = (tensor.dtype(), tensor.bytes());
+        let dtype = tensor.dtype();
+        let bytes = tensor.measured_bytes();
         let shows_values = !self.stats && self.output.is_none();
         let printed = shows_values.then(|| Printed::read(&tensor, self.all)).transpose()?;
         task.begin("reading", bytes.unwrap_or(0).saturating_mul(2 + u64::from(self.ranges.is_some())));
@@ -173,7 +175,8 @@ impl Command for ShowTensor {
     type Report = TensorReport;
 
     fn run(self, workspace: &mut Workspace) -> Result<TensorReport, CommandError> {
-        let (found, task) = (self.find(workspace)?, workspace.task());
+        let found = self.find(workspace)?;
+        let task = workspace.task();
         self.output.iter().try_for_each(|path| workspace.check_output(path, self.force))?;
         let (report, tensor) =
             self.describe(&found, task).map_err(|error| CommandError::tensor(&found.name, error))?;
@@ -239,7 +242,8 @@ impl TensorReport {
         let room = out.look.width.saturating_sub(48).clamp(8, 40);
         // Enough digits to tell neighbouring edges apart.
         let reach = start.abs().max(self.histogram.edge(counts.len()).abs());
-        let (decimals, digits) = (1.0 - width.log10().floor(), (reach / width).log10().ceil() + 1.0);
+        let decimals = 1.0 - width.log10().floor();
+        let digits = (reach / width).log10().ceil() + 1.0;
         let edge = |bin: usize| match self.histogram.edge(bin) {
             edge if reach < 1e9 && decimals < 9.0 => format!("{edge:.*}", decimals.max(0.0) as usize),
             edge => format!("{edge:.*e}", digits.clamp(2.0, 16.0) as usize),
@@ -368,7 +372,8 @@ mod tests {
 
     #[test]
     fn a_result_is_written_once() {
-        let (folder, mut workspace) = (tempfile::tempdir().unwrap(), workspace(GRAPH));
+        let folder = tempfile::tempdir().unwrap();
+        let mut workspace = workspace(GRAPH);
         workspace.results.push(("y".into(), TensorHandle::new(Tensor::new([4, 5, 6]).unwrap())));
         let path = folder.path().join("y.npy");
         let line = format!("tensor '$1[::-2]' -o {}", path.display());

@@ -40,7 +40,8 @@ impl Command for Trace {
 
     fn run(self, workspace: &mut Workspace) -> Result<Stack, CommandError> {
         const MOST_TRIED: usize = 10_000;
-        let (model, node) = (workspace.model()?, workspace.node(&self.node)?);
+        let model = workspace.model()?;
+        let node = workspace.node(&self.node)?;
         let frames = model.trace(node).map_err(CommandError::failed)?;
         let has_debug_info = model.has_traces().map_err(CommandError::failed)?;
         let callees = node.kind().callees();

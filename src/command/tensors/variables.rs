@@ -18,7 +18,7 @@ pub struct Variables {
     pub pattern: Option<Regex>,
     /// The order; the largest come first by size
     #[arg(short, long, value_name = "ORDER", default_value = "name")]
-    pub sort: Order,
+    pub sort: VariableSortKey,
     /// Reverse the order
     #[arg(short, long)]
     pub reverse: bool,
@@ -30,7 +30,7 @@ pub struct Variables {
 /// What variables are sorted by.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 #[allow(missing_docs)]
-pub enum Order {
+pub enum VariableSortKey {
     #[default]
     Name,
     Key,
@@ -48,10 +48,26 @@ pub struct VariableRow {
     pub dtype: DType,
     /// Its shape.
     pub shape: Shape,
-    /// Its size in memory, unless it holds strings.
+    /// Its size in memory; of strings, that of their text.
     pub bytes: Option<u64>,
     /// What it is for.
     pub role: Role,
+    /// Whether it repeats another weight, and no signature uses it.
+    pub is_unused_copy: bool,
+}
+
+impl VariableRow {
+    fn is_parameter(&self) -> bool {
+        self.role == Role::Weight && !self.is_unused_copy
+    }
+
+    fn note(&self) -> &'static str {
+        match self.role {
+            Role::Optimizer => "optimizer",
+            _ if self.is_unused_copy => "unused copy",
+            _ => "",
+        }
+    }
 }
 
 /// The entries that matched.
@@ -60,8 +76,9 @@ pub struct VariableList {
     /// In the order asked for.
     pub rows: Vec<VariableRow>,
     shows_keys: bool,
+    assets: Vec<(String, u64)>,
     /// What to say if there are none.
-    excuse: String,
+    empty_message: String,
 }
 
 impl Serialize for VariableList {
@@ -84,7 +101,7 @@ impl Command for Variables {
 
     fn run(self, workspace: &mut Workspace) -> Result<VariableList, CommandError> {
         let model = workspace.model()?;
-        let excuse = match (&model.saved, model.variable_nodes().count()) {
+        let empty_message = match (&model.saved, model.variable_nodes().count()) {
             (Saved::Unreadable(error), _) => return Err(CommandError::failed(error.clone())),
             (Saved::Found(_), _) if self.pattern.is_some() => "No variable matches.".into(),
             (Saved::Found(_), _) => "The checkpoint is empty.".into(),
@@ -94,46 +111,54 @@ impl Command for Variables {
             }
         };
         let matches = |text: &str| self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(text));
-        let wanted =
-            model.variables().iter().filter(|variable| matches(&variable.name) || matches(&variable.key));
+        let wanted = model
+            .variables()
+            .iter()
+            .enumerate()
+            .filter(|(_, variable)| matches(&variable.name) || matches(&variable.key));
+        let copies = model.unused_copies();
         let mut rows: Vec<_> = wanted
-            .map(|variable| VariableRow {
+            .map(|(position, variable)| VariableRow {
                 key: variable.key.clone(),
                 name: variable.name.clone(),
                 dtype: variable.tensor.dtype(),
                 shape: variable.tensor.shape(),
-                bytes: variable.tensor.bytes(),
+                bytes: variable.tensor.measured_bytes(),
+                is_unused_copy: copies.contains(&position),
                 role: variable.role,
             })
             .collect();
         match self.sort {
-            Order::Name => rows.sort_by(|a, b| a.name.cmp(&b.name)),
-            Order::Key => {}
-            Order::Size => rows.sort_by_cached_key(|row| Reverse(row.bytes)),
+            VariableSortKey::Name => rows.sort_by(|a, b| a.name.cmp(&b.name)),
+            VariableSortKey::Key => {}
+            VariableSortKey::Size => rows.sort_by_cached_key(|row| Reverse(row.bytes)),
         }
         if self.reverse {
             rows.reverse();
         }
-        Ok(VariableList { rows, shows_keys: self.keys, excuse })
+        let mut assets = model.asset_sizes();
+        assets.retain(|(name, _)| matches(name));
+        Ok(VariableList { rows, assets, shows_keys: self.keys, empty_message })
     }
 }
 
 impl Report for VariableList {
     fn text(&self, out: &mut Text) {
         if self.rows.is_empty() {
-            return out.line(Tone::Plain, &self.excuse);
+            out.line(Tone::Plain, &self.empty_message);
+            return super::write_assets(out, &self.assets);
         }
         let cells = |row: &VariableRow| {
             [
-                Cell::new(if row.role == Role::Weight { Tone::Plain } else { Tone::Dim }, &row.name),
+                Cell::new(if row.is_parameter() { Tone::Plain } else { Tone::Dim }, &row.name),
                 Cell::new(Tone::Type, format_args!("{} {}", row.dtype, row.shape)),
                 Cell::right(Tone::Plain, row.bytes.map(byte_size).unwrap_or_default()),
-                Cell::new(Tone::Dim, if row.role == Role::Optimizer { "optimizer" } else { "" }),
+                Cell::new(Tone::Dim, row.note()),
                 Cell::new(Tone::Dim, if self.shows_keys { &row.key } else { "" }),
             ]
         };
         Table::stream(out, 0, self.rows.iter().map(cells));
-        let weights = self.rows.iter().filter(|row| row.role == Role::Weight);
+        let weights = self.rows.iter().filter(|row| row.is_parameter());
         let parameters = weights.filter_map(|row| row.shape.elements()).fold(0, u64::saturating_add);
         let bytes = self.rows.iter().filter_map(|row| row.bytes).fold(0, u64::saturating_add);
         let count =
@@ -142,6 +167,7 @@ impl Report for VariableList {
             Tone::Strong,
             format_args!("{count}, {}; {}", byte_size(bytes), counted(parameters, "parameter")),
         );
+        super::write_assets(out, &self.assets);
     }
 }
 

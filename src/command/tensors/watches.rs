@@ -46,7 +46,8 @@ impl Command for Watches {
             .dumps
             .iter()
             .for_each(|dump| *dumped.entry((&*dump.node, dump.slot, &*dump.debug_op)).or_default() += 1);
-        let (mut watches, mut unmatched) = (Vec::new(), dumped.clone());
+        let mut watches = Vec::new();
+        let mut unmatched = dumped.clone();
         for node in model.graph.nodes().filter(|node| is_debug_node(node.name())) {
             let urls = node.attrs().list("debug_urls").into_iter().flat_map(|list| &list.s);
             let urls = urls.map(|url| String::from_utf8_lossy(url).into()).collect();

@@ -92,7 +92,7 @@ fn find_tensor<'g>(graph: &'g Graph, name: &str) -> Result<(Node<'g>, Option<usi
         near: near(),
     })?;
     match slot.zip(node.output_count()) {
-        Some((slot, count)) if slot >= count => Err(CommandError::Usage(format!(
+        Some((slot, count)) if !node.may_have_output(slot) => Err(CommandError::Usage(format!(
             "there is no '{name}': '{}' has {}",
             node.name(),
             crate::report::counted(count, "output")

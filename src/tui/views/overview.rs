@@ -8,13 +8,12 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Context, Effect, Tab, Target, View, act_on_page, problems, split, tensors};
 use crate::command::Command;
-use crate::command::inspect::summary::{End, Overview, Summary};
-use crate::graph::{BodyId, Entry, Role};
+use crate::command::inspect::summary::{Endpoint, Overview, Summary};
+use crate::graph::{BodyId, Entry};
 use crate::layout::Heading::{Left, Right};
 use crate::layout::{function_label, shorten, tone_of};
 use crate::report::{Cell, Tone, byte_size, counted, short_count, thousands};
 use crate::task::Task;
-use crate::tensor::DType;
 use crate::tui::job::{Background, Job};
 use crate::tui::keys::{Action, Motion};
 use crate::tui::page::{Page, UNWRAPPED};
@@ -38,17 +37,13 @@ pub(in crate::tui) struct OverviewView {
     charts_job: Job<Rect, Page>,
 }
 
-fn list_ends(page: &mut Page, survey: &Survey, title: &str, ends: &[&End], width: usize) {
+fn list_ends(page: &mut Page, survey: &Survey, title: &str, ends: &[&Endpoint], width: usize) {
     page.heading(title);
-    let row = |end: &&End| {
-        let (node, tensor) = (survey.graph().node(end.node), end.tensor());
+    let row = |end: &&Endpoint| {
+        let node = survey.graph().node(end.node);
+        let tensor = end.tensor();
         let described = tensor.dtype.map_or(String::new(), |dtype| format!("{dtype} {}", tensor.shape));
-        let note = match node.op() {
-            "Placeholder" | "Identity" => "",
-            "PlaceholderWithDefault" => "optional",
-            op => op,
-        };
-        let note = shorten(note, (width / 4).max(10));
+        let note = shorten(end.label(), (width / 4).max(10));
         let cells = vec![(Tone::Plain, node.name().into()), (Tone::Type, described), (Tone::Dim, note)];
         (cells, Some(Target::node(end.node)))
     };
@@ -60,7 +55,8 @@ fn list_ends(page: &mut Page, survey: &Survey, title: &str, ends: &[&End], width
 }
 
 fn ends_page(survey: &Survey, summary: &Overview, width: usize) -> Page {
-    let (mut page, graph) = (Page::default(), survey.graph());
+    let mut page = Page::default();
+    let graph = survey.graph();
     let node = |name: &str| graph.find_tensor(name).map(|(node, _)| node);
     for signature in &summary.signatures.0 {
         page.heading("Signature ");
@@ -93,11 +89,7 @@ fn ends_page(survey: &Survey, summary: &Overview, width: usize) -> Page {
         );
     }
     if summary.signatures.0.is_empty() && summary.nodes > 0 {
-        let inputs: Vec<_> = summary
-            .inputs
-            .iter()
-            .filter(|end| end.role == Role::Model && end.tensor().dtype != Some(DType::RESOURCE))
-            .collect();
+        let inputs: Vec<_> = summary.inputs.iter().filter(|end| end.is_data()).collect();
         list_ends(&mut page, survey, "Inputs", &inputs, width);
         list_ends(&mut page, survey, "Outputs", &summary.outputs.iter().collect::<Vec<_>>(), width);
     }
@@ -160,7 +152,9 @@ fn parameter_bars(page: &mut Page, survey: &Survey, width: usize, most: usize) {
 }
 
 fn charts_page(survey: &Survey, pane: Rect) -> Page {
-    let (mut page, width, height) = (Page::default(), usize::from(pane.width), usize::from(pane.height));
+    let mut page = Page::default();
+    let width = usize::from(pane.width);
+    let height = usize::from(pane.height);
     parameter_bars(&mut page, survey, width, (height / 2).saturating_sub(2).max(FEWEST_BARS));
     let most = height.saturating_sub(page.rows.len() + 3).max(FEWEST_BARS);
     let ops = survey.main_ops.as_ref().unwrap_or(&survey.ops);
@@ -198,8 +192,10 @@ fn more(page: &mut Page, count: usize, shown: usize, tab: Option<Tab>) {
 }
 
 fn facts_page(context: &Context, ends: &Page, width: usize) -> Page {
-    let (survey, mut page) = (&context.survey, Page::default());
-    let (graph, size) = (survey.graph(), survey.size);
+    let survey = &context.survey;
+    let mut page = Page::default();
+    let graph = survey.graph();
+    let size = survey.size;
     let mut facts = Vec::new();
     let mut fact = |label, text: String, target| facts.push((label, Tone::Plain, text, target));
     if let Some(name) = graph.body(survey.main).name() {
@@ -213,6 +209,10 @@ fn facts_page(context: &Context, ends: &Page, width: usize) -> Page {
     }
     let weights = format!("{} parameters, {}", thousands(size.parameters), byte_size(size.parameter_bytes));
     fact("Weights", if size.parameters == 0 { "none".into() } else { weights }, Target::Tab(Tab::Tensors));
+    let text: Vec<_> = crate::command::inspect::describe_text(size.string_bytes, size.asset_bytes).collect();
+    if !text.is_empty() {
+        fact("Also holds", text.join(", "), Target::Tab(Tab::Tensors));
+    }
     let (tone, verdict) = problems::verdict(&context.faults);
     facts.push(("Problems", tone, verdict, Target::Tab(Tab::Problems)));
     let margin = facts.iter().map(|fact| fact.0.len()).max().unwrap_or(0) + 2;
@@ -243,7 +243,8 @@ impl View for OverviewView {
         if let Some((_, ends)) = self.ends_job.poll() {
             (self.ends, self.written_for) = (ends, None);
         }
-        let (width, charts) = (panes[FACTS].width, panes[CHARTS]);
+        let width = panes[FACTS].width;
+        let charts = panes[CHARTS];
         self.ends_job.want(&(context.shapes_revision, width), || {
             let context = context.clone();
             move |task: &Task| {

@@ -1,21 +1,42 @@
-//! Compares what is around the graph: versions, tags, what loading runs and reads, and signatures.
-
-use std::path::Path;
+//! Compares what is around the graph: versions, tags, what loading runs, and signatures.
 
 use super::matching::Matching;
 use super::printed::first_difference;
-use super::unknown::{Fields, Unknown, fingerprint};
-use super::{Delta, Diff, collections, joined, note, objects};
-use crate::format::{Container, Format, Meta, Model, Saved, SignatureTensor, signature_tensors};
-use crate::graph::Port;
+use super::unknown::{Fields, Unknown};
+use super::{Delta, Diff, collections, files, joined, note, objects};
+use crate::format::{Container, Format, Meta, Model, SignatureTensor, signature_tensors};
+use crate::graph::{BodyId, Port};
 use crate::proto::descriptor::{SAVER_DEF, TENSOR_PROTO, TYPE_SPEC_PROTO};
 use crate::proto::tensor_info::Encoding;
 use crate::proto::{SaverDef, SignatureDef, TensorInfo, TypeSpecProto};
 use crate::report::counted;
 use crate::source::Span;
-use crate::tensor::checksum;
 
-pub fn compare(models: [&Model; 2], unknown: &[Unknown; 2], top: &Matching, diff: &mut Diff) {
+/// The tags of each meta graph. Their order means nothing.
+pub fn sorted_tags(model: &Model) -> Vec<Vec<&str>> {
+    let mut sets: Vec<Vec<_>> =
+        model.tag_sets.iter().map(|tags| tags.iter().map(String::as_str).collect()).collect();
+    sets.iter_mut().for_each(|tags| tags.sort_unstable());
+    sets
+}
+
+pub fn compare_tags(models: [&Model; 2], diff: &mut Diff) {
+    let describe = |model| {
+        let mut sets = sorted_tags(model);
+        sets.sort_unstable();
+        Some(format!("{sets:?}"))
+    };
+    note(&mut diff.model, || "tags".into(), Delta::of("", models.map(describe)));
+}
+
+/// Returns the functions that the Python objects of both models have in the same place.
+pub fn compare(
+    models: [&Model; 2],
+    unknown: &[Unknown; 2],
+    top: &Matching,
+    diff: &mut Diff,
+) -> Vec<[BodyId; 2]> {
+    let mut functions = Vec::new();
     let mut both = |name: &str, value: &dyn Fn(&Model) -> Option<String>| {
         if let sides @ [Some(_), Some(_)] = models.map(value) {
             note(&mut diff.model, || name.into(), Delta::of("", sides));
@@ -24,29 +45,19 @@ pub fn compare(models: [&Model; 2], unknown: &[Unknown; 2], top: &Matching, diff
     both("producer version", &|model| Some(model.graph.versions().producer.to_string()));
     both("min consumer version", &|model| Some(model.graph.versions().min_consumer.to_string()));
     both("bad consumer versions", &|model| Some(format!("{:?}", model.graph.versions().bad_consumers)));
-    both("tags", &|model| (model.format == Format::SavedModel).then(|| format!("{:?}", model.tag_sets)));
     note(
         &mut diff.model,
         || "graph".into(),
         Fields::deltas(unknown.each_ref().map(|side| Some(&side.graph))),
     );
-    for (model, which) in models.iter().zip(["first", "second"]) {
-        let cut = model.cut.map(|offset| format!("cut short at byte {offset}"));
-        diff.not_compared.extend(cut.map(|cut| format!("the rest of the {which} model, which is {cut}")));
-    }
-    if models.iter().all(|model| model.format == Format::SavedModel) {
-        assets(models, diff);
-    }
-    if models.iter().any(|model| model.tag_sets.len() > 1) {
-        diff.not_compared.push("the other meta graphs; `--tags` picks one".into());
-    }
     if let [Some(old), Some(new)] = models.map(|model| model.meta.as_ref()) {
         let restore = |meta: &Meta| meta.saver.iter().map(|saver| saver.restore_op_name.clone()).collect();
         loading_step("restore op", [old, new].map(restore), top, diff);
         loading_step("initialiser", [old, new].map(Meta::init_ops), top, diff);
     }
     if let [Some(old), Some(new)] = models.map(meta_graph) {
-        records([old, new], top, diff);
+        files::compare_asset_names(models, top, diff);
+        functions = records([old, new], top, diff);
         note(
             &mut diff.model,
             || "meta graph".into(),
@@ -55,13 +66,18 @@ pub fn compare(models: [&Model; 2], unknown: &[Unknown; 2], top: &Matching, diff
     } else {
         diff.both_have("the meta graph", models, |model| meta_graph(model).is_some());
     }
-    let signatures = models.map(|model| model.signatures().collect());
+    // The initialiser's signature has been compared as what loading runs.
+    let signatures = models.map(|model| {
+        let all = model.meta.iter().flat_map(|meta| &meta.signature_defs);
+        all.filter(|(key, _)| *key != "__saved_model_init_op").collect()
+    });
     let may_have = |model: &Model| model.signatures().next().is_some();
     if models.iter().all(|model| model.format == Format::SavedModel)
         || diff.both_have("the signatures", models, may_have)
     {
         joined(signatures).for_each(|(key, defs)| signature(key, defs, top, diff));
     }
+    functions
 }
 
 /// A TensorFlow.js model has signatures, but no real meta graph.
@@ -70,7 +86,7 @@ fn meta_graph(model: &Model) -> Option<&Meta> {
 }
 
 /// Compares what Python's loaders read beside the graph: the saver, collections and objects.
-fn records(metas: [&Meta; 2], top: &Matching, diff: &mut Diff) {
+fn records(metas: [&Meta; 2], top: &Matching, diff: &mut Diff) -> Vec<[BodyId; 2]> {
     if let [Some(old), Some(new)] = metas.map(|meta| meta.saver.as_ref()) {
         loading_step("save op", [old, new].map(|saver| vec![saver.save_tensor_name.clone()]), top, diff);
         loading_step(
@@ -79,17 +95,25 @@ fn records(metas: [&Meta; 2], top: &Matching, diff: &mut Diff) {
             top,
             diff,
         );
-        let settings = [old, new].map(|saver| {
-            let [filename_tensor_name, save_tensor_name, restore_op_name] = Default::default();
-            SaverDef { filename_tensor_name, save_tensor_name, restore_op_name, ..*saver }
+        let settings = [old, new].map(|saver| SaverDef {
+            filename_tensor_name: String::new(),
+            save_tensor_name: String::new(),
+            restore_op_name: String::new(),
+            ..*saver
         });
         note(&mut diff.model, || "saver".into(), first_difference("", settings.each_ref(), &SAVER_DEF));
     }
     collections::compare(metas.map(|meta| &meta.collections), top, &mut diff.model);
     let none = Span::default();
     match objects::compare(metas.map(|meta| meta.object_graph.as_ref().unwrap_or(&none)), top) {
-        Ok(changes) => diff.model.extend(changes),
-        Err(error) => diff.not_compared.push(format!("the Python objects: {error}")),
+        Ok(found) => {
+            diff.model.extend(found.changes);
+            found.functions
+        }
+        Err(error) => {
+            diff.note_unread(format!("the Python objects: {error}"));
+            Vec::new()
+        }
     }
 }
 
@@ -99,52 +123,6 @@ fn loading_step(step: &str, names: [Vec<String>; 2], top: &Matching, diff: &mut 
     if old.len() != new.len() || old.iter().zip(new).any(|(old, new)| !is_same_tensor([old, new], top)) {
         let sides = names.map(|names| (!names.is_empty()).then(|| names.join(", ")));
         note(&mut diff.model, || step.into(), Delta::of("", sides));
-    }
-}
-
-/// Whether a file that just one side has is a difference. A `saved_model.pb` that is given by
-/// itself, as git gives it, may have been taken out of its folder.
-fn are_whole_folders(models: [&Model; 2]) -> bool {
-    models.iter().all(|model| model.format == Format::SavedModel && model.path.is_dir())
-}
-
-/// Notes a checkpoint that one SavedModel has and the other has lost. Returns whether there is one.
-pub fn lost_checkpoint(models: [&Model; 2], diff: &mut Diff) -> bool {
-    let [before, after] = models.map(|model| match model.saved {
-        Saved::NotExpected => None,
-        Saved::Missing(_) => Some("missing".to_owned()),
-        Saved::Unreadable(_) => Some("unreadable".into()),
-        Saved::Found(_) => Some("present".into()),
-    });
-    let is_lost = are_whole_folders(models) && before.is_some() && after.is_some() && before != after;
-    if is_lost {
-        note(&mut diff.model, || "variables".into(), Delta::of("", [before, after]));
-    }
-    is_lost
-}
-
-fn describe_file(path: &Path) -> Option<String> {
-    let bytes = Span::open(Some(path).filter(|path| path.is_file())?).ok()?;
-    Some(fingerprint(bytes.len(), checksum::plain(&bytes).ok()?))
-}
-
-fn assets(models: [&Model; 2], diff: &mut Diff) {
-    let described = models.map(|model| {
-        model
-            .assets()
-            .into_iter()
-            .map(|asset| (asset.filename, asset.path.as_deref().and_then(describe_file)))
-            .collect()
-    });
-    for (file, sides) in joined(described) {
-        let unread = sides.iter().flatten().filter(|content| content.is_none()).count();
-        if sides.iter().all(Option::is_some) && unread > usize::from(are_whole_folders(models)) {
-            diff.not_compared.push(format!("the asset {file}, which cannot be read in both models"));
-            continue;
-        }
-        let sides =
-            sides.map(|side| side.map(|content| content.unwrap_or_else(|| "missing or unreadable".into())));
-        note(&mut diff.model, || format!("asset {file}"), Delta::of("", sides));
     }
 }
 
