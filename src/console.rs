@@ -15,7 +15,7 @@ use crate::task::{Progress, Task};
 use crate::unix::signals::{self, Interrupt};
 
 /// Work that ends sooner shows no progress.
-const PATIENCE: Duration = Duration::from_millis(500);
+const PROGRESS_DELAY: Duration = Duration::from_millis(500);
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Writes reports to standard output, and failures and progress to standard error.
@@ -63,7 +63,7 @@ impl Console {
         let (running, ended) = mpsc::channel::<()>();
         let outcome = std::thread::scope(|scope| {
             let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
-                let mut wait = PATIENCE;
+                let mut wait = PROGRESS_DELAY;
                 while ended.recv_timeout(std::mem::replace(&mut wait, PROGRESS_INTERVAL))
                     == Err(mpsc::RecvTimeoutError::Timeout)
                 {

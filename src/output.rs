@@ -30,9 +30,9 @@ pub(crate) fn remove_drafts() -> impl Sized {
 }
 
 /// A temporary file or folder, which is listed in [`DRAFTS`] until it has been moved or deleted.
-struct Listed(PathBuf);
+struct Tracked(PathBuf);
 
-impl Listed {
+impl Tracked {
     fn create<T: AsRef<Path>>(make: impl FnOnce() -> io::Result<T>) -> io::Result<(Self, T)> {
         let mut drafts = drafts();
         let made = make()?;
@@ -41,7 +41,7 @@ impl Listed {
     }
 }
 
-impl Drop for Listed {
+impl Drop for Tracked {
     fn drop(&mut self) {
         drafts().retain(|draft| *draft != self.0);
     }
@@ -111,14 +111,14 @@ pub(crate) fn check_free(path: &Path, replace: bool) -> Result<(), WriteError> {
 }
 
 /// Whether both exist, and are one file or folder.
-pub(crate) fn is_same_place(a: &Path, b: &Path) -> bool {
+pub(crate) fn is_same_file(a: &Path, b: &Path) -> bool {
     let identity = |path: &Path| path.metadata().ok().as_ref().map(FileId::of);
     identity(a).is_some_and(|a| Some(a) == identity(b))
 }
 
 /// Fails if `path` is one of a model's files, which `--force` is not meant for.
-pub(crate) fn check_spares(path: &Path, files: impl FnOnce() -> Vec<PathBuf>) -> Result<(), WriteError> {
-    match path.is_file() && files().iter().any(|file| is_same_place(file, path)) {
+pub(crate) fn check_keeps_model(path: &Path, files: impl FnOnce() -> Vec<PathBuf>) -> Result<(), WriteError> {
+    match path.is_file() && files().iter().any(|file| is_same_file(file, path)) {
         true => Err(WriteError::PartOfModel(path.into())),
         false => Ok(()),
     }
@@ -139,7 +139,7 @@ pub(crate) fn write_file(
         io::ErrorKind::AlreadyExists => WriteError::Exists(path.into()),
         _ => WriteError::Io { path: path.into(), cause },
     };
-    let (_listed, temporary) = Listed::create(|| temporary_for(path, source)).map_err(failed)?;
+    let (_tracked, temporary) = Tracked::create(|| temporary_for(path, source)).map_err(failed)?;
     let write = || {
         let mut draft = Draft { file: BufWriter::with_capacity(256 << 10, temporary.as_file()), task };
         fill(&mut draft)?;
@@ -177,14 +177,14 @@ fn temporary_for(path: &Path, source: &Snapshot) -> io::Result<tempfile::NamedTe
 pub(crate) struct DraftFolder {
     draft: tempfile::TempDir,
     target: PathBuf,
-    _listed: Listed,
+    _tracked: Tracked,
 }
 
 impl DraftFolder {
     pub fn beside(target: &Path) -> io::Result<Self> {
         let target = target.canonicalize().unwrap_or_else(|_| target.into());
-        let (_listed, draft) = Listed::create(|| temporary_folder_for(&target))?;
-        Ok(Self { draft, target, _listed })
+        let (_tracked, draft) = Tracked::create(|| temporary_folder_for(&target))?;
+        Ok(Self { draft, target, _tracked })
     }
 
     pub fn path(&self) -> &Path {

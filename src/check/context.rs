@@ -134,8 +134,7 @@ impl<'m> Context<'m> {
 
     /// A shell command that writes a mended copy of this model.
     pub fn edit_command(&self, name: &str, arguments: &str) -> String {
-        let output =
-            if self.model.format == crate::format::Format::SavedModel { "fixed" } else { "fixed.pb" };
+        let output = if self.model.format.is_servable { "fixed" } else { "fixed.pb" };
         self.command(name, &format!("{arguments} -o {output}"))
     }
 

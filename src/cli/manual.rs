@@ -72,7 +72,8 @@ fn write_man_page(out: &mut Vec<u8>) -> io::Result<()> {
     page.render_options_section(out)?;
     writeln!(out, ".SH \"EXIT STATUS\"\n0 fine, 1 findings, 2 could not run, {INTERRUPTED} interrupted.")?;
     for command in whole.get_subcommands() {
-        let (page, mut section) = (clap_mangen::Man::new(command.clone()), Vec::new());
+        let page = clap_mangen::Man::new(command.clone());
+        let mut section = Vec::new();
         let usage = command.clone().render_usage().to_string();
         writeln!(section, ".B tfscope {}\n.PP", usage.trim_start_matches("Usage: ").replace('-', "\\-"))?;
         page.render_description_section(&mut section)?;

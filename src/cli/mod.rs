@@ -81,7 +81,8 @@ fn dispatch(
             return Err(CommandError::Usage("give a model to open; try `tfscope :sample`".into()));
         }
         None if io::stdout().is_terminal() && !matches.get_flag("json") => {
-            let (input_shapes, no_mouse) = (InputShape::all_in(matches), matches.get_flag("no-mouse"));
+            let input_shapes = InputShape::all_in(matches);
+            let no_mouse = matches.get_flag("no-mouse");
             workspace.is_session = true;
             return tui::run(
                 workspace,
@@ -97,7 +98,8 @@ fn dispatch(
         }
         None => {
             let mut summary = Invocation::parse(&["summary".into()])?;
-            (summary.json, summary.input_shapes) = (matches.get_flag("json"), InputShape::all_in(matches));
+            summary.json = matches.get_flag("json");
+            summary.input_shapes = InputShape::all_in(matches);
             summary
         }
     };

@@ -175,7 +175,7 @@ fn names(workspace: &Workspace, graph: &Graph, only_scopes: bool, matches: &mut 
             .for_each(|function| matches.offer(&word[..=name.len()], function, ""));
     }
     let folder = &word[..word.rfind('/').map_or(0, |slash| slash + 1)];
-    let (scopes, here) = (graph.scopes(), workspace.location.join(folder).scope(graph));
+    let (scopes, here) = (graph.scopes(), workspace.navigation.location.join(folder).scope(graph));
     let is_call = |node| graph.functions().len() > 0 && !graph.node(node).kind().callees().is_empty();
     let top = Location::default().join(folder).scope(graph);
     for scope in [here, top.filter(|_| top != here)].into_iter().flatten() {

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use super::matching::Matching;
 use super::unknown::fingerprint;
 use super::{Delta, Diff, SIDES, joined, note};
-use crate::format::{Asset, Format, Model, Saved, Warning};
+use crate::format::{Asset, Model, Saved, Warning};
 use crate::source::Span;
 use crate::tensor::checksum;
 
 /// Whether a file that it lacks is lost. A `saved_model.pb` that is given by itself, as git gives it,
 /// may have been taken out of its folder.
 fn is_whole_folder(model: &Model) -> bool {
-    model.format == Format::SavedModel && model.path.is_dir()
+    model.format.is_servable && model.path.is_dir()
 }
 
 /// Notes the parts of each model that were found wanting when it was opened.

@@ -4,7 +4,7 @@ use super::matching::Matching;
 use super::printed::first_difference;
 use super::unknown::{Fields, Unknown};
 use super::{Delta, Diff, collections, files, joined, note, objects};
-use crate::format::{Container, Format, Meta, Model, SignatureTensor, signature_tensors};
+use crate::format::{Container, Meta, Model, SignatureTensor, signature_tensors};
 use crate::graph::{BodyId, Port};
 use crate::proto::descriptor::{SAVER_DEF, TENSOR_PROTO, TYPE_SPEC_PROTO};
 use crate::proto::tensor_info::Encoding;
@@ -72,7 +72,7 @@ pub fn compare(
         all.filter(|(key, _)| *key != "__saved_model_init_op").collect()
     });
     let may_have = |model: &Model| model.signatures().next().is_some();
-    if models.iter().all(|model| model.format == Format::SavedModel)
+    if models.iter().all(|model| model.format.is_servable)
         || diff.both_have("the signatures", models, may_have)
     {
         joined(signatures).for_each(|(key, defs)| signature(key, defs, top, diff));

@@ -24,7 +24,7 @@ pub use others::compare_other_graphs;
 use serde::{Serialize, Serializer};
 pub use weights::{TensorSummary, WeightChange};
 
-use crate::format::{Format, Model};
+use crate::format::Model;
 use crate::task::{Cancelled, Task, side_by_side};
 
 /// What the two models are called in messages.
@@ -202,7 +202,7 @@ fn compare_graphs(shared: [&Arc<Model>; 2], is_main: bool, task: &Task) -> Resul
         diff.note_unread(format!("unknown fields: {error}"));
         Default::default()
     });
-    let has_graphs = diff.both_have("the graph", models, |model| model.format != Format::Checkpoint);
+    let has_graphs = diff.both_have("the graph", models, |model| model.format.has_graph);
     let mut comparer = bodies::Comparer::new(models, &unknown, task);
     comparer.diff = diff;
     if has_graphs {
@@ -216,13 +216,13 @@ fn compare_graphs(shared: [&Arc<Model>; 2], is_main: bool, task: &Task) -> Resul
     let bodies::Comparer { mut diff, mut tensors, .. } = comparer;
     if is_main {
         files::note_damage(models, &mut diff);
-        if models.iter().all(|model| model.format == Format::SavedModel) {
+        if models.iter().all(|model| model.format.is_servable) {
             metadata::compare_tags(models, &mut diff);
             files::compare_contents(models, &mut diff);
         }
         if !files::lost_checkpoint(models, &mut diff)
             && diff.both_have("the saved variables", models, |model| {
-                !model.variables().is_empty() || model.format == Format::Checkpoint
+                !model.variables().is_empty() || !model.format.has_graph
             })
         {
             weights::pair_variables(models, &mut tensors, &mut diff, task);
@@ -231,7 +231,7 @@ fn compare_graphs(shared: [&Arc<Model>; 2], is_main: bool, task: &Task) -> Resul
                 "anything, since one model has only a graph and the other only variables".into(),
             );
         }
-        if diff.both_have("the dumped tensors", models, |model| model.format == Format::TfdbgDump) {
+        if diff.both_have("the dumped tensors", models, |model| model.format.has_dumps) {
             weights::compare_dumps(models, &mut diff, task)?;
         }
     }

@@ -76,7 +76,11 @@ fn weights_come_largest_first_and_are_never_expanded() {
 #[test]
 fn a_lost_checkpoint_is_a_difference_between_folders() {
     let folder = tempfile::tempdir().unwrap();
-    let model = || Model { format: Format::SavedModel, path: folder.path().into(), ..graph(CHAIN).into() };
+    let model = || Model {
+        format: crate::format::Format { is_servable: true, ..Default::default() },
+        path: folder.path().into(),
+        ..graph(CHAIN).into()
+    };
     let lost = Model { saved: crate::format::Saved::Missing("variables".into()), ..model() };
     let found = compare(&model().with_variables(Vec::new()).into(), &lost.into(), &Task::default()).unwrap();
     assert_eq!(lines(&found.model), ["variables||present|missing"]);

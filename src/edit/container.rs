@@ -2,7 +2,7 @@
 
 use super::Result;
 use super::splice::{Step, map_fields};
-use crate::format::{Container, Format, Model};
+use crate::format::{Container, Model};
 use crate::source::Span;
 
 /// Decides about each field of a MetaGraphDef other than its graph, by number.
@@ -15,9 +15,6 @@ pub(super) fn bare(old: &Model, graph: Span) -> Result<Model> {
     if !matches!(old.container, Container::GraphDef) {
         // No file holds this graph by itself.
         model.file.clear();
-    }
-    if old.format == Format::GraphDefText {
-        model.format = old.format;
     }
     Ok(model)
 }

@@ -24,7 +24,7 @@ pub use rename::{Renaming, rename};
 pub use save::{Destination, Written};
 pub use strip::{Stripping, strip};
 
-use crate::format::{Format, Model};
+use crate::format::{Editing, Model};
 use crate::graph::IndexError;
 use crate::output::WriteError;
 use crate::proto::text::PrintError;
@@ -86,16 +86,13 @@ fn editable(model: &Arc<Model>, task: &Task) -> Result<(Arc<Model>, Vec<String>)
     if let Some(offset) = model.cut {
         return refuse(format!("the file is cut short at byte {offset}, and an edit would hide that"));
     }
-    match model.format {
-        Format::Checkpoint => {
-            refuse("a checkpoint has no graph; open its .meta file or its SavedModel".into())
-        }
-        Format::Tfjs => {
+    match model.format.editing {
+        Editing::Refused(why) => refuse(why.into()),
+        Editing::WithWeights(note) => {
             let whole = container::bare(model, values::embed_attached(&model.graph, task)?)?;
-            let note = "The weights are now in the graph; any signature or initializer in model.json is not.";
             Ok((whole.into(), vec![note.into()]))
         }
-        _ => Ok((model.clone(), Vec::new())),
+        Editing::Whole | Editing::GraphAlone => Ok((model.clone(), Vec::new())),
     }
 }
 

@@ -5,7 +5,8 @@ use crate::source::{Span, Window};
 
 /// The bodies of all the fields reached by following these field numbers down from `message`.
 pub(super) fn all(message: &Span, path: &[u32]) -> Result<Vec<Span>, WireError> {
-    let (mut window, mut found) = (Window::new(message), vec![0..message.len(); 1]);
+    let mut window = Window::new(message);
+    let mut found = vec![0..message.len(); 1];
     for &number in path {
         for mut rest in std::mem::take(&mut found) {
             while let Some(field) = wire::next(&mut window, &mut rest)? {

@@ -4,13 +4,16 @@ use memchr::memmem;
 
 use super::sniff;
 use crate::proto::wire;
-use crate::source::{Span, Window, text};
+use crate::source::{Span, Window};
 
 pub(super) const LFS_POINTER: &str =
     "this is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`";
 const FROM_KERAS: &str =
     "load it, or the weights in it, with Keras, and write a SavedModel with model.export('DIR')";
 const UNPACK: &str = "unpack it, and open what is inside";
+
+/// How the names of such files end. In a folder they are worth trying, if only to say what they are.
+pub(super) const ENDINGS: &[&str] = &[".onnx", ".tflite", ".h5", ".keras"];
 
 /// An offset, the bytes there, what they mark, and what to do.
 const MAGICS: &[(usize, &[u8], &str, &str)] = &[
@@ -63,16 +66,6 @@ const TEXTS: &[(&str, &str, &str)] = &[
     ("input_arg {", "a list of op definitions", "pass it with --ops when opening a model"),
 ];
 
-/// Whether a file holds a Git LFS pointer in place of its content.
-pub(crate) fn is_lfs_file(path: &std::path::Path) -> bool {
-    super::input::open_regular(path).is_ok_and(|bytes| is_lfs_pointer(&bytes))
-}
-
-pub(super) fn is_lfs_pointer(bytes: &Span) -> bool {
-    bytes.len() < 1024
-        && bytes.to_vec().is_ok_and(|bytes| text::decode(&bytes).starts_with("version https://git-lfs"))
-}
-
 fn named(what: &str, next: &str) -> String {
     format!("this is {what}; {next}")
 }
@@ -88,7 +81,7 @@ pub(super) fn of_span(bytes: &Span) -> Option<String> {
     let starts = |at: usize, magic: &[u8]| head.get(at..).is_some_and(|rest| rest.starts_with(magic));
     if head.is_empty() {
         Some("the file is empty; the download or export that wrote it may have failed".into())
-    } else if is_lfs_pointer(bytes) {
+    } else if sniff::is_lfs_pointer(bytes) {
         Some(LFS_POINTER.into())
     } else if sniff::is_text(&head) {
         of_text(&sniff::text_head(bytes).ok()?)
@@ -172,21 +165,25 @@ pub(super) fn mangled(head: &[u8]) -> Option<String> {
 }
 
 fn of_protobuf(bytes: &Span, head: &[u8]) -> Option<String> {
+    // ONNX starts with its version, and the others with a list of messages.
+    const FIRST_FIELD: u32 = 1;
+    const ONNX_GRAPH: u32 = 7;
     if let Some(what) = mangled(head) {
         return Some(what);
     }
     let fields = sniff::first_fields(&mut Window::new(bytes), 0..bytes.len());
     let has_message = |number| fields.iter().any(|field| field.delimited() == number);
-    let starts_with_number =
-        fields.first().is_some_and(|field| field.number == 1 && field.wire_type == wire::WireType::Varint);
-    if has(head, "_tf_keras_") && has_message(1) {
+    let starts_with_number = fields
+        .first()
+        .is_some_and(|field| field.number == FIRST_FIELD && field.wire_type == wire::WireType::Varint);
+    if has(head, "_tf_keras_") && has_message(FIRST_FIELD) {
         Some(named("the Keras metadata of a SavedModel", "open the folder that holds it"))
-    } else if starts_with_number && has_message(7) {
+    } else if starts_with_number && has_message(ONNX_GRAPH) {
         Some(named(
             "an ONNX model",
             "open the TensorFlow model that it was converted from, or use an ONNX viewer",
         ))
-    } else if has_message(1) && has(head, ".py") && !fields.iter().any(|field| field.is_cut) {
+    } else if has_message(FIRST_FIELD) && has(head, ".py") && !fields.iter().any(|field| field.is_cut) {
         Some(named("a SavedModel's debug info", "open the SavedModel's folder, and use `trace`"))
     } else if head.iter().all(|&byte| byte == 0) {
         Some(

@@ -2,22 +2,13 @@
 
 use foldhash::HashMap;
 
+use super::model::{Link, Pairing};
 use super::{Checkpoint, Model, Part, Restore, Saved, Variable, restore};
 use crate::graph::{Node, NodeId};
 use crate::names::Input;
 use crate::proto::VariableDef;
 use crate::proto::collection_def::Kind;
 use crate::tensor::TensorHandle;
-
-/// A position among the checkpoint's entries, and the part of that entry.
-pub(super) type Link = (usize, Part);
-
-#[derive(Debug, Default)]
-pub(super) struct Pairing {
-    links: HashMap<NodeId, Link>,
-    /// Each entry's position with each of its nodes, sorted.
-    nodes: Vec<(usize, NodeId)>,
-}
 
 /// Handles with the same container and shared name are one variable.
 fn shared_name(node: Node<'_>) -> Option<(&str, &str)> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::look_alike;
+use super::{folder, look_alike, sniff};
 use crate::source::{ReadError, Span, Stamp};
 use crate::tensor::TensorError;
 
@@ -93,9 +93,9 @@ impl Shard {
     }
 
     pub(super) fn bytes(&self) -> Result<&Span, ShardFault> {
-        let open = || match super::input::open_regular(&self.path) {
+        let open = || match folder::open_regular(&self.path) {
             Ok(_) if Stamp::at(&self.path) != self.stamp => Err(ShardFault::Changed),
-            Ok(bytes) if look_alike::is_lfs_pointer(&bytes) => Err(ShardFault::LfsPointer),
+            Ok(bytes) if sniff::is_lfs_pointer(&bytes) => Err(ShardFault::LfsPointer),
             Ok(bytes) => Ok(bytes),
             Err(ReadError::Io { cause, .. }) if cause.kind() == std::io::ErrorKind::NotFound => {
                 Err(ShardFault::Missing)

@@ -2,35 +2,45 @@
 
 use std::path::{Path, PathBuf};
 
-use super::checkpoint::{split_shard_name, suffixed};
-use super::folder::{self, name, parent, split_step};
-use super::{Checkpoint, Format, Model, OpenError, OpenOptions, Saved, Warning, input};
+use super::checkpoint::is_table;
+use super::folder::{self, name, parent, split_shard_name, split_step, suffixed};
+use super::unpack::Input;
+use super::{Checkpoint, Model, OpenError, Saved, Warning, sniff};
 use crate::proto::descriptor::CHECKPOINT_STATE;
 use crate::proto::{CheckpointState, text};
-use crate::source::Span;
+use crate::source::{self, Snapshot};
+
+/// The file that names the newest checkpoint in its folder.
+pub(super) const STATE_NAME: &str = "checkpoint";
 
 /// The path itself, and then the file that it is a link to, whose siblings may be the real ones.
-fn homes(path: &Path) -> impl Iterator<Item = PathBuf> {
+fn with_link_target(path: &Path) -> impl Iterator<Item = PathBuf> {
     std::iter::once(path.to_owned()).chain(path.is_symlink().then(|| path.canonicalize().ok()).flatten())
 }
 
-fn debug_file(saved_model: &Path) -> Option<PathBuf> {
-    homes(saved_model)
+/// The file of debug info that came with a model.
+pub(super) fn debug_file(model: &Model) -> Option<PathBuf> {
+    with_link_target(&model.file)
+        .filter(|_| model.format.is_servable)
         .map(|file| parent(&file).join("debug/saved_model_debug_info.pb"))
         .find(|file| file.exists())
 }
 
+fn open_checkpoint(prefix: &Path, snapshot: &Snapshot) -> Saved {
+    snapshot.record(&suffixed(prefix, ".index"));
+    Checkpoint::open(prefix)
+}
+
 /// Finds the checkpoint and debug info of a SavedModel or meta graph that has just been read.
-pub(super) fn attach(model: &mut Model) {
-    let is_saved_model = model.format == Format::SavedModel;
+pub(super) fn attach(model: &mut Model, snapshot: &Snapshot) {
+    let is_saved_model = model.format.is_servable;
     let prefix_of = |file: PathBuf| match is_saved_model {
         true => parent(&file).join("variables/variables"),
         false => file.with_file_name(name(&file).trim_end_matches(".gz")).with_extension(""),
     };
-    let mut prefixes: Vec<_> = homes(&model.file).map(prefix_of).collect();
-    if is_saved_model {
-        model.debug_file = debug_file(&model.file);
-    } else if !prefixes.iter().any(|prefix| Checkpoint::exists(prefix)) {
+    let mut prefixes: Vec<_> = with_link_target(&model.file).map(prefix_of).collect();
+    model.debug_file = debug_file(model);
+    if !is_saved_model && !prefixes.iter().any(|prefix| Checkpoint::exists(prefix)) {
         // Training often writes the meta graph once, and then only the variables at each step.
         let latest = latest_in(parent(&model.file)).filter(|latest| is_same_run(latest, &prefixes[0]));
         model
@@ -40,7 +50,7 @@ pub(super) fn attach(model: &mut Model) {
     }
     let has_saver = model.meta.as_ref().is_some_and(|meta| meta.saver.is_some());
     model.saved = match prefixes.iter().find(|prefix| Checkpoint::exists(prefix)) {
-        Some(prefix) => Checkpoint::open(prefix),
+        Some(prefix) => open_checkpoint(prefix, snapshot),
         None if has_saver || model.variable_nodes().next().is_some() => {
             Saved::Missing(prefixes.swap_remove(0))
         }
@@ -48,7 +58,8 @@ pub(super) fn attach(model: &mut Model) {
     };
 }
 
-fn is_same_run(a: &Path, b: &Path) -> bool {
+/// Whether two prefixes differ only in their steps.
+pub(super) fn is_same_run(a: &Path, b: &Path) -> bool {
     split_step(name(a)).0 == split_step(name(b)).0
 }
 
@@ -61,40 +72,76 @@ fn prefix_of(file: &Path) -> Option<PathBuf> {
     Some(file.with_file_name(stem))
 }
 
-/// Opens the checkpoint that a data shard belongs to.
-pub(super) fn open_shard(file: &Path, options: &OpenOptions) -> Result<Model, OpenError> {
-    match homes(file).filter_map(|file| prefix_of(&file)).find(|prefix| Checkpoint::exists(prefix)) {
-        Some(prefix) => open_prefix(&prefix, options),
-        None => {
+/// The prefix of the checkpoint that an index or a data shard belongs to.
+pub(super) fn prefix_of_part(file: &Path) -> Result<PathBuf, OpenError> {
+    with_link_target(file)
+        .filter_map(|file| prefix_of(&file))
+        .find(|prefix| Checkpoint::exists(prefix))
+        .ok_or_else(|| {
             let index = suffixed(&prefix_of(file).unwrap_or_default(), ".index");
             let what =
                 format!("this is a checkpoint's data, which cannot be read without {}", index.display());
-            Err(OpenError::not_a_model(file, what))
+            OpenError::not_a_model(file, what)
+        })
+}
+
+/// A checkpoint whose graph is still to be looked for.
+pub(super) struct FoundCheckpoint {
+    pub prefix: PathBuf,
+    pub saved: Saved,
+    /// How it was chosen, if another was asked for.
+    pub note: Option<Warning>,
+}
+
+impl FoundCheckpoint {
+    pub fn at(prefix: PathBuf, snapshot: &Snapshot) -> Self {
+        Self { saved: open_checkpoint(&prefix, snapshot), prefix, note: None }
+    }
+
+    /// The one that a file stands for, if that is an index, a V1 checkpoint or a `checkpoint` file.
+    pub fn named_by(input: &Input, snapshot: &Snapshot) -> Result<Option<Self>, OpenError> {
+        match &input.text_start {
+            Some(start) if sniff::starts_as(start, &CHECKPOINT_STATE) => {
+                Self::of_state(input, snapshot).map(Some)
+            }
+            None if is_table(&input.bytes) => Ok(Some(Self::of_table(input, snapshot))),
+            _ => Ok(None),
         }
     }
-}
 
-/// Opens a bundle's index or a V1 checkpoint.
-pub(super) fn open_table(file: &Path, table: Span, options: &OpenOptions) -> Result<Model, OpenError> {
-    let has_data = |prefix: &PathBuf| {
-        let data = format!("{}.data-", name(prefix));
-        folder::entries(parent(prefix)).iter().any(|file| name(file).starts_with(&data))
-    };
-    let prefixes: Vec<_> = homes(file).filter_map(|file| prefix_of(&file)).collect();
-    if let Some(prefix) = prefixes.iter().find(|prefix| has_data(prefix)).or(prefixes.first()) {
-        return open_prefix(prefix, options);
+    fn of_table(input: &Input, snapshot: &Snapshot) -> Self {
+        let has_data = |prefix: &&PathBuf| {
+            let data = format!("{}.data-", name(prefix));
+            folder::entries(parent(prefix)).iter().any(|file| name(file).starts_with(&data))
+        };
+        let prefixes: Vec<_> = with_link_target(input.file).filter_map(|file| prefix_of(&file)).collect();
+        if let Some(prefix) = prefixes.iter().find(has_data).or(prefixes.first()) {
+            return Self::at(prefix.clone(), snapshot);
+        }
+        let plain = input.file.with_file_name(name(input.file).trim_end_matches(".gz"));
+        let prefix = prefix_of(&plain).unwrap_or(plain);
+        Self { saved: Checkpoint::from_table(input.file, &prefix, input.bytes.clone()), prefix, note: None }
     }
-    let plain = file.with_file_name(name(file).trim_end_matches(".gz"));
-    let prefix = prefix_of(&plain).unwrap_or(plain);
-    with_graph(&prefix, Checkpoint::from_table(file, &prefix, table), options)
+
+    fn of_state(input: &Input, snapshot: &Snapshot) -> Result<Self, OpenError> {
+        // Training rewrites this file for each new checkpoint, which changes nothing in the open one.
+        snapshot.forget(input.file);
+        let state = parse_state(input.file, &input.text()?.to_vec()?)?;
+        let wanted = &state.model_checkpoint_path;
+        let newest_beside = |file: PathBuf| Some((parent(&file).to_owned(), latest(parent(&file), &state)?));
+        let Some((home, used)) = with_link_target(input.file).find_map(newest_beside) else {
+            return Err(
+                input.refuse(format!("it names the checkpoint '{wanted}', whose files are not beside it"))
+            );
+        };
+        let is_substitute = resolve(&home, wanted).is_none();
+        let note = is_substitute.then(|| Warning::Substitute { wanted: wanted.into(), used: used.clone() });
+        Ok(Self { note, ..Self::at(used, snapshot) })
+    }
 }
 
-/// Opens the checkpoint at `prefix`, with its graph if that is beside it.
-pub(super) fn open_prefix(prefix: &Path, options: &OpenOptions) -> Result<Model, OpenError> {
-    with_graph(prefix, Checkpoint::open(prefix), options)
-}
-
-fn graph_beside(prefix: &Path, saved: &Saved) -> Option<PathBuf> {
+/// The file of the graph that a checkpoint was saved from.
+pub(super) fn graph_beside(prefix: &Path, saved: &Saved) -> Option<PathBuf> {
     let meta = suffixed(prefix, ".meta");
     if meta.is_file() {
         return Some(meta);
@@ -114,33 +161,8 @@ fn graph_beside(prefix: &Path, saved: &Saved) -> Option<PathBuf> {
     all.clone().rfind(is_its_meta).or_else(|| all.find(|file| name(file) == "graph.pbtxt"))
 }
 
-fn with_graph(prefix: &Path, saved: Saved, options: &OpenOptions) -> Result<Model, OpenError> {
-    let mut warnings = Vec::new();
-    if let Some(file) = graph_beside(prefix, &saved) {
-        let opened = input::open(&file, &options.task)
-            .and_then(|bytes| super::open_content(&file, bytes, options, false));
-        match opened {
-            Ok(mut model) => {
-                model.debug_file = debug_file(&file).filter(|_| model.format == Format::SavedModel);
-                return Ok(Model { saved, ..model });
-            }
-            Err(error @ (OpenError::NoSuchGraph { .. } | OpenError::Cancelled(_))) => return Err(error),
-            Err(error) => warnings.push(Warning::Skipped(error)),
-        }
-    }
-    let index = suffixed(prefix, ".index");
-    let file = if index.exists() { index } else { prefix.into() };
-    match saved {
-        Saved::Unreadable(error) => Err(error.into()),
-        Saved::Found(_) => {
-            Ok(Model { file, format: Format::Checkpoint, saved, warnings, ..Model::default() })
-        }
-        _ => Err(OpenError::not_a_model(prefix, "there is no checkpoint at this prefix")),
-    }
-}
-
-fn parse_state(file: &Path, source: Vec<u8>) -> Result<CheckpointState, OpenError> {
-    text::parse(&crate::source::text::decode(&source), &CHECKPOINT_STATE)
+fn parse_state(file: &Path, bytes: &[u8]) -> Result<CheckpointState, OpenError> {
+    text::parse(&source::text::decode(bytes), &CHECKPOINT_STATE)
         .map_err(|error| OpenError::Text { path: file.into(), error: error.into() })
 }
 
@@ -166,26 +188,7 @@ fn latest(home: &Path, state: &CheckpointState) -> Option<PathBuf> {
 
 /// As [`latest`], for the `checkpoint` file in a folder.
 pub(super) fn latest_in(home: &Path) -> Option<PathBuf> {
-    let file = home.join("checkpoint");
-    let source = input::open_regular(&file).ok()?.slice(0..16 << 20).to_vec().ok()?;
-    latest(home, &parse_state(&file, source).ok()?)
-}
-
-/// Opens the checkpoint that a `checkpoint` file names.
-pub(super) fn open_state(file: &Path, source: Vec<u8>, options: &OpenOptions) -> Result<Model, OpenError> {
-    let state = parse_state(file, source)?;
-    let wanted = &state.model_checkpoint_path;
-    let Some((home, used)) =
-        homes(file).find_map(|file| Some((parent(&file).to_owned(), latest(parent(&file), &state)?)))
-    else {
-        return Err(OpenError::not_a_model(
-            file,
-            format!("it names the checkpoint '{wanted}', whose files are not beside it"),
-        ));
-    };
-    let mut model = open_prefix(&used, options)?;
-    if resolve(&home, wanted).is_none() {
-        model.warnings.push(Warning::Substitute { wanted: wanted.into(), used });
-    }
-    Ok(model)
+    let file = home.join(STATE_NAME);
+    let bytes = folder::open_regular(&file).ok()?.slice(0..16 << 20).to_vec().ok()?;
+    latest(home, &parse_state(&file, &bytes).ok()?)
 }

@@ -1,8 +1,9 @@
 use std::fs;
 use std::io::Write;
+use std::path::Path;
 
 use super::checkpoint::tests::Bundle;
-use super::events::tests::{event, nested};
+use super::readers::events::tests::{event, nested};
 use super::*;
 use crate::proto::descriptor::{META_GRAPH_DEF, SAVED_MODEL};
 use crate::proto::{TensorProto, text};
@@ -108,10 +109,10 @@ fn variables_follow_the_restore_op_not_their_names() {
 fn a_serving_folder_opens_its_highest_version_by_any_of_its_paths() {
     let folder = tempfile::tempdir().unwrap();
     ["9", "10"].iter().for_each(|version| write_saved_model(&folder.path().join(version)));
-    std::os::unix::fs::symlink(folder.path().join("10/saved_model.pb"), folder.path().join("link")).unwrap();
+    crate::unix::symlink(folder.path().join("10/saved_model.pb"), folder.path().join("link")).unwrap();
     for path in ["", "10/saved_model.pb", "10/variables", "10/variables/variables.index", "link"] {
         let model = opened(&folder.path().join(path));
-        assert_eq!(model.format, Format::SavedModel, "{path}");
+        assert_eq!(model.format.id, "savedmodel", "{path}");
         assert!(model.checkpoint().unwrap().prefix().ends_with("10/variables/variables"), "{path}");
     }
 }
@@ -133,6 +134,21 @@ fn every_path_of_a_checkpoint_pairs_graph_and_variables() {
     assert!(
         matches!(opened(&at("m-5.index")).saved, Saved::Unreadable(error) if error.to_string().contains("Git LFS"))
     );
+}
+
+#[test]
+fn a_newer_checkpoint_changes_nothing_in_the_open_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let save = |prefix: &str| {
+        bundle().write(&folder.path().join(prefix));
+        write(&folder.path().join("checkpoint"), format!("model_checkpoint_path: '{prefix}'"));
+    };
+    save("m-5");
+    let model = opened(folder.path());
+    save("m-20");
+    model.snapshot.verify_whole().unwrap();
+    write(&folder.path().join("m-5.data-00000-of-00001"), "other weights");
+    assert!(model.snapshot.verify().is_err());
 }
 
 #[test]
@@ -160,7 +176,8 @@ fn consts_are_parameters_only_where_no_variables_are() {
 
 #[test]
 fn wrappings_do_not_change_the_graph() {
-    let (source, bytes) = (testing::text("a = NoOp()\n b = NoOp()"), binary("a = NoOp()\n b = NoOp()"));
+    let source = testing::text("a = NoOp()\n b = NoOp()");
+    let bytes = binary("a = NoOp()\n b = NoOp()");
     let windows = format!("\u{feff}{}", source.replace('\n', "\r\n"));
     let utf16: Vec<_> = windows.encode_utf16().flat_map(u16::to_be_bytes).collect();
     let json = br#"{"node": [{"name": "a", "op": "NoOp"}, {"name": "b", "op": "NoOp"}]}"#;

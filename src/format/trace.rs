@@ -1,10 +1,9 @@
 //! The Python stacks that made a graph's nodes, from its debug info.
 
-use std::path::PathBuf;
-
-use super::Model;
+use super::{Model, TraceError, fields, folder};
 use crate::graph::Node;
 use crate::proto::GraphDebugInfo;
+use crate::proto::field::node_def;
 use crate::proto::graph_debug_info::{FileLineCol, StackTrace};
 use crate::proto::node_def::ExperimentalDebugInfo;
 use crate::proto::wire::{self, WireError};
@@ -37,26 +36,16 @@ pub struct Frame {
     pub is_user: bool,
 }
 
-/// Debug info exists, but cannot be read.
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("the debug info in {} is unreadable: {error}", path.display())]
-pub struct TraceError {
-    /// The file that holds it.
-    pub path: PathBuf,
-    /// The damage.
-    pub error: WireError,
-}
-
-fn frame(info: &GraphDebugInfo, place: &FileLineCol) -> Frame {
-    let file = usize::try_from(place.file_index()).ok().and_then(|index| info.files.get(index));
+fn frame(info: &GraphDebugInfo, call: &FileLineCol) -> Frame {
+    let file = usize::try_from(call.file_index()).ok().and_then(|index| info.files.get(index));
     let file = file.map_or("<UNKNOWN_FILE_NAME>", String::as_str);
     let path = format!("/{}", file.replace('\\', "/").to_lowercase());
     let is_own_code = file == "<stdin>" || file == "<string>" || file.starts_with("<ipython");
     Frame {
         file: file.into(),
-        line: place.line(),
-        function: place.func().into(),
-        code: place.code().into(),
+        line: call.line(),
+        function: call.func().into(),
+        code: call.code().into(),
         is_user: is_own_code || !file.starts_with('<') && !FRAMEWORK.iter().any(|part| path.contains(part)),
     }
 }
@@ -71,7 +60,7 @@ impl Model {
     fn debug_info(&self) -> Result<Option<&GraphDebugInfo>, TraceError> {
         let read = || {
             let (path, bytes) = match (&self.debug_file, self.graph.debug_info()) {
-                (Some(path), _) => (path, super::input::open_regular(path).map_err(WireError::from)),
+                (Some(path), _) => (path, folder::open_regular(path).map_err(WireError::from)),
                 (None, Some(bytes)) => (&self.file, Ok(bytes)),
                 (None, None) => return Ok(None),
             };
@@ -94,7 +83,7 @@ impl Model {
         // A node that was inlined or fused names the nodes that it came from.
         let inherited = || {
             let bytes = self.graph.bytes().slice(node.byte_range());
-            let origins = super::fields::merged(&bytes, &[6]).ok()??;
+            let origins = fields::merged(&bytes, &[node_def::EXPERIMENTAL_DEBUG_INFO]).ok()??;
             let origins: ExperimentalDebugInfo = wire::decode(&origins).ok()?;
             let functions =
                 origins.original_func_names.iter().map(String::as_str).chain(std::iter::repeat(""));
@@ -110,8 +99,7 @@ impl Model {
                 stack.frame_id.iter().filter_map(|id| Some(frame(info, info.frames_by_id.get(id)?))).collect()
             }
             Some(stack) => {
-                let mut frames: Vec<_> =
-                    stack.file_line_cols.iter().map(|place| frame(info, place)).collect();
+                let mut frames: Vec<_> = stack.file_line_cols.iter().map(|call| frame(info, call)).collect();
                 // The old layout starts at the innermost call, unless it plainly starts at a module's top.
                 if frames[0].function != "<module>" || frames[frames.len() - 1].function == "<module>" {
                     frames.reverse();

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::{Model, OpenOptions, open_bytes, protobuf};
+use super::readers::protobuf;
+use super::{Model, OpenOptions, open_bytes};
 use crate::proto::descriptor::{ATTR_VALUE, GRAPH_DEF, MessageType, NODE_DEF, SAVED_MODEL};
 use crate::proto::fault::FaultFinder;
 use crate::proto::{text, wire};
@@ -26,7 +27,7 @@ fn nested(path: &[u32], parts: &[&[u8]]) -> Vec<u8> {
 }
 
 fn open(message: &MessageType, bytes: &[u8]) -> Model {
-    protobuf::open_binary(Path::new("m"), message, bytes.to_vec().into(), &OpenOptions::default()).unwrap()
+    protobuf::index(Path::new("m"), message, bytes.to_vec().into(), &OpenOptions::default()).unwrap()
 }
 
 fn floats(value: u8, count: usize) -> Vec<u8> {
@@ -180,7 +181,7 @@ fn what_the_index_vouches_for_is_what_a_whole_walk_finds() {
         bytes[bit / 8] ^= 1 << (bit % 8);
         let whole = FaultFinder::new(&bytes.clone().into()).first_fault(&SAVED_MODEL);
         if let Ok(model) =
-            protobuf::open_binary(Path::new("m"), &SAVED_MODEL, bytes.into(), &OpenOptions::default())
+            protobuf::index(Path::new("m"), &SAVED_MODEL, bytes.into(), &OpenOptions::default())
         {
             counts[usize::from(whole.is_some())] += 1;
             assert_eq!(

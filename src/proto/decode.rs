@@ -18,7 +18,7 @@ pub fn decode<M: Described>(span: &Span) -> Result<M, WireError> {
     parse(Window::new(span).bytes(0..span.len())?).map_err(|_| WireError::Malformed(span.offset()))
 }
 
-/// The known fields of a message, spelt as prost wants them.
+/// The known fields of a message, encoded as prost wants them.
 #[cold]
 fn canonical(bytes: &[u8], message: &MessageType) -> Result<Vec<u8>, Malformed> {
     let mut out = Vec::new();

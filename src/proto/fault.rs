@@ -5,6 +5,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::descriptor::{FieldKind, FieldType, MessageType};
+use super::field::meta_graph_def;
 use super::wire::{self, DEEPEST, LARGEST_MESSAGE, LONGEST_VARINT, WireError, WireType};
 use crate::source::{ReadError, Span, Window};
 
@@ -92,7 +93,6 @@ impl<'a> FaultFinder<'a> {
 
     /// Checks some whole fields of a `message` that lies inside `depth` others.
     pub fn check(&mut self, mut rest: Range<u64>, message: &MessageType, depth: usize) -> Result {
-        const GRAPH_DEF: u32 = 2;
         let origin = self.window.span().offset();
         let skips_graph =
             message.is(&super::descriptor::META_GRAPH_DEF) && self.sound_graph_in.as_ref() == Some(&rest);
@@ -104,7 +104,7 @@ impl<'a> FaultFinder<'a> {
                 Err(WireError::Read(error)) => return Err(fault(offset, FaultCause::Unreadable(error))),
                 Err(_) => return Err(fault(offset, FaultCause::Malformed)),
             };
-            if skips_graph && found.delimited() == GRAPH_DEF {
+            if skips_graph && found.delimited() == meta_graph_def::GRAPH_DEF {
                 continue;
             }
             if found.delimited() == 0 || found.body.end - found.start <= LONGEST_HELD {

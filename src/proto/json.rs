@@ -35,7 +35,7 @@ pub(crate) fn encode<'de, D: Deserializer<'de>>(
 type Out<'o> = &'o RefCell<Encoded>;
 
 /// `tensorShape` and `tensor_shape` are the same field.
-fn is_spelling_of(key: &str, name: &str) -> bool {
+fn names_field(key: &str, name: &str) -> bool {
     fn letters(text: &str) -> impl Iterator<Item = u8> {
         text.bytes().filter(|&byte| byte != b'_').map(|byte| byte.to_ascii_lowercase())
     }
@@ -64,8 +64,10 @@ impl<'de> Visitor<'de> for Fields<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(key) = map.next_key::<String>()? {
-            match self.message.fields.iter().find(|field| is_spelling_of(&key, field.name)) {
-                Some(field) => map.next_value_seed(Value { out: self.out, field, place: Place::Field })?,
+            match self.message.fields.iter().find(|field| names_field(&key, field.name)) {
+                Some(field) => {
+                    map.next_value_seed(Value { out: self.out, field, position: Position::Field })?
+                }
                 None => {
                     map.next_value::<IgnoredAny>()?;
                     self.out.borrow_mut().unknown.insert(key);
@@ -77,11 +79,11 @@ impl<'de> Visitor<'de> for Fields<'_> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum Position {
     /// All that a field holds.
     Field,
     /// One item of a repeated field.
-    Item,
+    Element,
     /// One number of a packed field, which has no key of its own.
     Packed,
 }
@@ -90,7 +92,7 @@ enum Place {
 struct Value<'o> {
     out: Out<'o>,
     field: &'static FieldType,
-    place: Place,
+    position: Position,
 }
 
 impl<'de> DeserializeSeed<'de> for Value<'_> {
@@ -102,7 +104,7 @@ impl<'de> DeserializeSeed<'de> for Value<'_> {
 }
 
 impl Value<'_> {
-    fn misfit<E: Error>(self, value: impl fmt::Display) -> E {
+    fn wrong_value<E: Error>(self, value: impl fmt::Display) -> E {
         E::custom(format_args!(
             "{value:.40} is not a value for the field '{}'",
             self.field.name,
@@ -112,7 +114,7 @@ impl Value<'_> {
 
     fn put<E>(self, bits: u64) -> Result<(), E> {
         let bytes = &mut self.out.borrow_mut().bytes;
-        if self.place != Place::Packed {
+        if self.position != Position::Packed {
             encode_key(self.field.number, self.field.kind.wire_type(), bytes);
         }
         self.field.kind.put(bits, bytes);
@@ -125,7 +127,7 @@ impl Value<'_> {
             kind if kind.range().is_some_and(|range| range.contains(&value)) => {
                 self.put(kind.integer_bits(value))
             }
-            _ => Err(self.misfit(value)),
+            _ => Err(self.wrong_value(value)),
         }
     }
 
@@ -143,14 +145,14 @@ impl<'de> Visitor<'de> for Value<'_> {
     }
 
     fn visit_unit<E: Error>(self) -> Result<(), E> {
-        if self.place == Place::Field { Ok(()) } else { Err(self.misfit("null")) }
+        if self.position == Position::Field { Ok(()) } else { Err(self.wrong_value("null")) }
     }
 
     fn visit_bool<E: Error>(self, value: bool) -> Result<(), E> {
         if matches!(self.field.kind, FieldKind::Bool) {
             self.integer(value.into())
         } else {
-            Err(self.misfit(value))
+            Err(self.wrong_value(value))
         }
     }
 
@@ -166,34 +168,38 @@ impl<'de> Visitor<'de> for Value<'_> {
         match self.field.kind {
             kind @ (FieldKind::Float | FieldKind::Double) => self.put(kind.float_bits(value)),
             _ if value.fract() == 0.0 => self.integer(value as i128),
-            _ => Err(self.misfit(value)),
+            _ => Err(self.wrong_value(value)),
         }
     }
 
     fn visit_str<E: Error>(self, text: &str) -> Result<(), E> {
-        let misfit = || self.misfit(format_args!("\"{text}\""));
+        let wrong_value = || self.wrong_value(format_args!("\"{text}\""));
         match self.field.kind {
             FieldKind::String => self.bytes(text.as_bytes()),
             FieldKind::Bytes => {
                 let standard = text.trim_end_matches('=').replace('-', "+").replace('_', "/");
-                self.bytes(&base64::prelude::BASE64_STANDARD_NO_PAD.decode(standard).map_err(|_| misfit())?)
+                self.bytes(
+                    &base64::prelude::BASE64_STANDARD_NO_PAD.decode(standard).map_err(|_| wrong_value())?,
+                )
             }
-            FieldKind::Enum(names) => self.integer(names.number(text.as_bytes()).ok_or_else(misfit)?.into()),
-            FieldKind::Float | FieldKind::Double => self.visit_f64(text.parse().map_err(|_| misfit())?),
-            _ => self.integer(text.parse().map_err(|_| misfit())?),
+            FieldKind::Enum(names) => {
+                self.integer(names.number(text.as_bytes()).ok_or_else(wrong_value)?.into())
+            }
+            FieldKind::Float | FieldKind::Double => self.visit_f64(text.parse().map_err(|_| wrong_value())?),
+            _ => self.integer(text.parse().map_err(|_| wrong_value())?),
         }
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        let mut each = |place| {
-            while items.next_element_seed(Self { place, ..self })?.is_some() {}
+        let mut each = |position| {
+            while items.next_element_seed(Self { position, ..self })?.is_some() {}
             Ok(())
         };
-        match (self.field.kind, self.field.repeated && self.place == Place::Field) {
-            (FieldKind::String | FieldKind::Bytes | FieldKind::Message(_), true) => each(Place::Item),
+        match (self.field.kind, self.field.repeated && self.position == Position::Field) {
+            (FieldKind::String | FieldKind::Bytes | FieldKind::Message(_), true) => each(Position::Element),
             (_, true) => {
                 let before = self.out.borrow().bytes.len();
-                delimited(self.out, self.field.number, || each(Place::Packed))?;
+                delimited(self.out, self.field.number, || each(Position::Packed))?;
                 let bytes = &mut self.out.borrow_mut().bytes;
                 if wire::last_body(&bytes[before..], self.field.number) == Some(&[]) {
                     bytes.truncate(before);
@@ -203,7 +209,7 @@ impl<'de> Visitor<'de> for Value<'_> {
             (FieldKind::Bytes, false) => self.bytes(
                 &std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<Vec<u8>, _>>()?,
             ),
-            _ => Err(self.misfit("a list")),
+            _ => Err(self.wrong_value("a list")),
         }
     }
 
@@ -222,7 +228,7 @@ impl<'de> Visitor<'de> for Value<'_> {
             FieldKind::Message(message) => {
                 delimited(out, field.number, || Fields { out, message }.visit_map(map))
             }
-            _ => Err(self.misfit("an object")),
+            _ => Err(self.wrong_value("an object")),
         }
     }
 }
@@ -252,7 +258,7 @@ mod tests {
     }
 
     #[test]
-    fn a_wrong_value_is_placed() {
+    fn a_wrong_value_has_its_position() {
         let error = node("{\"attr\":\n{\"T\": {\"type\": \"DT_REAL\"}}}").unwrap_err();
         assert_eq!(error.to_string(), "\"DT_REAL\" is not a value for the field 'type' at line 2 column 24");
     }

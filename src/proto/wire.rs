@@ -317,7 +317,9 @@ mod tests {
     #[test]
     fn lengths_are_patched_in_at_any_size() {
         for len in [0, 127, 128, 20_000] {
-            let (body, mut patched, mut direct) = (vec![7; len], vec![], vec![]);
+            let body = vec![7; len];
+            let mut patched = vec![];
+            let mut direct = vec![];
             let start = open(&mut patched, 300);
             patched.extend(&body);
             close(&mut patched, start);

@@ -81,12 +81,12 @@ impl<'a> Editor<'a> {
             .ok()
             .and_then(|model| model.path.file_name())
             .map_or("tfscope".into(), |name| name.to_string_lossy());
-        let place = if workspace.location == Default::default() {
+        let scope = if workspace.navigation.location == Default::default() {
             String::new()
         } else {
-            format!(" {}", workspace.location)
+            format!(" {}", workspace.navigation.location)
         };
-        let prompt = format!("{name}{}{place}> ", if workspace.has_unsaved_edits() { "*" } else { "" });
+        let prompt = format!("{name}{}{scope}> ", if workspace.has_unsaved_edits() { "*" } else { "" });
         self.inner.readline(printable(&prompt).as_ref())
     }
 

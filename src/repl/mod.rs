@@ -27,7 +27,7 @@ pub(crate) struct Script {
     file: Option<PathBuf>,
 }
 
-struct Front<'a> {
+struct Printer<'a> {
     console: &'a Console,
     is_prompt: bool,
 }
@@ -39,14 +39,19 @@ pub(crate) fn run(
     console: &Console,
 ) -> Result<bool, CommandError> {
     workspace.is_session = true;
-    let front = &mut Front { console, is_prompt: false };
+    let printer = &mut Printer { console, is_prompt: false };
     if script.file.is_some() || !script.command.is_empty() || !io::stdin().is_terminal() {
         console.catch_interrupts(true);
     }
     let outcome = match script {
-        Script { file: Some(file), .. } => console.watching(|| session::run_file(workspace, file, front)),
+        Script { file: Some(file), .. } => console.watching(|| session::run_file(workspace, file, printer)),
         Script { command, .. } if !command.is_empty() => console.watching(|| {
-            session::run_script(workspace, "-c", command.iter().flat_map(|script| text::lines(script)), front)
+            session::run_script(
+                workspace,
+                "-c",
+                command.iter().flat_map(|script| text::lines(script)),
+                printer,
+            )
         }),
         _ if io::stdin().is_terminal() => return prompt(workspace, console).map(|()| false),
         _ => {
@@ -55,7 +60,7 @@ pub(crate) fn run(
                 line.push(b'\n');
                 Vec::from_iter(text::lines(&text::decode(&line)).map(String::from))
             };
-            session::run_script(workspace, "stdin", lines.flat_map(split), front)
+            session::run_script(workspace, "stdin", lines.flat_map(split), printer)
         }
     }?;
     if workspace.has_unsaved_edits() && !outcome.quit {
@@ -68,7 +73,7 @@ pub(crate) fn run(
 
 fn prompt(workspace: &mut Workspace, console: &Console) -> Result<(), CommandError> {
     let mut editor = editor::Editor::new(console).map_err(CommandError::failed)?;
-    let front = &mut Front { console, is_prompt: true };
+    let printer = &mut Printer { console, is_prompt: true };
     let task = workspace.task().clone();
     let greeting = match workspace.model() {
         Ok(model) => format!("{}.", session::introduce(model)),
@@ -88,7 +93,7 @@ fn prompt(workspace: &mut Workspace, console: &Console) -> Result<(), CommandErr
         };
         task.reset();
         workspace.look = console.look();
-        match console.watching(|| session::run_typed(workspace, &line, number, front)) {
+        match console.watching(|| session::run_typed(workspace, &line, number, printer)) {
             Ok(outcome) if outcome.quit => break,
             Ok(_) => {}
             Err(error) => console.fail(&error),
@@ -101,7 +106,7 @@ fn prompt(workspace: &mut Workspace, console: &Console) -> Result<(), CommandErr
     Ok(())
 }
 
-impl Show for Front<'_> {
+impl Show for Printer<'_> {
     fn report(&mut self, report: Box<dyn AnyReport>, json: bool) -> Result<(), CommandError> {
         if json || !self.is_prompt || !io::stdout().is_terminal() {
             return Ok(self.console.show(&*report, json)?);
@@ -134,9 +139,9 @@ impl Show for Front<'_> {
                 )?;
                 if let Some(id) = last {
                     let graph = workspace.graph()?;
-                    let (place, name) =
-                        (Location::of(graph, graph.scopes().of(id)), graph.node(id).full_name());
-                    (workspace.location, workspace.current_node) = (place, Some(name));
+                    let name = graph.node(id).full_name();
+                    workspace.navigation.location = Location::of(graph, graph.scopes().of(id));
+                    workspace.navigation.current_node = Some(name);
                 }
                 Ok(false)
             }

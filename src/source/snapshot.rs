@@ -65,6 +65,11 @@ impl Snapshot {
         }
     }
 
+    /// Leaves out a file that only led to the model.
+    pub(crate) fn forget(&self, path: &Path) {
+        self.state().files.remove(path);
+    }
+
     /// Lets a recorded file be added to, as training does with an event file.
     pub(crate) fn allow_growth(&self, path: &Path) {
         if let Some(file) = self.state().files.get_mut(path) {

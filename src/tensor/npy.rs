@@ -196,7 +196,8 @@ pub(crate) fn written_dtype(dtype: DType) -> Result<DType, TensorError> {
 /// Streams a tensor out as one array, after verifying its checksum. Strings become numpy's
 /// fixed-width byte strings.
 pub fn write(out: &mut dyn Write, tensor: &TensorHandle) -> io::Result<()> {
-    let (dtype, task) = (tensor.dtype(), Task::default());
+    let dtype = tensor.dtype();
+    let task = Task::default();
     let written = written_dtype(dtype).map_err(invalid)?;
     tensor.verify(&task).map_err(invalid)?;
     let (code, width) = match CODES.iter().find(|known| known.1 == written) {
@@ -236,7 +237,8 @@ pub fn write(out: &mut dyn Write, tensor: &TensorHandle) -> io::Result<()> {
 /// Streams tensors out as an archive, each under its key. A repeated key is written once.
 pub fn write_npz(out: impl Write + Seek, arrays: &[(String, TensorHandle)]) -> io::Result<()> {
     let options = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
-    let (mut archive, mut written) = (zip::ZipWriter::new(out), std::collections::HashSet::new());
+    let mut archive = zip::ZipWriter::new(out);
+    let mut written = std::collections::HashSet::new();
     for (key, tensor) in arrays.iter().filter(|array| written.insert(&array.0)) {
         archive.start_file(format!("{key}.npy"), options.large_file(true))?;
         write(&mut archive, tensor)

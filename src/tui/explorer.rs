@@ -114,9 +114,10 @@ impl Explorer {
         if let Some(session) = self.session.as_ref().filter(|session| session.tab == Tab::Graph) {
             let (survey, cursor) = (&session.context.survey, session.cursor());
             if let Some(scope) = cursor.and_then(|cursor| survey.outline.parent(cursor)) {
-                workspace.location = Location::of(survey.graph(), scope);
+                workspace.navigation.location = Location::of(survey.graph(), scope);
             }
-            workspace.current_node = self.selection().map(|node| survey.graph().node(node).full_name());
+            workspace.navigation.current_node =
+                self.selection().map(|node| survey.graph().node(node).full_name());
         }
         workspace
     }
@@ -127,8 +128,9 @@ impl Explorer {
         }
         let workspace = self.workspace_here();
         self.work_label = work.label();
-        self.work
-            .start((work.clone(), workspace.location.clone()), move |task: &Task| work.run(workspace, task));
+        self.work.start((work.clone(), workspace.navigation.location.clone()), move |task: &Task| {
+            work.run(workspace, task)
+        });
     }
 
     pub(super) fn say(&mut self, tone: Tone, text: impl Into<String>) {
@@ -171,7 +173,8 @@ impl Explorer {
     /// Takes over what some work has left. `from` is the scope that it started in.
     fn finish(&mut self, work: &Work, from: &Location, done: Done) -> Result<(), CommandError> {
         let Done { mut workspace, survey, output, outcome } = done;
-        let moved_to = std::mem::replace(&mut workspace.location, self.workspace.location.clone());
+        let moved_to =
+            std::mem::replace(&mut workspace.navigation.location, self.workspace.navigation.location.clone());
         (workspace.look, workspace.is_session) = (self.workspace.look, self.workspace.is_session);
         discard(std::mem::replace(&mut self.workspace, workspace));
         if matches!(work, Work::Start(..)) && outcome.is_err() {

@@ -252,7 +252,7 @@ fn saving_in_place_is_not_taken_for_a_change_from_outside() {
     std::fs::write(&path, testing::text("a = NoOp()")).unwrap();
     let mut driver = Driver::open(&path, SIZES[1]);
     driver.write(":rename --prefix p/; save --force").press("Enter").watch();
-    assert_eq!(driver.explorer.workspace.undo.len(), 1);
+    assert_eq!(driver.explorer.workspace.history.edits.len(), 1);
 }
 
 #[test]

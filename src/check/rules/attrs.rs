@@ -3,7 +3,6 @@
 use super::{Context, Rule, did_you_mean};
 use crate::check::compat::unknown_dtypes;
 use crate::diagnostic::{Finding, Fix};
-use crate::format::Format;
 use crate::graph::{Kind, nearest};
 use crate::proto::OpDef;
 use crate::schema::{NodeFault, Release, attr_faults, summarize_op};
@@ -50,7 +49,7 @@ pub(super) fn check(cx: &mut Context) {
             }));
         }
         // TensorFlow.js has its own kernels, which go by the attrs of the converter's release.
-        let is_for_tfjs = cx.model.format == Format::Tfjs && cx.options.target.is_none();
+        let is_for_tfjs = !cx.model.format.is_for_tensorflow && cx.options.target.is_none();
         findings.retain(|_| !is_for_tfjs);
         findings
     });

@@ -3,7 +3,6 @@
 use super::providers::provider;
 use super::{Context, Rule, did_you_mean};
 use crate::diagnostic::{Finding, NODE};
-use crate::format::Format;
 use crate::graph::{Kind, nearest};
 use crate::schema::{Release, op_names};
 
@@ -46,7 +45,7 @@ fn unknown(cx: &Context, kind: Kind, suggestions_left: &mut usize) -> Finding {
         return UNKNOWN_OP.finding(format!("Node '{NODE}' does not specify an operation"));
     }
     let finding = UNKNOWN_OP.finding(format!("Op type not registered '{op}'")).about(op);
-    let finding = finding.warning_if(cx.model.format == Format::Tfjs && cx.options.target.is_none());
+    let finding = finding.warning_if(!cx.model.format.is_for_tensorflow && cx.options.target.is_none());
     let mut having = Release::all().filter(|release| release.op(op).is_some());
     if let Some(next) = having.clone().find(|&release| release > cx.release) {
         let help =

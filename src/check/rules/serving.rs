@@ -3,7 +3,7 @@
 use super::{Context, Rule};
 use crate::check::Usage;
 use crate::diagnostic::NODE;
-use crate::format::{Format, signature_tensors};
+use crate::format::signature_tensors;
 use crate::graph::{Node, NodeId};
 use crate::names::TensorName;
 
@@ -51,7 +51,7 @@ pub(super) fn check(cx: &mut Context) {
             cx.report_model(finding.about(name).cause(format!("the collection '{collection}' lists it")));
         }
     }
-    if model.format != Format::SavedModel {
+    if !model.format.is_servable {
         return;
     }
 

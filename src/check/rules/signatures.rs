@@ -2,7 +2,7 @@
 
 use super::{Context, Rule, did_you_mean};
 use crate::diagnostic::Finding;
-use crate::format::{Format, SignatureTensor, signature_tensors};
+use crate::format::{SignatureTensor, signature_tensors};
 use crate::graph::Node;
 use crate::names::TensorName;
 
@@ -26,7 +26,7 @@ const DTYPE: Rule = Rule::error(
 pub(super) fn check(cx: &mut Context) {
     let Some(meta) = cx.model.meta.as_ref().filter(|_| cx.model.cut.is_none()) else { return };
     // Only a SavedModel's loader goes by these names.
-    let is_harmless = cx.model.format != Format::SavedModel;
+    let is_harmless = !cx.model.format.is_servable;
     let mut suggestions_left = 20usize;
     let mut absent = |cx: &Context, owner: String, name: &str| {
         suggestions_left = suggestions_left.saturating_sub(1);

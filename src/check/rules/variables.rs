@@ -3,7 +3,7 @@
 use super::{Context, Rule, did_you_mean};
 use crate::check::Usage;
 use crate::diagnostic::{Finding, NODE};
-use crate::format::{Checkpoint, Format, Part, Restore, Saved, Warning, is_lfs_file};
+use crate::format::{Checkpoint, Part, Restore, Saved, Warning, is_lfs_file};
 use crate::graph::nearest;
 use crate::tensor::Shape;
 
@@ -63,8 +63,7 @@ const BAD_DEBUG_INFO: Rule = Rule::error(
 pub(super) fn check(cx: &mut Context) {
     let model = cx.model;
     // A meta graph that was named by itself promises no checkpoint.
-    let is_harmless =
-        model.format == Format::Events || (model.format == Format::MetaGraph && model.path == model.file);
+    let is_harmless = model.format.has_optional_checkpoint && model.path == model.file;
     let mut findings = Vec::new();
     match &model.saved {
         Saved::Missing(prefix) if !model.restores().is_empty() => {
@@ -129,10 +128,8 @@ pub(super) fn check(cx: &mut Context) {
             findings.push((None, BAD_SHARD.finding(warning.to_string()).help(first.remedy())));
         }
     }
-    if let Some(error) = model
-        .has_traces()
-        .err()
-        .filter(|error| model.format == Format::SavedModel && error.path != model.file)
+    if let Some(error) =
+        model.has_traces().err().filter(|error| model.format.is_servable && error.path != model.file)
     {
         let cause =
             if is_lfs_file(&error.path) { "it is a Git LFS pointer".into() } else { error.error.to_string() };
@@ -145,7 +142,7 @@ pub(super) fn check(cx: &mut Context) {
         ));
     }
     let reads_vocabulary = cx.graph.ops().iter().any(|op| op.name.starts_with("InitializeTableFromTextFile"));
-    for asset in model.assets().into_iter().filter(|_| model.format == Format::SavedModel) {
+    for asset in model.assets().into_iter().filter(|_| model.format.is_servable) {
         let name = &asset.filename;
         let finding = match &asset.path {
             Some(path) if is_lfs_file(path) => MISSING_ASSET
@@ -175,7 +172,7 @@ pub(super) fn check(cx: &mut Context) {
             None => cx.report_model(finding.warning_if(is_harmless)),
         }
     }
-    if model.format == Format::SavedModel && model.cut.is_none() {
+    if model.format.is_servable && model.cut.is_none() {
         uninitialised(cx);
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Context, Rule};
 use crate::diagnostic::{Finding, NODE};
-use crate::format::{Format, Variable};
+use crate::format::Variable;
 use crate::graph::Kind;
 use crate::proto::wire::WireError;
 use crate::report::{counted, thousands};
@@ -127,7 +127,7 @@ fn judge_variable<'m>(
             let finding = CHECKSUM
                 .finding(format!("{error}, in {}", variable().name))
                 .help("get the checkpoint's files again");
-            Some(finding.warning_if(cx.model.format == Format::MetaGraph))
+            Some(finding.warning_if(cx.model.format.has_optional_checkpoint))
         }
     }
 }

@@ -27,7 +27,7 @@ impl Command for Convert {
     fn run(self, workspace: &mut Workspace) -> Result<Edited, CommandError> {
         let destination = Destination { path: self.output, replace: self.force };
         let model = workspace.model()?.clone();
-        destination.check_spares(workspace.as_opened()?, &model.container)?;
+        destination.check_keeps_model(workspace.as_opened()?, &model.container)?;
         let written = destination.convert(&model, workspace.task())?;
         // If only a part was written, the file is noted as holding some other model.
         let whole = match model.container {

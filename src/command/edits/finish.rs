@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use crate::command::workspace::PastEdit;
 use crate::command::{CommandError, Workspace};
 use crate::edit::{Destination, Edit, EditError, Written};
 use crate::format::Model;
@@ -77,12 +78,12 @@ impl Output {
         let Some(destination) = destination else {
             let changed_open_model = !model.message().has_same_bytes(before.message());
             if changed_open_model {
-                workspace.undo.push((name.into(), before));
+                workspace.history.edits.push(PastEdit { name: name.into(), before });
                 workspace.replace_model(model);
             }
             return Ok(Edited { summary, written: None, notes, changed_open_model });
         };
-        destination.check_spares(workspace.as_opened()?, &model.container)?;
+        destination.check_keeps_model(workspace.as_opened()?, &model.container)?;
         let mut written = destination.save(&model, workspace.task())?;
         workspace.note_written(&model, &written.path);
         notes.append(&mut written.notes);

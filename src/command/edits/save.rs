@@ -27,7 +27,7 @@ impl Command for Save {
         let is_in_place = self.path.is_none();
         let path = self.path.unwrap_or_else(|| opened.file.clone());
         let destination = Destination { path, replace: self.force };
-        destination.check_spares(opened, &model.container)?;
+        destination.check_keeps_model(opened, &model.container)?;
         if is_in_place && !opened.file.is_file() {
             return Err(CommandError::Usage("this model has no file to replace; use `save FILE`".into()));
         }

@@ -173,7 +173,7 @@ proptest! {
         let mut workspace = Workspace::from(Model::from(Graph::index(original.clone().into(), Default::default()).unwrap()));
         workspace.is_session = true;
         edit(&mut workspace, &format!("rename --prefix {prefix} --suffix '{suffix}'"));
-        let found = crate::diff::compare(&workspace.undo[0].1, workspace.model().unwrap(), &Default::default()).unwrap();
+        let found = crate::diff::compare(&workspace.history.edits[0].before, workspace.model().unwrap(), &Default::default()).unwrap();
         prop_assert!(found.edges.is_empty() && found.weights.is_empty());
         prop_assert_eq!(workspace.graph().unwrap().nodes().next().unwrap().name(), format!("{prefix}s/n0{suffix}"));
         edit(&mut workspace, &format!("rename --remove-prefix {prefix} --remove-suffix '{suffix}'"));

@@ -124,7 +124,7 @@ impl Walk {
             }
             tree.branches.push(branch);
         }
-        workspace.current_node = Some(root.full_name());
+        workspace.navigation.current_node = Some(root.full_name());
         Ok(tree)
     }
 }

@@ -102,7 +102,7 @@ impl Command for Find {
             })
             .collect();
         let names_function = self.pattern.as_ref().is_some_and(|pattern| pattern.contains('@'));
-        let here = &workspace.location;
+        let here = &workspace.navigation.location;
         let prefix = if here.path.is_empty() { String::new() } else { format!("{}/", here.path) };
         let is_match = |node: &Node| {
             kinds[node.kind().id().index()]

@@ -236,7 +236,7 @@ impl Command for ShowNode {
         let dumped = model.dumped_at(node.id()).take_while(|_| self.dumps);
         let dumps = dumped.map(|dumped| [dumped.name, dumped.debug_op]).collect();
         let report = NodeReport { traceback, dumps, ..NodeReport::of(node, workspace.shapes()?, self.all) };
-        workspace.current_node = Some(node.full_name());
+        workspace.navigation.current_node = Some(node.full_name());
         Ok(report)
     }
 }

@@ -284,8 +284,7 @@ impl Overview {
         facts.extend((!self.tags.is_empty()).then(|| format!("tags {}", self.tags.join(","))));
         out.put(Tone::Strong, &self.path).plain("  ").line(Tone::Plain, facts.join(dot));
 
-        let mut sizes =
-            Vec::from_iter((self.format != Format::Checkpoint).then(|| counted(self.nodes, "node")));
+        let mut sizes = Vec::from_iter((self.format.has_graph).then(|| counted(self.nodes, "node")));
         sizes.extend((self.functions > 0).then(|| {
             format!("{} with {}", counted(self.functions, "function"), counted(self.function_nodes, "node"))
         }));

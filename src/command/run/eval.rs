@@ -131,6 +131,9 @@ impl Command for Eval {
 
     fn run(self, workspace: &mut Workspace) -> Result<EvalReport, CommandError> {
         let (model, options) = (workspace.model()?.clone(), self.options(workspace));
+        if let Some(why) = model.format.why_not_run {
+            return Err(CommandError::Usage(format!("{}: {why}", model.path.display())));
+        }
         let signature = self.signature(&model)?;
         let [inputs, outputs] =
             signature.map(|def| [&def.inputs, &def.outputs].map(signature_tensors)).unwrap_or_default();

@@ -144,7 +144,7 @@ impl Command for Browse {
                 Err(error) => first_node(graph, workspace.scope(name).map_err(|_| error)?),
             },
             None => {
-                let shown = workspace.current_node.as_ref().and_then(|name| graph.find(name));
+                let shown = workspace.navigation.current_node.as_ref().and_then(|name| graph.find(name));
                 shown.or_else(|| first_node(graph, workspace.entered_scope()?))
             }
         };

@@ -31,7 +31,9 @@ pub(crate) fn expand_home(word: &str) -> String {
 
 /// The characters that are neither quoted nor escaped, each with its offset and whether it starts a word.
 fn bare_chars(line: &str) -> impl Iterator<Item = (usize, char, bool)> {
-    let (mut quote, mut is_escaped, mut after_gap) = (None, false, true);
+    let mut quote = None;
+    let mut is_escaped = false;
+    let mut after_gap = true;
     line.char_indices().filter_map(move |(at, c)| {
         let starts_word = std::mem::take(&mut after_gap);
         match c {
@@ -71,7 +73,8 @@ pub(crate) fn last_command(line: &str) -> Vec<(usize, String)> {
         let closed = ["", "'", "\""].into_iter().find_map(|quote| shlex::split(&format!("{typed}{quote}")));
         closed.map_or_else(|| typed.into(), |words| words.concat())
     };
-    let (mut words, mut start) = (Vec::new(), 0);
+    let mut words = Vec::new();
+    let mut start = 0;
     for (at, c, _) in bare_chars(line).filter(|&(_, c, _)| is_gap(c)) {
         if c == ';' {
             words.clear();
@@ -85,8 +88,11 @@ pub(crate) fn last_command(line: &str) -> Vec<(usize, String)> {
 }
 
 pub(super) fn parse(line: &str) -> Result<Vec<Statement>, CommandError> {
-    let (line, mut statements) = (line.trim_end_matches('\r'), Vec::new());
-    let (mut start, mut redirect, mut end) = (0, None, line.len());
+    let line = line.trim_end_matches('\r');
+    let mut statements = Vec::new();
+    let mut start = 0;
+    let mut redirect = None;
+    let mut end = line.len();
     for (at, c, starts_word) in bare_chars(line) {
         match c {
             // Inside a word, `>` is part of a name such as `Addons>Gelu`.

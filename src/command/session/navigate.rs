@@ -4,14 +4,9 @@ use crate::command::{Command, CommandError, Location, Workspace};
 use crate::report::{Cell, Message, Report, Table, Text, Tone};
 use crate::traceable::Frame;
 
-fn go_to(workspace: &mut Workspace, place: Location) {
-    workspace.previous_location = std::mem::replace(&mut workspace.location, place);
-    workspace.current_node = None;
-}
-
-fn place_of(workspace: &Workspace, name: &str) -> Result<Location, CommandError> {
+fn location_of(workspace: &Workspace, name: &str) -> Result<Location, CommandError> {
     Ok(if name == "-" {
-        workspace.previous_location.clone()
+        workspace.navigation.previous.clone()
     } else {
         Location::of(workspace.graph()?, workspace.scope(name)?)
     })
@@ -29,7 +24,8 @@ impl Command for Cd {
     type Report = Message;
 
     fn run(self, workspace: &mut Workspace) -> Result<Message, CommandError> {
-        go_to(workspace, place_of(workspace, self.scope.as_deref().unwrap_or("/"))?);
+        let location = location_of(workspace, self.scope.as_deref().unwrap_or("/"))?;
+        workspace.navigation.go_to(location);
         Ok(Message::default())
     }
 }
@@ -42,7 +38,7 @@ impl Command for Pwd {
     type Report = Message;
 
     fn run(self, workspace: &mut Workspace) -> Result<Message, CommandError> {
-        Ok(Message { message: workspace.location.to_string() })
+        Ok(Message { message: workspace.navigation.location.to_string() })
     }
 }
 
@@ -61,9 +57,14 @@ impl Command for Pushd {
     type Report = Message;
 
     fn run(self, workspace: &mut Workspace) -> Result<Message, CommandError> {
-        let (place, frames) = (place_of(workspace, &self.scope)?, workspace.frames());
-        let traced = workspace.dirs.push_from(workspace.location.clone(), &frames, self.offset);
-        go_to(workspace, place);
+        let location = location_of(workspace, &self.scope)?;
+        let frames = workspace.scripts.frames();
+        let traced = workspace.navigation.pushed.push_from(
+            workspace.navigation.location.clone(),
+            &frames,
+            self.offset,
+        );
+        workspace.navigation.go_to(location);
         let guess = "Fewer scripts than that are running, so the outermost line is a guess.";
         Ok(Message {
             message: if traced == crate::traceable::Traced::Guessed { guess.into() } else { String::new() },
@@ -79,11 +80,12 @@ impl Command for Popd {
     type Report = Message;
 
     fn run(self, workspace: &mut Workspace) -> Result<Message, CommandError> {
-        let place = workspace
-            .dirs
+        let location = workspace
+            .navigation
+            .pushed
             .pop()
             .ok_or_else(|| CommandError::Usage("there is no pushd to go back from".into()))?;
-        go_to(workspace, place);
+        workspace.navigation.go_to(location);
         Ok(Message::default())
     }
 }
@@ -106,11 +108,12 @@ impl Command for Dirs {
 
     fn run(self, workspace: &mut Workspace) -> Result<DirList, CommandError> {
         let pushed = workspace
-            .dirs
+            .navigation
+            .pushed
             .entries()
             .map(|entry| Dir { scope: entry.object.to_string(), pushed_at: Some(entry.origin.clone()) });
         Ok(DirList(
-            [Dir { scope: workspace.location.to_string(), pushed_at: None }]
+            [Dir { scope: workspace.navigation.location.to_string(), pushed_at: None }]
                 .into_iter()
                 .chain(pushed)
                 .collect(),

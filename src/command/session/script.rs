@@ -1,10 +1,10 @@
 //! Runs lines and scripts, keeping track of which line of which file is running.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::Request;
 use super::line::{self, Existing};
-use crate::command::workspace::real_path;
+use crate::command::workspace::ScriptFile;
 use crate::command::{CommandError, Invocation, Workspace};
 use crate::output::{self, WriteError};
 use crate::report::{AnyReport, Look, write_report};
@@ -102,21 +102,25 @@ pub(crate) fn run_file(
     file: &Path,
     show: &mut dyn Show,
 ) -> Result<Outcome, CommandError> {
-    let sourcing = workspace.scripts.entries().next().filter(|script| script.object.is_some());
-    let folder = sourcing.and_then(|script| Path::new(&script.origin.file).parent());
-    let file = folder.unwrap_or(Path::new("")).join(file);
+    let file = workspace.scripts.folder().join(file);
     let bytes = std::fs::read(&file).map_err(|cause| ReadError::io(&file, cause))?;
-    let identity = Some(real_path(&file));
-    if workspace.scripts.peek().any(|running| *running == identity) {
+    let script = ScriptFile::new(&file);
+    if workspace.scripts.is_running(&script) {
         return Err(CommandError::Usage(format!(
             "{} is already running; a script cannot source itself",
             file.display()
         )));
     }
-    if workspace.scripts.peek().flatten().count() >= DEEPEST {
+    if workspace.scripts.depth() >= DEEPEST {
         return Err(CommandError::Usage(format!("scripts are nested more than {DEEPEST} deep")));
     }
-    run_lines(workspace, &file.to_string_lossy(), identity, text::lines(&text::decode(&bytes)).zip(1..), show)
+    run_lines(
+        workspace,
+        &file.to_string_lossy(),
+        Some(script),
+        text::lines(&text::decode(&bytes)).zip(1..),
+        show,
+    )
 }
 
 /// Runs lines that come from no file, such as those of `-c`, as the script called `name`.
@@ -143,18 +147,18 @@ pub(crate) fn run_typed(
 fn run_lines(
     workspace: &mut Workspace,
     name: &str,
-    file: Option<PathBuf>,
+    file: Option<ScriptFile>,
     lines: impl Iterator<Item = (impl AsRef<str>, u32)>,
     show: &mut dyn Show,
 ) -> Result<Outcome, CommandError> {
     let mut outcome = Outcome::default();
     for (text, line) in lines {
-        workspace.scripts.push_from(file.clone(), &[Frame { file: name.into(), line }], 0);
+        workspace.scripts.enter_line(file.clone(), Frame { file: name.into(), line });
         let next = run_line(workspace, text.as_ref(), show).map_err(|error| match error {
             CommandError::InScript { .. } => error,
-            _ => CommandError::InScript { error: Box::new(error), frames: workspace.frames() },
+            _ => CommandError::InScript { error: Box::new(error), frames: workspace.scripts.frames() },
         });
-        workspace.scripts.pop();
+        workspace.scripts.leave_line();
         if outcome.add(next?) {
             break;
         }

@@ -15,10 +15,11 @@ impl Workspace {
     /// The node with this name, and the slot if one is given. A signature's alias works too, as does a
     /// name that only one function has.
     pub(crate) fn node_and_slot(&self, name: &str) -> Result<(Node<'_>, Option<usize>), CommandError> {
-        let (graph, relative) = (self.graph()?, self.location.join(name).name());
+        let graph = self.graph()?;
+        let relative = self.navigation.location.join(name).name();
         // A full name means what it says unless the current scope holds a node of that name.
         let is_relative = graph.find_tensor(&relative).is_some()
-            && (self.location != Location::default() || graph.find_tensor(name).is_none());
+            && (self.navigation.location != Location::default() || graph.find_tensor(name).is_none());
         if is_relative || graph.find_tensor(name).is_some() {
             return find_tensor(graph, if is_relative { &relative } else { name });
         }
@@ -28,17 +29,19 @@ impl Workspace {
 
     /// The scope with this name. A function's name, or that of a node which calls one, gives its top.
     pub(crate) fn scope(&self, name: &str) -> Result<ScopeId, CommandError> {
-        let (graph, place) = (self.graph()?, self.location.join(name));
-        let (scopes, absolute) = (graph.scopes(), Location::default().join(name));
+        let graph = self.graph()?;
+        let relative = self.navigation.location.join(name);
+        let scopes = graph.scopes();
+        let absolute = Location::default().join(name);
         let callee = || {
-            let callees = graph.find(&place.name()).or_else(|| graph.find(name))?.kind().callees();
+            let callees = graph.find(&relative.name()).or_else(|| graph.find(name))?.kind().callees();
             // A loop's body says more than its condition.
             callees.into_iter().max_by_key(|&body| graph.body(body).nodes().len())
         };
         let function =
             || graph.function(name).map(|body| body.id()).or_else(callee).map(|body| scopes.root(body));
-        place.scope(graph).or_else(|| absolute.scope(graph)).or_else(function).ok_or_else(|| {
-            match &place.function {
+        relative.scope(graph).or_else(|| absolute.scope(graph)).or_else(function).ok_or_else(|| {
+            match &relative.function {
                 Some(function) if graph.function(function).is_none() => CommandError::unknown(
                     "function",
                     function,
@@ -60,7 +63,10 @@ impl Workspace {
 
     /// The current scope, unless that is the top or an edit has removed it.
     pub(in crate::command) fn entered_scope(&self) -> Option<ScopeId> {
-        self.location.scope(self.graph().ok()?).filter(|_| self.location != Location::default())
+        self.navigation
+            .location
+            .scope(self.graph().ok()?)
+            .filter(|_| self.navigation.location != Location::default())
     }
 
     /// The result that a name such as `$1` stands for, with its fetch; `None` for any other name.

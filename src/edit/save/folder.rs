@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::{BINARY, Destination, TEXT, Written, is_empty_folder};
 use crate::edit::{EditError, Result};
 use crate::format::Model;
-use crate::output::{DraftFolder, WriteError, check_free, folder_of, is_same_place, write_file};
+use crate::output::{DraftFolder, WriteError, check_free, folder_of, is_same_file, write_file};
 use crate::proto::descriptor::SAVED_MODEL;
 use crate::proto::text;
 use crate::source::{ReadError, Snapshot, Span};
@@ -27,10 +27,11 @@ impl Destination {
             true => (folder_of(&self.path), self.name()),
             false => (self.path.as_path(), if model.is_text { TEXT } else { BINARY }),
         };
-        let (has_fingerprint, has_others) = (home.join(FINGERPRINT).exists(), model.tag_sets.len() > 1);
+        let has_fingerprint = home.join(FINGERPRINT).exists();
+        let has_others = model.tag_sets.len() > 1;
         let is_changed = (has_fingerprint || has_others) && !is_as_on_disk(model, bytes, task);
         let is_stale = is_changed && has_fingerprint;
-        let mut written = match is_same_place(folder, home) {
+        let mut written = match is_same_file(folder, home) {
             true => self.in_place(&folder.join(name), model, bytes, is_stale, task)?,
             false => self.elsewhere(folder, name, model, bytes, is_stale, task)?,
         };
@@ -71,8 +72,8 @@ impl Destination {
         is_stale: bool,
         task: &Task,
     ) -> Result<Written> {
-        let (home, left_out) =
-            (folder_of(&model.file), [BINARY, TEXT, if is_stale { FINGERPRINT } else { "" }]);
+        let home = folder_of(&model.file);
+        let left_out = [BINARY, TEXT, if is_stale { FINGERPRINT } else { "" }];
         let is_wanted = |name: &OsStr| {
             (model.path.is_dir() || COMPANIONS.iter().any(|one| name == *one))
                 && !left_out.iter().any(|one| name == *one)
@@ -138,7 +139,8 @@ impl Destination {
         }
         check_free(folder, self.replace)?;
         let failed = |cause| ReadError::io(folder, cause);
-        let (target, home) = (folder.canonicalize().map_err(failed)?, folder_of(&model.file));
+        let target = folder.canonicalize().map_err(failed)?;
+        let home = folder_of(&model.file);
         let links = files.iter().filter(|file| file.1.is_symlink()).map(|file| home.join(&file.0));
         let mut needed = links.chain([model.file.clone()]);
         if let Some(path) =
@@ -188,14 +190,16 @@ fn list_files(
     is_wanted: &dyn Fn(&OsStr) -> bool,
     output: &Path,
 ) -> Result<Vec<(PathBuf, fs::FileType)>> {
-    let (mut found, mut pending) = (Vec::new(), vec![PathBuf::new()]);
+    let mut found = Vec::new();
+    let mut pending = vec![PathBuf::new()];
     while let Some(folder) = pending.pop() {
         let failed = |cause| ReadError::io(&home.join(&folder), cause);
         for entry in home.join(&folder).read_dir().map_err(failed)? {
             let entry = entry.map_err(failed)?;
-            let (path, kind) = (folder.join(entry.file_name()), entry.file_type().map_err(failed)?);
+            let path = folder.join(entry.file_name());
+            let kind = entry.file_type().map_err(failed)?;
             if (folder != Path::new("") || is_wanted(&entry.file_name()))
-                && !is_same_place(&entry.path(), output)
+                && !is_same_file(&entry.path(), output)
             {
                 pending.extend(kind.is_dir().then(|| path.clone()));
                 found.push((path, kind));
@@ -219,7 +223,8 @@ fn copy_files(
     task: &Task,
 ) -> Result<()> {
     for (path, kind) in files {
-        let (old, new) = (home.join(path), to.join(path));
+        let old = home.join(path);
+        let new = to.join(path);
         let failed = |cause| WriteError::Io { path: new.clone(), cause };
         if kind.is_dir() {
             fs::create_dir(&new).map_err(failed)?;

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{EditError, LARGEST_MESSAGE, Result, editable};
-use crate::format::{Container, Format, Model};
-use crate::output::{check_free, check_spares, is_same_place, write_file};
+use crate::format::{Container, Editing, Model, Syntax};
+use crate::output::{check_free, check_keeps_model, is_same_file, write_file};
 use crate::proto::descriptor::{GRAPH_DEF, META_GRAPH_DEF, MessageType, SAVED_MODEL};
 use crate::proto::text::{self, PrintError};
 use crate::report::byte_size;
@@ -81,19 +81,16 @@ impl Destination {
 
     /// Whether this is the file that holds the model's graph.
     fn is_file_of(&self, model: &Model) -> bool {
-        is_same_place(&self.path, &model.file)
+        is_same_file(&self.path, &model.file)
     }
 
     /// Fails if this is the file that `opened` came from, and a result in `container` would lose
     /// what else that holds, or if it is any other of its files.
-    pub(crate) fn check_spares(&self, opened: &Model, container: &Container) -> Result<()> {
+    pub(crate) fn check_keeps_model(&self, opened: &Model, container: &Container) -> Result<()> {
         if !self.is_file_of(opened) {
-            return Ok(check_spares(&self.path, || opened.files())?);
+            return Ok(check_keeps_model(&self.path, || opened.files())?);
         }
-        let is_one_message = matches!(
-            opened.format,
-            Format::GraphDef | Format::GraphDefText | Format::SavedModel | Format::MetaGraph
-        );
+        let is_one_message = opened.format.editing == Editing::Whole;
         if is_one_message && discriminant(&opened.container) == discriminant(container) {
             return Ok(());
         }
@@ -109,7 +106,7 @@ impl Destination {
             "a model is not written to standard output; give a file's name"
         } else if self.has_extension(&["gz"]) {
             "models are written uncompressed; choose a name without .gz"
-        } else if model.format == Format::GraphDefText && !model.is_text && self.is_file_of(model) {
+        } else if model.format.syntax == Syntax::Json && self.is_file_of(model) {
             "this file is JSON, which is not written; name a .pb or a .pbtxt"
         } else if self.has_extension(&OTHER_FORMATS) && !self.is_file_of(model) {
             "that format is not written; name a .pb, a .pbtxt, a .meta or a SavedModel's folder"
@@ -135,7 +132,7 @@ impl Destination {
                 self.path.display()
             )));
         }
-        if model.format == Format::Events {
+        if model.format.editing == Editing::GraphAlone {
             // Its meta graph, if it has one, is there by chance.
             return self.convert(model, task);
         }
@@ -154,7 +151,7 @@ impl Destination {
     pub fn convert(&self, model: &Arc<Model>, task: &Task) -> Result<Written> {
         self.check_name(model)?;
         if !self.names_saved_model_file() && !self.names_meta_graph() {
-            self.check_spares(model, &Container::GraphDef)?;
+            self.check_keeps_model(model, &Container::GraphDef)?;
         }
         let (model, mut notes) = editable(model, task)?;
         let mut written = match model.meta_graph_bytes()? {
@@ -194,7 +191,8 @@ impl Destination {
             _ => None,
         };
         if let Some(promised) = promised.filter(|_| !is_own) {
-            let (path, name) = (self.path.display(), message.name);
+            let path = self.path.display();
+            let name = message.name;
             let example = if message.is(&META_GRAPH_DEF) { "model.meta" } else { "graph.pb" };
             return Err(EditError::Refused(format!(
                 "{path} names {promised}, but the result is a {name}; give a name such as {example}"

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::table::{self, TableError};
-use super::{Checkpoint, Part, Variable, suffixed};
+use super::{Part, Variable};
+use crate::format::folder::suffixed;
 use crate::format::shard::Shard;
 use crate::proto::bundle_header_proto::Endianness;
 use crate::proto::{BundleEntryProto, BundleHeaderProto, wire};
@@ -99,7 +100,9 @@ fn shape_of(entry: &BundleEntryProto) -> Shape {
 
 impl Reader<'_> {
     fn whole(&mut self, entry: &BundleEntryProto) -> Result<TensorHandle, TensorError> {
-        let (dtype, shape, id) = (DType(entry.dtype), shape_of(entry), entry.shard_id);
+        let dtype = DType(entry.dtype);
+        let shape = shape_of(entry);
+        let id = entry.shard_id;
         let name = || suffixed(self.prefix, &format!(".data-{id:05}-of-{:05}", self.header.num_shards));
         let shard = self.shards.entry(id).or_insert_with(|| Arc::new(Shard::new(name()))).clone();
         let range = entry.offset as u64..(entry.offset as u64).saturating_add(entry.size as u64);
@@ -117,7 +120,8 @@ impl Reader<'_> {
     }
 
     fn partitioned(&mut self, key: &[u8], entry: &BundleEntryProto) -> Result<TensorHandle, TensorError> {
-        let (dtype, shape) = (DType(entry.dtype), shape_of(entry));
+        let dtype = DType(entry.dtype);
+        let shape = shape_of(entry);
         let tile = |slice| {
             let part = Part::from_proto(slice);
             let found = part.and_then(|part| Some((self.parts.remove(&part.key(key))?, part)));
@@ -136,7 +140,7 @@ impl Reader<'_> {
 }
 
 /// Reads the index of the bundle at `prefix`. No shard is opened yet.
-pub(super) fn read(prefix: &Path, index: &Span) -> Result<Checkpoint, TableError> {
+pub(super) fn read(prefix: &Path, index: &Span) -> Result<(Vec<Variable>, Vec<Arc<Shard>>), TableError> {
     let mut reader =
         Reader { prefix, header: Default::default(), parts: HashMap::default(), shards: BTreeMap::new() };
     let mut variables = Vec::new();
@@ -159,5 +163,5 @@ pub(super) fn read(prefix: &Path, index: &Span) -> Result<Checkpoint, TableError
             Ok(())
         })?;
     }
-    Ok(Checkpoint::new(prefix.into(), variables, reader.shards.into_values().collect()))
+    Ok((variables, reader.shards.into_values().collect()))
 }

@@ -1,54 +1,23 @@
 //! Checkpoints: the saved values of variables.
 
 mod bundle;
-mod naming;
 mod single;
 mod slices;
 mod table;
+mod variable;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-pub use naming::Role;
-pub(super) use naming::holds_weights;
 pub(crate) use slices::Part;
 pub use table::TableError;
 pub(super) use table::is_table;
+pub(super) use variable::holds_weights;
+pub use variable::{Role, Variable};
 
+use super::folder::{self, split_shard_name, suffixed};
 use super::shard::Shard;
 use crate::source::Span;
-use crate::tensor::TensorHandle;
-
-/// One entry of a checkpoint.
-#[derive(Debug, Clone)]
-pub struct Variable {
-    /// Its key in the checkpoint.
-    pub key: String,
-    /// The name that people know it by.
-    pub name: String,
-    /// What it is for.
-    pub role: Role,
-    /// Its value.
-    pub tensor: TensorHandle,
-}
-
-impl Variable {
-    /// Whether the entry with this key is Python's record of the saved objects, rather than a variable.
-    pub(crate) fn is_object_graph(key: &str) -> bool {
-        key == naming::OBJECT_GRAPH
-    }
-
-    /// A variable whose name and role follow from its key.
-    pub fn new(key: impl Into<String>, tensor: TensorHandle) -> Self {
-        let key = key.into();
-        Self {
-            name: naming::path_of(&key),
-            role: Role::of(&key, tensor.dtype(), tensor.dims().len()),
-            key,
-            tensor,
-        }
-    }
-}
 
 /// A checkpoint's index could not be read.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -83,31 +52,14 @@ pub struct Checkpoint {
     renamed: OnceLock<Option<Vec<Variable>>>,
 }
 
-/// `path` with more text at its end.
-pub(super) fn suffixed(path: &Path, suffix: &str) -> PathBuf {
-    let mut path = path.as_os_str().to_owned();
-    path.push(suffix);
-    path.into()
-}
-
-/// The part of a name before a final `-00000-of-00002`, and the second number as written.
-pub(super) fn split_shard_name(name: &str) -> Option<(&str, &str)> {
-    let (before, count) = name.rsplit_once("-of-")?;
-    let (stem, id) = before.rsplit_once('-')?;
-    let is_number =
-        |text: &str| text.len() >= 5 && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'?');
-    (is_number(id) && is_number(count)).then_some((stem, count))
-}
-
 /// The files of a V1 checkpoint.
 fn single_files(prefix: &Path) -> Vec<PathBuf> {
     if prefix.is_file() {
         return vec![prefix.into()];
     }
-    let mut files = super::folder::entries(super::folder::parent(prefix));
+    let mut files = folder::entries(folder::parent(prefix));
     files.retain(|file| {
-        split_shard_name(super::folder::name(file))
-            .is_some_and(|(stem, _)| stem == super::folder::name(prefix))
+        split_shard_name(folder::name(file)).is_some_and(|(stem, _)| stem == folder::name(prefix))
     });
     files
 }
@@ -116,7 +68,7 @@ impl Checkpoint {
     /// A checkpoint of these variables, whose values may be anywhere.
     pub(crate) fn new(prefix: PathBuf, mut entries: Vec<Variable>, shards: Vec<Arc<Shard>>) -> Self {
         entries.sort_by(|a, b| a.key.cmp(&b.key));
-        naming::mark_optimizers(&mut entries);
+        variable::mark_optimizers(&mut entries);
         Self { prefix, entries, shards, renamed: OnceLock::new() }
     }
 
@@ -142,30 +94,36 @@ impl Checkpoint {
             return Saved::Missing(prefix.into());
         }
         let index = suffixed(prefix, ".index");
-        let open = |path: &PathBuf| super::input::open_regular(path).map_err(TableError::from);
-        let (path, read) = if index.symlink_metadata().is_ok() {
-            let read = open(&index).and_then(|bytes| bundle::read(prefix, &bytes));
-            (index, read)
-        } else {
-            let tables: Result<Vec<_>, _> = single_files(prefix).iter().map(open).collect();
-            (prefix.into(), tables.and_then(|tables| single::read(prefix, &tables)))
-        };
-        Self::saved(path, read)
+        let open = |path: &PathBuf| folder::open_regular(path).map_err(TableError::from);
+        if index.symlink_metadata().is_ok() {
+            return Self::saved(&index, open(&index).and_then(|bytes| Self::from_bundle(prefix, &bytes)));
+        }
+        let tables: Result<Vec<_>, _> = single_files(prefix).iter().map(open).collect();
+        Self::saved(prefix, tables.and_then(|tables| Self::from_single(prefix, &tables)))
     }
 
     /// Reads a table that is not known by its usual name.
     pub(super) fn from_table(file: &Path, prefix: &Path, table: Span) -> Saved {
         let read = if single::is_single(&table) {
-            single::read(prefix, &[table])
+            Self::from_single(prefix, &[table])
         } else {
-            bundle::read(prefix, &table)
+            Self::from_bundle(prefix, &table)
         };
-        Self::saved(file.into(), read)
+        Self::saved(file, read)
     }
 
-    fn saved(path: PathBuf, read: Result<Self, TableError>) -> Saved {
+    fn from_bundle(prefix: &Path, index: &Span) -> Result<Self, TableError> {
+        let (variables, shards) = bundle::read(prefix, index)?;
+        Ok(Self::new(prefix.into(), variables, shards))
+    }
+
+    fn from_single(prefix: &Path, tables: &[Span]) -> Result<Self, TableError> {
+        Ok(Self::new(prefix.into(), single::read(tables)?, Vec::new()))
+    }
+
+    fn saved(path: &Path, read: Result<Self, TableError>) -> Saved {
         read.map_or_else(
-            |error| Saved::Unreadable(CheckpointError { path, error }),
+            |error| Saved::Unreadable(CheckpointError { path: path.into(), error }),
             |read| Saved::Found(read.into()),
         )
     }
@@ -192,14 +150,14 @@ impl Checkpoint {
 
     /// Whether its keys are paths through Python objects, rather than the names of nodes.
     pub(crate) fn has_object_graph(&self) -> bool {
-        self.position(naming::OBJECT_GRAPH).is_some()
+        self.position(variable::OBJECT_GRAPH).is_some()
     }
 
     /// The same entries under the names that they had in Python, if the checkpoint has those.
     pub fn variables(&self) -> &[Variable] {
         let rename = || {
-            let graph = self.entries[self.position(naming::OBJECT_GRAPH)?].tensor.to_tensor().ok()?;
-            Some(naming::renamed(&self.entries, graph.as_slice::<Vec<u8>>()?.first()?))
+            let graph = self.entries[self.position(variable::OBJECT_GRAPH)?].tensor.to_tensor().ok()?;
+            Some(variable::renamed(&self.entries, graph.as_slice::<Vec<u8>>()?.first()?))
         };
         self.renamed.get_or_init(rename).as_ref().unwrap_or(&self.entries)
     }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::path::Path;
 
 use super::table::{self, Block, TableError};
-use super::{Checkpoint, Part, Variable};
+use super::{Part, Variable};
 use crate::format::fields;
+use crate::proto::field::{saved_slice, saved_tensor_slices};
 use crate::proto::{SavedSliceMeta, SavedTensorSlices, wire};
 use crate::source::Span;
 use crate::task::Task;
@@ -52,7 +52,8 @@ impl Storage for InBlock {
 type Values = foldhash::HashMap<Vec<u8>, (Span, Block)>;
 
 fn assemble(meta: &SavedSliceMeta, values: &mut Values) -> Result<TensorHandle, TensorError> {
-    let (dtype, shape) = (DType(meta.r#type), meta.shape.as_ref().map_or_else(Shape::scalar, Shape::from));
+    let dtype = DType(meta.r#type);
+    let shape = meta.shape.as_ref().map_or_else(Shape::scalar, Shape::from);
     let dims = shape.sizes().ok_or_else(|| TensorError::BadShape(shape.clone()))?;
     let missing = || TensorError::Invalid("one of its slices is missing".into());
     let tile = |slice| {
@@ -65,8 +66,11 @@ fn assemble(meta: &SavedSliceMeta, values: &mut Values) -> Result<TensorHandle, 
             .map(|range| (range.start, range.len()))
             .unzip();
         let shape = Shape::known(&dims);
-        let values =
-            TensorHandle::with_payload(dtype, &shape, fields::merged(&saved, &[2, 3])?.ok_or_else(missing)?)?;
+        let values = TensorHandle::with_payload(
+            dtype,
+            &shape,
+            fields::merged(&saved, &[saved_tensor_slices::DATA, saved_slice::DATA])?.ok_or_else(missing)?,
+        )?;
         Ok((corner, TensorHandle::stored(dtype, &shape, InBlock { values, block })?))
     };
     let tiles: Result<_, TensorError> = meta.slice.iter().map(tile).collect();
@@ -76,8 +80,9 @@ fn assemble(meta: &SavedSliceMeta, values: &mut Values) -> Result<TensorHandle, 
 }
 
 /// Reads the checkpoint that `tables` make up together.
-pub(super) fn read(prefix: &Path, tables: &[Span]) -> Result<Checkpoint, TableError> {
-    let (mut metas, mut values) = (BTreeMap::<String, SavedSliceMeta>::new(), Values::default());
+pub(super) fn read(tables: &[Span]) -> Result<Vec<Variable>, TableError> {
+    let mut metas = BTreeMap::<String, SavedSliceMeta>::new();
+    let mut values = Values::default();
     for table in tables {
         for block in table::blocks(table)? {
             block.skim(|key, value| {
@@ -96,6 +101,5 @@ pub(super) fn read(prefix: &Path, tables: &[Span]) -> Result<Checkpoint, TableEr
     }
     let variable =
         |meta: &SavedSliceMeta| Some(Variable::new(&*meta.name, assemble(meta, &mut values).ok()?));
-    let variables = metas.values().map(variable).collect::<Option<_>>().ok_or(TableError::Malformed(0))?;
-    Ok(Checkpoint::new(prefix.into(), variables, Vec::new()))
+    metas.values().map(variable).collect::<Option<_>>().ok_or(TableError::Malformed(0))
 }

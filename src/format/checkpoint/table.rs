@@ -72,7 +72,9 @@ pub(super) fn blocks(table: &Span) -> Result<Vec<Block>, TableError> {
         Some(end) => Ok(Block { stored: table.slice(range.start..end) }),
         None => Err(TableError::Truncated(range.start)),
     };
-    let (index, mut blocks, mut end) = (locate(index)?, Vec::new(), 0);
+    let index = locate(index)?;
+    let mut blocks = Vec::new();
+    let mut end = 0;
     index.each(|_, value| {
         // Blocks that overlapped could make a small file take endless reading.
         let range = handle(&mut &value.to_vec()?[..]).filter(|range| range.start >= end);
@@ -143,7 +145,9 @@ impl Block {
         let mut restarts = [0; 4];
         body.read_at(body.len().checked_sub(4).ok_or(self.malformed())?, &mut restarts)?;
         let end = body.len().checked_sub(4 * (u64::from(u32::from_le_bytes(restarts)) + 1));
-        let (end, mut at, mut key) = (end.ok_or(self.malformed())?, 0, Vec::new());
+        let end = end.ok_or(self.malformed())?;
+        let mut at = 0;
+        let mut key = Vec::new();
         let mut window = crate::source::Window::new(body);
         while at < end {
             let head = window.bytes(at..end.min(at + 30))?;

@@ -11,12 +11,13 @@ use crate::format::ShardFault;
 use crate::proto::descriptor::{SAVED_TENSOR_SLICES, TENSOR_SLICE_PROTO};
 use crate::proto::{BundleEntryProto, BundleHeaderProto, text};
 use crate::task::Task;
-use crate::tensor::{Tensor, TensorError, checksum, mutations};
+use crate::tensor::{Tensor, TensorError, TensorHandle, checksum, mutations};
 
 type Entries = Vec<(Vec<u8>, Vec<u8>)>;
 
 fn block(entries: &Entries) -> Vec<u8> {
-    let (mut bytes, mut before) = (Vec::new(), &[][..]);
+    let mut bytes = Vec::new();
+    let mut before = &[][..];
     for (key, value) in entries {
         let shared = key.iter().zip(before).take_while(|(a, b)| a == b).count();
         [shared, key.len() - shared, value.len()]
@@ -54,7 +55,8 @@ pub(crate) struct Bundle {
 
 impl Bundle {
     pub fn add(mut self, key: impl Into<Vec<u8>>, tensor: &Tensor) -> Self {
-        let (offset, mut summed) = (self.data.len(), Vec::new());
+        let offset = self.data.len();
+        let mut summed = Vec::new();
         let rest = match tensor.as_slice::<Vec<u8>>() {
             Some(strings) => {
                 for string in strings {
@@ -152,7 +154,8 @@ fn numbers_strings_and_parts_come_back() {
 
 #[test]
 fn big_endian_numbers_are_swapped_after_their_checksum_is_compared() {
-    let (folder, task) = (tempfile::tempdir().unwrap(), Task::default());
+    let folder = tempfile::tempdir().unwrap();
+    let task = Task::default();
     let prefix = folder.path().join("c");
     let want = [
         Tensor::new([1.5f32, -2.0]).unwrap(),
@@ -211,7 +214,8 @@ fn a_large_tensors_checksum_is_joined_across_threads() {
 fn few_of_many_shards_stay_open() {
     const SHARDS: i32 = 1500;
     let folder = tempfile::tempdir().unwrap();
-    let (prefix, mut all) = (folder.path().join("c"), Bundle::default());
+    let prefix = folder.path().join("c");
+    let mut all = Bundle::default();
     let shard = |id| suffixed(&prefix, &format!(".data-{id:05}-of-{SHARDS:05}"));
     for id in 0..SHARDS {
         let mut one = Bundle::default().add(format!("v{id:04}"), &Tensor::new(id).unwrap());
@@ -297,7 +301,7 @@ fn the_object_graph_names_variables_unless_names_clash() {
     );
     let graph = TensorHandle::new(Tensor::from_vec([], vec![graph.unwrap().bytes]).unwrap());
     let mut entries: Vec<_> = named.iter().map(|pair| Variable::new(key(pair.0), graph.clone())).collect();
-    entries.push(Variable::new(naming::OBJECT_GRAPH, graph));
+    entries.push(Variable::new(variable::OBJECT_GRAPH, graph));
     let checkpoint = Checkpoint::new(PathBuf::new(), entries, Vec::new());
     assert_eq!(
         checkpoint.variables()[1..].iter().map(|variable| &variable.name).collect::<Vec<_>>(),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::format::{Container, Model, OpenError, folder, protobuf};
+use crate::format::{Container, Model, OpenError, container, folder};
 
 impl Model {
     /// The position of the open meta graph in a SavedModel.
@@ -13,9 +13,9 @@ impl Model {
     /// Another of a SavedModel's meta graphs, without the checkpoint.
     pub(crate) fn meta_graph_at(&self, index: usize) -> Result<Self, OpenError> {
         let read =
-            protobuf::saved_model_at(self.message().clone(), index, &self.graph.definitions().supplied)
+            container::saved_model_at(self.message().clone(), index, &self.graph.definitions().supplied)
                 .map_err(|error| OpenError::Damaged { path: self.file.clone(), error })?;
-        Ok(Self { path: self.path.clone(), file: self.file.clone(), ..read })
+        Ok(Self { path: self.path.clone(), file: self.file.clone(), format: self.format, ..read })
     }
 
     /// Keras's description, and all that is in the two folders of assets, listed or not: each file's

@@ -28,7 +28,8 @@ pub(super) struct Lexer<'a> {
 }
 
 static IS_WORD: [bool; 256] = {
-    let (mut table, mut byte) = ([false; 256], 0u8);
+    let mut table = [false; 256];
+    let mut byte = 0u8;
     while byte < 128 {
         table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
         byte += 1;
@@ -66,7 +67,8 @@ impl<'a> Lexer<'a> {
     /// Drops the text that has been taken, and reads more, if there is any.
     #[cold]
     fn refill(&mut self) -> bool {
-        let (start, kept) = (self.base + self.text.len() as u64, self.text.len() - self.at);
+        let start = self.base + self.text.len() as u64;
+        let kept = self.text.len() - self.at;
         // Doubling keeps an endless token from taking quadratic time.
         let len = (self.source.len() - start).min(CHUNK.max(kept) as u64) as usize;
         if len == 0 || self.failure.is_some() {
@@ -204,7 +206,8 @@ impl<'a> Lexer<'a> {
             Err(error) if *error.kind() == std::num::IntErrorKind::PosOverflow => None,
             Err(_) => return Err(self.expected("an integer", start)),
         };
-        let (least, most) = (range.start(), range.end());
+        let least = range.start();
+        let most = range.end();
         value
             .filter(|value| range.contains(value))
             .ok_or_else(|| self.error_at(start, format!("this integer must lie between {least} and {most}")))
@@ -257,7 +260,8 @@ impl<'a> Lexer<'a> {
     fn content(&mut self, quote: u8, out: &mut Vec<u8>) {
         let mut rest = &self.text[self.at..];
         while let Some(&next) = rest.first_chunk() {
-            let (next, first) = (u32::from_be_bytes(next), next[0]);
+            let first = next[0];
+            let next = u32::from_be_bytes(next);
             let is_octal = next & 0xfff8_f8f8 == u32::from_be_bytes(*b"\\000");
             if !is_octal & ((first == quote) | (first == b'\\') | (first == b'\n')) {
                 break;
@@ -272,7 +276,8 @@ impl<'a> Lexer<'a> {
     /// Takes up to `most` digits, and gives their value if there are at least `least`.
     #[inline]
     fn digits(&mut self, radix: u32, least: usize, most: usize) -> Option<u32> {
-        let (mut value, mut count) = (0, 0);
+        let mut value = 0;
+        let mut count = 0;
         while count < most
             && let Some(digit) = self.text.get(self.at).and_then(|&byte| char::from(byte).to_digit(radix))
         {

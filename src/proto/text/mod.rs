@@ -48,7 +48,9 @@ const CONTEXT: usize = 50;
 impl TextError {
     /// Places a fault by going through the text before it again.
     fn in_source(source: &Span, offset: u64, reason: String) -> Result<Self, ReadError> {
-        let (mut window, mut lines, mut line_start) = (Window::new(source), 0, 0);
+        let mut window = Window::new(source);
+        let mut lines = 0;
+        let mut line_start = 0;
         for at in (0..offset).step_by(lexer::CHUNK) {
             let chunk = window.bytes(at..offset.min(at + lexer::CHUNK as u64))?;
             lines += memchr::memchr_iter(b'\n', chunk).count();

@@ -6,6 +6,7 @@ use super::ParseError;
 use super::lexer::{CHUNK, CUT_SHORT, Lexer, Result};
 use super::repeats::Repeats;
 use crate::proto::descriptor::{self, FieldKind, FieldType, MessageType};
+use crate::proto::field::any;
 use crate::proto::wire::{self, DEEPEST};
 use crate::source::Span;
 use crate::task::{Task, side_by_side};
@@ -57,7 +58,8 @@ fn in_halves(text: &Span, task: &Task) -> Option<Parsed<Span>> {
         side_by_side(text.len() as usize / BYTES_PER_NODE, || half(0..cut), || half(cut..u64::MAX));
     let (mut first, mut second) =
         first.zip(second).filter(|(first, second)| first.seen & second.seen == 0)?;
-    let (lines, mut later) = (first.graphs.first_mut()?, second.graphs.pop()?);
+    let lines = first.graphs.first_mut()?;
+    let mut later = second.graphs.pop()?;
     for line in later.top.iter_mut().chain(later.functions.iter_mut().flatten()) {
         *line = line.saturating_add(first.lines as u32);
     }
@@ -198,11 +200,11 @@ impl Parser<'_> {
                 format!("the fields of `{name:.80}` are not known; export the model in binary instead");
             return Err(self.lexer.error_at(start, reason));
         };
-        wire::put_bytes(&mut self.out, 1, url.as_bytes());
+        wire::put_bytes(&mut self.out, any::TYPE_URL, url.as_bytes());
         self.lexer.eat(b':');
         let value = FieldType {
             name: "value",
-            number: 2,
+            number: any::VALUE,
             kind: FieldKind::Message(message),
             repeated: false,
             oneof: None,
@@ -240,7 +242,8 @@ impl Parser<'_> {
             self.lexer.skip(block.len());
             return Ok(());
         }
-        let (block, start) = (block.map(<[u8]>::to_vec), self.out.len());
+        let block = block.map(<[u8]>::to_vec);
+        let start = self.out.len();
         self.message(&descriptor::NODE_DEF_ATTR_ENTRY, Some((b'}', opened)), depth + 1)?;
         if let Some(block) = block.filter(|block| opened + 1 + block.len() as u64 == self.lexer.offset()) {
             self.repeats.insert(block, &self.out[start..]);

@@ -140,7 +140,8 @@ impl Printer<'_> {
     /// Prints one number, or each of a packed run.
     fn scalars(&mut self, field: &FieldType, mut rest: Range<u64>, depth: usize) -> Result<()> {
         while !rest.is_empty() {
-            let (end, offset) = (rest.end.min(rest.start + CHUNK), self.window.span().offset());
+            let end = rest.end.min(rest.start + CHUNK);
+            let offset = self.window.span().offset();
             let mut bytes = self.window.bytes(rest.start..end)?;
             // A number that the chunk cuts in two is left for the next one.
             let reserve = if end < rest.end { LONGEST_VARINT } else { 0 };
@@ -184,9 +185,10 @@ impl Printer<'_> {
         const LONGEST_PLACE: usize = 300;
         let PrintError::Unprintable { what, place } = error else { return error };
         let mut step = field.name.to_owned();
-        if message.field(1).is_some_and(|first| matches!(first.name, "name" | "key"))
+        const FIRST_FIELD: u32 = 1;
+        if message.field(FIRST_FIELD).is_some_and(|first| matches!(first.name, "name" | "key"))
             && let Ok(Some(first)) = wire::next(&mut self.window, &mut body)
-            && first.delimited() == 1
+            && first.delimited() == FIRST_FIELD
             && let Ok(name) = self.window.bytes(first.body)
         {
             step += &format!(" '{}'", String::from_utf8_lossy(name));
@@ -237,7 +239,8 @@ fn escape(bytes: &[u8], text: &mut Vec<u8>) {
 }
 
 fn scalar(kind: FieldKind, bits: u64, text: &mut Vec<u8>) -> Result<()> {
-    let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits));
+    let single = f32::from_bits(bits as u32);
+    let double = f64::from_bits(bits);
     let nan = |is_plain: bool, is_negative: bool| match is_plain {
         true => Ok(if is_negative { "-nan" } else { "nan" }),
         false => Err(unprintable(format!("the payload of the NaN {bits:#x}"))),

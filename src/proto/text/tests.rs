@@ -150,7 +150,8 @@ fn an_attr_that_was_seen_before_gives_the_same_bytes() {
 
 #[test]
 fn text_that_stops_being_readable_is_not_taken_to_end() {
-    let (file, task) = (tempfile::NamedTempFile::new().unwrap(), Task::default());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let task = Task::default();
     std::fs::write(&file, "node {}\nnode {}\n").unwrap();
     let text = Span::open(file.path()).unwrap();
     task.cancel();

@@ -122,6 +122,7 @@ fn other_json_is_named() {
     assert!(
         error_of(br#"{"name": "package", "version": "1.0.0"}"#).contains("not a TensorFlow.js graph model")
     );
+    assert!(error_of(br#"{"modelTopology": {"no"#).contains("the file is cut short"));
     assert_eq!(error_of(b"{\"modelTopology\":\n {\"node\": [}}"), "file:2:12: expected value");
 }
 

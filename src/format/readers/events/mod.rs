@@ -3,17 +3,32 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::{Format, Model, OpenError, OpenOptions, Warning, fields, folder, input, protobuf};
+use super::protobuf;
+use super::reader::Reader;
+use crate::format::sniff::{self, RECORD_HEADER as HEADER};
+use crate::format::unpack::{self, Input};
+use crate::format::{Editing, Format, Model, OpenError, OpenOptions, Warning, fields, folder};
 use crate::proto::descriptor::{GRAPH_DEF, META_GRAPH_DEF};
+use crate::proto::field::run_metadata::{self, function_graphs};
+use crate::proto::field::summary_metadata::{self, plugin_data};
+use crate::proto::field::{event, summary, tagged_run_metadata, tensor_proto};
 use crate::proto::wire::{self, WireError};
 use crate::report::counted;
 use crate::source::{ReadError, Span, Window};
 use crate::task::Task;
 use crate::tensor::checksum;
 
-/// A record's length and the checksum of that.
-const HEADER: u64 = 12;
-/// The checksum of its content.
+const FORMAT: Format = Format {
+    id: "events",
+    label: "event file",
+    is_log: true,
+    editing: Editing::GraphAlone,
+    ..Format::GRAPH_DEF
+};
+
+pub(super) const READER: Reader = Reader::new(|input| sniff::is_records(&input.head), read);
+
+/// The checksum that follows a record's content.
 const FOOTER: u64 = 4;
 
 /// Where in an event a graph is, in rising order of how well it stands for the model.
@@ -56,22 +71,13 @@ struct Scan {
     events: u64,
 }
 
-/// The length of the record that has this header, if it is intact.
-fn stated_length(header: &[u8]) -> Option<u64> {
-    let (len, rest) = header.split_first_chunk()?;
-    (checksum::masked(len) == u32::from_le_bytes(*rest.first_chunk()?)).then(|| u64::from_le_bytes(*len))
-}
-
-/// Whether a file starts with a record.
-pub(super) fn is_records(head: &[u8]) -> bool {
-    stated_length(head).is_some()
-}
-
 impl Scan {
     fn file(&mut self, file: &Path, bytes: &Span, task: &Task) -> Result<(), OpenError> {
-        let (mut window, mut at, mut reported) = (Window::new(bytes), 0, 0);
+        let mut window = Window::new(bytes);
+        let mut at = 0;
+        let mut reported = 0;
         while at < bytes.len() {
-            let len = stated_length(window.bytes(at..bytes.len().min(at + HEADER))?);
+            let len = sniff::record_length(window.bytes(at..bytes.len().min(at + HEADER))?);
             let end = len.map(|len| len.saturating_add(at + HEADER + FOOTER));
             let Some(end) = end.filter(|&end| end <= bytes.len()) else {
                 let is_cut = end.is_some() || bytes.len() - at < HEADER;
@@ -94,24 +100,26 @@ impl Scan {
     }
 
     fn event(&mut self, file: &Path, window: &mut Window, event: Range<u64>) -> Result<(), WireError> {
-        let (all, mut rest) = (window.span(), event.clone());
+        let all = window.span();
+        let mut rest = event.clone();
         while let Some(field) = wire::next(window, &mut rest)? {
             let graphs = match field.delimited() {
-                4 => vec![(Source::GraphDef, String::new(), all.slice(field.body))],
-                9 => vec![(Source::MetaGraph, String::new(), all.slice(field.body))],
-                8 => {
+                event::GRAPH_DEF => vec![(Source::GraphDef, String::new(), all.slice(field.body))],
+                event::META_GRAPH_DEF => vec![(Source::MetaGraph, String::new(), all.slice(field.body))],
+                event::TAGGED_RUN_METADATA => {
                     let tagged = all.slice(field.body);
                     run_graphs(
-                        &fields::at(&tagged, &[2])?.unwrap_or_default(),
-                        &fields::text(&tagged, &[1])?,
+                        &fields::at(&tagged, &[tagged_run_metadata::RUN_METADATA])?.unwrap_or_default(),
+                        &fields::text(&tagged, &[tagged_run_metadata::TAG])?,
                     )?
                 }
-                5 => summary_graphs(window, field.body)?,
+                event::SUMMARY => summary_graphs(window, field.body)?,
                 _ => continue,
             };
             for (source, tag, bytes) in graphs.into_iter().filter(|graph| !graph.2.is_empty()) {
                 let start = bytes.offset() - all.offset();
-                let (bytes, record) = (start..start + bytes.len(), event.start..event.end + FOOTER);
+                let bytes = start..start + bytes.len();
+                let record = event.start..event.end + FOOTER;
                 self.graphs.push(Found { file: file.into(), source, tag, bytes, record });
             }
         }
@@ -128,19 +136,22 @@ fn summary_graphs(
         [b"graph_run_metadata_graph", b"graph_run_metadata", b"graph_tagged_run_metadata"];
     let mut graphs = Vec::new();
     while let Some(value) = wire::next(window, &mut summary)? {
-        let (mut rest, mut is_graph) = (value.body.clone(), false);
-        while let Some(field) = if value.delimited() == 1 { wire::next(window, &mut rest)? } else { None } {
-            if field.delimited() == 9 && field.body.end - field.body.start < 1024 {
-                let plugin =
-                    wire::last_body(window.bytes(field.body)?, 1).and_then(|data| wire::last_body(data, 1));
+        let mut rest = value.body.clone();
+        let mut is_graph = false;
+        while let Some(field) =
+            if value.delimited() == summary::VALUE { wire::next(window, &mut rest)? } else { None }
+        {
+            if field.delimited() == summary::value::METADATA && field.body.end - field.body.start < 1024 {
+                let plugin = wire::last_body(window.bytes(field.body)?, summary_metadata::PLUGIN_DATA)
+                    .and_then(|data| wire::last_body(data, plugin_data::PLUGIN_NAME));
                 is_graph = plugin.is_some_and(|plugin| PLUGINS.contains(&plugin));
             }
         }
         if is_graph {
             let value = window.span().slice(value.body);
             graphs.extend(run_graphs(
-                &fields::at(&value, &[8, 8])?.unwrap_or_default(),
-                &fields::text(&value, &[1])?,
+                &fields::at(&value, &[summary::value::TENSOR, tensor_proto::STRING_VAL])?.unwrap_or_default(),
+                &fields::text(&value, &[summary::value::TAG])?,
             )?);
         }
     }
@@ -151,10 +162,13 @@ fn summary_graphs(
 fn run_graphs(run: &Span, tag: &str) -> Result<Vec<(Source, String, Span)>, WireError> {
     let mut graphs = Vec::new();
     for (source, path) in [
-        (Source::Function, &[4, 2][..]),
-        (Source::OptimizedFunction, &[4, 3]),
-        (Source::Partition, &[4, 1]),
-        (Source::Partition, &[3]),
+        (Source::Function, &[run_metadata::FUNCTION_GRAPHS, function_graphs::PRE_OPTIMIZATION_GRAPH][..]),
+        (
+            Source::OptimizedFunction,
+            &[run_metadata::FUNCTION_GRAPHS, function_graphs::POST_OPTIMIZATION_GRAPH],
+        ),
+        (Source::Partition, &[run_metadata::FUNCTION_GRAPHS, function_graphs::PARTITION_GRAPHS]),
+        (Source::Partition, &[run_metadata::PARTITION_GRAPHS]),
     ] {
         graphs.extend(fields::all(run, path)?.into_iter().map(|bytes| (source, tag.into(), bytes)));
     }
@@ -162,7 +176,8 @@ fn run_graphs(run: &Span, tag: &str) -> Result<Vec<(Source, String, Span)>, Wire
 }
 
 /// Opens a graph of one event file.
-pub(super) fn open(file: &Path, bytes: Span, options: &OpenOptions) -> Result<Model, OpenError> {
+fn read(input: &Input, options: &OpenOptions) -> Result<Model, OpenError> {
+    let Input { file, bytes, .. } = input;
     let first = bytes.slice(HEADER..HEADER + 64).to_vec()?;
     if memchr::memmem::find(&first, b"debug.Event").is_some()
         || folder::name(file).starts_with("tfdbg_events.")
@@ -178,14 +193,23 @@ pub(super) fn open(file: &Path, bytes: Span, options: &OpenOptions) -> Result<Mo
     }
     let mut scan = Scan::default();
     options.task.begin("reading events", bytes.len());
-    scan.file(file, &bytes, &options.task)?;
-    choose(file, scan, options, |_| Ok(bytes))
+    scan.file(file, bytes, &options.task)?;
+    choose(file, scan, options, |_| Ok(bytes.clone()))
 }
 
 const DEBUGGER_V2: &str = "this was written by Debugger V2 (enable_dump_debug_info), which stores no GraphDef; view it in TensorBoard";
 
+/// Whether a file is named as TensorBoard's or Debugger V2's are.
+pub(in crate::format) fn has_log_name(file: &Path) -> bool {
+    folder::name(file).contains("tfevents") || folder::name(file).starts_with("tfdbg_events.")
+}
+
 /// Opens a graph of a folder's event files.
-pub(super) fn open_folder(home: &Path, files: &[PathBuf], options: &OpenOptions) -> Result<Model, OpenError> {
+pub(in crate::format) fn read_folder(
+    home: &Path,
+    files: &[PathBuf],
+    options: &OpenOptions,
+) -> Result<Model, OpenError> {
     let mut files: Vec<_> = files.iter().filter(|file| folder::name(file).contains("tfevents")).collect();
     if files.is_empty() {
         return Err(OpenError::not_a_model(home, DEBUGGER_V2));
@@ -196,7 +220,11 @@ pub(super) fn open_folder(home: &Path, files: &[PathBuf], options: &OpenOptions)
     options
         .task
         .begin("reading events", files.iter().flat_map(|file| file.metadata()).map(|file| file.len()).sum());
-    let open = |file: &Path| Ok(input::unpacked(file, input::open(file, &options.task)?, &options.task)?.0);
+    let is_wanted = |start: &Span| start.slice(0..HEADER).to_vec().is_ok_and(|head| sniff::is_records(&head));
+    let open = |file: &Path| {
+        let packed = unpack::open(file, is_wanted, &options.task)?;
+        Ok(Input::unpack(file, packed, is_wanted, &options.task)?.bytes)
+    };
     for file in files {
         match open(file).and_then(|bytes| scan.file(file, &bytes, &options.task)) {
             Err(error @ OpenError::Cancelled(_)) => return Err(error),
@@ -207,7 +235,8 @@ pub(super) fn open_folder(home: &Path, files: &[PathBuf], options: &OpenOptions)
 }
 
 fn is_intact(record: &Span) -> Result<bool, ReadError> {
-    let (mut stored, len) = ([0; FOOTER as usize], record.len().saturating_sub(FOOTER));
+    let mut stored = [0; FOOTER as usize];
+    let len = record.len().saturating_sub(FOOTER);
     record.read_at(len, &mut stored)?;
     Ok(checksum::mask(checksum::plain(&record.slice(0..len))?) == u32::from_le_bytes(stored))
 }
@@ -248,9 +277,9 @@ fn choose(
         return Err(OpenError::NoSuchGraph { path: file.clone(), reason });
     }
     let message = if *source == Source::MetaGraph { &META_GRAPH_DEF } else { &GRAPH_DEF };
-    let model = protobuf::open_binary(file, message, all.slice(bytes.clone()), options)?;
+    let model = protobuf::index(file, message, all.slice(bytes.clone()), options)?;
     Ok(Model {
-        format: Format::Events,
+        format: FORMAT,
         from_runtime: *source < Source::MetaGraph,
         graphs: labels,
         graph_index: chosen,
@@ -260,4 +289,4 @@ fn choose(
 }
 
 #[cfg(test)]
-pub(super) mod tests;
+pub(in crate::format) mod tests;

@@ -1,10 +1,9 @@
-//! What a checkpoint's keys mean: their readable names, and which of them are weights.
+//! A checkpoint's entries, and what their keys mean: their readable names, and which of them are weights.
 
 use foldhash::{HashMap, HashSet};
 
-use super::Variable;
 use crate::proto::wire;
-use crate::tensor::DType;
+use crate::tensor::{DType, TensorHandle};
 
 pub(super) const OBJECT_GRAPH: &str = "_CHECKPOINTABLE_OBJECT_GRAPH";
 const VALUE_SUFFIX: &str = "/.ATTRIBUTES/VARIABLE_VALUE";
@@ -31,6 +30,32 @@ const SLOT_NAMES: &[&str] = &[
 /// Keras names them after itself and then the variable.
 const KERAS_OPTIMIZERS: &[&str] =
     &["Adadelta", "Adagrad", "Adam", "AdamW", "Adamax", "Ftrl", "Nadam", "RMSprop", "SGD"];
+
+/// One entry of a checkpoint.
+#[derive(Debug, Clone)]
+pub struct Variable {
+    /// Its key in the checkpoint.
+    pub key: String,
+    /// The name that people know it by.
+    pub name: String,
+    /// What it is for.
+    pub role: Role,
+    /// Its value.
+    pub tensor: TensorHandle,
+}
+
+impl Variable {
+    /// Whether the entry with this key is Python's record of the saved objects, rather than a variable.
+    pub(crate) fn is_object_graph(key: &str) -> bool {
+        key == OBJECT_GRAPH
+    }
+
+    /// A variable whose name and role follow from its key.
+    pub fn new(key: impl Into<String>, tensor: TensorHandle) -> Self {
+        let key = key.into();
+        Self { name: path_of(&key), role: Role::of(&key, tensor.dtype(), tensor.dims().len()), key, tensor }
+    }
+}
 
 /// What a stored tensor is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
@@ -98,7 +123,7 @@ pub(super) fn mark_optimizers(variables: &mut [Variable]) {
 }
 
 /// The path of Python attributes that a key stands for.
-pub(super) fn path_of(key: &str) -> String {
+fn path_of(key: &str) -> String {
     let Some((path, attribute)) = key.rsplit_once("/.ATTRIBUTES/") else { return key.into() };
     let path = match path.contains('.') {
         true => path
@@ -114,12 +139,18 @@ pub(super) fn path_of(key: &str) -> String {
 
 /// The variables under the names that the serialized object graph has for them, where those tell them apart.
 pub(super) fn renamed(variables: &[Variable], object_graph: &[u8]) -> Vec<Variable> {
+    // Of a TrackableObjectGraph, its objects, and their attributes.
+    const NODES: u32 = 1;
+    const ATTRIBUTES: u32 = 2;
+    const FULL_NAME: u32 = 2;
+    const CHECKPOINT_KEY: u32 = 3;
     let within =
         |bytes, number| wire::fields(bytes).flatten().filter(move |field| field.delimited() == number);
     let text = |bytes, number| str::from_utf8(wire::last_body(bytes, number)?).ok();
-    let attributes = within(object_graph, 1).flat_map(|object| within(object.body, 2));
-    let names: HashMap<_, _> =
-        attributes.filter_map(|attribute| text(attribute.body, 3).zip(text(attribute.body, 2))).collect();
+    let attributes = within(object_graph, NODES).flat_map(|object| within(object.body, ATTRIBUTES));
+    let names: HashMap<_, _> = attributes
+        .filter_map(|attribute| text(attribute.body, CHECKPOINT_KEY).zip(text(attribute.body, FULL_NAME)))
+        .collect();
     let stated: Vec<_> = variables.iter().map(|variable| names.get(&*variable.key).copied()).collect();
     let mut uses = HashMap::<&str, usize>::with_capacity_and_hasher(2 * variables.len(), Default::default());
     for (variable, stated) in variables.iter().zip(&stated) {
@@ -129,8 +160,8 @@ pub(super) fn renamed(variables: &[Variable], object_graph: &[u8]) -> Vec<Variab
     }
     let rename = |(variable, stated): (&Variable, Option<&str>)| {
         let Variable { key, name, role, tensor } = variable;
-        let is_telling = |name: &&str| !matches!(*name, "" | "Variable") && uses[name] == 1;
-        let name = stated.filter(|_| key.ends_with(VALUE_SUFFIX)).filter(is_telling).unwrap_or(name);
+        let is_distinctive = |name: &&str| !matches!(*name, "" | "Variable") && uses[name] == 1;
+        let name = stated.filter(|_| key.ends_with(VALUE_SUFFIX)).filter(is_distinctive).unwrap_or(name);
         Variable { key: key.clone(), name: name.into(), role: *role, tensor: tensor.clone() }
     };
     variables.iter().zip(stated).map(rename).collect()

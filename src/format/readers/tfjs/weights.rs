@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use serde::Deserialize;
 
+use crate::format::model::ExternalWeights;
 use crate::format::shard::Shard;
 use crate::format::{ShardFault, WeightsFault, folder};
 use crate::graph::{Graph, Node};
@@ -20,11 +21,11 @@ use crate::tensor::{
 #[derive(Deserialize)]
 pub(super) struct Group {
     paths: Vec<String>,
-    weights: Vec<Listed>,
+    weights: Vec<ManifestEntry>,
 }
 
 #[derive(Debug, Deserialize)]
-struct Listed {
+struct ManifestEntry {
     name: String,
     shape: Vec<usize>,
     dtype: String,
@@ -38,7 +39,7 @@ struct Quantization {
     min: Option<f64>,
 }
 
-impl Listed {
+impl ManifestEntry {
     fn dtypes(&self) -> Result<(DType, DType), TensorError> {
         let parse = |name: &str| {
             DType::from_name(name).ok_or_else(|| TensorError::Invalid(format!("'{name}' is not a dtype")))
@@ -51,7 +52,8 @@ impl Listed {
 
     /// Its stored elements at the start of `rest`, and their size in bytes.
     fn stored(&self, rest: &Span) -> Result<(TensorHandle, u64), TensorError> {
-        let (dtype, shape) = (self.dtypes()?.1, Shape::known(&self.shape));
+        let dtype = self.dtypes()?.1;
+        let shape = Shape::known(&self.shape);
         let elements = shape.elements().ok_or_else(|| TensorError::BadShape(shape.clone()))?;
         if dtype == DType::STRING {
             let strings = Strings::new(rest.clone(), elements, StringLayout::Prefixed);
@@ -80,7 +82,8 @@ fn can_convert(stored: DType, wanted: DType) -> bool {
 
 impl Storage for Converted {
     fn read(&self, elements: Range<u64>) -> Result<Data, TensorError> {
-        let (stored, from) = (self.stored.read(elements)?, self.stored.dtype());
+        let stored = self.stored.read(elements)?;
+        let from = self.stored.dtype();
         if let Data::C64(pairs) = &stored {
             return Ok(Data::C128(pairs.iter().map(|pair| pair.map(f64::from)).collect()));
         }
@@ -100,15 +103,16 @@ impl Storage for Converted {
 
 /// The weights that a manifest lists.
 #[derive(Debug)]
-pub(in crate::format) struct Weights {
+pub(super) struct Weights {
     /// Each with its elements as they are stored.
-    by_name: HashMap<String, (Listed, Result<TensorHandle, TensorError>)>,
-    pub files: Vec<PathBuf>,
+    by_name: HashMap<String, (ManifestEntry, Result<TensorHandle, TensorError>)>,
+    files: Vec<PathBuf>,
 }
 
 /// A group's files end to end, up to the first that is unusable, and what is wrong with each such file.
 fn join(home: &Path, paths: &[String]) -> (Span, Vec<WeightsFault>) {
-    let (mut pieces, mut faults) = (Vec::new(), Vec::new());
+    let mut pieces = Vec::new();
+    let mut faults = Vec::new();
     for path in paths {
         let outside = || ShardFault::Outside;
         let shard = folder::inside(home, path).map(Shard::new).ok_or_else(outside);
@@ -124,14 +128,16 @@ fn join(home: &Path, paths: &[String]) -> (Span, Vec<WeightsFault>) {
 impl Weights {
     /// Finds where each weight lies. Also says what is wrong with each unusable file.
     pub(super) fn locate(home: &Path, manifest: Vec<Group>) -> (Self, Vec<WeightsFault>) {
-        let (mut all, mut all_faults) = (HashMap::default(), Vec::new());
+        let mut all = HashMap::default();
+        let mut all_faults = Vec::new();
         let paths = manifest.iter().flat_map(|group| &group.paths);
         let files = paths.filter_map(|path| folder::inside(home, path)).collect();
         for Group { paths, weights } in manifest {
             let (bytes, mut faults) = join(home, &paths);
             let mismatch = |how| WeightsFault { files: paths.join(", "), cause: ShardFault::Mismatch(how) };
             let are_whole = faults.is_empty();
-            let (mut rest, mut placed) = (Some(bytes), Vec::new());
+            let mut rest = Some(bytes);
+            let mut placed = Vec::new();
             for weight in weights {
                 let stored = rest.as_ref().map(|rest| weight.stored(rest));
                 if let Some(Err(error)) = stored.as_ref().filter(|_| faults.is_empty()) {
@@ -159,13 +165,6 @@ impl Weights {
         (Self { by_name: all, files }, all_faults)
     }
 
-    /// Gives each Const that has no values of its own those of the weight with its name.
-    pub fn attach(&self, graph: &mut Graph) {
-        let values: Vec<_> =
-            graph.nodes().filter_map(|node| Some((node.id(), self.value_of(node)?))).collect();
-        values.into_iter().for_each(|(node, value)| graph.attach(node, "value", value));
-    }
-
     fn value_of(&self, node: Node) -> Option<Result<TensorHandle, TensorError>> {
         let Value::Tensor(proto) =
             node.attrs().get("value").filter(|_| node.op() == "Const")?.value.as_ref()?
@@ -190,7 +189,8 @@ impl Weights {
         // The converter stores int64, double and complex128 at half their width, and leaves the graph as it was.
         let dtype = Some(DType(proto.dtype)).filter(|dtype| dtype.is_valid());
         let value = |dtype| {
-            let (shape, packed) = (Shape::known(&listed.shape), listed.quantization.as_ref());
+            let shape = Shape::known(&listed.shape);
+            let packed = listed.quantization.as_ref();
             let scaling = packed.and_then(|packed| packed.scale.zip(packed.min));
             match stored.clone() {
                 Err(error) => TensorHandle::stored(dtype, &shape, error),
@@ -208,5 +208,18 @@ impl Weights {
             }
         };
         Some(dtype.map_or_else(|| listed.dtypes().map(|dtypes| dtypes.0), Ok).and_then(value))
+    }
+}
+
+impl ExternalWeights for Weights {
+    fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// Gives each Const that has no values of its own those of the weight with its name.
+    fn attach(&self, graph: &mut Graph) {
+        let values: Vec<_> =
+            graph.nodes().filter_map(|node| Some((node.id(), self.value_of(node)?))).collect();
+        values.into_iter().for_each(|(node, value)| graph.attach(node, "value", value));
     }
 }

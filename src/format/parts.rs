@@ -1,0 +1,33 @@
+//! The files that a model is made of.
+
+use std::path::PathBuf;
+
+use super::{Model, Saved, folder};
+
+impl Model {
+    /// Every path that it was read from, or that it needs: the graph's, the weights' and the assets'.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        let mut files = self.parts();
+        files.push(self.path.clone());
+        files.extend(self.dumps.iter().map(|dump| dump.path.clone()));
+        files
+    }
+
+    /// The files that must stay as they are for it to be one model. Dumps are left out: each is written once.
+    pub(super) fn parts(&self) -> Vec<PathBuf> {
+        let mut files = vec![self.file.clone()];
+        files.extend(self.checkpoint().into_iter().flat_map(|checkpoint| checkpoint.files()));
+        files.extend(self.lazy.weights.iter().flat_map(|weights| weights.files().iter().cloned()));
+        files.extend(self.assets().into_iter().filter_map(|asset| asset.path));
+        files.extend(self.debug_file.clone());
+        if let Saved::Missing(prefix) = &self.saved {
+            files.push(folder::suffixed(prefix, ".index"));
+        }
+        if self.format.is_servable {
+            let home = crate::output::folder_of(&self.file);
+            files.extend([home.into(), home.join("keras_metadata.pb")]);
+            files.extend(self.side_files().into_iter().map(|(_, file)| file));
+        }
+        files
+    }
+}
