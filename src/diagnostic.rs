@@ -20,6 +20,18 @@ impl std::fmt::Display for Severity {
     }
 }
 
+/// The one way of using a model that a problem stops, when it leaves the others open.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Blocked {
+    /// Serving, and the C++ loader that it calls.
+    Serving,
+    /// Python's loader.
+    Python,
+    /// Running on a machine with only a CPU.
+    Cpu,
+}
+
 /// A change to one node that mends a problem and cannot change what the graph computes.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Fix {
@@ -55,6 +67,7 @@ pub struct Finding {
     /// A safe mend.
     pub fix: Option<Fix>,
     pub(crate) severity: Severity,
+    pub(crate) blocks: Option<Blocked>,
     pub(crate) message: String,
     /// The message without the definition or the node that it quotes, if it quotes one.
     pub(crate) brief: Option<Box<str>>,
@@ -81,6 +94,11 @@ impl Finding {
         Self { fix: Some(fix), ..self }
     }
 
+    /// An error that stops only one loader is a warning, unless that loader's verdict is wanted.
+    pub(crate) fn blocking_only(self, blocks: impl Into<Option<Blocked>>) -> Self {
+        Self { blocks: blocks.into(), ..self }
+    }
+
     pub(crate) fn warning_if(self, is_harmless: bool) -> Self {
         Self { severity: if is_harmless { Severity::Warning } else { self.severity }, ..self }
     }
@@ -91,6 +109,8 @@ impl Finding {
 pub struct Diagnostic {
     /// How much it matters here.
     pub severity: Severity,
+    /// What it stops, if it stops only one way of using the model.
+    pub blocks: Option<Blocked>,
     /// The node, unless it concerns the whole model.
     pub node: Option<NodeId>,
     /// What is said about it.
@@ -109,6 +129,15 @@ impl Diagnostic {
     pub fn headline(&self, graph: &Graph) -> String {
         let text = self.finding.brief.as_deref().unwrap_or(&self.finding.message);
         self.fill(&text.replace("\n\t ", " ").replace("\n\t", " "), graph)
+    }
+
+    /// For a warning that is one loader's error, which loader that is.
+    pub fn loader_note(&self) -> Option<&'static str> {
+        match self.blocks.filter(|_| self.severity == Severity::Warning)? {
+            Blocked::Serving => Some("Serving and the C++ loader; it is an error with --for serving"),
+            Blocked::Python => Some("Python's loader; it is an error with --for python"),
+            Blocked::Cpu => None,
+        }
     }
 
     fn fill(&self, text: &str, graph: &Graph) -> String {

@@ -1,13 +1,15 @@
 //! What the rules share: the target's view of each kind, and the problems found so far.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
-use super::{CheckOptions, Reach, Usage};
-use crate::diagnostic::{Diagnostic, Finding, Severity};
-use crate::format::Model;
+use super::runs::Runs;
+use super::{CheckOptions, Consumer, Reach};
+use crate::catalog::Class;
+use crate::diagnostic::{Blocked, Diagnostic, Finding, Severity};
+use crate::format::{Model, ObjectGraph};
 use crate::graph::{BodyId, Graph, Kind, Node, NodeId, Op, Origin, Use};
 use crate::names::is_debug_node;
 use crate::proto::OpDef;
@@ -21,6 +23,10 @@ pub(super) struct Context<'m> {
     pub reach: Reach,
     /// Whether the runtime made the graph, which then records a run and is not meant to be loaded.
     pub is_runtime_made: bool,
+    /// Whether the rules at work are those that importing a graph applies.
+    pub is_judging_import: bool,
+    runs: OnceLock<Runs<'m>>,
+    objects: OnceLock<Option<ObjectGraph>>,
     /// By op id: the definition that the release would load it with.
     ops: Vec<Option<&'m OpDef>>,
     /// By kind id: its inputs and outputs, unless its attrs are at fault.
@@ -51,12 +57,16 @@ impl<'m> Context<'m> {
         };
         let ops: Vec<_> = graph.ops().iter().map(define).collect();
         let used: Vec<_> = graph.kind_counts().iter().map(|counts| counts.map(|count| count > 0)).collect();
-        let at_top =
-            |test: fn(&str) -> bool| graph.kinds().any(|kind| used[kind.id().index()][0] && test(kind.op()));
+        let at_top = |test: fn(Class) -> bool| {
+            graph.kinds().any(|kind| used[kind.id().index()][0] && test(kind.class()))
+        };
+        let is_watched = || {
+            at_top(|class| class == Class::Debug)
+                && graph.top().nodes().any(|node| is_debug_node(node.name()))
+        };
+        // A SavedModel is there to be loaded, whatever it holds.
         let is_runtime_made = model.from_runtime
-            || at_top(|op| matches!(op, "_Arg" | "_Retval" | "_Send" | "_Recv" | "_HostSend" | "_HostRecv"))
-            || (at_top(|op| op.starts_with("Debug"))
-                && graph.top().nodes().any(|node| is_debug_node(node.name())));
+            || (!model.format.is_servable && (at_top(Class::is_runtime_made) || is_watched()));
         let mut faults_by_kind = HashMap::default();
         let signature = |kind: Kind<'m>| {
             let op = ops[kind.op_id().index()]?;
@@ -88,6 +98,9 @@ impl<'m> Context<'m> {
             release,
             reach: Reach::new(model),
             is_runtime_made,
+            is_judging_import: true,
+            runs: OnceLock::new(),
+            objects: OnceLock::new(),
             ops,
             signatures,
             used,
@@ -106,18 +119,79 @@ impl<'m> Context<'m> {
         self.signatures[node.kind().id().index()].as_deref()
     }
 
-    /// Whether a fault in a body would stop the model from loading or serving.
-    pub fn is_loaded(&self, body: BodyId) -> bool {
-        // Python's loader imports every function of a TensorFlow 2 export.
-        self.model.is_object_export() || self.reach.is_reached(body)
+    /// What loaders and servers run.
+    pub fn runs(&self) -> &Runs<'m> {
+        self.runs.get_or_init(|| Runs::new(self.model))
     }
 
-    /// Marks, by node index, the top-level nodes that are run for one purpose.
-    pub fn needed_for(&self, usage: Usage) -> Vec<bool> {
-        self.graph.needed_by(
-            self.reach.roots.iter().filter(|root| root.usage == usage).flat_map(|root| root.nodes.clone()),
-            |_| false,
-        )
+    /// The objects of a TensorFlow 2 export.
+    pub fn objects(&self) -> Option<&ObjectGraph> {
+        self.objects.get_or_init(|| self.model.object_graph()).as_ref()
+    }
+
+    /// Whether the model is a whole SavedModel, so that loaders have a verdict on it.
+    pub fn is_loadable(&self) -> bool {
+        self.model.format.is_servable && self.model.cut.is_none() && self.model.meta.is_some()
+    }
+
+    /// A fault in the saver or the init op. Python loads a TensorFlow 2 export without either.
+    pub fn of_session_loader(&self, finding: Finding) -> Finding {
+        finding.blocking_only(self.model.is_object_export().then_some(Blocked::Serving))
+    }
+
+    /// A fault that fails requests. Python calls a TensorFlow 2 export's functions, and not its top level.
+    pub fn of_request(&self, finding: Finding) -> Finding {
+        if self.options.consumer == Some(Consumer::Python) {
+            self.of_session_loader(finding)
+        } else {
+            finding
+        }
+    }
+
+    /// A fault in a body. Of functions that nothing calls, only Python's loader imports any.
+    pub fn of_body(&self, finding: Finding, body: BodyId) -> Finding {
+        let (severity, blocks) = self.weigh(&finding, Some(body));
+        Finding { severity, blocks, ..finding }
+    }
+
+    /// How much a finding matters where it is, before the consumer is taken into account.
+    fn weigh(&self, finding: &Finding, body: Option<BodyId>) -> (Severity, Option<Blocked>) {
+        let is_export = self.model.is_object_export();
+        match body {
+            _ if finding.severity == Severity::Warning || finding.blocks.is_some() => {
+                (finding.severity, finding.blocks)
+            }
+            Some(body) if !self.reach.is_reached(body) && is_export => {
+                (Severity::Error, Some(Blocked::Python))
+            }
+            Some(body) if !self.reach.is_reached(body) => (Severity::Warning, None),
+            Some(BodyId::TOP)
+                if is_export && self.is_judging_import && self.options.consumer == Some(Consumer::Python) =>
+            {
+                (Severity::Error, Some(Blocked::Serving))
+            }
+            _ => (Severity::Error, None),
+        }
+    }
+
+    fn push(&mut self, node: Option<NodeId>, input: u32, finding: Arc<Finding>) {
+        let (severity, blocks) = self.weigh(&finding, node.map(|id| self.graph.node(id).body().id()));
+        let (severity, blocks) = match (severity, blocks) {
+            (_, Some(Blocked::Cpu)) => (Severity::Warning, blocks),
+            (Severity::Warning, _) => (severity, None),
+            (_, Some(blocks)) if self.options.consumer.map(Consumer::blocked) != Some(blocks) => {
+                (Severity::Warning, Some(blocks))
+            }
+            other => other,
+        };
+        self.problems.push(Diagnostic { severity, blocks, node, input, finding });
+    }
+
+    /// Whether a rule has found an error.
+    pub fn has_reported(&self, code: &str) -> bool {
+        self.problems
+            .iter()
+            .any(|problem| problem.finding.code == code && problem.severity == Severity::Error)
     }
 
     pub fn has_error(&self, node: NodeId) -> bool {
@@ -140,12 +214,7 @@ impl<'m> Context<'m> {
 
     /// Reports a problem of the whole model.
     pub fn report_model(&mut self, finding: Finding) {
-        self.problems.push(Diagnostic {
-            severity: finding.severity,
-            node: None,
-            input: 0,
-            finding: finding.into(),
-        });
+        self.push(None, 0, finding.into());
     }
 
     /// Reports a problem at a node. In a function that loading never looks at, it is only a warning.
@@ -153,15 +222,26 @@ impl<'m> Context<'m> {
         self.report_input(Use { node, input: 0 }, finding.into());
     }
 
+    /// Reports what fails only when a node runs: an error if loading or a request runs it.
+    pub fn report_run(&mut self, node: NodeId, finding: Finding) {
+        let finding = finding.warning_if(!self.runs().is_run(node));
+        let was_judging_import = std::mem::replace(&mut self.is_judging_import, false);
+        self.push(Some(node), 0, finding.into());
+        self.is_judging_import = was_judging_import;
+    }
+
+    /// Reports a problem at a node if it has one, and otherwise of the whole model.
+    pub fn report_at(&mut self, node: Option<NodeId>, finding: Finding) {
+        match node {
+            Some(node) => self.report(node, finding),
+            None => self.report_model(finding),
+        }
+    }
+
     /// As [`Self::report`], for a finding that may quote one of the node's inputs.
     pub fn report_input(&mut self, Use { node, input }: Use, finding: Arc<Finding>) {
         self.has_error[node.index()] |= finding.severity == Severity::Error;
-        let severity = if self.is_loaded(self.graph.node(node).body().id()) {
-            finding.severity
-        } else {
-            Severity::Warning
-        };
-        self.problems.push(Diagnostic { severity, node: Some(node), input, finding });
+        self.push(Some(node), input, finding);
     }
 
     /// Judges each kind once, and reports the findings at each of its nodes. `judge` is also told

@@ -3,11 +3,15 @@
 mod compat;
 mod context;
 mod cycles;
+mod judgement;
+mod paths;
 mod reach;
 mod rules;
+mod runs;
 
 pub use compat::{Compatibility, Need, NeedKind, compatibility};
 use context::Context;
+pub use judgement::{Consumer, Judgement};
 pub(crate) use reach::Reach;
 pub use reach::Usage;
 pub(crate) use rules::provider;
@@ -25,6 +29,8 @@ pub struct CheckOptions {
     /// The release whose verdict is wanted. By default ops are the newest release's, and an attr
     /// that the op lacks is an error.
     pub target: Option<Release>,
+    /// The loader whose verdict is wanted. By default, what only one of them refuses is a warning.
+    pub consumer: Option<Consumer>,
     /// Whether to leave the values of weights unread.
     pub no_data: bool,
     /// Where progress goes.
@@ -51,12 +57,13 @@ pub fn run(model: &Model, shapes: &Inference, options: &CheckOptions) -> Result<
         model.graph.kinds().rev().for_each(|kind| _ = kind.signature());
         model.graph.functions().for_each(|body| _ = body.returns());
         model.restores();
-        shapes.conflicts()
+        (shapes.conflicts(), model.parse_fault())
     };
     options.task.begin("checking", 0);
-    let (context, conflicts) = crate::task::side_by_side(model.graph.len(), structure, meanwhile);
+    let (context, (conflicts, parse_fault)) =
+        crate::task::side_by_side(model.graph.len(), structure, meanwhile);
     let mut context = context?;
-    rules::check_shapes_and_data(&mut context, conflicts)?;
+    rules::check_shapes_and_data(&mut context, conflicts, parse_fault)?;
     let mut problems = context.into_problems();
     problems.sort_by_key(|problem| problem.severity);
     Ok(problems)
@@ -74,6 +81,22 @@ fn codes(source: &str, target: Option<&str>) -> Vec<String> {
             format!("{} {}: {}", problem.severity, problem.finding.code, problem.headline(&model.graph))
         })
         .collect()
+}
+
+/// The problems of a model for one loader, each as its severity and code.
+#[cfg(test)]
+fn verdict(model: Model, consumer: Option<Consumer>) -> Vec<String> {
+    let (model, options) = (std::sync::Arc::new(model), CheckOptions { consumer, ..CheckOptions::default() });
+    let problems = run(&model, &Inference::new(model.clone(), Vec::new()), &options).unwrap();
+    problems.iter().map(|problem| format!("{} {}", problem.severity, problem.finding.code)).collect()
+}
+
+/// A SavedModel tagged `serve`, whose one signature takes the node `x` and gives `y`.
+#[cfg(test)]
+fn served_model(graph: &str, rest: &str) -> Model {
+    let sides = "inputs { key: 'x' value { name: 'x:0' } } outputs { key: 'y' value { name: 'y:0' } }";
+    let signature = format!("signature_def {{ key: 'run' value {{ {sides} }} }}");
+    saved_model(graph, &format!("meta_info_def {{ tags: 'serve' }} {signature} {rest}"))
 }
 
 /// A SavedModel with this graph, and `rest` as the other fields of its meta graph.

@@ -7,13 +7,13 @@ use prost::Message;
 
 use super::rewrite::{Editor, Fate, functions_needed, retain_peers, rewrite};
 use super::{Edit, EditError, Result, container, editable, guard};
+use crate::catalog::{Class, Flow};
 use crate::format::Model;
 use crate::graph::{BodyId, Graph, Node, NodeId, Port};
 use crate::names::Input;
 use crate::proto::NodeDef;
 use crate::proto::wire::{self, Field};
 use crate::report::{counted, thousands};
-use crate::schema::enters_frame;
 use crate::task::Task;
 use crate::tensor::{DType, Shape};
 
@@ -33,7 +33,11 @@ fn is_in_loop(node: Node) -> bool {
         |node: &Node| node.sources().map(|id| graph.node(id)).find(|next| !next.is_next_iteration());
     let mut exits = 0;
     std::iter::successors(Some(node), forward).take(graph.len()).any(|node| {
-        exits += i32::from(matches!(node.op(), "Exit" | "RefExit")) - i32::from(enters_frame(node.op()));
+        exits += match node.class() {
+            Class::Flow(Flow::Exit) => 1,
+            Class::Flow(Flow::Enter) => -1,
+            _ => 0,
+        };
         exits < 0
     })
 }
@@ -163,8 +167,7 @@ pub(super) fn cut_point(graph: &Graph, port: Port) -> Result<(Node<'_>, usize, D
 
 /// The `Merge` nodes of a conditional that have an input which no `Switch` can turn off.
 fn undecided_merges(graph: &Graph) -> impl Iterator<Item = Node<'_>> {
-    let switches =
-        graph.top().nodes().filter(|node| matches!(node.op(), "Switch" | "RefSwitch" | "_SwitchN"));
+    let switches = graph.top().nodes().filter(|node| node.class() == Class::Flow(Flow::Switch));
     let (mut pending, mut is_switched) = (Vec::from_iter(switches), vec![false; graph.len()]);
     while let Some(node) = pending.pop() {
         if !std::mem::replace(&mut is_switched[node.id().index()], true) {
@@ -172,7 +175,7 @@ fn undecided_merges(graph: &Graph) -> impl Iterator<Item = Node<'_>> {
         }
     }
     graph.top().nodes().filter(move |node| {
-        matches!(node.op(), "Merge" | "RefMerge")
+        node.is_merge()
             && !node.sources().any(|id| graph.node(id).is_next_iteration())
             && node.sources().any(|id| !is_switched[id.index()])
     })

@@ -6,11 +6,11 @@ use super::mentions::{self, Layout, Respell, respell_tensor};
 use super::rewrite::{Editor, Fate, rewrite};
 use super::splice::{Step, attr_key};
 use super::{Edit, EditError, Result, container, editable, guard};
+use crate::catalog::{Class, Flow};
 use crate::format::Model;
 use crate::graph::Node;
 use crate::proto::wire::{self, Field};
 use crate::report::counted;
-use crate::schema::enters_frame;
 use crate::source::Span;
 use crate::task::Task;
 
@@ -63,7 +63,7 @@ impl Editor for Renamer<'_> {
         let layout = match attr_key(field) {
             None if matches!(field.delimited(), 1 | 3) => None,
             Some(b"_class") => Some(&mentions::CLASS_ATTR),
-            Some(b"frame_name") if enters_frame(node.op()) => Some(&mentions::STRING_ATTR),
+            Some(b"frame_name") if node.class() == Class::Flow(Flow::Enter) => Some(&mentions::STRING_ATTR),
             _ => return true,
         };
         let body = wire::open(out, field.number);

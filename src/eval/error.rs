@@ -1,9 +1,8 @@
 //! Why a run did not finish.
 
+use crate::catalog::OpTraits;
 use crate::graph::{NodeId, Port};
-use crate::ops::Effect;
 use crate::report::{byte_size, thousands};
-use crate::schema::Attrs;
 use crate::task::Cancelled;
 use crate::tensor::Tensor;
 
@@ -21,8 +20,8 @@ pub struct Unrunnable {
 }
 
 impl Unrunnable {
-    pub(super) fn new(op: &str, attrs: Attrs, node: String) -> Self {
-        Self { op: op.into(), node, count: 1, reaches_outside: Effect::of(op, || attrs).is_some() }
+    pub(super) fn new(op: &str, node: String) -> Self {
+        Self { op: op.into(), node, count: 1, reaches_outside: OpTraits::of(op).always_reaches_outside() }
     }
 }
 

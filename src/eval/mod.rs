@@ -84,7 +84,7 @@ impl Request {
         let (graph, roots, mut given) = (&model.graph, self.roots(), fed.collect::<foldhash::HashSet<_>>());
         given.extend(assets::Assets::of(model).feeds().map(|feed| feed.0));
         // What an input pipeline or the runtime would deliver is fed where it comes in.
-        let ways_in = graph.input_nodes().filter(|node| !node.op().starts_with("Placeholder"));
+        let ways_in = graph.input_nodes().filter(|node| !node.class().is_placeholder());
         let reads = ways_in.flat_map(|node| node.consumers().iter().map(|&edge| graph.port_of(edge)));
         let delivered: BTreeSet<_> = reads.filter(|port| !port.is_control() && given.insert(*port)).collect();
 
@@ -141,11 +141,7 @@ pub fn run_op(node: &NodeDef, inputs: &[Tensor]) -> Result<Vec<Tensor>, EvalErro
     let row = ops::find(&node.op).filter(|row| row.has_kernel());
     let def = Release::all().rev().find_map(|release| release.op(&node.op));
     let Some((row, def)) = row.zip(def) else {
-        return Err(EvalError::Unrunnable(vec![Unrunnable::new(
-            &node.op,
-            Attrs::new(node, None),
-            node.name.clone(),
-        )]));
+        return Err(EvalError::Unrunnable(vec![Unrunnable::new(&node.op, node.name.clone())]));
     };
     let failed = |reason: String, inputs| EvalError::Failed {
         node: node.name.clone(),

@@ -10,6 +10,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::EvalError;
 use super::plan::{broken, is_done, is_placeholder};
+use crate::catalog::{Class, Flow};
 use crate::graph::{Body, Node, NodeId, Port};
 
 pub enum Item {
@@ -19,11 +20,11 @@ pub enum Item {
 }
 
 pub fn is_enter(node: Node) -> bool {
-    crate::schema::enters_frame(node.op())
+    node.class() == Class::Flow(Flow::Enter)
 }
 
 fn is_exit(node: Node) -> bool {
-    matches!(node.op(), "Exit" | "RefExit")
+    node.class() == Class::Flow(Flow::Exit)
 }
 
 /// Whether a port's value is there from the start, or is a wait for something that is.

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::assets::Assets;
 use super::order::{self, Item, is_enter, is_given};
 use super::{EvalError, Unrunnable};
+use crate::catalog::{Class, Input};
 use crate::format::Model;
 use crate::graph::{Body, BodyId, Node, NodeId, Port};
 use crate::ops::{self, Callees, Row, Value};
@@ -27,7 +28,7 @@ pub fn is_done(port: Port) -> bool {
 }
 
 pub fn is_placeholder(node: Node) -> bool {
-    matches!(node.op(), "Placeholder" | "PlaceholderV2")
+    node.class() == Class::Input(Input::Placeholder)
 }
 
 pub fn broken(node: Node, reason: impl Into<String>) -> EvalError {
@@ -223,7 +224,7 @@ impl Planner {
             }
             _ => {
                 let entry = self.unrunnable.entry(op.into()).and_modify(|known| known.count += 1);
-                entry.or_insert_with(|| Unrunnable::new(op, node.attrs(), node.full_name()));
+                entry.or_insert_with(|| Unrunnable::new(op, node.full_name()));
                 None
             }
         })

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use super::non_finite::{Executed, Tracer};
 use super::plan::{Action, DONE, Plan, Program, Read, Step, broken};
 use super::{EvalError, Evaluation, Options, Request};
+use crate::catalog::{Call, Class, Flow};
 use crate::format::Model;
 use crate::graph::{BodyId, Node, NodeId, Port};
 use crate::ops::{self, Callees, Fault, Machine, Resource, Table, Value};
@@ -172,7 +173,7 @@ impl<'a> Run<'a> {
                 [value].into_iter().chain(Tensor::new(index).map(Value::from)).collect()
             }));
         }
-        if is_dead && node.op() != "ControlTrigger" {
+        if is_dead && node.class() != Class::Flow(Flow::Trigger) {
             return Ok(None);
         }
         self.ops_run += 1;
@@ -289,7 +290,8 @@ impl<'a> Run<'a> {
             Callees::Call(body) => self.call(node, *body, inputs),
             Callees::Branches(bodies) => {
                 let (holds, index) = selector(inputs.first())?;
-                let index = if node.op().ends_with("If") { Some(i128::from(!holds)) } else { index };
+                let index =
+                    if node.class() == Class::Call(Call::If) { Some(i128::from(!holds)) } else { index };
                 let chosen =
                     index.and_then(|index| bodies.get(usize::try_from(index).ok()?)).or(bodies.last());
                 self.call(

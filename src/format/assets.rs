@@ -2,12 +2,9 @@
 
 use std::path::PathBuf;
 
-use prost::Message;
-
 use super::{Model, folder};
 use crate::graph::NodeId;
 use crate::proto::AssetFileDef;
-use crate::proto::collection_def::Kind;
 use crate::proto::tensor_info::Encoding;
 
 /// A file in a SavedModel's `assets` folder.
@@ -28,13 +25,7 @@ impl Model {
     /// The assets that the meta graph lists, in either TensorFlow 1's or TensorFlow 2's way.
     pub fn assets(&self) -> Vec<Asset> {
         let Some(meta) = &self.meta else { return Vec::new() };
-        let mut defs = meta.asset_file_defs.clone();
-        if defs.is_empty()
-            && let Some(Kind::AnyList(list)) =
-                meta.collections.get("saved_model_assets").and_then(|all| all.kind.as_ref())
-        {
-            defs.extend(list.value.iter().filter_map(|any| AssetFileDef::decode(&any.value[..]).ok()));
-        }
+        let defs = meta.asset_defs();
         if defs.is_empty() {
             return Vec::new();
         }
@@ -56,7 +47,7 @@ impl Model {
             },
             filename: def.filename,
         };
-        defs.into_iter().map(asset).collect()
+        defs.into_iter().flatten().map(asset).collect()
     }
 }
 

@@ -124,7 +124,6 @@ impl Model {
     /// The first place at which TensorFlow's C++ parser would refuse the binary message that holds the
     /// graph, in whichever meta graph. A file that is cut short has one. Text has none: it was parsed
     /// in full on opening, by that format's own rules.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub(crate) fn parse_fault(&self) -> Option<ParseFault> {
         if self.is_text || self.format.syntax != Syntax::Protobuf {
             return None;

@@ -45,8 +45,7 @@ impl Model {
 
     /// The top-level variable nodes.
     pub fn variable_nodes(&self) -> impl Iterator<Item = Node<'_>> {
-        let is_variable: Vec<_> =
-            self.graph.ops().iter().map(|op| restore::is_variable_op(&op.name)).collect();
+        let is_variable: Vec<_> = self.graph.ops().iter().map(|op| op.traits.class.is_variable()).collect();
         let count = if is_variable.contains(&true) { usize::MAX } else { 0 };
         self.graph.top().nodes().take(count).filter(move |node| is_variable[node.kind().op_id().index()])
     }

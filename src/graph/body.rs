@@ -179,6 +179,11 @@ impl<'g> Body<'g> {
         self.function().map_or(&NONE, |function| function.signature())
     }
 
+    /// [`Self::header`], serialized.
+    pub(crate) fn header_bytes(self) -> &'g [u8] {
+        self.function().map_or(&[], |function| &function.header)
+    }
+
     /// The FunctionDef without its nodes; empty for the top level.
     pub fn header(self) -> &'g FunctionDef {
         static NONE: LazyLock<FunctionDef> = LazyLock::new(FunctionDef::default);

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::interner::Interner;
 use super::{BodyId, Graph, NodeId};
+use crate::catalog::{Call, Class, OpTraits};
 use crate::proto::attr_value::Value;
 use crate::proto::{NodeDef, OpDef, wire};
 use crate::schema::{AttrList, Attrs, Release, Signature, summarize_attr, summarize_tensor};
@@ -50,6 +51,8 @@ pub struct Op {
     pub origin: Origin,
     /// Its definition.
     pub def: Option<Arc<OpDef>>,
+    /// What the catalogue says of it.
+    pub traits: OpTraits,
     /// Whether its attrs may name functions.
     takes_functions: bool,
 }
@@ -111,6 +114,11 @@ impl Graph {
         &self.ops
     }
 
+    /// Whether it uses an op of such a class.
+    pub fn has_class(&self, test: impl Fn(Class) -> bool) -> bool {
+        self.ops.iter().any(|op| test(op.traits.class))
+    }
+
     /// Gives a node's tensor attr values that are kept outside the GraphDef.
     pub(crate) fn attach(&mut self, node: NodeId, attr: &str, tensor: Result<TensorHandle, TensorError>) {
         let shared = self.scanned.node_kinds[node.index()];
@@ -155,7 +163,10 @@ impl Graph {
             let (origin, def) = define(&name).unzip();
             let takes_functions =
                 def.as_ref().is_none_or(|def| def.attr.iter().any(|attr| attr.r#type.contains("func")));
-            Op { name, origin: origin.unwrap_or(Origin::Unknown), def, takes_functions }
+            let origin = origin.unwrap_or(Origin::Unknown);
+            let traits =
+                if let Origin::Function(_) = origin { OpTraits::FUNCTION } else { OpTraits::of(&name) };
+            Op { name, origin, def, traits, takes_functions }
         };
         self.ops = (0..names.len() as u32).map(op).collect();
     }
@@ -188,6 +199,18 @@ impl<'g> Kind<'g> {
     #[inline]
     pub fn op(self) -> &'g str {
         &self.graph.ops[self.op_id().index()].name
+    }
+
+    /// What the catalogue says of its op.
+    #[inline]
+    pub fn traits(self) -> &'g OpTraits {
+        &self.graph.ops[self.op_id().index()].traits
+    }
+
+    /// Its op's part in the graph's structure.
+    #[inline]
+    pub fn class(self) -> Class {
+        self.traits().class
     }
 
     /// Where its op is defined.
@@ -290,6 +313,17 @@ impl<'g> Kind<'g> {
             attrs.for_each(|attr| names.extend(attr.1.function_names()));
         }
         names
+    }
+
+    /// The function that it calls once and unconditionally.
+    pub fn direct_callee(self) -> Option<BodyId> {
+        match (self.origin(), self.class()) {
+            (Origin::Function(body), _) => Some(body),
+            (_, Class::Call(Call::Direct)) => {
+                Some(self.graph.function(&self.attrs().func("f").ok()?.name)?.id())
+            }
+            _ => None,
+        }
     }
 
     /// The functions that it calls and that exist.

@@ -5,6 +5,7 @@
 //! graph indexes like any other: nothing here judges it, and nothing recurses over its depth.
 
 mod body;
+mod call_tree;
 mod consumers;
 mod interner;
 mod kind;
@@ -29,6 +30,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 pub use body::{Body, BodyId, Return};
+pub(crate) use call_tree::{CallTree, Instance};
 pub use consumers::Use;
 use foldhash::{HashMap, HashMapExt};
 pub(crate) use kind::OpId;

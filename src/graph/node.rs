@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::linked::PLAIN;
 use super::slots::CONTINUED;
 use super::{Body, Graph, Kind};
+use crate::catalog::{Category, Class};
 use crate::proto::NodeDef;
 use crate::proto::attr_value::ListValue;
 use crate::schema::{Attrs, summarize_attr, summarize_node_with};
@@ -134,6 +135,23 @@ impl<'g> Node<'g> {
         self.kind().op()
     }
 
+    /// Its op's part in the graph's structure.
+    #[inline]
+    pub fn class(self) -> Class {
+        self.kind().class()
+    }
+
+    /// What a reader would call its op.
+    #[inline]
+    pub fn category(self) -> Category {
+        self.kind().traits().category
+    }
+
+    /// Whether it is a variable, of either the reference or the resource kind.
+    pub fn is_variable(self) -> bool {
+        self.class().is_variable()
+    }
+
     /// Its attrs, with the op's defaults behind them.
     pub fn attrs(self) -> Attrs<'g> {
         self.kind().attrs()
@@ -141,7 +159,7 @@ impl<'g> Node<'g> {
 
     /// The value of a Const.
     pub fn constant(self) -> Option<Result<TensorHandle, TensorError>> {
-        if matches!(self.op(), "Const" | "HostConst") { self.kind().tensor("value") } else { None }
+        if self.class() == Class::Constant { self.kind().tensor("value") } else { None }
     }
 
     /// Where its NodeDef lies in [`Graph::bytes`]; empty for a function's argument.

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::{Body, Graph, Node, NodeId};
+use crate::catalog::{Class, Flow};
 
 /// A body's nodes in the order in which TensorFlow's importer visits them.
 #[derive(Debug, Clone, Default)]
@@ -17,12 +18,12 @@ pub struct TopologicalOrder {
 impl Node<'_> {
     /// Whether it is the Merge of a `Switch` and `Merge` loop or conditional.
     pub(crate) fn is_merge(self) -> bool {
-        matches!(self.op(), "Merge" | "RefMerge" | "_XlaMerge")
+        self.class() == Class::Flow(Flow::Merge)
     }
 
     /// Whether it carries a value back to the top of a loop.
     pub(crate) fn is_next_iteration(self) -> bool {
-        matches!(self.op(), "NextIteration" | "RefNextIteration")
+        self.class() == Class::Flow(Flow::NextIteration)
     }
 
     /// Whether it is a Merge at the top of a loop, the one place where a cycle is legal.

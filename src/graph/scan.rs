@@ -221,7 +221,7 @@ impl Scanner {
         if let Some(&(_, kind)) = self.arg_kinds.iter().find(|known| known.0 == dtype) {
             return kind;
         }
-        let mut node = NodeDef { op: "_Arg".into(), ..NodeDef::default() };
+        let mut node = NodeDef { op: crate::catalog::ARGUMENT_OP.into(), ..NodeDef::default() };
         if dtype.is_valid() {
             node.set_attr("T", dtype);
         }

@@ -3,8 +3,9 @@
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::Outline;
+use crate::catalog::Category;
 
-use crate::graph::{Entry, Node, Origin, Port};
+use crate::graph::{Entry, Node, Port};
 use crate::report::{Tone, counted, printable};
 use crate::schema::format_float;
 use crate::tensor::{Shape, TensorHandle};
@@ -14,38 +15,19 @@ const WIDEST_TITLE: usize = 34;
 /// A scope of up to this many ops is named after its main one, if it has one.
 const LARGEST_LAYER: u64 = 40;
 
-/// Op families, each by its colour and by what its ops' names contain. The first match counts.
-const FAMILIES: &[(Tone, &[&str])] = &[
-    (Tone::Strong, &["Placeholder", "_Arg", "_Retval", "IteratorGetNext"]),
-    (Tone::Scope, &["Conv2D", "Conv3D", "DepthwiseConv", "MatMul", "Einsum", "LSTM", "GRU", "RNN"]),
-    (Tone::Type, &["BatchNorm", "LRN", "BiasAdd"]),
-    (Tone::Good, &["Relu", "Elu", "Selu", "Sigmoid", "Tanh", "Softmax", "Softplus", "Softsign"]),
-    (Tone::Warning, &["While", "Call", "Switch", "LoopCond", "NextIteration", "Enter", "Exit"]),
-    (Tone::Op, &["Pool", "Mean", "Sum", "ArgM", "TopK", "Resize", "Gather", "Concat"]),
-    (
-        Tone::Dim,
-        &[
-            "Identity",
-            "NoOp",
-            "Shape",
-            "Reshape",
-            "Squeeze",
-            "ExpandDims",
-            "Transpose",
-            "Cast",
-            "Pack",
-            "Slice",
-        ],
-    ),
-];
-
-/// The colour of an op's family.
-pub(crate) fn tone_of(op: &str) -> Tone {
-    if matches!(op, "If" | "StatelessIf" | "Case" | "StatelessCase" | "Merge" | "RefMerge") {
-        return Tone::Warning;
+/// The colour of a category of ops.
+pub(crate) fn tone_of(category: Category) -> Tone {
+    match category {
+        Category::Boundary => Tone::Strong,
+        Category::Convolution | Category::Product | Category::Recurrent => Tone::Scope,
+        Category::Bias | Category::Normalization => Tone::Type,
+        Category::Activation => Tone::Good,
+        Category::ControlFlow => Tone::Warning,
+        Category::Pooling | Category::Reduction | Category::Resize => Tone::Op,
+        Category::Gather | Category::Concat => Tone::Op,
+        Category::Layout => Tone::Dim,
+        Category::Other => Tone::Plain,
     }
-    let family = FAMILIES.iter().find(|(_, parts)| parts.iter().any(|part| op.contains(part)));
-    family.map_or(Tone::Plain, |family| family.0)
 }
 
 /// Printable text cut to a width by leaving out its middle.
@@ -127,10 +109,7 @@ impl Captioner<'_> {
         };
         let opens =
             matches!(entry, Entry::Scope(_)) || main.is_some_and(|node| !node.kind().callees().is_empty());
-        let tone = main.map_or(Tone::Plain, |node| match node.kind().origin() {
-            Origin::Function(_) => Tone::Warning,
-            _ => tone_of(node.op()),
-        });
+        let tone = main.map_or(Tone::Plain, |node| tone_of(node.category()));
         Caption {
             weights: main
                 .map_or(String::new(), |node| self.weights(node, WIDEST_TITLE.saturating_sub(title.width()))),
@@ -158,14 +137,22 @@ impl Captioner<'_> {
         let count = Some(self.outline.shown(entry)).filter(|&count| count <= LARGEST_LAYER)?;
         let nodes: Vec<_> =
             self.outline.nodes_in(entry).filter(|node| !self.outline.is_folded(node.id())).collect();
-        let of_tone = |tone| nodes.iter().copied().filter(move |node| tone_of(node.op()) == tone);
-        let calls = nodes.iter().copied().filter(|node| !node.kind().callees().is_empty());
-        match (&of_tone(Tone::Scope).chain(calls).collect::<Vec<_>>()[..], count) {
+        let is_heavy = |node: &Node| node.category().is_heavy() || !node.kind().callees().is_empty();
+        let telling = |node: &Node| match node.category() {
+            Category::Bias | Category::Normalization => 0,
+            Category::Pooling | Category::Reduction | Category::Resize => 1,
+            Category::Gather | Category::Concat => 1,
+            Category::Activation => 2,
+            Category::ControlFlow => 3,
+            Category::Boundary => 5,
+            _ => 4,
+        };
+        match (&nodes.iter().copied().filter(is_heavy).collect::<Vec<_>>()[..], count) {
             ([only], _) => Some(*only),
-            ([], ..=3) => [Tone::Type, Tone::Op, Tone::Good, Tone::Warning, Tone::Plain, Tone::Strong]
-                .into_iter()
-                .find_map(|tone| of_tone(tone).next())
-                .or(nodes.last().copied()),
+            ([], ..=3) => {
+                let computing = nodes.iter().filter(|node| node.category() != Category::Layout);
+                computing.copied().min_by_key(telling).or(nodes.last().copied())
+            }
             _ => None,
         }
     }

@@ -10,6 +10,7 @@ use super::place::{Extent, columns};
 use super::region::{Edge, Region};
 use super::route::{Boxes, PIN_PITCH, route};
 use super::{Outline, View, dims_label, shorten};
+use crate::catalog::{Category, Class, Flow};
 use crate::graph::{Entry, Graph, Port};
 use crate::report::thousands;
 use crate::tensor::Shape;
@@ -126,9 +127,9 @@ fn note(graph: &Graph, source: Entry, edge: &Edge) -> String {
         return String::new();
     };
     let node = graph.node(node);
-    match (port.slot(), node.op()) {
-        (Some(slot), "Switch" | "RefSwitch") => (slot == 1).to_string(),
-        (Some(0), op) if op.contains("BatchNorm") || node.is_merge() => String::new(),
+    match (port.slot(), node.class()) {
+        (Some(slot), Class::Flow(Flow::Switch)) if node.output_count() == Some(2) => (slot == 1).to_string(),
+        (Some(0), _) if node.category() == Category::Normalization || node.is_merge() => String::new(),
         (Some(slot), _) if slot > 0 || node.output_count() > Some(1) => format!(":{slot}"),
         _ => String::new(),
     }

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::region::WideFans;
 use super::start::Start;
+use crate::catalog::{Access, Class, Flow};
 use crate::format::Model;
 use crate::graph::{Body, BodyId, Entry, Graph, Node, NodeId, Port, ScopeId};
 use crate::task::side_by_side;
@@ -52,7 +53,9 @@ fn is_variable(node: Node) -> bool {
 /// A node, and then each that it does no more than read.
 fn read_chain(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     let reads = |node: &Node| {
-        matches!(node.op(), "Identity" | "ReadVariableOp" | "Cast" | "Dequantize" | "Enter" | "RefEnter")
+        let class = node.class();
+        let is_single = class != Class::PassThrough || node.data_inputs().nth(1).is_none();
+        is_single && (class.keeps_value() || matches!(class, Class::Convert | Class::Flow(Flow::Enter)))
     };
     std::iter::successors(Some(node), move |node| Some(*node).filter(reads)?.input_node(0))
         .take(LONGEST_READ + 1)
@@ -60,26 +63,12 @@ fn read_chain(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
 
 /// What a call passes to its function for one argument.
 fn passed_for<'g>(argument: Node<'g>, caller: Node<'g>) -> Option<Node<'g>> {
-    let position = argument.body().argument_position(argument.id())?;
-    match caller.op() {
-        "If" | "StatelessIf" | "Case" | "StatelessCase" => caller.input_node(position + 1),
-        "While" | "StatelessWhile" | "PartitionedCall" | "StatefulPartitionedCall" => {
-            caller.input_node(position)
-        }
-        op => caller.input_node(position).filter(|_| Some(op) == argument.body().name()),
-    }
+    Some(caller.graph().node(argument.first_argument(caller)?.source()?))
 }
 
 /// The same, if that is the argument's value throughout.
 fn given_for<'g>(argument: Node<'g>, caller: Node<'g>) -> Option<Node<'g>> {
-    let (graph, body) = (argument.graph(), argument.body());
-    let position = body.argument_position(argument.id())?;
-    let is_unchanged = || {
-        let returned = body.returns().get(position).and_then(|value| value.port.source());
-        returned.is_some_and(|id| read_chain(graph.node(id)).any(|node| node.id() == argument.id()))
-    };
-    passed_for(argument, caller)
-        .filter(|_| !matches!(caller.op(), "While" | "StatelessWhile") || is_unchanged())
+    Some(caller.graph().node(argument.constant_argument(caller)?.source()?))
 }
 
 fn data_consumers<'g>(node: Node<'g>) -> impl Iterator<Item = Node<'g>> {
@@ -244,7 +233,9 @@ impl Outline {
     /// The op that a weight is drawn as part of. Any other node is its own.
     pub fn reader<'g>(&self, mut node: Node<'g>) -> Option<Node<'g>> {
         while self.is_folded(node.id()) {
-            let computes = |node: &Node| !node.op().contains("Assign") && !node.op().contains("IsInit");
+            let computes = |node: &Node| {
+                !matches!(node.class(), Class::Access(Access::Assign | Access::Update | Access::Inspect))
+            };
             let next = data_consumers(node).find(computes).or_else(|| data_consumers(node).next())?;
             // A read that takes this weight as a later input could lead back here.
             if self.is_folded(next.id()) && next.input_node(0)?.id() != node.id() {
@@ -262,8 +253,8 @@ impl Outline {
 
     /// The constant or variable that a node is or does no more than read, through any calls.
     pub fn weight_behind<'g>(&'g self, node: Node<'g>) -> Option<Node<'g>> {
-        read_chain(node).find_map(|node| match node.op() {
-            "Const" | "HostConst" => Some(node),
+        read_chain(node).find_map(|node| match node.class() {
+            Class::Constant => Some(node),
             _ if node.is_argument() && self.passed.contains_key(&node.id()) => {
                 Some(self.graph().node(self.passed[&node.id()]))
             }

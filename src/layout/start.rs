@@ -4,6 +4,7 @@ use foldhash::HashSet;
 
 use super::outline::served_nodes;
 use super::{OpenScopes, Outline};
+use crate::catalog::Class;
 use crate::graph::{Body, BodyId, Entry, Node, NodeId, ScopeId};
 
 /// How many inputs are compared when looking for the one that leads furthest.
@@ -26,8 +27,9 @@ pub(super) struct Start {
 impl Outline {
     /// The one call that a function does nothing but make.
     fn only_call<'g>(&self, body: Body<'g>) -> Option<Node<'g>> {
-        let is_plumbing =
-            |node: &Node| self.is_folded(node.id()) || matches!(node.op(), "Identity" | "IdentityN" | "NoOp");
+        let is_plumbing = |node: &Node| {
+            self.is_folded(node.id()) || matches!(node.class(), Class::PassThrough | Class::Group)
+        };
         let mut working = body.nodes().filter(|node| !is_plumbing(node));
         working.next().filter(|_| working.next().is_none())
     }
@@ -49,7 +51,7 @@ impl Outline {
     pub fn main_body(&self) -> BodyId {
         let graph = self.graph();
         let served = served_nodes(&self.model).first().and_then(|&node| {
-            let passes = |node: &Node| node.op() == "Identity";
+            let passes = |node: &Node| node.class() == Class::PassThrough;
             let mut chain =
                 std::iter::successors(Some(node), |node| Some(*node).filter(passes)?.input_node(0));
             chain.by_ref().take(8).find_map(plain_callee)
@@ -125,12 +127,7 @@ impl Outline {
     fn find_start(&self, body: BodyId) -> Option<Start> {
         let (graph, scopes) = (self.graph(), self.graph().scopes());
         let body = graph.body(body);
-        let is_input = |node: &Node| {
-            (node.is_argument()
-                || node.op().starts_with("Placeholder")
-                || node.op().starts_with("IteratorGet"))
-                && !self.is_folded(node.id())
-        };
+        let is_input = |node: &Node| matches!(node.class(), Class::Input(_)) && !self.is_folded(node.id());
         let inputs = body.arguments().chain(body.nodes()).filter(is_input).take(MOST_CANDIDATES);
         let scored = inputs.map(|node| (self.downstream(node), node)).collect::<Vec<_>>();
         let (reached, input) = match scored.into_iter().rev().max_by_key(|(reached, _)| reached.len()) {
@@ -177,6 +174,5 @@ impl Outline {
 
 /// The function that a node calls unconditionally and once.
 fn plain_callee(node: Node) -> Option<BodyId> {
-    let is_plain = node.op().ends_with("PartitionedCall") || node.graph().function(node.op()).is_some();
-    node.kind().callees().first().copied().filter(|_| is_plain)
+    node.kind().direct_callee()
 }

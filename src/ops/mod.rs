@@ -7,7 +7,6 @@
 mod call;
 mod demands;
 mod dims;
-mod effects;
 mod fact;
 mod families;
 mod fold;
@@ -24,7 +23,6 @@ pub(crate) mod vocabulary;
 
 pub(crate) use call::Machine;
 pub(crate) use dims::{check_shape, merge};
-pub(crate) use effects::Effect;
 pub(crate) use fact::Fact;
 pub(crate) use families::control::Callees;
 pub(crate) use families::random::below_one;

@@ -280,8 +280,7 @@ fn each_op_exists_and_has_one_row() {
 
 #[test]
 fn no_op_that_reaches_outside_has_a_kernel() {
-    let node = NodeDef::default();
-    let reaches_outside = |op| Effect::of(op, || Attrs::new(&node, None)).is_some();
+    let reaches_outside = |op| crate::catalog::OpTraits::of(op).always_reaches_outside();
     assert!(["PyFunc", "ReadFile", "WriteFile", "SaveV2", "CSVDatasetV2"].into_iter().all(reaches_outside));
     assert!(table::all().all(|(op, row)| !(reaches_outside(op) && row.has_kernel())));
 }

@@ -19,7 +19,6 @@ pub use node_builder::{BuildError, NodeBuilder, NodeInput};
 pub use op_file::parse_op_file;
 pub use registry::{Release, UnknownRelease, op_names};
 pub use rename::add_prefix_and_suffix;
-pub(crate) use rename::enters_frame;
 pub use signature::{Ports, Signature, SignatureError};
 pub use spec::{OpBuilder, SpecError};
 pub(crate) use summary::{format_float, summarize_arg, summarize_node_with, summarize_tensor};

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::survey::Survey;
+use crate::check::{Consumer, Judgement};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::graph::{Entry, NodeId};
 use crate::schema::Release;
@@ -11,13 +12,26 @@ use crate::schema::Release;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Checking {
     pub target: Option<Release>,
+    pub consumer: Option<Consumer>,
     pub no_data: bool,
+}
+
+impl Checking {
+    /// Whose verdict is asked for, such as "Serving on TensorFlow 2.12".
+    pub fn asked(self) -> Option<String> {
+        match (self.consumer, self.target) {
+            (Some(consumer), Some(release)) => Some(format!("{consumer} on TensorFlow {release}")),
+            (Some(consumer), None) => Some(consumer.to_string()),
+            (None, release) => release.map(|release| format!("TensorFlow {release}")),
+        }
+    }
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Faults {
     /// `None` until a check has finished.
     pub checked: Option<Checking>,
+    pub judgement: Judgement,
     /// Errors first.
     pub problems: Vec<Diagnostic>,
     pub errors: usize,
@@ -27,7 +41,7 @@ pub(super) struct Faults {
 }
 
 impl Faults {
-    pub fn new(survey: &Survey, checked: Checking, problems: Vec<Diagnostic>) -> Self {
+    pub fn new(survey: &Survey, checked: Checking, judgement: Judgement, problems: Vec<Diagnostic>) -> Self {
         let outline = &survey.outline;
         let mut by_node: Vec<_> =
             problems.iter().zip(0..).filter_map(|(problem, at)| Some((problem.node?, at))).collect();
@@ -43,7 +57,7 @@ impl Faults {
         }
         by_node.sort_unstable();
         let errors = problems.partition_point(|problem| problem.severity == Severity::Error);
-        Self { checked: Some(checked), problems, errors, by_node, marks }
+        Self { checked: Some(checked), judgement, problems, errors, by_node, marks }
     }
 
     pub fn warnings(&self) -> usize {

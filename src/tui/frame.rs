@@ -90,8 +90,8 @@ fn draw_header(session: &Session, has_edits: bool, parts: &Parts, buffer: &mut B
             [(errors, Tone::Error, "✗"), (warnings, Tone::Warning, "⚠")].map(count).into()
         }
     };
-    if let Some(release) = faults.checked.and_then(|checked| checked.target) {
-        counts.insert(0, (Tone::Dim, format!("for {release}: ")));
+    if let Some(asked) = faults.checked.and_then(|checked| checked.asked()) {
+        counts.insert(0, (Tone::Dim, format!("for {}: ", asked.replace("TensorFlow ", ""))));
     }
     let version =
         model.meta.iter().map(|meta| &meta.info.tensorflow_version).find(|version| !version.is_empty());
@@ -133,7 +133,7 @@ fn draw_matches(session: &mut Session, area: Rect, buffer: &mut Buffer) {
             let parts = search.matches.query.split(&name).into_iter();
             let parts = parts
                 .map(|(is_match, text)| (if is_match { Tone::Warning } else { Tone::Plain }, text.into()));
-            parts.chain([(tone_of(node.op()), format!("  {}", node.op()))]).collect()
+            parts.chain([(tone_of(node.category()), format!("  {}", node.op()))]).collect()
         };
         node_line(context, node.id(), inner.width, spell)
     };

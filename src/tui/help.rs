@@ -3,6 +3,7 @@
 use super::keys::{BINDINGS, Mode};
 use super::page::Page;
 use super::views::Tab;
+use crate::catalog::Category;
 use crate::layout::tone_of;
 use crate::report::Tone;
 
@@ -47,8 +48,16 @@ pub(super) fn help_page(tab: Tab, width: usize) -> Page {
             ("in 0  ⇒ out 0", "a function's argument, and what it returns"),
         ];
         signs.into_iter().for_each(|(sign, meaning)| entry(&mut page, sign, meaning));
-        let families = ["Conv2D", "BatchNorm", "Relu", "Pool", "While", "Add", "Reshape"];
-        page.phrases(width, None, families.map(|op| vec![(tone_of(op), op.into())]));
+        let colours = [
+            (Category::Convolution, "weights"),
+            (Category::Normalization, "norm"),
+            (Category::Activation, "activation"),
+            (Category::Pooling, "pool"),
+            (Category::ControlFlow, "control flow"),
+            (Category::Other, "arithmetic"),
+            (Category::Layout, "layout"),
+        ];
+        page.phrases(width, None, colours.map(|(category, word)| vec![(tone_of(category), word.into())]));
     }
     page
 }

@@ -12,6 +12,7 @@ use super::prompt::{Prompt, Purpose};
 use super::views::graph::functions_page;
 use super::views::{Effect, Tab, Target};
 use super::work::Work;
+use crate::check::Consumer;
 
 use crate::graph::Entry;
 
@@ -276,6 +277,15 @@ fn releases_page() -> Page {
         )
     };
     let mut page = Page::default();
-    page.table(0, [(strict, Some(Target::Check(None)))].into_iter().chain(Release::all().rev().map(release)));
+    let loader = |name: &str, note: &str, consumer| {
+        (vec![Cell::new(Tone::Plain, name), Cell::new(Tone::Dim, note)], Some(Target::CheckFor(consumer)))
+    };
+    let loaders = [
+        loader("Either loader", "what only one refuses is a warning", None),
+        loader("Serving", "and the C++ loader", Some(Consumer::Serving)),
+        loader("Python", "tf.saved_model.load", Some(Consumer::Python)),
+    ];
+    let releases = [(strict, Some(Target::Check(None)))].into_iter().chain(Release::all().rev().map(release));
+    page.table(0, loaders.into_iter().chain(releases));
     page
 }

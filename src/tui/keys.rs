@@ -106,7 +106,7 @@ pub(super) static BINDINGS: &[Binding] = {
         bind(Everywhere, &[(":", Command)], "command", "run any REPL command; Tab completes"),
         bind(Graph, &[("z", ToggleCompact)], "zoom", "switch between full and one-line boxes"),
         bind(Moving, &[("[ H", History(-1)), ("] L", History(1))], "back, forward", "go back or forward"),
-        bind(Everywhere, &[("v", Check)], "check", "check the model against a TensorFlow release"),
+        bind(Everywhere, &[("v", Check)], "check", "check the model for one loader, or one TensorFlow release"),
         bind(Everywhere, &[("f", Functions)], "functions", "pick a function"),
         bind(Graph, &[("Space", Toggle)], "", "open or close a scope in place"),
         bind(Graph, &[("i", PickInput), ("o", PickConsumer)], "in, out", "pick any input or consumer, drawn or not"),

@@ -91,6 +91,7 @@ impl Session {
         views.tensors = old.map(|old| old.views.tensors.carried_over()).unwrap_or_default();
         let checking = Checking {
             target: old.and_then(|old| old.checking.target),
+            consumer: old.and_then(|old| old.checking.consumer),
             no_data: survey.size.bytes > MOST_BYTES_READ_UNASKED,
         };
         let shapes = workspace.shapes()?.clone();
@@ -249,9 +250,14 @@ impl Session {
                 self.tab = Tab::Tensors;
             }
             Target::Tab(tab) => self.tab = tab,
-            Target::Check(target) => {
+            Target::Check(_) | Target::CheckFor(_) => {
                 self.set_faults(Faults::default());
-                self.checking = Checking { target, no_data: false };
+                self.checking.no_data = false;
+                match *target {
+                    Target::Check(release) => self.checking.target = release,
+                    Target::CheckFor(consumer) => self.checking.consumer = consumer,
+                    _ => {}
+                }
                 self.check_job.start(self.checking, check_work(self.context.clone(), self.checking));
                 (self.tab, self.focus[Tab::Problems as usize]) = (Tab::Problems, 0);
             }
@@ -264,8 +270,14 @@ impl Session {
 
 fn check_work(context: Context, checking: Checking) -> impl FnOnce(&Task) -> Option<Faults> {
     move |task| {
-        let options = CheckOptions { target: checking.target, no_data: checking.no_data, task: task.clone() };
+        let options = CheckOptions {
+            target: checking.target,
+            consumer: checking.consumer,
+            no_data: checking.no_data,
+            task: task.clone(),
+        };
         let problems = check::run(context.survey.model(), &context.shapes, &options).ok()?;
-        Some(Faults::new(&context.survey, checking, problems))
+        let judgement = check::Judgement::new(context.survey.model(), &options, &problems);
+        Some(Faults::new(&context.survey, checking, judgement, problems))
     }
 }

@@ -6,7 +6,9 @@ use foldhash::HashMap;
 
 use crate::format::{Model, Size};
 use crate::graph::{Body, BodyId, Entry, Graph, NodeId, OpId, ScopeId};
+use crate::layout::tone_of;
 use crate::layout::{OpenScopes, Outline};
+use crate::report::Tone;
 use crate::task::side_by_side;
 
 #[derive(Debug)]
@@ -141,6 +143,10 @@ impl Survey {
 
     pub fn op_name(&self, op: OpId) -> &str {
         &self.graph().ops()[op.index()].name
+    }
+
+    pub fn op_tone(&self, op: OpId) -> Tone {
+        tone_of(self.graph().ops()[op.index()].traits.category)
     }
 
     pub fn parameters(&self, entry: Entry) -> u64 {

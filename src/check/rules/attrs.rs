@@ -1,5 +1,6 @@
 //! A node's attrs against its op.
 
+use super::providers::is_opencv_layer;
 use super::{Context, Rule, did_you_mean};
 use crate::check::compat::unknown_dtypes;
 use crate::diagnostic::{Finding, Fix};
@@ -32,6 +33,10 @@ const MISSING_ATTR: Rule = Rule::error(
 );
 
 pub(super) fn check(cx: &mut Context) {
+    // OpenCV's configs leave out every attr that it does not need, and `unknown-op` says what they are.
+    if cx.model.is_text && cx.graph.ops().iter().any(|op| op.def.is_none() && is_opencv_layer(&op.name)) {
+        return;
+    }
     cx.report_kinds(|cx, kind, in_function| {
         let Some(op) = cx.op(kind) else { return Vec::new() };
         let faults = cx.attr_faults.get(&kind.id().index()).into_iter().flatten();

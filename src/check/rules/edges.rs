@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::{Context, Rule, did_you_mean};
+use crate::catalog::{self, Class};
 use crate::diagnostic::{Finding, Fix, INPUT, NODE};
 use crate::graph::{KindId, Node, Port, Use, nearest};
 use crate::names::{BodyInput, Input};
@@ -174,7 +175,9 @@ fn suggestion(edge: &Edge, missing: &str) -> Option<String> {
     let mut near = nearest(missing, others.clone().map(|other| (other.name(), other.name())));
     if near.is_empty() && !edge.port.is_control() {
         // An input that nothing uses was probably renamed.
-        let mut unused = others.filter(|other| other.op() == "Placeholder" && other.consumers().is_empty());
+        let mut unused = others.filter(|other| {
+            other.class() == Class::Input(catalog::Input::Placeholder) && other.consumers().is_empty()
+        });
         near.extend(unused.next().map(Node::name));
     }
     did_you_mean(&near)
@@ -241,7 +244,7 @@ fn wrong_dtype(cx: &Context, edge: &Edge, source: Node, given: DType, wanted: DT
             "Input {position} of node {NODE} was passed {given} from {name}:{slot} incompatible with expected {wanted}."
         )
     };
-    if source.op() == "Const" && (wanted == given.to_ref() || wanted == DType::RESOURCE) {
+    if source.class() == Class::Constant && (wanted == given.to_ref() || wanted == DType::RESOURCE) {
         let cause = format!(
             "the variable '{name}' was frozen into a Const, but this {} still uses it as a variable",
             edge.node.op()

@@ -2,9 +2,11 @@
 
 use super::{Context, Rule};
 use crate::diagnostic::NODE;
+use crate::proto::fault::{FaultCause, ParseFault};
 use crate::schema::Release;
 
-pub(super) const RULES: &[&Rule] = &[&TRUNCATED, &DAMAGED, &NOT_A_SAVED_MODEL, &BAD_ENCODING, &GRAPH_VERSION];
+pub(super) const RULES: &[&Rule] =
+    &[&TRUNCATED, &DAMAGED, &UNPARSABLE, &NOT_A_SAVED_MODEL, &BAD_ENCODING, &GRAPH_VERSION];
 
 const TRUNCATED: Rule = Rule::error(
     "truncated",
@@ -18,6 +20,13 @@ const DAMAGED: Rule = Rule::error(
     "A node's bytes do not decode",
     "Part of a node is not valid protobuf, or a name in it is not UTF-8, so TensorFlow cannot parse the file. It was \
      corrupted after it was written, often by a transfer in text mode. Get the file again.",
+);
+
+const UNPARSABLE: Rule = Rule::error(
+    "unparsable",
+    "A part of the file is not valid protobuf",
+    "Loaders parse the whole file before they look at any of it, so damage in a signature, a function's header or the \
+     debug info stops them too. The rest can still be browsed. Get the file again.",
 );
 
 const NOT_A_SAVED_MODEL: Rule = Rule::error(
@@ -106,6 +115,21 @@ pub(super) fn check(cx: &mut Context) {
                 .help("use another release"),
         );
     }
+}
+
+pub(super) fn check_parsing(cx: &mut Context, fault: Option<ParseFault>) {
+    let Some(fault) = fault.filter(|_| !cx.has_reported(TRUNCATED.code) && !cx.has_reported(DAMAGED.code))
+    else {
+        return;
+    };
+    let finding = match &fault.cause {
+        FaultCause::Unreadable(error) => super::weights::UNREADABLE.finding(error.to_string()),
+        _ => UNPARSABLE
+            .finding(format!("Can't parse {} as binary proto", cx.model.file.display()))
+            .cause(fault.to_string())
+            .help("get the file again"),
+    };
+    cx.report_model(finding);
 }
 
 #[cfg(test)]

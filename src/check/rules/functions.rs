@@ -127,21 +127,17 @@ fn bad_returns(cx: &Context, body: Body) -> Vec<Finding> {
         }
     };
     let finding = |message| {
-        BAD_RETURN
-            .finding(format!("{message}\n\tIn function {function}"))
-            .about(function)
-            .warning_if(!cx.is_loaded(body.id()))
+        cx.of_body(
+            BAD_RETURN.finding(format!("{message}\n\tIn function {function}")).about(function),
+            body.id(),
+        )
     };
     body.returns().iter().filter_map(judge).map(finding).collect()
 }
 
 fn mismatch(cx: &Context, kind: Kind) -> Option<Finding> {
-    let (functions, passed, expected): (&[&str], _, _) = match kind.op() {
-        "PartitionedCall" | "StatefulPartitionedCall" => (&["f"], "Tin", "Tout"),
-        "If" | "StatelessIf" => (&["then_branch", "else_branch"], "Tin", "Tout"),
-        "While" | "StatelessWhile" => (&["body"], "T", "T"),
-        _ => return None,
-    };
+    let call = kind.class().call().filter(|_| !matches!(kind.origin(), Origin::Function(_)))?;
+    let [passed, expected] = call.dtype_attrs();
     let attrs = kind.attrs();
     // A function whose dtypes come from its caller cannot disagree with it.
     let differs = |side: &str,
@@ -162,8 +158,8 @@ fn mismatch(cx: &Context, kind: Kind) -> Option<Finding> {
         };
         Some(CALL_MISMATCH.finding(message).about(function))
     };
-    functions.iter().find_map(|attr| {
-        let name = &attrs.func(attr).ok()?.name;
+    let named = call.function_attrs().iter().filter_map(|attr| attrs.get(attr));
+    named.flat_map(|attr| attr.function_names()).find_map(|name| {
         let body = cx.graph.function(name)?;
         differs("input", passed, &mut body.arguments().map(|argument| argument.output_dtype(0)), name)
             .or_else(|| {
@@ -177,8 +173,7 @@ fn recursion(cx: &mut Context) {
     let bodies: Vec<_> = graph.bodies().collect();
     let is_direct = |call: NodeId| {
         let kind = graph.node(call).kind();
-        let is_call = matches!(kind.origin(), Origin::Function(_)) || kind.op().ends_with("PartitionedCall");
-        is_call && kind.attrs().bool("_disable_call_shape_inference") != Ok(true)
+        kind.direct_callee().is_some() && kind.attrs().bool("_disable_call_shape_inference") != Ok(true)
     };
     for cycle in find_cycles(bodies.len(), 1..bodies.len(), |index| {
         bodies[index].calls().iter().map(|call| call.1.index())

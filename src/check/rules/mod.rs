@@ -8,21 +8,30 @@ mod edges;
 mod effects;
 mod file;
 mod functions;
+mod kernels;
+mod loader;
 mod names;
+mod objects;
 mod ops;
 mod providers;
+mod python;
 mod serving;
 mod shapes;
 mod signatures;
+mod startup;
+mod training;
 mod variables;
 mod weights;
+mod xla;
 
+pub(super) use effects::OUTSIDE;
 pub(crate) use providers::provider;
 
 use super::Context;
 use crate::diagnostic::{Finding, NODE, Severity};
 use crate::infer::Conflict;
 use crate::proto::OpDef;
+use crate::proto::fault::ParseFault;
 use crate::schema::NodeFault;
 use crate::task::Cancelled;
 
@@ -53,6 +62,7 @@ impl Rule {
             code: self.code,
             severity: self.severity,
             message: message.into(),
+            blocks: None,
             brief: None,
             subject: String::new(),
             cause: None,
@@ -78,8 +88,15 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
         cycles::RULES,
         functions::RULES,
         signatures::RULES,
+        loader::RULES,
+        objects::RULES,
+        startup::RULES,
         serving::RULES,
+        kernels::RULES,
+        xla::RULES,
+        training::RULES,
         devices::RULES,
+        python::RULES,
         effects::RULES,
         shapes::RULES,
         variables::RULES,
@@ -99,7 +116,12 @@ pub(super) fn check_structure(context: &mut Context) -> Result<(), Cancelled> {
         cycles::check,
         functions::check,
         devices::check,
+        kernels::check,
+        xla::check,
+        python::check,
         effects::check,
+        objects::check,
+        training::check,
     ];
     steps.into_iter().try_for_each(|step| {
         step(context);
@@ -110,9 +132,14 @@ pub(super) fn check_structure(context: &mut Context) -> Result<(), Cancelled> {
 pub(super) fn check_shapes_and_data(
     context: &mut Context,
     conflicts: Vec<Conflict>,
+    parse_fault: Option<ParseFault>,
 ) -> Result<(), Cancelled> {
+    file::check_parsing(context, parse_fault);
     shapes::check(context, conflicts);
+    context.is_judging_import = false;
     signatures::check(context);
+    loader::check(context);
+    startup::check(context);
     serving::check(context);
     variables::check(context);
     weights::check(context)

@@ -1,5 +1,7 @@
 //! Where ops that TensorFlow itself lacks come from.
 
+const OPENCV_LAYERS: &[&str] = &["PriorBox", "DetectionOutput", "Flatten", "L2Normalize"];
+
 /// The starts of op names, and what to say of an op that has one.
 #[rustfmt::skip]
 const PROVIDERS: &[(&[&str], &str, &str)] = &[
@@ -41,7 +43,7 @@ const PROVIDERS: &[(&[&str], &str, &str)] = &[
     (&["TFLite_"], "it exists only in TensorFlow Lite", "this graph is meant for the TensorFlow Lite converter"),
     (&["Prelu", "FusedDepthwiseConv2dNative"], "it exists only in TensorFlow.js", "run the model there, or get the one that it was converted from"),
     (
-        &["PriorBox", "DetectionOutput", "Flatten", "L2Normalize"],
+        OPENCV_LAYERS,
         "it is a layer of OpenCV's dnn module",
         "this file is a config for OpenCV, which reads it together with the frozen graph",
     ),
@@ -51,4 +53,9 @@ const PROVIDERS: &[(&[&str], &str, &str)] = &[
 /// Where an op comes from, and what to do.
 pub(crate) fn provider(op: &str) -> Option<(&'static str, &'static str)> {
     PROVIDERS.iter().find(|row| row.0.iter().any(|start| op.starts_with(start))).map(|row| (row.1, row.2))
+}
+
+/// Whether an op is one that only OpenCV's configs have.
+pub(crate) fn is_opencv_layer(op: &str) -> bool {
+    OPENCV_LAYERS.contains(&op)
 }

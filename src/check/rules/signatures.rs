@@ -1,6 +1,7 @@
 //! The tensors and nodes that a meta graph names.
 
 use super::{Context, Rule, did_you_mean};
+use crate::check::runs::top_node;
 use crate::diagnostic::Finding;
 use crate::format::{SignatureTensor, signature_tensors};
 use crate::graph::Node;
@@ -58,22 +59,27 @@ pub(super) fn check(cx: &mut Context) {
                     .map(|node| (node, node.output_dtype(slot)))
                 {
                     None if tensor.is_empty() => {}
-                    None => cx.report_model(absent(cx, owner, &tensor)),
+                    None => cx.report_model(cx.of_request(absent(cx, owner, &tensor))),
                     Some((node, Some(actual))) if dtype.is_valid() && actual.base() != dtype.base() => {
                         let finding = DTYPE
                             .finding(format!("The {owner} is stated as {dtype}, but {tensor} is {actual}"));
-                        cx.report(node.id(), finding.about(&tensor).warning_if(is_harmless));
+                        cx.report(node.id(), cx.of_request(finding.about(&tensor).warning_if(is_harmless)));
                     }
                     Some(_) => {}
                 }
             }
         }
     }
-    let restore = meta.saver.iter().map(|saver| ("the saver", saver.restore_op_name.clone()));
-    for (owner, name) in restore.chain(meta.init_ops().into_iter().map(|name| ("the initialiser", name))) {
-        if !name.is_empty() && cx.graph.top().find(TensorName::parse(&name).node).is_none() {
-            let is_unused = owner == "the saver" && cx.model.checkpoint().is_none();
-            cx.report_model(absent(cx, owner.into(), &name).warning_if(is_unused));
+    let restore =
+        meta.saver.iter().map(|saver| ("the saver", saver.restore_op_name.clone(), cx.runs().restores));
+    let main_ops = meta.main_ops();
+    let init_ops = meta.init_ops().into_iter().map(|name| {
+        let is_run = main_ops.contains(&name) || !meta.is_tagged_serve();
+        ("the initialiser", name, is_run)
+    });
+    for (owner, name, is_run) in restore.chain(init_ops).collect::<Vec<_>>() {
+        if !name.is_empty() && top_node(cx.graph, &name).is_none() {
+            cx.report_model(cx.of_session_loader(absent(cx, owner.into(), &name).warning_if(!is_run)));
         }
     }
 }

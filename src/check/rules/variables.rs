@@ -1,10 +1,14 @@
 //! The graph's variables against the checkpoint, and the assets beside it.
 
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
 use super::{Context, Rule, did_you_mean};
-use crate::check::Usage;
-use crate::diagnostic::{Finding, NODE};
+use crate::catalog::{Access, Class};
+use crate::diagnostic::{Blocked, Finding, NODE};
 use crate::format::{Checkpoint, Part, Restore, Saved, Warning, is_lfs_file};
-use crate::graph::nearest;
+use crate::graph::{Node, nearest};
 use crate::tensor::Shape;
 
 pub(super) const RULES: &[&Rule] =
@@ -38,9 +42,9 @@ const MISMATCH: Rule = Rule::error(
      checkpoint that was exported with this graph.",
 );
 
-const UNINITIALISED: Rule = Rule::error(
+pub(super) const UNINITIALISED: Rule = Rule::error(
     "uninitialised-variable",
-    "A signature reads a variable that nothing restores or initialises",
+    "A signature or the init op reads a variable that nothing restores or initialises",
     "The variable was captured by a function, but was not tracked by the object that was saved, as with a Keras 3 model \
      inside a tf.Module. Python can load and call such an export; Serving and the C++ API fail on the first request. \
      Use `model.export()`, or assign the variables to an attribute of the module before saving.",
@@ -141,23 +145,12 @@ pub(super) fn check(cx: &mut Context) {
                 .help("get it again, or delete it"),
         ));
     }
-    let reads_vocabulary = cx.graph.ops().iter().any(|op| op.name.starts_with("InitializeTableFromTextFile"));
     for asset in model.assets().into_iter().filter(|_| model.format.is_servable) {
         let name = &asset.filename;
         let finding = match &asset.path {
             Some(path) if is_lfs_file(path) => MISSING_ASSET
                 .finding(format!("{} is a Git LFS pointer, not the file itself", path.display()))
                 .help("run `git lfs pull`"),
-            // Other ops use empty files as markers.
-            Some(path)
-                if reads_vocabulary
-                    && path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0) =>
-            {
-                MISSING_ASSET
-                    .finding(format!("{} is empty", path.display()))
-                    .cause("a table cannot be filled from an empty file")
-                    .warning_if(true)
-            }
             Some(path) if path.exists() => continue,
             Some(path) => MISSING_ASSET
                 .finding(format!("{}; No such file or directory", path.display()))
@@ -167,12 +160,9 @@ pub(super) fn check(cx: &mut Context) {
         findings.push((asset.node, finding.about(name)));
     }
     for (node, finding) in findings {
-        match node {
-            Some(node) => cx.report(node, finding.warning_if(is_harmless)),
-            None => cx.report_model(finding.warning_if(is_harmless)),
-        }
+        cx.report_at(node, finding.warning_if(is_harmless));
     }
-    if model.format.is_servable && model.cut.is_none() {
+    if cx.is_loadable() {
         uninitialised(cx);
     }
 }
@@ -222,33 +212,36 @@ fn judge_restore(
 }
 
 fn uninitialised(cx: &mut Context) {
-    let (model, graph) = (cx.model, cx.graph);
-    let (served, mut is_set) = (cx.needed_for(Usage::Serving), cx.needed_for(Usage::Initialising));
-    let has_saver = model.restore_op().is_some();
-    model.restores().iter().filter_map(|restore| restore.target).for_each(|id| is_set[id.index()] = true);
-    let assigns = graph
-        .top()
-        .nodes()
-        .filter(|node| served[node.id().index()] && matches!(node.op(), "Assign" | "AssignVariableOp"));
-    assigns
-        .filter_map(|assign| assign.input_node(0))
-        .for_each(|variable| is_set[variable.id().index()] = true);
+    let (model, graph, runs) = (cx.model, cx.graph, cx.runs());
+    let is_served = |node: &Node| runs.served[node.id().index()];
+    let initialised = graph.needed_by(runs.init.iter().copied(), |_| false);
+    let mut is_set: HashSet<_> = model.restores().iter().filter_map(|restore| restore.target).collect();
+    let assigns = graph.top().nodes().filter(|node| node.class() == Class::Access(Access::Assign));
+    is_set.extend(assigns.filter(is_served).filter_map(|assign| assign.input_node(0)).map(Node::id));
+    let is_unset = |node: &Node| !initialised[node.id().index()] && !is_set.contains(&node.id());
+    let unset: Vec<_> = model.variable_nodes().filter(is_served).filter(is_unset).collect();
+    let saver = model.meta.as_ref().and_then(|meta| meta.saver.as_ref());
+    // A saver that has lost its restore op is reported as that.
+    if saver.is_some() && runs.restores && runs.restore.is_none() {
+        return;
+    }
     let finding = UNINITIALISED.finding(format!(
         "Could not find variable {NODE}: it is read by a signature, but is never restored or initialised"
     ));
-    let finding = finding.cause("it was not saved, since the exported object does not track it");
-    let finding = std::sync::Arc::new(
-        finding.help("export with model.export(), or keep the variables in an attribute of the tf.Module"),
-    );
-    for variable in graph
-        .top()
-        .nodes()
-        .filter(|node| served[node.id().index()] && !is_set[node.id().index()] && node.is_variable())
-    {
-        // With no saver, variables are restored by name.
-        if has_saver || model.variable_value(variable.id()).is_none() {
-            cx.report(variable.id(), finding.clone());
-        }
+    let untracked = finding
+        .clone()
+        .cause("it was not saved, since the exported object does not track it")
+        .help("export with model.export(), or keep the variables in an attribute of the tf.Module");
+    let untracked = Arc::new(cx.of_request(untracked));
+    let no_saver = finding
+        .about("saver")
+        .cause("the meta graph has no saver_def; Python restores the checkpoint without one, but Serving does not")
+        .blocking_only(Blocked::Serving);
+    let no_saver = Arc::new(no_saver);
+    for variable in unset {
+        let python_restores = model.is_object_export() || model.variable_value(variable.id()).is_some();
+        let finding = if saver.is_none() && python_restores { &no_saver } else { &untracked };
+        cx.report(variable.id(), finding.clone());
     }
 }
 
@@ -268,6 +261,7 @@ mod tests {
         };
         let graph = format!(
             "w = VariableV2() dtype=float shape=[2]\n loose = VariableV2() dtype=float shape=[2]\n path = Placeholder() dtype=string
+             asset = Placeholder() dtype=string
              keys = {}\n slices = {}\n read = RestoreV2(path, keys, slices) dtypes=(float)\n restore = Assign(w, read) T=float",
             strings("dense/kernel"),
             strings("")
@@ -276,7 +270,9 @@ mod tests {
             format!("signature_def {{ key: 'run' value {{ outputs {{ key: 'y' value {{ {output} }} }} }} }}");
         crate::check::saved_model(
             &graph,
-            &format!("saver_def {{ restore_op_name: 'restore' }} {signature} {rest}"),
+            &format!(
+                "meta_info_def {{ tags: 'serve' }} saver_def {{ restore_op_name: 'restore' filename_tensor_name: 'path:0' }} {signature} {rest}"
+            ),
         )
     }
 
@@ -291,7 +287,7 @@ mod tests {
     fn the_checkpoint_must_hold_what_is_restored() {
         let judge =
             |key, saved: Result<Tensor, _>| check(saved_model("name: 'w:0'", ""), key, saved.unwrap());
-        assert_eq!(judge("dense/kernel", Tensor::new([1f32, 2.0])), "✓ No problems\n");
+        assert!(judge("dense/kernel", Tensor::new([1f32, 2.0])).starts_with("✓ No problems"));
         let renamed = judge("dense/kernal", Tensor::new([1f32, 2.0]));
         assert!(
             renamed.contains("Key dense/kernel not found") && renamed.contains("did you mean 'dense/kernal'"),
@@ -314,8 +310,16 @@ mod tests {
             ("name: 'loose:0'", "", "uninitialised-variable"),
             ("name: 'w:1'", "", "signature-tensor"),
             ("name: 'w:0' dtype: DT_INT32", "", "signature-dtype"),
-            ("name: 'w:0'", "asset_file_def { filename: 'vocabulary' }", "missing-asset"),
-            ("name: 'w:0'", "asset_file_def { filename: '../../Cargo.toml' }", "missing-asset"),
+            (
+                "name: 'w:0'",
+                "asset_file_def { filename: 'vocabulary' tensor_info { name: 'asset' } }",
+                "missing-asset",
+            ),
+            (
+                "name: 'w:0'",
+                "asset_file_def { filename: '../../Cargo.toml' tensor_info { name: 'asset' } }",
+                "missing-asset",
+            ),
         ] {
             let said = check(saved_model(output, rest), "dense/kernel", Tensor::new([0f32; 2]).unwrap());
             assert!(

@@ -1,6 +1,7 @@
 //! The values of constants, variables and dumped tensors.
 
 use super::{Context, Rule};
+use crate::catalog::Class;
 use crate::diagnostic::{Finding, NODE};
 use crate::format::Variable;
 use crate::graph::Kind;
@@ -11,14 +12,14 @@ use crate::tensor::{NonFinite, TensorError, TensorHandle};
 
 pub(super) const RULES: &[&Rule] = &[&UNREADABLE, &BAD_CONST, &CHECKSUM, &NON_FINITE, &DUMP];
 
-const UNREADABLE: Rule = Rule::error(
+pub(super) const UNREADABLE: Rule = Rule::error(
     "unreadable",
     "Weights could not be read, and so were not checked",
     "The file changed after it was opened, or the system refused to read it. This says nothing about the model itself: \
      open it again.",
 );
 
-const BAD_CONST: Rule = Rule::error(
+pub(super) const BAD_CONST: Rule = Rule::error(
     "bad-const",
     "A Const's value does not fit its dtype and shape",
     "Import does not decode values, so the graph loads and then fails when the node first runs. A script changed the \
@@ -58,7 +59,7 @@ fn describe(found: &NonFinite, tensor: &TensorHandle) -> String {
 }
 
 fn is_const(kind: Kind) -> bool {
-    kind.op() == "Const"
+    kind.class() == Class::Constant
 }
 
 pub(super) fn check(cx: &mut Context) -> Result<(), Cancelled> {
@@ -88,10 +89,7 @@ pub(super) fn check(cx: &mut Context) -> Result<(), Cancelled> {
         };
         // Readable names take the object graph, which is only worth reading if there is something to say.
         if let Some(finding) = judge_variable(cx, || &model.variables()[index], outcome) {
-            match model.nodes_of(&entry.key).into_iter().next() {
-                Some(node) => cx.report(node, finding),
-                None => cx.report_model(finding),
-            }
+            cx.report_at(model.nodes_of(&entry.key).into_iter().next(), finding);
         }
     }
     let first = model.dumped_tensors().find_map(|dumped| {
@@ -101,10 +99,7 @@ pub(super) fn check(cx: &mut Context) -> Result<(), Cancelled> {
         let message =
             format!("{} is the first tensor to go wrong, with {} values", dumped.name, amounts(&found));
         let finding = DUMP.finding(message).help(cx.command("tensors", "--non-finite"));
-        match dumped.node {
-            Some(node) => cx.report(node, finding),
-            None => cx.report_model(finding),
-        }
+        cx.report_at(dumped.node, finding);
     }
     task.advance(0)
 }

@@ -1,14 +1,15 @@
 //! `check`: every problem at once.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::explain::find_rule;
-use crate::check::{self, CheckOptions, Reach};
+use crate::check::{self, CheckOptions, Consumer, Judgement, Reach};
 use crate::command::edits::{Edited, Output};
 use crate::command::{Command, CommandError, Workspace};
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::diagnostic::{Blocked, Diagnostic, Severity};
 use crate::format::Model;
 use crate::graph::Node;
 use crate::infer::Inference;
@@ -24,7 +25,10 @@ pub struct Check {
     /// Give this TensorFlow release's verdict, such as 1.15 or 2.12
     #[arg(long, value_name = "RELEASE")]
     pub target: Option<Release>,
-    /// Do not read the weights
+    /// Give one loader's verdict: what only that one refuses is then an error
+    #[arg(long = "for", value_name = "CONSUMER")]
+    pub consumer: Option<Consumer>,
+    /// Do not read the weights or the vocabularies
     #[arg(long)]
     pub no_data: bool,
     /// Fail on all warnings, or on those with this code
@@ -51,6 +55,10 @@ pub struct Verdict {
     pub ok: bool,
     /// The release that was asked about.
     pub target: Option<Release>,
+    /// The loader that was asked about.
+    pub consumer: Option<Consumer>,
+    /// What was and was not judged.
+    pub judgement: Judgement,
     /// Errors, then warnings.
     pub problems: Vec<Diagnostic>,
     /// What `--fix` did; the problems are then those that remain.
@@ -58,6 +66,8 @@ pub struct Verdict {
     model: Arc<Model>,
     reach: OnceLock<Reach>,
     unfolded: bool,
+    /// Whether `--allow` has left out an error, so that the model cannot be said to load.
+    hides_errors: bool,
 }
 
 impl Command for Check {
@@ -72,14 +82,30 @@ impl Command for Check {
             return Err(CommandError::Usage("-o says where the mended model goes, and needs --fix".into()));
         }
         let mut model = workspace.model()?.clone();
-        let options =
-            CheckOptions { target: self.target, no_data: self.no_data, task: workspace.task().clone() };
+        let options = CheckOptions {
+            target: self.target,
+            consumer: self.consumer,
+            no_data: self.no_data,
+            task: workspace.task().clone(),
+        };
+        let is_allowed = |problem: &Diagnostic| self.allow.iter().any(|code| code == problem.finding.code);
+        let hides_errors = std::cell::Cell::new(false);
         let judge = |model: &Model, shapes: &Inference| {
             let mut problems = check::run(model, shapes, &options)?;
-            problems.retain(|problem| !self.allow.iter().any(|code| code == problem.finding.code));
-            Ok::<_, CommandError>(problems)
+            let mut judgement = Judgement::new(model, &options, &problems);
+            hides_errors.set(
+                problems.iter().any(|problem| problem.severity == Severity::Error && is_allowed(problem)),
+            );
+            let allowed: BTreeSet<_> = problems
+                .extract_if(.., |problem| is_allowed(problem))
+                .map(|problem| problem.finding.code)
+                .collect();
+            judgement
+                .not_judged
+                .extend(allowed.into_iter().map(|code| format!("{code}, which was found and allowed")));
+            Ok::<_, CommandError>((problems, judgement))
         };
-        let mut problems = judge(&model, workspace.shapes()?)?;
+        let (mut problems, mut judgement) = judge(&model, workspace.shapes()?)?;
         let mut mended = None;
         if self.fix {
             let fixes: Vec<_> = problems
@@ -93,7 +119,7 @@ impl Command for Check {
                 true => Edited { summary: "Nothing can be mended safely".into(), ..Edited::default() },
                 false => self.output.apply(workspace, "check --fix", mend)?,
             });
-            problems = judge(&model, &Inference::new(model.clone(), Vec::new()))?;
+            (problems, judgement) = judge(&model, &Inference::new(model.clone(), Vec::new()))?;
         }
         let fails = |problem: &Diagnostic| {
             problem.severity == Severity::Error
@@ -102,11 +128,14 @@ impl Command for Check {
         Ok(Verdict {
             ok: !problems.iter().any(fails),
             target: self.target,
+            consumer: self.consumer,
+            judgement,
             problems,
             mended,
             model,
             reach: OnceLock::new(),
             unfolded: self.all,
+            hides_errors: hides_errors.get(),
         })
     }
 }
@@ -115,7 +144,8 @@ impl Command for Check {
 fn fold(problems: &[Diagnostic]) -> Vec<Vec<&Diagnostic>> {
     let (mut groups, mut places) = (Vec::<Vec<_>>::new(), foldhash::HashMap::default());
     for problem in problems {
-        let place = *places.entry((problem.finding.code, &problem.finding.subject)).or_insert(groups.len());
+        let key = (problem.severity, problem.blocks, problem.finding.code, &problem.finding.subject);
+        let place = *places.entry(key).or_insert(groups.len());
         match groups.get_mut(place) {
             Some(group) => group.push(problem),
             None => groups.push(vec![problem]),
@@ -127,6 +157,11 @@ fn fold(problems: &[Diagnostic]) -> Vec<Vec<&Diagnostic>> {
 impl Verdict {
     fn node(&self, problem: &Diagnostic) -> Option<Node<'_>> {
         problem.node.map(|id| self.model.graph.node(id))
+    }
+
+    fn is_called(&self, node: Node) -> bool {
+        node.body().name().is_none()
+            || self.reach.get_or_init(|| Reach::new(&self.model)).is_reached(node.body().id())
     }
 
     /// The signature and the functions through which a node is reached.
@@ -143,8 +178,37 @@ impl Verdict {
         root.map(|root| root.label.as_str()).into_iter().chain(bodies).map(Into::into).collect()
     }
 
+    fn write_last_line(&self, out: &mut Text) {
+        let errors = self.problems.iter().filter(|problem| problem.severity == Severity::Error).count();
+        let counts =
+            format!("{}, {}", counted(errors, "error"), counted(self.problems.len() - errors, "warning"));
+        match (self.ok, self.problems.is_empty()) {
+            (_, true) => out.put(Tone::Good, format_args!("{} No problems", out.glyph("✓", "ok:"))),
+            (true, _) => out.put(Tone::Warning, format_args!("{} {counts}", out.glyph("⚠", "look:"))),
+            (false, _) => out.put(Tone::Error, format_args!("{} {counts}", out.glyph("✗", "failed:"))),
+        };
+        let fixable = self.problems.iter().filter(|problem| problem.finding.fix.is_some()).count();
+        if fixable > 0 && !self.ok {
+            out.plain(format_args!("; --fix mends {}", thousands(fixable)));
+        }
+        let Judgement { judged, outcome, not_judged } = &self.judgement;
+        match errors > 0 || self.hides_errors {
+            true => out.plain(format_args!(". Judged: {judged}.")),
+            false => out.plain(format_args!(": {outcome}.")),
+        };
+        out.line(Tone::Dim, format_args!(" Not judged: {}.", not_judged.join("; ")));
+    }
+
     fn write_entry(&self, out: &mut Text, group: &[&Diagnostic]) {
-        let (first, graph) = (group[0], &self.model.graph);
+        let graph = &self.model.graph;
+        // What is said of the first node's callers must not belittle the rest.
+        let mut group = group.to_vec();
+        if let Some(called) =
+            group.iter().position(|problem| self.node(problem).is_none_or(|node| self.is_called(node)))
+        {
+            group[..=called].rotate_right(1);
+        }
+        let first = group[0];
         out.put(tone(first.severity), format_args!("{}[{}]", first.severity, first.finding.code))
             .put(Tone::Strong, ": ");
         out.line(Tone::Strong, first.headline(graph));
@@ -163,7 +227,7 @@ impl Verdict {
                 out.line(Tone::Plain, format_args!("{}:{} in {}", frame.file, frame.line, frame.function));
             }
             let path = self.call_path(node);
-            if self.reach.get().is_some_and(|reach| !reach.is_reached(node.body().id())) {
+            if !self.is_called(node) {
                 label(out, "via");
                 out.line(
                     Tone::Plain,
@@ -181,6 +245,10 @@ impl Verdict {
         if let Some(cause) = &first.finding.cause {
             label(out, "cause");
             out.wrapped(Tone::Plain, cause).end();
+        }
+        if let Some(note) = first.loader_note() {
+            label(out, "stops");
+            out.wrapped(Tone::Plain, note).end();
         }
         if let Some(help) = &first.finding.help {
             label(out, "help");
@@ -261,23 +329,10 @@ impl Report for Verdict {
             }
         }
 
-        let errors = self.problems.iter().filter(|problem| problem.severity == Severity::Error).count();
-        let counts =
-            format!("{}, {}", counted(errors, "error"), counted(self.problems.len() - errors, "warning"));
-        let under = self.target.map_or(String::new(), |target| format!(" under TensorFlow {target}"));
-        match (self.ok, self.problems.first()) {
-            (_, None) => out.put(Tone::Good, format_args!("{} No problems{under}", out.glyph("✓", "ok:"))),
-            (true, _) => out.put(Tone::Warning, format_args!("{} {counts}{under}", out.glyph("✓", "ok:"))),
-            (false, _) => out.put(Tone::Error, format_args!("{} {counts}{under}", out.glyph("✗", "failed:"))),
-        };
-        let fixable = self.problems.iter().filter(|problem| problem.finding.fix.is_some()).count();
-        if fixable > 0 && !self.ok {
-            out.plain(format_args!("; --fix mends {}", thousands(fixable)));
-        }
         if let Some(first) = groups.first() {
-            out.put(Tone::Dim, format_args!("  (`tfscope explain {}` says more)", key(first).1));
+            out.line(Tone::Dim, format_args!("`tfscope explain {}` says more.", key(first).1));
         }
-        out.end();
+        self.write_last_line(out);
     }
 
     fn has_findings(&self) -> bool {
@@ -291,6 +346,7 @@ struct Problems<'a>(&'a Verdict);
 struct Problem<'a> {
     severity: Severity,
     code: &'a str,
+    blocks: Option<Blocked>,
     node: Option<&'a str>,
     function: Option<&'a str>,
     message: String,
@@ -309,6 +365,7 @@ impl Serialize for Problems<'_> {
             Problem {
                 severity: problem.severity,
                 code: finding.code,
+                blocks: problem.blocks,
                 node: node.map(Node::name),
                 function: node.and_then(|node| node.body().name()),
                 message: problem.message(&self.0.model.graph),
@@ -328,6 +385,9 @@ impl Serialize for Verdict {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("ok", &self.ok)?;
         map.serialize_entry("target", &self.target)?;
+        map.serialize_entry("for", &self.consumer)?;
+        map.serialize_entry("judged", &self.judgement.judged)?;
+        map.serialize_entry("not_judged", &self.judgement.not_judged)?;
         self.mended.iter().try_for_each(|mended| map.serialize_entry("mended", mended))?;
         map.serialize_entry("problems", &Problems(self))?;
         map.end()

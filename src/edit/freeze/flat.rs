@@ -1,11 +1,12 @@
 //! A body whose calls are inlined as they are reached, in a form that is easy to rewire.
 
+use crate::catalog::{Class, Flow};
 use crate::edit::{EditError, Result};
-use crate::graph::{Body, Graph, Node, Origin, Port};
+use crate::graph::{Body, Graph, Node, Port};
 use crate::proto::attr_value::ListValue;
 use crate::proto::{AttrValue, NodeDef};
 use crate::report::thousands;
-use crate::schema::{Attrs, Release, enters_frame};
+use crate::schema::{Attrs, Release};
 use crate::task::Task;
 use crate::tensor::{DType, TensorHandle};
 
@@ -197,7 +198,7 @@ impl Placed<'_, '_> {
 impl<'g> Flat<'g> {
     pub fn new(body: Body<'g>, budget: &mut Budget) -> Result<Self> {
         let has_switches =
-            body.graph().ops().iter().any(|op| op.name.ends_with("Switch") || enters_frame(&op.name));
+            body.graph().has_class(|class| matches!(class, Class::Flow(Flow::Switch | Flow::Enter)));
         let mut flat = Self { items: Vec::new(), body, has_switches };
         budget.spend(body.ids().len(), "")?;
         flat.place(&Placed { body, base: 0, arguments: &[] }, "", 0);
@@ -240,7 +241,7 @@ impl<'g> Flat<'g> {
             let name = [prefix, node.name()].concat();
             let mut item = Item { name, source: Some(node), inputs, depth, ..Item::default() };
             if depth > 0
-                && enters_frame(node.op())
+                && node.class() == Class::Flow(Flow::Enter)
                 && let Ok(frame) = node.attrs().str("frame_name")
             {
                 item.def_mut().set_attr("frame_name", format!("{prefix}{frame}").as_str());
@@ -252,13 +253,7 @@ impl<'g> Flat<'g> {
     /// The function that an item plainly calls. One that takes attrs stays a call.
     fn callee(&self, index: usize) -> Option<Body<'g>> {
         let node = self.items[index].source.filter(|_| self.items[index].def.is_none())?;
-        let callee = match (node.kind().origin(), node.op()) {
-            (Origin::Function(id), _) => node.graph().body(id),
-            (_, "PartitionedCall" | "StatefulPartitionedCall") => {
-                node.graph().function(&node.attrs().func("f").ok()?.name)?
-            }
-            _ => return None,
-        };
+        let callee = node.graph().body(node.kind().direct_callee()?);
         let fits =
             callee.signature().attr.is_empty() && callee.arguments().len() == node.data_inputs().count();
         fits.then_some(callee)

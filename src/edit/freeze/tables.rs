@@ -5,8 +5,9 @@ use foldhash::{HashMap, HashSet};
 
 use super::Freezer;
 use super::flat::{Edge, Flat, Item, def};
+use crate::catalog::Class;
 use crate::edit::{LARGEST_MESSAGE, Result};
-use crate::format::{Asset, is_variable_op};
+use crate::format::Asset;
 use crate::ops::vocabulary::{self, VocabularyError};
 use crate::tensor::TensorHandle;
 
@@ -31,7 +32,7 @@ impl<'g> Freezer<'g> {
             let (op, item) = (flat.items[index].op(), &flat.items[target]);
             if fills_table(op) && matches!(item.op(), "HashTable" | "HashTableV2") {
                 fillers.entry(target).or_default().push(index);
-            } else if op.starts_with("Assign") && is_variable_op(item.op()) {
+            } else if op.starts_with("Assign") && Class::of(item.op()).is_variable() {
                 self.set_on_load.extend(item.source.map(|node| node.id()));
                 assigned.extend(flat.origin(index, 1).map(|value| (target, value)));
             }

@@ -5,8 +5,8 @@ use foldhash::HashMap;
 
 use super::Freezer;
 use super::flat::{Edge, Flat, Item, def, passing_on};
+use crate::catalog::Class;
 use crate::edit::{EditError, Result};
-use crate::format::is_variable_op;
 use crate::proto::AttrValue;
 use crate::proto::attr_value::{ListValue, Value};
 use crate::tensor::{DType, Nested, Shape, Tensor, TensorHandle};
@@ -74,7 +74,7 @@ impl<'g> Freezer<'g> {
             let data = flat.items[index].inputs.iter().filter(|edge| edge.slot.is_some());
             let given: Vec<_> = data.map(|edge| marks.get(edge).cloned()).collect();
             let passed = match flat.items[index].op() {
-                op if is_variable_op(op) => vec![self.variable(&mut flat.items[index])],
+                op if Class::of(op).is_variable() => vec![self.variable(&mut flat.items[index])],
                 "While" | "StatelessWhile" => self.repeat(&mut flat.items[index], handles(&given))?,
                 "If" | "StatelessIf" | "Case" | "StatelessCase" => {
                     self.branch(&mut flat.items[index], &handles(&given))?

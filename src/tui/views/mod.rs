@@ -50,6 +50,7 @@ pub(super) enum Target {
     Variable(String),
     Tab(Tab),
     Check(Option<Release>),
+    CheckFor(Option<crate::check::Consumer>),
     Quit,
     Nowhere,
 }

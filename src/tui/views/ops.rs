@@ -7,7 +7,7 @@ use super::{Context, Effect, Target, View, act_on_page, split};
 use crate::command::Command;
 use crate::command::inspect::op::ShowOp;
 use crate::graph::{Entry, NodeId, OpId, Origin};
-use crate::layout::{function_label, tone_of};
+use crate::layout::function_label;
 use crate::report::{Report, Tone, thousands};
 use crate::task::Task;
 use crate::tui::job::{Background, Job};
@@ -123,7 +123,7 @@ impl View for OpsView {
                         graph.ops()[op.index()].origin,
                         Origin::BuiltIn | Origin::Native | Origin::Function(_) | Origin::Supplied
                     );
-                    let tone = if is_known { tone_of(survey.op_name(op)) } else { Tone::Error };
+                    let tone = if is_known { survey.op_tone(op) } else { Tone::Error };
                     let name = vec![
                         (tone, if is_known { "  " } else { "✗ " }.into()),
                         (Tone::Plain, survey.op_name(op).into()),

@@ -11,7 +11,7 @@ use crate::command::Command;
 use crate::command::inspect::summary::{Endpoint, Overview, Summary};
 use crate::graph::{BodyId, Entry};
 use crate::layout::Heading::{Left, Right};
-use crate::layout::{function_label, shorten, tone_of};
+use crate::layout::{function_label, shorten};
 use crate::report::{Cell, Tone, byte_size, counted, short_count, thousands};
 use crate::task::Task;
 use crate::tui::job::{Background, Job};
@@ -160,8 +160,7 @@ fn charts_page(survey: &Survey, pane: Rect) -> Page {
     let ops = survey.main_ops.as_ref().unwrap_or(&survey.ops);
     if !ops.is_empty() {
         page.heading(if survey.main_ops.is_some() { "Ops of the main computation" } else { "Ops" });
-        let row =
-            |&(op, count)| (tone_of(survey.op_name(op)), survey.op_name(op).into(), count, Target::Op(op));
+        let row = |&(op, count)| (survey.op_tone(op), survey.op_name(op).into(), count, Target::Op(op));
         bars(&mut page, width, ops.iter().take(most).map(row).collect(), thousands);
         more(&mut page, ops.len(), most, Some(Tab::Ops));
     }

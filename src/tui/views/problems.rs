@@ -5,6 +5,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use unicode_width::UnicodeWidthStr;
 
 use super::{Context, Effect, Target, View, act_on_page};
+use crate::check::Judgement;
 use crate::diagnostic::Diagnostic;
 use crate::graph::Graph;
 use crate::layout::shorten;
@@ -36,7 +37,7 @@ pub(super) fn verdict(faults: &Faults) -> (Tone, String) {
             (Tone::Error, format!("{}, {}", counted(errors, "error"), counted(warnings, "warning")))
         }
     };
-    let release = checked.target.map_or(String::new(), |release| format!(" for TensorFlow {release}"));
+    let release = checked.asked().map_or(String::new(), |asked| format!(" for {asked}"));
     (
         tone,
         format!("{found}{release}{}", if checked.no_data { " (weights not read; v reads them)" } else { "" }),
@@ -45,7 +46,8 @@ pub(super) fn verdict(faults: &Faults) -> (Tone, String) {
 
 /// Adds a problem's cause and its remedy to a page.
 pub(super) fn write_advice(page: &mut Page, problem: &Diagnostic, width: usize) {
-    for (label, text) in [("cause ", &problem.finding.cause), ("help  ", &problem.finding.help)] {
+    let (cause, help) = (problem.finding.cause.as_deref(), problem.finding.help.as_deref());
+    for (label, text) in [("cause ", cause), ("stops ", problem.loader_note()), ("help  ", help)] {
         if let Some(text) = text {
             page.add(width, None, |out| out.put(Tone::Strong, label).wrapped(Tone::Plain, text).end());
         }
@@ -77,6 +79,21 @@ fn detail(graph: &Graph, problem: &Diagnostic, width: usize) -> Page {
     page
 }
 
+/// Adds what the check did and did not look into.
+fn write_judgement(page: &mut Page, faults: &Faults, width: usize) {
+    let Judgement { judged, outcome, not_judged } = &faults.judgement;
+    if faults.checked.is_none() {
+        return;
+    }
+    if !faults.problems.is_empty() {
+        page.line(Tone::Plain, "", None);
+    }
+    let said = if faults.errors > 0 { ("Judged      ", judged) } else { ("Verdict     ", outcome) };
+    for (label, text) in [said, ("Not judged  ", &not_judged.join("; "))] {
+        page.add(width, None, |out| out.put(Tone::Strong, label).wrapped(Tone::Plain, text).end());
+    }
+}
+
 impl View for ProblemsView {
     fn arrange(&self, area: Rect) -> Vec<Rect> {
         Layout::vertical([Constraint::Percentage(50), Constraint::Fill(1)]).split(area).to_vec()
@@ -90,6 +107,7 @@ impl View for ProblemsView {
         if is_stale {
             let write = |problem| detail(context.survey.graph(), problem, panes[1].width.into());
             self.detail = problems.get(self.list.cursor).map(write).unwrap_or_default();
+            write_judgement(&mut self.detail, &context.faults, panes[1].width.into());
         }
         is_stale
     }
@@ -129,7 +147,7 @@ impl View for ProblemsView {
         };
         self.list.draw(buffer, area, problems.len(), has_focus, &line);
         if problems.is_empty() && context.faults.checked.is_some() {
-            let advice = " No problems. Press v to check against one release.";
+            let advice = " No problems. Press v to check for one loader or release.";
             paint::write(buffer, area, &[(Tone::Good, "✓".into()), (Tone::Plain, advice.into())], 0);
         }
         (format!("Problems: {}", verdict(&context.faults).1), self.list.position(problems.len()))

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use crate::format::model::ExternalWeights;
+use crate::catalog::Class;
 use crate::format::shard::Shard;
 use crate::format::{ShardFault, WeightsFault, folder};
 use crate::graph::{Graph, Node};
@@ -167,7 +168,7 @@ impl Weights {
 
     fn value_of(&self, node: Node) -> Option<Result<TensorHandle, TensorError>> {
         let Value::Tensor(proto) =
-            node.attrs().get("value").filter(|_| node.op() == "Const")?.value.as_ref()?
+            node.attrs().get("value").filter(|_| node.class() == Class::Constant)?.value.as_ref()?
         else {
             return None;
         };

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::picks::{calls, weights};
 use super::{Context, Target};
 use crate::graph::{Entry, Node, NodeId, Port, ScopeId};
-use crate::layout::{shorten, tone_of};
+use crate::layout::shorten;
 use crate::proto::AttrValue;
 use crate::proto::attr_value::Value;
 use crate::proto::op_def::ArgDef;
@@ -275,7 +275,7 @@ impl Writer<'_> {
                     .put(Tone::Strong, format_args!("{} parameters", short_count(survey.parameters(entry))));
             }
             for &(op, count) in counts.iter().take(MOST_OPS) {
-                out.plain("  ").put(tone_of(survey.op_name(op)), survey.op_name(op));
+                out.plain("  ").put(survey.op_tone(op), survey.op_name(op));
                 out.put(Tone::Dim, if count > 1 { format!("×{}", thousands(count)) } else { String::new() });
             }
             out.end();

@@ -54,11 +54,11 @@ pub(super) fn neighbours(survey: &Survey, entry: Entry, is_input: bool, open: &O
     };
     let (mut seen, mut page) = (HashSet::default(), Page::default());
     let line = |other| {
-        let op = if let Entry::Node(node) = other { graph.node(node).op() } else { "" };
-        (
-            vec![Cell::new(Tone::Plain, outline.path(other)), Cell::new(tone_of(op), op)],
-            Some(Target::Entry(other)),
-        )
+        let op = match other {
+            Entry::Node(node) => Cell::new(tone_of(graph.node(node).category()), graph.node(node).op()),
+            Entry::Scope(_) => Cell::new(Tone::Plain, ""),
+        };
+        (vec![Cell::new(Tone::Plain, outline.path(other)), op], Some(Target::Entry(other)))
     };
     page.table(0, others.into_iter().filter(|&other| seen.insert(other)).map(line));
     page

@@ -175,7 +175,7 @@ impl Tree {
                     let room = width
                         .saturating_sub(label.len() + indent + 3 + 2 * usize::from(mark.is_some()))
                         .min(width / 2);
-                    let tone = if is_weight { Tone::Dim } else { tone_of(op) };
+                    let tone = if is_weight { Tone::Dim } else { tone_of(graph.node(node).category()) };
                     let is_telling = room >= op.len().min(12) && !label.starts_with(op);
                     (
                         "  ",

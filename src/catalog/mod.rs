@@ -1,0 +1,89 @@
+//! What each op is, said once.
+//!
+//! An op's definition gives its inputs, outputs and attrs. The catalogue adds what those do not say:
+//! that it is an input or a variable, passes a value on, calls a function, or writes to a file. A graph
+//! looks each of its ops up once, and everything else asks [`crate::graph::Node::class`] and its like.
+
+mod category;
+mod class;
+mod effects;
+mod kernels;
+
+pub use category::Category;
+pub use class::{Access, Call, Checkpoint, Class, Flow, Input, Operator, Storage, TableUse};
+pub(crate) use effects::{Effect, EffectKind, Trigger};
+pub(crate) use kernels::{Device, Kernel, kernels, kernels_release};
+
+/// The op that a function's arguments appear as.
+pub(crate) const ARGUMENT_OP: &str = "_Arg";
+
+/// The family of runtimes that an op belongs to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Dialect {
+    /// TensorFlow itself, and any custom op.
+    #[default]
+    TensorFlow,
+    /// Only TensorFlow.js runs it.
+    TensorFlowJs,
+}
+
+/// The hardware that an op is tied to, beyond what its kernels say.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Platform {
+    Any,
+    /// A pass that runs only where there is a TPU rewrites it.
+    Tpu,
+    /// It holds compiled code for those that its `platforms` attr lists.
+    Listed,
+}
+
+/// What the catalogue says of an op. An op that it does not know only computes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct OpTraits {
+    /// Which runtimes have it.
+    pub dialect: Dialect,
+    /// Its part in the graph's structure.
+    pub class: Class,
+    /// What a reader would call it.
+    pub category: Category,
+    pub(crate) platform: Platform,
+    /// What it may do outside the process.
+    pub(crate) effect: Option<Effect>,
+}
+
+impl OpTraits {
+    /// The traits of a library function that is called by its name, whatever that name is.
+    pub const FUNCTION: Self = Self {
+        dialect: Dialect::TensorFlow,
+        class: Class::Call(Call::Direct),
+        category: Category::ControlFlow,
+        platform: Platform::Any,
+        effect: None,
+    };
+
+    /// The traits of the op with this name.
+    pub fn of(op: &str) -> Self {
+        let class = Class::of(op);
+        let dialect = match op {
+            "Prelu" | "FusedDepthwiseConv2dNative" => Dialect::TensorFlowJs,
+            _ => Dialect::TensorFlow,
+        };
+        let platform = match op {
+            "XlaCallModule" => Platform::Listed,
+            _ if op.contains("TPU") || op.starts_with("Infeed") || op.starts_with("Outfeed") => Platform::Tpu,
+            _ => Platform::Any,
+        };
+        Self { dialect, class, category: Category::of(op, class), platform, effect: Effect::of(op) }
+    }
+
+    /// Whether it touches files, the network or Python, whatever it is given.
+    pub(crate) fn always_reaches_outside(self) -> bool {
+        self.effect.is_some_and(|effect| effect.trigger == Trigger::Always)
+    }
+}
+
+/// An op's name without its version: `SaveV2` gives `Save`.
+fn unversioned(op: &str) -> &str {
+    let is_number = |digits: &str| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+    op.rsplit_once('V').filter(|(_, digits)| is_number(digits)).map_or(op, |(stem, _)| stem)
+}
