@@ -149,3 +149,20 @@ fn only_one_module_is_for_unix() {
         }
     }
 }
+
+#[test]
+fn ops_are_named_only_in_the_catalogue_the_families_and_the_rewrites() {
+    let literal = Regex::new(r#""(\w+)""#).unwrap();
+    let ops: BTreeSet<_> = tfscope::schema::op_names().collect();
+    // These say what the spec language's words allow, a key's name, and a variable's default name.
+    let homonyms = ["schema::spec", "tui::keys", "tui::frame", "format::checkpoint::variable"];
+    let may_name_ops = |module: &[String]| {
+        ["catalog", "ops", "edit"].contains(&&*module[0]) || homonyms.contains(&&*module.join("::"))
+    };
+    let mut found = Vec::new();
+    for (module, code) in modules().iter().filter(|(module, _)| !may_name_ops(module)) {
+        let named = literal.captures_iter(code).filter(|word| ops.contains(&word[1]));
+        found.extend(named.map(|word| format!("{} names {}", module.join("::"), &word[1])));
+    }
+    assert!(found.is_empty(), "ask the catalogue instead: {found:#?}");
+}

@@ -83,3 +83,20 @@ impl Category {
         matches!(self, Self::Convolution | Self::Pooling)
     }
 }
+
+/// Whether an op does products or convolutions that no rule counts.
+pub(crate) fn has_uncounted_products(op: &str) -> bool {
+    const STARTS: &[&str] = &[
+        "BlockLSTM",
+        "CudnnRNNV",
+        "DepthwiseConv2dNativeBackprop",
+        "GRUBlockCell",
+        "LSTMBlockCell",
+        "SparseTensorDenseMatMul",
+        "XlaCallModule",
+        "XlaConv",
+        "XlaDot",
+        "XlaEinsum",
+    ];
+    op == "CudnnRNN" || STARTS.iter().any(|start| op.starts_with(start))
+}

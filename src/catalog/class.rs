@@ -13,11 +13,8 @@ pub enum Class {
     Variable(Storage),
     /// Uses the variable that is its first input.
     Access(Access),
-    /// A lookup table. One that is not mutable fails until something fills it.
-    Table {
-        /// Whether it starts out empty and usable.
-        is_mutable: bool,
-    },
+    /// A lookup table.
+    Table(Table),
     /// Uses the table that is its first input.
     TableUse(TableUse),
     /// Each output is the input at the same position, unchanged.
@@ -87,8 +84,21 @@ pub enum Access {
     Assign,
     /// Changes the value that it has.
     Update,
+    /// Gives a random generator's state, and moves it on.
+    Advance,
     /// Takes an optimizer's step.
     Optimize,
+}
+
+/// The kinds of lookup table.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Table {
+    /// It fails until something fills it, once.
+    Fixed,
+    /// It starts out empty and usable.
+    Mutable,
+    /// As `Mutable`, but its keys or values may be tensors.
+    OfTensors,
 }
 
 /// What an op does with a lookup table.
@@ -180,10 +190,28 @@ pub enum Operator {
     Divide,
     /// Rounding down.
     Floor,
-    /// Whether the first input is below the second, or not above it.
-    Below,
-    /// Whether the first input is above the second, or not below it.
-    Above,
+    /// A change of sign, or its removal.
+    Negate,
+    /// Holds values within bounds.
+    Clip,
+    /// A logarithm, or its inverse.
+    Logarithmic,
+    /// Whether the first input is below the second.
+    Below {
+        /// Whether equal inputs pass too.
+        or_equal: bool,
+    },
+    /// Whether the first input is above the second.
+    Above {
+        /// Whether equal inputs pass too.
+        or_equal: bool,
+    },
+    /// Whether its inputs differ.
+    Unequal,
+    /// Whether both inputs hold.
+    And,
+    /// Gives its input's values in another shape.
+    Reshape,
     /// The second input where the first holds, and otherwise the third.
     Select,
     /// Its inputs side by side on a new axis.
@@ -218,6 +246,7 @@ impl Class {
             "VarIsInitializedOp" | "IsVariableInitialized" | "DisableCopyOnRead" => {
                 Self::Access(Access::Inspect)
             }
+            "RngReadAndSkip" => Self::Access(Access::Advance),
             "Assign" | "AssignVariableOp" => Self::Access(Access::Assign),
             "AssignAdd" | "AssignSub" | "AssignAddVariableOp" | "AssignSubVariableOp" => {
                 Self::Access(Access::Update)
@@ -226,10 +255,9 @@ impl Class {
                 Self::Access(Access::Update)
             }
 
-            "HashTable" => Self::Table { is_mutable: false },
-            "MutableHashTable" | "MutableHashTableOfTensors" | "MutableDenseHashTable" => {
-                Self::Table { is_mutable: true }
-            }
+            "HashTable" => Self::Table(Table::Fixed),
+            "MutableHashTable" => Self::Table(Table::Mutable),
+            "MutableHashTableOfTensors" | "MutableDenseHashTable" => Self::Table(Table::OfTensors),
             "LookupTableFind" | "LookupTableSize" => Self::TableUse(TableUse::Read),
             "InitializeTable" | "InitializeTableFromDataset" | "LookupTableImport" => {
                 Self::TableUse(TableUse::Fill)
@@ -270,8 +298,16 @@ impl Class {
             "Mul" => Self::Operator(Operator::Multiply),
             "RealDiv" | "Div" => Self::Operator(Operator::Divide),
             "Floor" => Self::Operator(Operator::Floor),
-            "Less" | "LessEqual" => Self::Operator(Operator::Below),
-            "Greater" | "GreaterEqual" => Self::Operator(Operator::Above),
+            "Neg" | "Abs" => Self::Operator(Operator::Negate),
+            "ClipByValue" | "Maximum" | "Minimum" => Self::Operator(Operator::Clip),
+            "Log" | "Log1p" | "LogSoftmax" | "Exp" => Self::Operator(Operator::Logarithmic),
+            "Less" | "LessEqual" => Self::Operator(Operator::Below { or_equal: stem == "LessEqual" }),
+            "Greater" | "GreaterEqual" => {
+                Self::Operator(Operator::Above { or_equal: stem == "GreaterEqual" })
+            }
+            "NotEqual" => Self::Operator(Operator::Unequal),
+            "LogicalAnd" => Self::Operator(Operator::And),
+            "Reshape" | "Squeeze" | "ExpandDims" => Self::Operator(Operator::Reshape),
             "Select" => Self::Operator(Operator::Select),
             "Pack" => Self::Operator(Operator::Stack),
             "StringJoin" => Self::Operator(Operator::JoinStrings),

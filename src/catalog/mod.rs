@@ -8,14 +8,29 @@ mod category;
 mod class;
 mod effects;
 mod kernels;
+mod providers;
 
 pub use category::Category;
-pub use class::{Access, Call, Checkpoint, Class, Flow, Input, Operator, Storage, TableUse};
+pub(crate) use category::has_uncounted_products;
+pub use class::{Access, Call, Checkpoint, Class, Flow, Input, Operator, Storage, Table, TableUse};
 pub(crate) use effects::{Effect, EffectKind, Trigger};
 pub(crate) use kernels::{Device, Kernel, kernels, kernels_release};
+pub(crate) use providers::{is_opencv_layer, provider};
 
 /// The op that a function's arguments appear as.
 pub(crate) const ARGUMENT_OP: &str = "_Arg";
+
+/// The debug op that dumps the tensor itself.
+pub(crate) const DEBUG_IDENTITY_OP: &str = "DebugIdentity";
+
+/// Where a debug op's summary counts the NaNs, and the infinities.
+pub(crate) fn non_finite_counts(debug_op: &str) -> Option<(usize, &'static [usize])> {
+    match debug_op {
+        "DebugNanCount" => Some((0, &[])),
+        "DebugNumericSummary" => Some((2, &[3, 7])),
+        _ => None,
+    }
+}
 
 /// The family of runtimes that an op belongs to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

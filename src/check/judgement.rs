@@ -3,7 +3,7 @@
 use super::CheckOptions;
 use crate::catalog::kernels_release;
 use crate::diagnostic::{Blocked, Diagnostic};
-use crate::format::{Model};
+use crate::format::Model;
 use crate::schema::Release;
 
 /// A program that loads models.

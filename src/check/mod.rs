@@ -14,7 +14,6 @@ use context::Context;
 pub use judgement::{Consumer, Judgement};
 pub(crate) use reach::Reach;
 pub use reach::Usage;
-pub(crate) use rules::provider;
 pub use rules::{Rule, rules};
 
 use crate::diagnostic::Diagnostic;

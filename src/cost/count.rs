@@ -6,6 +6,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::{Cost, guards, has_macs, node, trips};
+use crate::catalog::{Call, Class};
 use crate::graph::{Body, BodyId, Node, NodeId, Origin, Port};
 use crate::infer::{Frame, FrameKey, Inference};
 use crate::ops::Callees;
@@ -44,7 +45,7 @@ impl<'a> Costs<'a> {
                 .iter()
                 .map(|op| has_macs(&op.name) || op.origin == Origin::Unknown)
                 .collect(),
-            has_guards: graph.ops().iter().any(|op| guards::is_guarding(&op.name)),
+            has_guards: graph.has_class(guards::is_guarding),
             calls: HashMap::default(),
             first_calls: HashMap::default(),
             active: Vec::new(),
@@ -171,7 +172,11 @@ impl Needed {
 fn taken_branch(frame: &Frame, node: Node, branches: &[BodyId]) -> Option<BodyId> {
     let selector = node.data_inputs().next()?;
     let value = frame.integer(selector).filter(|_| frame.shape(selector).rank() == Some(0))?;
-    let index = if node.op().ends_with("If") { Some(usize::from(value == 0)) } else { value.try_into().ok() };
+    let index = if node.class() == Class::Call(Call::If) {
+        Some(usize::from(value == 0))
+    } else {
+        value.try_into().ok()
+    };
     index.and_then(|index| branches.get(index)).or(branches.last()).copied()
 }
 

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::{Cost, Trips, trips};
+use crate::catalog::{Class, Flow};
 use crate::graph::{Node, NodeId, Port};
 use crate::infer::Frame;
 
@@ -43,18 +44,16 @@ fn union(first: &Guards, second: &[Guard]) -> Guards {
     all.into()
 }
 
-fn is_switch(op: &str) -> bool {
-    matches!(op, "Switch" | "RefSwitch" | "_SwitchN")
-}
+const SWITCH: Class = Class::Flow(Flow::Switch);
 
 /// Whether an op is the way into a loop or a branch.
-pub(super) fn is_guarding(op: &str) -> bool {
-    is_switch(op) || matches!(op, "Enter" | "RefEnter")
+pub(super) fn is_guarding(class: Class) -> bool {
+    matches!(class, SWITCH | Class::Flow(Flow::Enter))
 }
 
 /// The guards of a body's nodes.
 #[derive(Default)]
-struct Flow<'g> {
+struct GuardMap<'g> {
     /// Nodes with none are left out.
     guards: HashMap<NodeId, Guards>,
     none: Guards,
@@ -65,7 +64,7 @@ struct Flow<'g> {
     predicates: HashMap<Port, usize>,
 }
 
-impl<'g> Flow<'g> {
+impl<'g> GuardMap<'g> {
     fn of(&self, node: NodeId) -> &Guards {
         self.guards.get(&node).unwrap_or(&self.none)
     }
@@ -74,16 +73,17 @@ impl<'g> Flow<'g> {
     fn along(&mut self, source: Node<'g>, port: Port) -> Guards {
         let own = self.of(source.id()).clone();
         let (true, Some(taken), Some(predicate)) =
-            (is_switch(source.op()), port.slot(), predicate_of(source))
+            (source.class() == SWITCH, port.slot(), predicate_of(source))
         else {
             return own;
         };
-        let guard = if source.input_node(1).is_some_and(|node| node.op() == "LoopCond") {
-            innermost_loop(&own).filter(|_| taken == 1).map(Guard::Body)
-        } else {
-            let next = self.predicates.len();
-            Some(Guard::Branch { predicate: *self.predicates.entry(predicate).or_insert(next), taken })
-        };
+        let guard =
+            if source.input_node(1).is_some_and(|node| node.class() == Class::Flow(Flow::LoopCondition)) {
+                innermost_loop(&own).filter(|_| taken == 1).map(Guard::Body)
+            } else {
+                let next = self.predicates.len();
+                Some(Guard::Branch { predicate: *self.predicates.entry(predicate).or_insert(next), taken })
+            };
         union(&own, guard.as_slice())
     }
 
@@ -107,17 +107,17 @@ impl<'g> Flow<'g> {
         }
         let mut guards = inherited.unwrap_or_else(|| self.none.clone());
         let enclosing = innermost_loop(&guards);
-        match (node.op(), enclosing) {
-            ("Enter" | "RefEnter", _) => {
+        match (node.class(), enclosing) {
+            (Class::Flow(Flow::Enter), _) => {
                 let name = node.attrs().str("frame_name").unwrap_or_default();
                 let next = self.loops.len();
                 guards = union(&guards, &[Guard::Loop(*self.loops.entry((name, enclosing)).or_insert(next))]);
             }
-            ("Exit" | "RefExit", Some(id)) => {
+            (Class::Flow(Flow::Exit), Some(id)) => {
                 let left = [Guard::Loop(id), Guard::Body(id)];
                 guards = guards.iter().copied().filter(|guard| !left.contains(guard)).collect();
             }
-            ("LoopCond", Some(id)) => {
+            (Class::Flow(Flow::LoopCondition), Some(id)) => {
                 self.conditions.entry(id).and_modify(|first| *first = None).or_insert(Some(node));
             }
             _ => {}
@@ -132,7 +132,11 @@ impl<'g> Flow<'g> {
 fn predicate_of(switch: Node) -> Option<Port> {
     let passed_on = |port: &Port| {
         let node = switch.graph().node(port.source()?);
-        node.data_inputs().next().filter(|_| node.op() == "Identity" || is_switch(node.op()))
+        match node.class() {
+            Class::PassThrough => node.data_inputs().nth(port.slot()?),
+            SWITCH => node.data_inputs().next(),
+            _ => None,
+        }
     };
     std::iter::successors(switch.data_inputs().nth(1), passed_on).take(MOST_GUARDS).last()
 }
@@ -141,7 +145,7 @@ fn predicate_of(switch: Node) -> Option<Port> {
 /// branches of a predicate that is not known, only the costliest keeps its costs.
 pub(super) fn apply(frame: &Frame, costs: &mut Vec<(NodeId, Cost)>) {
     let body = frame.body();
-    let mut flow = Flow::default();
+    let mut flow = GuardMap::default();
     let order = body.order();
     order.sorted.iter().chain(&order.stuck).for_each(|&id| flow.visit(body.graph().node(id)));
     let counts: HashMap<_, _> =

@@ -5,25 +5,9 @@ use crate::infer::Frame;
 use crate::ops::{self, Fact, Site};
 use crate::tensor::Shape;
 
-/// How the names start of ops that do products or convolutions which no rule counts.
-const UNCOUNTABLE: &[&str] = &[
-    "BlockLSTM",
-    "CudnnRNNV",
-    "DepthwiseConv2dNativeBackprop",
-    "GRUBlockCell",
-    "LSTMBlockCell",
-    "SparseTensorDenseMatMul",
-    "XlaCallModule",
-    "XlaConv",
-    "XlaDot",
-    "XlaEinsum",
-];
-
 /// Whether an op does multiply-accumulates of its own, apart from any function that it calls.
 pub fn has_macs(op: &str) -> bool {
-    ops::find(op).is_some_and(ops::Row::has_cost)
-        || op == "CudnnRNN"
-        || UNCOUNTABLE.iter().any(|start| op.starts_with(start))
+    ops::find(op).is_some_and(ops::Row::has_cost) || crate::catalog::has_uncounted_products(op)
 }
 
 /// The multiply-accumulates of one run of a convolution or a matrix product, given the shapes of its

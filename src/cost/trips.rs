@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 
+use crate::catalog::{Class, Flow, Operator};
 use crate::graph::{Node, Port};
 use crate::infer::Frame;
 use crate::ops::Callees;
@@ -46,7 +47,7 @@ pub fn trips(frame: &Frame, node: Node) -> Trips {
             let result = condition.body().returns().first().map(|result| result.port);
             result.and_then(|port| Reader { frame: &condition, variables, steps_left }.holds_for(port))
         }
-        _ if node.op() == "LoopCond" => {
+        _ if node.class() == Class::Flow(Flow::LoopCondition) => {
             Reader { frame, variables: Variables::Merges, steps_left }.holds_for(Port::new(node.id(), 0))
         }
         _ => None,
@@ -137,14 +138,20 @@ impl<'a> Reader<'a> {
         }
         let input = |index| node.data_inputs().nth(index);
         let difference = |left, right| self.line(input(left)?)?.minus(self.line(input(right)?)?);
-        Some(match node.op() {
-            "Identity" | "LoopCond" | "Squeeze" => self.holds_for(input(0)?)?,
-            "Less" => difference(1, 0)?.stays_positive(),
-            "Greater" => difference(0, 1)?.stays_positive(),
-            "LessEqual" => difference(1, 0)?.plus(Line::constant(1))?.stays_positive(),
-            "GreaterEqual" => difference(0, 1)?.plus(Line::constant(1))?.stays_positive(),
-            "NotEqual" => difference(0, 1)?.stays_nonzero()?,
-            "LogicalAnd" => both(self.holds_for(input(0)?), self.holds_for(input(1)?))?,
+        let margin = |or_equal: bool| Line::constant(or_equal.into());
+        Some(match node.class() {
+            Class::PassThrough => self.holds_for(input(condition.slot()?)?)?,
+            Class::Flow(Flow::LoopCondition) | Class::Operator(Operator::Reshape) => {
+                self.holds_for(input(0)?)?
+            }
+            Class::Operator(Operator::Below { or_equal }) => {
+                difference(1, 0)?.plus(margin(or_equal))?.stays_positive()
+            }
+            Class::Operator(Operator::Above { or_equal }) => {
+                difference(0, 1)?.plus(margin(or_equal))?.stays_positive()
+            }
+            Class::Operator(Operator::Unequal) => difference(0, 1)?.stays_nonzero()?,
+            Class::Operator(Operator::And) => both(self.holds_for(input(0)?), self.holds_for(input(1)?))?,
             _ => return None,
         })
     }
@@ -158,17 +165,17 @@ impl<'a> Reader<'a> {
             return Some(Line::constant(value));
         }
         let input = |index| self.line(node.data_inputs().nth(index)?);
-        match node.op() {
+        match node.class() {
             _ if node.is_argument() => self.argument(node),
             _ if node.is_loop_merge() => self.merge(node),
-            "Identity" | "StopGradient" | "Switch" | "NextIteration" => input(0),
-            "IdentityN" => input(port.slot()?),
+            Class::Flow(Flow::Switch | Flow::NextIteration) => input(0),
+            Class::PassThrough => input(port.slot()?),
             // What changes with an outer loop's trips is no line in this one's.
-            "Enter" => input(0).filter(|line| line.step == 0),
-            "Cast" if matches!(node.output_dtype(0), Some(DType::INT32 | DType::INT64)) => input(0),
-            "Add" | "AddV2" => input(0)?.plus(input(1)?),
-            "Sub" => input(0)?.minus(input(1)?),
-            "Mul" => match (input(0)?, input(1)?) {
+            Class::Flow(Flow::Enter) => input(0).filter(|line| line.step == 0),
+            Class::Convert if matches!(node.output_dtype(0), Some(DType::INT32 | DType::INT64)) => input(0),
+            Class::Operator(Operator::Add) => input(0)?.plus(input(1)?),
+            Class::Operator(Operator::Subtract) => input(0)?.minus(input(1)?),
+            Class::Operator(Operator::Multiply) => match (input(0)?, input(1)?) {
                 (line, Line { start, step: 0 }) | (Line { start, step: 0 }, line) => line.times(start),
                 _ => None,
             },

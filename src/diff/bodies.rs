@@ -12,6 +12,7 @@ use super::seeds::{Served, is_seed_attr};
 use super::unknown::{Fields, Unknown};
 use super::weights::TensorPair;
 use super::{Delta, Diff, Renamed, joined, note};
+use crate::catalog::Class;
 use crate::format::Model;
 use crate::graph::{Body, BodyId, Kind, KindId, Node, NodeId, Port};
 use crate::task::{Cancelled, Task};
@@ -193,7 +194,7 @@ fn saved_object_graph(model: &Model) -> Option<NodeId> {
     let saver = model.meta.as_ref().filter(|_| model.is_object_export())?.saver.as_ref()?;
     let save = model.graph.find_tensor(&saver.save_tensor_name)?.0;
     let last = model.graph.node(save.data_inputs().last()?.source()?);
-    (last.op() == "Const" && last.consumers().len() == 1).then_some(last.id())
+    (last.class() == Class::Constant && last.consumers().len() == 1).then_some(last.id())
 }
 
 impl<'g> Comparer<'g> {

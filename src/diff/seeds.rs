@@ -2,6 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
+use crate::catalog::{self, Access, Class};
 use crate::format::{Model, Variable};
 use crate::graph::{BodyId, Node, NodeId, Port};
 use crate::ops::Callees;
@@ -130,11 +131,11 @@ impl Flow<'_> {
     }
 
     fn pass_through(&mut self, node: Node) -> Option<()> {
-        match node.op() {
-            "AssignVariableOp" | "AssignAddVariableOp" => self.writes.push(node.data_inputs().next()?),
-            "ReadVariableOp" | "RngReadAndSkip" => {}
+        match node.class() {
+            Class::Access(Access::Assign | Access::Update) => self.writes.push(node.data_inputs().next()?),
+            Class::Access(Access::Read | Access::Advance) => {}
             // Whether a node runs is an effect that travels along control edges too.
-            "Switch" => return None,
+            Class::Flow(catalog::Flow::Switch) => return None,
             _ if node.kind().op_def()?.is_stateful => return None,
             _ => {}
         }

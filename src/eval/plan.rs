@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::assets::Assets;
 use super::order::{self, Item, is_enter, is_given};
 use super::{EvalError, Unrunnable};
-use crate::catalog::{Class, Input};
+use crate::catalog::{Class, Flow, Input, Table, TableUse};
 use crate::format::Model;
 use crate::graph::{Body, BodyId, Node, NodeId, Port};
 use crate::ops::{self, Callees, Row, Value};
@@ -206,16 +206,14 @@ impl Planner {
         {
             return Err(broken(node, format!("it calls the function '{name}', which is not in the graph")));
         }
-        Ok(match op {
-            _ if node.is_merge() => Some(Action::Merge),
-            _ if node.is_variable() => Some(Action::Variable),
-            "HashTable" | "HashTableV2" | "MutableHashTableV2" => {
+        Ok(match node.class() {
+            Class::Flow(Flow::Merge) => Some(Action::Merge),
+            Class::Variable(_) => Some(Action::Variable),
+            Class::Table(table @ (Table::Fixed | Table::Mutable)) => {
                 self.has_tables = true;
-                Some(Action::Table { is_mutable: op == "MutableHashTableV2" })
+                Some(Action::Table { is_mutable: table == Table::Mutable })
             }
-            "InitializeTableFromTextFile" | "InitializeTableFromTextFileV2" if self.has_assets => {
-                Some(Action::Vocabulary)
-            }
+            Class::TableUse(TableUse::FillFromFile) if self.has_assets => Some(Action::Vocabulary),
             _ if is_placeholder(node) => {
                 let (dtype, shape) = (node.output_dtype(0).unwrap_or_default(), node.attrs().shape("shape"));
                 let described = format!("'{}' ({dtype} {})", node.full_name(), shape.unwrap_or_default());

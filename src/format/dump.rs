@@ -3,12 +3,10 @@
 use std::path::PathBuf;
 
 use super::{fields, folder};
+use crate::catalog::DEBUG_IDENTITY_OP;
 use crate::proto::field::{event, summary};
 use crate::source::Window;
 use crate::tensor::{TensorError, TensorHandle};
-
-/// The debug op that passes the tensor itself on.
-pub(super) const IDENTITY: &str = "DebugIdentity";
 
 /// The file of one dumped tensor.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +29,11 @@ impl Dump {
     /// `node:slot`, and then the debug op unless the tensor itself was dumped.
     pub fn name(&self) -> String {
         let Self { node, slot, debug_op, .. } = self;
-        if debug_op == IDENTITY { format!("{node}:{slot}") } else { format!("{node}:{slot}:{debug_op}") }
+        if debug_op == DEBUG_IDENTITY_OP {
+            format!("{node}:{slot}")
+        } else {
+            format!("{node}:{slot}:{debug_op}")
+        }
     }
 
     /// Its value.

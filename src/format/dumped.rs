@@ -1,7 +1,7 @@
 //! A model's dumps as stored tensors.
 
-use super::dump::IDENTITY;
 use super::{Dump, Model, Store, StoredTensor};
+use crate::catalog::DEBUG_IDENTITY_OP;
 use crate::graph::NodeId;
 
 impl Model {
@@ -25,7 +25,7 @@ impl Model {
             store: Store::Dump,
             node: self.graph.top().find(&dump.node).map(|node| node.id()),
             time: self.dumps.first().map(|first| dump.time.saturating_sub(first.time)),
-            debug_op: if dump.debug_op == IDENTITY { String::new() } else { dump.debug_op.clone() },
+            debug_op: if dump.debug_op == DEBUG_IDENTITY_OP { String::new() } else { dump.debug_op.clone() },
             tensor: dump.tensor(),
         }
     }

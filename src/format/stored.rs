@@ -8,6 +8,7 @@ use serde::Serialize;
 pub use size::Size;
 
 use super::Model;
+use crate::catalog::non_finite_counts;
 use crate::graph::NodeId;
 use crate::task::Task;
 use crate::tensor::{NonFinite, TensorError, TensorHandle};
@@ -55,11 +56,7 @@ impl StoredTensor {
     /// As [`TensorHandle::non_finite`]. If tfdbg dumped a summary of a tensor, this is what that says.
     pub fn non_finite(&self, task: &Task) -> Result<NonFinite, TensorError> {
         let tensor = self.tensor.as_ref().map_err(Clone::clone)?;
-        let (nan, inf): (_, &[usize]) = match &*self.debug_op {
-            "DebugNanCount" => (0, &[]),
-            "DebugNumericSummary" => (2, &[3, 7]),
-            _ => return tensor.non_finite(task),
-        };
+        let Some((nan, inf)) = non_finite_counts(&self.debug_op) else { return tensor.non_finite(task) };
         let counts = tensor.read(0..8)?;
         let count = |index| counts.number(tensor.dtype(), index).unwrap_or(0.0) as u64;
         Ok(NonFinite {

@@ -5,6 +5,7 @@ mod prediction;
 use std::cmp::Reverse;
 
 use super::{Graph, Node, NodeId};
+use crate::catalog::{Access, Class, Flow, Input};
 use crate::tensor::DType;
 
 /// What a top-level node is for. Graphs do not record this; it follows from ops, names and edges.
@@ -36,8 +37,9 @@ pub struct Roles {
     pub other_ends: Vec<NodeId>,
 }
 
+/// How an op bears on roles and on the search for results.
 #[derive(Clone, Copy, PartialEq)]
-enum OpClass {
+enum Part {
     Input,
     Pipeline,
     /// Left unused by control flow.
@@ -72,32 +74,23 @@ enum Usage {
     FeedsModel,
 }
 
-fn class_of(op: &str) -> OpClass {
-    let starts = |starts: &[&str]| starts.iter().any(|start| op.starts_with(start));
-    match op {
-        "Placeholder" | "PlaceholderV2" | "PlaceholderWithDefault" | "_Arg" | "_Recv" => OpClass::Input,
-        "NoOp" | "Assert" | "ControlTrigger" => OpClass::Group,
-        _ if starts(&["QueueEnqueue", "QueueClose"]) => OpClass::Group,
-        "Switch" | "RefSwitch" | "NextIteration" => OpClass::ControlFlow,
-        "Shape" | "ShapeN" | "Rank" | "Size" => OpClass::ShapeQuery,
-        "Enter" | "RefEnter" => OpClass::Enter,
-        "Exit" | "RefExit" => OpClass::Exit,
-        "Const" | "Variable" | "VariableV2" | "VarHandleOp" | "ReadVariableOp" => OpClass::Value,
-        "VarIsInitializedOp" | "IsVariableInitialized" | "MakeIterator" => OpClass::Other(Role::Initialiser),
-        "Save" | "SaveV2" | "SaveSlices" | "MergeV2Checkpoints" | "ShardedFilename" | "ShardedFilespec" => {
-            OpClass::Other(Role::Saver)
-        }
-        _ if starts(&["IteratorGetNext", "QueueDequeue", "InfeedDequeue", "MultiDeviceIteratorGetNext"]) => {
-            OpClass::Pipeline
-        }
-        _ if starts(&["Restore"]) => OpClass::Other(Role::Saver),
-        _ if starts(&["InitializeTable", "LookupTableImport"]) => OpClass::Other(Role::Initialiser),
-        _ if starts(&["Apply", "ResourceApply", "SparseApply", "ResourceSparseApply"]) => {
-            OpClass::Other(Role::Training)
-        }
-        _ if starts(&["Assign"]) => OpClass::Update,
-        _ if op.contains("Summary") || starts(&["Debug"]) => OpClass::Other(Role::Summary),
-        _ => OpClass::Other(Role::Model),
+fn part_of(class: Class) -> Part {
+    match class {
+        Class::Input(Input::Pipeline) => Part::Pipeline,
+        Class::Input(_) => Part::Input,
+        Class::Group | Class::Flow(Flow::Trigger) => Part::Group,
+        Class::Flow(Flow::Switch | Flow::NextIteration) => Part::ControlFlow,
+        Class::ShapeOf => Part::ShapeQuery,
+        Class::Flow(Flow::Enter) => Part::Enter,
+        Class::Flow(Flow::Exit) => Part::Exit,
+        Class::Constant | Class::Variable(_) | Class::Access(Access::Read) => Part::Value,
+        Class::Access(Access::Inspect) | Class::Pipeline => Part::Other(Role::Initialiser),
+        _ if class.fills_table() => Part::Other(Role::Initialiser),
+        Class::Checkpoint(_) => Part::Other(Role::Saver),
+        Class::Access(Access::Optimize) => Part::Other(Role::Training),
+        Class::Access(Access::Assign | Access::Update) => Part::Update,
+        Class::Summary | Class::Debug => Part::Other(Role::Summary),
+        _ => Part::Other(Role::Model),
     }
 }
 
@@ -122,14 +115,14 @@ fn named_role(node: Node) -> Role {
 /// Passes roles and depths along the edges.
 struct Propagation {
     /// By kind index.
-    classes: Vec<OpClass>,
+    classes: Vec<Part>,
     roles: Vec<Role>,
     positions: Vec<Position>,
     usages: Vec<Usage>,
 }
 
 impl Propagation {
-    fn class(&self, node: Node) -> OpClass {
+    fn class(&self, node: Node) -> Part {
         self.classes[node.kind().id().index()]
     }
 
@@ -140,7 +133,7 @@ impl Propagation {
         let mut is_reached = vec![false; self.positions.len()];
         while let Some(node) = pending.pop() {
             let index = node.id().index();
-            if self.class(node) != OpClass::ShapeQuery && !std::mem::replace(&mut is_reached[index], true) {
+            if self.class(node) != Part::ShapeQuery && !std::mem::replace(&mut is_reached[index], true) {
                 self.positions[index].depth = node.is_loop_merge().into();
                 let by_data = node.consumers().iter().filter(|&&edge| !graph.port_of(edge).is_control());
                 pending.extend(by_data.map(|edge| graph.node(edge.node)));
@@ -156,29 +149,29 @@ impl Propagation {
         let mut inherited = Role::Model;
         let mut depth = self.positions[index].depth;
         let mut loops = 0;
-        let followed = node.inputs().iter().filter(|port| !port.is_control() || class == OpClass::Group);
+        let followed = node.inputs().iter().filter(|port| !port.is_control() || class == Part::Group);
         for source in followed.filter_map(|port| Some(port.source()?.index())) {
             // An initialised value is as good as any other.
-            if self.roles[source] != Role::Initialiser || class == OpClass::Group {
+            if self.roles[source] != Role::Initialiser || class == Part::Group {
                 inherited = inherited.max(self.roles[source]);
             }
             depth = depth.max(self.positions[source].depth);
             loops = loops.max(self.positions[source].loops);
         }
         let role = match class {
-            OpClass::Other(role) if role > inherited => role,
+            Part::Other(role) if role > inherited => role,
             _ if inherited != Role::Model => inherited,
-            OpClass::Update if depth == 0 && matches!(node.op(), "Assign" | "AssignVariableOp") => {
+            Part::Update if depth == 0 && node.class() == Class::Access(Access::Assign) => {
                 named_role(node).max(Role::Initialiser)
             }
             _ => named_role(node),
         };
         self.roles[index] = role;
         (self.positions[index].depth, self.positions[index].loops) = match class {
-            OpClass::ShapeQuery => (0, loops),
-            OpClass::Enter => (depth, loops.saturating_add(1)),
-            OpClass::Exit => (depth, loops.saturating_sub(1)),
-            OpClass::Input | OpClass::Pipeline => (depth + 1, loops),
+            Part::ShapeQuery => (0, loops),
+            Part::Enter => (depth, loops.saturating_add(1)),
+            Part::Exit => (depth, loops.saturating_sub(1)),
+            Part::Input | Part::Pipeline => (depth + 1, loops),
             _ => (depth + u32::from(depth > 0), loops),
         };
         for (port, source) in node.inputs().iter().filter_map(|port| Some((port, port.source()?.index()))) {
@@ -195,7 +188,7 @@ impl Graph {
         let is_input: Vec<_> = self
             .ops()
             .iter()
-            .map(|op| matches!(class_of(&op.name), OpClass::Input | OpClass::Pipeline))
+            .map(|op| matches!(part_of(op.traits.class), Part::Input | Part::Pipeline))
             .collect();
         self.top().nodes().filter(move |node| is_input[node.kind().op_id().index()])
     }
@@ -204,7 +197,7 @@ impl Graph {
     pub fn roles(&self) -> Roles {
         let top = self.top();
         let count = self.top().ids().len();
-        let by_op: Vec<_> = self.ops().iter().map(|op| class_of(&op.name)).collect();
+        let by_op: Vec<_> = self.ops().iter().map(|op| part_of(op.traits.class)).collect();
         let mut propagation = Propagation {
             classes: self.kinds().map(|kind| by_op[kind.op_id().index()]).collect(),
             roles: vec![Role::Model; count],
@@ -214,7 +207,7 @@ impl Graph {
         if top.is_sorted() {
             top.nodes().for_each(|node| propagation.visit(node));
         } else {
-            if self.ops().iter().any(|op| op.name.ends_with("NextIteration")) {
+            if self.has_class(|class| class == Class::Flow(Flow::NextIteration)) {
                 propagation.prime_loops(self);
             }
             let order = top.order();
@@ -225,10 +218,10 @@ impl Graph {
         let mut candidates = Vec::new();
         for (node, (&role, &usage)) in top.nodes().zip(propagation.roles.iter().zip(&propagation.usages)) {
             match propagation.class(node) {
-                OpClass::Input | OpClass::Pipeline => found.inputs.push(node.id()),
+                Part::Input | Part::Pipeline => found.inputs.push(node.id()),
                 _ if (usage == Usage::FeedsModel) | ((usage == Usage::Used) & (role != Role::Model)) => {}
                 _ if role != Role::Model => found.other_ends.push(node.id()),
-                OpClass::Group => {}
+                Part::Group => {}
                 class => candidates.push((node.id(), class, usage)),
             }
         }
@@ -256,7 +249,7 @@ impl Graph {
         }
         let is_handle = |node: Node| node.output_dtype(0) == Some(DType::RESOURCE);
         found.inputs.sort_by_key(|&id| {
-            (is_handle(self.node(id)), propagation.class(self.node(id)) == OpClass::Pipeline)
+            (is_handle(self.node(id)), propagation.class(self.node(id)) == Part::Pipeline)
         });
         Roles { roles: propagation.roles, ..found }
     }
@@ -270,17 +263,17 @@ fn is_named_after_op(node: Node) -> bool {
 }
 
 /// How poor a guess at a result a node is that feeds nothing else in the model. Only the best are kept.
-fn output_penalty(node: Node, class: OpClass, position: Position, usage: Usage) -> u8 {
+fn output_penalty(node: Node, class: Part, position: Position, usage: Usage) -> u8 {
     let is_used = usage != Usage::Unused;
     let is_loss = || node.name().rsplit('/').take(2).any(|part| part.to_ascii_lowercase().contains("loss"));
-    let is_pivot = || node.input_node(0).is_some_and(|source| source.op() == "Switch");
+    let is_pivot = || node.input_node(0).is_some_and(|source| source.class() == Class::Flow(Flow::Switch));
     match class {
-        OpClass::Value => 6,
-        OpClass::ControlFlow | OpClass::Enter => 5,
+        Part::Value => 6,
+        Part::ControlFlow | Part::Enter => 5,
         _ if position.loops > 0 => 5,
-        _ if node.op() == "Identity" && is_pivot() => 5,
+        _ if node.class() == Class::PassThrough && is_pivot() => 5,
         _ if position.depth == 0 => 3 + u8::from(is_used),
-        OpClass::Exit | OpClass::Update => 2,
+        Part::Exit | Part::Update => 2,
         _ if matches!(node.output_dtype(0), Some(DType::VARIANT | DType::RESOURCE)) => 2,
         _ => u8::from(is_used && !is_loss()),
     }

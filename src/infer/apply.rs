@@ -6,6 +6,7 @@ use super::ConflictKind;
 use super::memo::Outcome;
 use super::solver::Solver;
 use super::store::{FactId, ListId};
+use crate::catalog::Class;
 use crate::graph::Kind;
 use crate::ops::{self, Fact, Fault, Rules, Site, View};
 use crate::proto::attr_value::ListValue;
@@ -45,7 +46,10 @@ impl Solver<'_> {
             constant(kind, &mut outputs);
             self.follow_calls(kind, inputs, &mut outputs);
         }
-        if let Some(stored) = attrs.own("_output_shapes").and_then(|attr| attr.list()) {
+        // An attr with no value passes for an empty list.
+        let empty = ListValue::default();
+        let stored = attrs.own("_output_shapes");
+        if let Some(stored) = stored.and_then(|attr| attr.list().or(attr.value.is_none().then_some(&empty))) {
             if self.view == View::Precise {
                 outputs.resize(outputs.len().max(stored.shape.len()), Fact::default());
                 outputs
@@ -84,7 +88,7 @@ impl Solver<'_> {
 
 /// A constant's value may be on disk, where only its kind can reach it.
 fn constant(kind: Kind, outputs: &mut [Fact]) {
-    if let ("Const" | "HostConst", [output]) = (kind.op(), outputs)
+    if let (Class::Constant, [output]) = (kind.class(), outputs)
         && let Some(Ok(handle)) = kind.tensor("value")
     {
         let is_small = handle.dtype() == output.dtype && Fact::follows(handle.dtype(), handle.elements());

@@ -30,6 +30,10 @@ pub static ROWS: &[Row] = &[
         ([keys, ..], [values, ..]) => dims::same(*keys, *values).map(drop),
         _ => Ok(()),
     }),
+    each("SaveV2", |site| {
+        let count = site.inputs.len().saturating_sub(3) as i64;
+        [1, 2].into_iter().try_for_each(|list| dims::exactly(site.ranked::<1>(list)?[0], count))
+    }),
     // Seeds and keys.
     like("StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg", "[2]"),
     like(

@@ -1,10 +1,11 @@
 //! A node's attrs against its op.
 
-use super::providers::is_opencv_layer;
 use super::{Context, Rule, did_you_mean};
+use crate::catalog::is_opencv_layer;
 use crate::check::compat::unknown_dtypes;
 use crate::diagnostic::{Finding, Fix};
 use crate::graph::{Kind, nearest};
+use crate::proto::AttrValue;
 use crate::proto::OpDef;
 use crate::schema::{NodeFault, Release, attr_faults, summarize_op};
 
@@ -42,6 +43,12 @@ pub(super) fn check(cx: &mut Context) {
         let faults = cx.attr_faults.get(&kind.id().index()).into_iter().flatten();
         let mut findings: Vec<_> =
             faults.filter_map(|fault| explain(cx, kind, op, fault, in_function)).collect();
+        // Instantiating a function reads every attr, even those that its op does not define.
+        let is_empty = |(name, attr): &(&str, &AttrValue)| name.starts_with('_') && attr.value.is_none();
+        findings.extend(kind.attrs().iter().filter(|_| in_function).find(is_empty).map(|(name, _)| {
+            let finding = BAD_ATTR.finding("Failed to bind all placeholders in <Unknown AttrValue type>");
+            finding.about(name).cause(format!("the attr '{name}' has no value"))
+        }));
         if cx.release != Release::newest() {
             findings.extend(unknown_dtypes(kind, cx.release).take(1).map(|(attr, dtype)| {
                 let finding = BAD_ATTR.finding(format!(

@@ -1,7 +1,7 @@
 //! The devices that nodes ask for.
 
 use super::{Context, Rule};
-use crate::diagnostic::{Fix, NODE};
+use crate::diagnostic::{Blocked, Fix, NODE};
 use crate::names::Device;
 
 pub(super) const RULES: &[&Rule] = &[&MALFORMED, &PINNED];
@@ -10,7 +10,7 @@ const MALFORMED: Rule = Rule::error(
     "bad-device",
     "A device name is malformed",
     "A device is written like `/job:worker/task:0/device:GPU:1`. Creating a session fails on anything else. Python's \
-     importer repairs a few forms, such as `cpu:0`, so with `--target` those are warnings. `strip --devices` removes it.",
+     importer repairs a few forms, such as `cpu:0`, so with `--target` those stop only Serving. `strip --devices` removes it.",
 );
 
 const PINNED: Rule = Rule::warning(
@@ -29,12 +29,14 @@ pub(super) fn check(cx: &mut Context) {
             Some(_) => PINNED
                 .finding(format!("Cannot assign a device for operation {NODE} on a machine without {name}")),
             None => {
-                let suits_python = name
+                let python_repairs = name
                     .split('/')
                     .all(|part| part.is_empty() || (1..=2).contains(&part.matches(':').count()));
                 let finding =
                     MALFORMED.finding(format!("Malformed device specification '{name}' in node: {NODE}"));
-                finding.warning_if(suits_python && cx.options.target.is_some())
+                finding.blocking_only(
+                    (python_repairs && cx.options.target.is_some()).then_some(Blocked::Serving),
+                )
             }
         };
         Some(finding.about(name).help(&strip).fix(Fix::ClearDevice))

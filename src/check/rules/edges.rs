@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::{Context, Rule, did_you_mean};
-use crate::catalog::{self, Class};
+use crate::catalog::{self, Access, Category, Class, Flow};
 use crate::diagnostic::{Finding, Fix, INPUT, NODE};
 use crate::graph::{KindId, Node, Port, Use, nearest};
 use crate::names::{BodyInput, Input};
@@ -217,12 +217,15 @@ fn bad_output(edge: &Edge, source: Node, count: usize) -> Finding {
 
 /// Whether a node that takes a variable is part of training. Reading, initializing and restoring are not.
 fn is_training_update(node: Node) -> bool {
-    let op = node.op();
-    let stores_statistics = op.starts_with("Assign")
-        && node.input_node(1).is_some_and(|value| value.op().starts_with("FusedBatchNorm"));
-    // In TensorFlow 1, an update under a learning-phase switch gets its variable through a `RefSwitch`.
-    stores_statistics
-        || ["AssignAdd", "AssignSub", "Apply", "Scatter", "RefSwitch"].iter().any(|part| op.contains(part))
+    match node.class() {
+        Class::Access(Access::Assign) => {
+            node.input_node(1).is_some_and(|value| value.category() == Category::Normalization)
+        }
+        Class::Access(Access::Update | Access::Optimize) => true,
+        // In TensorFlow 1, an update under a learning-phase switch gets its variable by reference.
+        Class::Flow(Flow::Switch) => node.output_dtype(0).is_some_and(DType::is_ref),
+        _ => false,
+    }
 }
 
 #[cold]

@@ -329,6 +329,35 @@ mod tests {
         );
     }
 
+    /// Every op with a string input or attr that is named like a path or an address is either listed, or
+    /// is known to take something else.
+    #[test]
+    fn no_op_with_a_path_is_left_out() {
+        let words = ["file", "path", "dir", "address", "uri", "url", "prefix", "pattern", "ckpt", "stream"];
+        let is_suspect =
+            |name: &str| name.split('_').any(|part| words.iter().any(|word| part.starts_with(word)));
+        let harmless = ["Regex", "Sharded"];
+        let mut left_out = std::collections::BTreeSet::new();
+        for release in crate::schema::Release::all() {
+            for def in crate::schema::op_names().filter_map(|name| release.op(name)) {
+                let inputs = def.input_arg.iter().filter(|arg| arg.r#type == crate::tensor::DType::STRING.0);
+                let attrs = def
+                    .attr
+                    .iter()
+                    .filter(|attr| attr.r#type.contains("string") && attr.allowed_values.is_none());
+                let mut names = inputs.map(|arg| &arg.name).chain(attrs.map(|attr| &attr.name));
+                let is_listed = crate::catalog::OpTraits::of(&def.name).effect.is_some();
+                if names.any(|name| is_suspect(name))
+                    && !is_listed
+                    && !harmless.iter().any(|part| def.name.contains(part))
+                {
+                    left_out.insert(&def.name);
+                }
+            }
+        }
+        assert!(left_out.is_empty(), "{left_out:?}");
+    }
+
     #[test]
     fn a_runtime_node_does_not_close_the_gate() {
         let graph =

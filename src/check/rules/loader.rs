@@ -9,7 +9,7 @@ use crate::catalog::Class;
 use crate::check::Consumer;
 use crate::check::runs::top_node;
 use crate::diagnostic::{Blocked, Finding, NODE};
-use crate::format::{Meta};
+use crate::format::Meta;
 use crate::names::TensorName;
 use crate::proto::tensor_info::Encoding;
 use crate::tensor::{DType, TensorError};

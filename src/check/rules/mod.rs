@@ -13,7 +13,6 @@ mod loader;
 mod names;
 mod objects;
 mod ops;
-mod providers;
 mod python;
 mod serving;
 mod shapes;
@@ -25,7 +24,6 @@ mod weights;
 mod xla;
 
 pub(super) use effects::OUTSIDE;
-pub(crate) use providers::provider;
 
 use super::Context;
 use crate::diagnostic::{Finding, NODE, Severity};

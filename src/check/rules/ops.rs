@@ -1,7 +1,7 @@
 //! Whether the release has each op.
 
-use super::providers::provider;
 use super::{Context, Rule, did_you_mean};
+use crate::catalog::provider;
 use crate::diagnostic::{Finding, NODE};
 use crate::graph::{Kind, nearest};
 use crate::schema::{Release, op_names};

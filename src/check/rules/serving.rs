@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::HashSet;
 
 use super::{Context, Rule};
-use crate::catalog::Class;
+use crate::catalog::{Class, Table};
 use crate::check::runs::resource_name;
 use crate::diagnostic::NODE;
 use crate::graph::{CallTree, Node, NodeId};
@@ -48,7 +48,7 @@ pub(super) fn check(cx: &mut Context) {
 }
 
 fn unfilled_tables(cx: &Context) -> Vec<NodeId> {
-    let is_table = |class| class == Class::Table { is_mutable: false };
+    let is_table = |class| class == Class::Table(Table::Fixed);
     if !cx.graph.has_class(is_table) {
         return Vec::new();
     }
@@ -76,7 +76,7 @@ fn unfilled_tables(cx: &Context) -> Vec<NodeId> {
 }
 
 fn is_mutable_table(node: Option<Node>) -> bool {
-    node.is_some_and(|node| node.class() == Class::Table { is_mutable: true })
+    node.is_some_and(|node| matches!(node.class(), Class::Table(Table::Mutable | Table::OfTensors)))
 }
 
 #[cfg(test)]

@@ -139,7 +139,7 @@ fn is_dropout(tree: &CallTree, random: Instance) -> bool {
             .iter()
             .any(|next| node.graph().node(next.node).class() == Class::Operator(Operator::Floor));
         match node.class() {
-            Class::Operator(Operator::Above | Operator::Below) => return is_rate(other()),
+            Class::Operator(Operator::Above { .. } | Operator::Below { .. }) => return is_rate(other()),
             // Before TensorFlow 1.14, the mask was the floor of the numbers plus the share to keep.
             Class::Operator(Operator::Add) if is_floored => return is_rate(other()),
             Class::Operator(Operator::Add | Operator::Multiply) | Class::Convert | Class::PassThrough => {}

@@ -128,7 +128,7 @@ impl Command for ShowOp {
         let def: Option<&OpDef> =
             built_in.or(used.and_then(|op| op.def.as_ref())).or(supplied).map(|def| &**def);
         if def.is_none() && used.is_none() {
-            if let Some((cause, _)) = crate::check::provider(name) {
+            if let Some((cause, _)) = crate::catalog::provider(name) {
                 return Err(CommandError::Usage(format!("no TensorFlow release has the op {name}; {cause}")));
             }
             let own = graph

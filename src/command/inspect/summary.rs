@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 use super::TensorType;
 use super::cost::{self, TotalCost};
 use super::signatures::SignatureList;
+use crate::catalog::{Class, Input};
 use crate::command::{Command, CommandError, Workspace};
 use crate::format::{Format, Model, Saved, Size};
 use crate::graph::{NodeId, Port, Role};
@@ -59,15 +60,11 @@ impl Endpoint {
     pub(crate) fn label(&self) -> &str {
         let node = self.model.graph.node(self.node);
         // Exporters end a graph with Identity nodes; what they pass on says more.
-        let shown =
-            std::iter::successors(Some(node), |node| node.input_node(0).filter(|_| node.op() == "Identity"))
-                .take(8)
-                .last()
-                .unwrap_or(node);
-        match shown.op() {
-            "Placeholder" => "",
-            "PlaceholderWithDefault" => "optional",
-            op => op,
+        let shown = node.behind_pass_throughs();
+        match shown.class() {
+            Class::Input(Input::Placeholder) => "",
+            Class::Input(Input::Optional) => "optional",
+            _ => shown.op(),
         }
     }
 
@@ -216,7 +213,7 @@ impl Command for Summary {
                 .iter()
                 .filter(|id| roles.roles[id.index()] == role)
                 .map(|&id| graph.node(id))
-                .filter(|node| node.op() == "NoOp" || node.op().ends_with("Summary"))
+                .filter(|node| matches!(node.class(), Class::Group | Class::Summary))
                 .take(3)
                 .map(|node| node.name().into())
                 .collect(),

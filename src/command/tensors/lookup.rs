@@ -86,8 +86,7 @@ fn dumped(model: &Model, name: &str, number: Option<usize>) -> Result<Option<Fou
 /// The value of a Const or a variable, or of a node that only passes one on.
 fn of_node(model: &Model, asked: Node) -> Result<Found, CommandError> {
     const LONGEST_CHAIN: usize = 100;
-    let passes_on =
-        |node: &Node| matches!(node.op(), "Identity" | "ReadVariableOp" | "Snapshot" | "StopGradient");
+    let passes_on = |node: &Node| node.class().keeps_value() && node.output_count() == Some(1);
     let chain = std::iter::successors(Some(asked), |node| node.input_node(0).filter(|_| passes_on(node)));
     let node = chain.take(LONGEST_CHAIN).last().unwrap_or(asked);
     let name = node.full_name();

@@ -6,8 +6,9 @@ use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::stated::Stated;
+use crate::catalog::{Checkpoint, Class};
 use crate::format::checkpoint::holds_weights;
-use crate::format::{Asset, Model, Role, Variable, is_variable_op, signature_tensors};
+use crate::format::{Asset, Model, Role, Variable, signature_tensors};
 use crate::graph::{Kind, Node, NodeId, Port};
 use crate::tensor::{DType, Data, TensorHandle};
 
@@ -164,16 +165,16 @@ impl Model {
         let Some(saver) = self.meta.as_ref().and_then(|meta| meta.saver.as_ref()) else { return false };
         let save = self.graph.find_tensor(&saver.save_tensor_name).map(|(save, _)| save.id());
         node.consumers().iter().all(|edge| {
-            let op = self.graph.node(edge.node).op();
-            Some(edge.node) == save || op.starts_with("Save") || op.starts_with("Restore")
+            let class = self.graph.node(edge.node).class();
+            Some(edge.node) == save
+                || matches!(class, Class::Checkpoint(Checkpoint::Save | Checkpoint::Restore))
         })
     }
 
     /// Calls `visit` for each Const, and each variable if asked, with its size if all such were weights.
     fn each_size(&self, saved: Option<&[Size]>, with_variables: bool, mut visit: impl FnMut(Node, Size)) {
-        let is_wanted =
-            |op: &str| matches!(op, "Const" | "HostConst") || with_variables && is_variable_op(op);
-        let is_wanted: Vec<_> = self.graph.ops().iter().map(|op| is_wanted(&op.name)).collect();
+        let is_wanted = |class: Class| class == Class::Constant || with_variables && class.is_variable();
+        let is_wanted: Vec<_> = self.graph.ops().iter().map(|op| is_wanted(op.traits.class)).collect();
         let stated = |kind: Kind| if is_wanted[kind.op_id().index()] { Stated::of(kind) } else { None };
         let by_kind: Vec<_> = self.graph.kinds().map(stated).collect();
         // Each trace of a Python function has its own copy of the constants in it.

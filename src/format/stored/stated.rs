@@ -1,6 +1,5 @@
 //! What a Const or a variable says of its tensor, read without decoding the node.
 
-use crate::format::is_variable_op;
 use crate::graph::Kind;
 use crate::proto::wire;
 use crate::tensor::DType;
@@ -27,7 +26,7 @@ impl Stated {
         let number = |bytes, number| {
             wire::fields(bytes).flatten().filter(|field| field.number == number).last()?.varint()
         };
-        let is_variable = is_variable_op(kind.op());
+        let is_variable = kind.class().is_variable();
         let (dtype, shape) = if is_variable {
             (
                 number(attr(b"dtype")?, 6)?,

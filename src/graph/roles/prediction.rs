@@ -5,7 +5,8 @@
 
 use foldhash::HashSet;
 
-use super::{OpClass, Propagation, Role, is_named_after_op};
+use super::{Part, Propagation, Role, is_named_after_op};
+use crate::catalog::{Category, Class, Operator};
 use crate::graph::{Graph, Node, NodeId, Port};
 
 /// What a tensor's values depend on.
@@ -23,16 +24,19 @@ impl Sources {
 }
 
 /// Whether an op applies a weight that is among its inputs. A sum may only be adding a penalty to the loss.
-fn applies_weights(op: &str) -> bool {
-    matches!(op, "Mul" | "Einsum" | "BiasAdd")
-        || ["MatMul", "Conv", "Gather"].iter().any(|part| op.contains(part))
+fn applies_weights(node: Node) -> bool {
+    node.class() == Class::Operator(Operator::Multiply)
+        || node.category().is_heavy()
+        || matches!(node.category(), Category::Bias | Category::Gather)
 }
 
 /// Whether an op is one that a loss starts with, before it looks at the labels.
-fn prepares_loss(op: &str) -> bool {
-    const OPS: &str = "Abs Cast ClipByValue Exp Identity Log Log1p LogSoftmax Maximum Minimum Neg Reshape Select \
-        SelectV2 Squeeze";
-    OPS.split(' ').any(|listed| listed == op)
+fn prepares_loss(node: Node) -> bool {
+    node.category() == Category::Layout
+        || matches!(
+            node.class(),
+            Class::Operator(Operator::Select | Operator::Clip | Operator::Negate | Operator::Logarithmic)
+        )
 }
 
 struct Tracer<'a> {
@@ -48,7 +52,7 @@ struct Tracer<'a> {
 
 impl<'a> Tracer<'a> {
     fn is_input(&self, node: Node) -> bool {
-        matches!(self.propagation.class(node), OpClass::Input | OpClass::Pipeline)
+        matches!(self.propagation.class(node), Part::Input | Part::Pipeline)
     }
 
     fn at(&self, port: Port) -> Sources {
@@ -61,11 +65,8 @@ impl<'a> Tracer<'a> {
     }
 
     fn trace(&mut self) {
-        for &node in self.nodes.iter().filter(|&&node| self.propagation.class(node) != OpClass::ShapeQuery) {
-            let own = Sources {
-                weight: matches!(node.op(), "Variable" | "VariableV2" | "VarHandleOp"),
-                ..Sources::default()
-            };
+        for &node in self.nodes.iter().filter(|&&node| self.propagation.class(node) != Part::ShapeQuery) {
+            let own = Sources { weight: node.is_variable(), ..Sources::default() };
             self.sources[node.id().index()] =
                 node.data_inputs().map(|port| self.at(port)).fold(own, |a, b| Sources {
                     weight: a.weight || b.weight,
@@ -79,9 +80,8 @@ impl<'a> Tracer<'a> {
     fn find_features(&self) -> HashSet<Port> {
         let is_weight = |port| matches!(self.at(port), Sources { weight: true, input: false, .. });
         let weighted =
-            self.nodes.iter().filter(|node| node.data_inputs().any(is_weight) && applies_weights(node.op()));
-        let ends_path =
-            |node: Node| self.is_input(node) || self.propagation.class(node) == OpClass::ShapeQuery;
+            self.nodes.iter().filter(|node| node.data_inputs().any(is_weight) && applies_weights(**node));
+        let ends_path = |node: Node| self.is_input(node) || self.propagation.class(node) == Part::ShapeQuery;
         let is_before = self.graph.needed_by(weighted.map(|node| node.id()), ends_path);
         let before = self.nodes.iter().filter(|&&node| is_before[node.id().index()] && !ends_path(node));
         let is_input = |port: &Port| port.source().is_some_and(|id| self.is_input(self.graph.node(id)));
@@ -91,9 +91,10 @@ impl<'a> Tracer<'a> {
     /// The node before `node`, if that is only the start of the loss: a `Log`, a clip, or `1 - p`.
     fn step_back(&self, node: Node<'a>) -> Option<Node<'a>> {
         let is_constant = |port| matches!(self.at(port), Sources { weight: false, input: false, .. });
-        let is_shifted = matches!(node.op(), "Add" | "AddV2" | "Sub") && node.data_inputs().any(is_constant);
+        let is_shifted = matches!(node.class(), Class::Operator(Operator::Add | Operator::Subtract))
+            && node.data_inputs().any(is_constant);
         let is_unnamed = is_named_after_op(node) || node.name().ends_with("clip_by_value");
-        if !(is_unnamed && (is_shifted || prepares_loss(node.op()))) {
+        if !(is_unnamed && (is_shifted || prepares_loss(node))) {
             return None;
         }
         let learned = node.data_inputs().filter(|&port| self.at(port).is_learned());

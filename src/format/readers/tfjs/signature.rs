@@ -1,5 +1,6 @@
 //! Fills in what a model's signature leaves out.
 
+use crate::catalog::{Class, Input};
 use crate::graph::{Graph, Node};
 use crate::proto::tensor_info::Encoding;
 use crate::proto::{SignatureDef, TensorInfo};
@@ -7,7 +8,7 @@ use crate::tensor::{DType, Shape};
 
 /// Published signatures may give only names, and no inputs. TensorFlow.js takes the rest from the graph.
 pub(super) fn complete(signature: &mut SignatureDef, graph: &Graph) {
-    let is_placeholder = |node: &Node| node.op() == "Placeholder";
+    let is_placeholder = |node: &Node| node.class() == Class::Input(Input::Placeholder);
     if signature.inputs.is_empty() {
         let names = graph.top().nodes().filter(is_placeholder).map(|node| node.name().to_owned());
         signature.inputs = names.map(|name| (name, TensorInfo::default())).collect();

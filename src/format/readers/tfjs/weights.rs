@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use crate::format::model::ExternalWeights;
 use crate::catalog::Class;
+use crate::format::model::ExternalWeights;
 use crate::format::shard::Shard;
 use crate::format::{ShardFault, WeightsFault, folder};
 use crate::graph::{Graph, Node};
