@@ -26,7 +26,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(out.join("tables.rs"), tables)?;
 
     let mut numbers = String::new();
-    let walked = protox::compile(["event.proto"], ["proto"])?;
+    let walked = protox::compile(["event.proto", "collections.proto"], ["proto"])?;
     for file in files.file.iter().chain(walked.file.iter().filter(|file| !files.file.contains(file))) {
         file.message_type.iter().try_for_each(|message| write_numbers(&mut numbers, message))?;
     }

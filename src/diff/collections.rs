@@ -28,8 +28,10 @@ fn unordered(bytes: &[u8], depth: usize) -> u64 {
 fn items(key: &str, collection: &CollectionDef) -> Vec<String> {
     // A control flow context has a map, whose order changes from one export to the next.
     let depth = if key.ends_with("_context") { 50 } else { 0 };
+    // Every record that TensorFlow puts in a collection starts with a name.
+    const NAME_FIELD: u32 = 1;
     let opaque = |bytes: &[u8]| {
-        let name = wire::last_body(bytes, 1).and_then(|name| str::from_utf8(name).ok());
+        let name = wire::last_body(bytes, NAME_FIELD).and_then(|name| str::from_utf8(name).ok());
         let name = name.filter(|name| name.len() < 200 && !name.contains(char::is_control));
         let rest = fingerprint(bytes.len() as u64, unordered(bytes, depth) as u32);
         name.map_or(rest.clone(), |name| format!("{name} ({rest})"))

@@ -14,6 +14,7 @@ use super::printed::first_difference;
 use super::{Change, Delta, joined, note};
 use crate::graph::BodyId;
 use crate::proto::descriptor::{SAVED_CONCRETE_FUNCTION, SAVED_OBJECT};
+use crate::proto::field::{map_entry, saved_object, saved_object_graph};
 use crate::proto::saved_object::Kind;
 use crate::proto::trackable_object_graph::trackable_object::ObjectReference;
 use crate::proto::wire::{self, WireError};
@@ -59,8 +60,10 @@ impl<'a> Objects<'a> {
         for field in wire::fields(bytes).flatten() {
             let part = |number| wire::last_body(field.body, number).unwrap_or_default();
             match field.delimited() {
-                1 => objects.nodes.push(field.body),
-                2 => drop(objects.concrete_functions.insert(part(1), part(2))),
+                saved_object_graph::NODES => objects.nodes.push(field.body),
+                saved_object_graph::CONCRETE_FUNCTIONS => {
+                    objects.concrete_functions.insert(part(map_entry::KEY), part(map_entry::VALUE));
+                }
                 _ => {}
             }
         }
@@ -68,7 +71,9 @@ impl<'a> Objects<'a> {
     }
 
     fn children(&self, id: usize) -> References {
-        let children = wire::fields(self.nodes[id]).flatten().filter(|field| field.delimited() == 1);
+        let children = wire::fields(self.nodes[id])
+            .flatten()
+            .filter(|field| field.delimited() == saved_object::CHILDREN);
         children
             .flat_map(|child| ObjectReference::decode(child.body))
             .map(|one| (one.local_name, one.node_id))

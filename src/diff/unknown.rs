@@ -10,6 +10,7 @@ use super::{Delta, joined};
 use crate::format::{Container, Model};
 use crate::graph::{BodyId, NodeId};
 use crate::proto::descriptor::{self as types, FieldKind, MessageType};
+use crate::proto::field::node_def;
 use crate::proto::wire::{self, WireError};
 use crate::report::byte_size;
 use crate::source::{Span, Window};
@@ -17,8 +18,6 @@ use crate::task::Task;
 use crate::tensor::checksum;
 
 const DEEPEST: usize = 100;
-/// The field of a NodeDef that has its `experimental_type`.
-const FULL_TYPE: u32 = 7;
 
 /// By message and field number, the size of such fields and the sum of their checksums.
 #[derive(Default)]
@@ -63,7 +62,7 @@ impl Fields {
                 Err(_) => return self.add(message, 0, &window.span().slice(left)),
             };
             match message.field(found.number).map(|field| field.kind) {
-                Some(_) if found.number == FULL_TYPE && message.is(&types::NODE_DEF) => {}
+                Some(_) if found.number == node_def::EXPERIMENTAL_TYPE && message.is(&types::NODE_DEF) => {}
                 Some(FieldKind::Message(inner)) if depth > 0 && found.delimited() > 0 && !is_apart(inner) => {
                     self.walk(window, found.body, inner, depth - 1)?;
                     continue;
@@ -87,7 +86,7 @@ impl Fields {
         let sides = sides.map(|side| side.map(|fields| fields.0.clone()).unwrap_or_default());
         joined(sides).filter_map(|(field, sides)| {
             let part = match field {
-                ("NodeDef", FULL_TYPE) => "experimental_type".into(),
+                ("NodeDef", node_def::EXPERIMENTAL_TYPE) => "experimental_type".into(),
                 (message, 0) => format!("damaged bytes of {message}"),
                 (message, number) => format!("unknown field {number} of {message}"),
             };

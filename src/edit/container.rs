@@ -3,6 +3,7 @@
 use super::Result;
 use super::splice::{Step, map_fields};
 use crate::format::{Container, Model};
+use crate::proto::field::{meta_graph_def, saved_model};
 use crate::source::Span;
 
 /// Decides about each field of a MetaGraphDef other than its graph, by number.
@@ -25,7 +26,7 @@ pub(super) fn with_graph(old: &Model, graph: Span, in_meta: &MetaEditor) -> Resu
         // A graph that was given in several parts goes where the first one was.
         let mut graph = Some(graph.clone());
         map_fields(bytes, &mut |number, body| match number {
-            2 => Ok(graph.take().map_or(Step::Drop, Step::Body)),
+            meta_graph_def::GRAPH_DEF => Ok(graph.take().map_or(Step::Drop, Step::Body)),
             _ => in_meta(number, body),
         })
     };
@@ -34,7 +35,9 @@ pub(super) fn with_graph(old: &Model, graph: Span, in_meta: &MetaEditor) -> Resu
         Container::MetaGraph(bytes) => meta_graph(bytes)?,
         Container::SavedModel(bytes, chosen) => {
             let mut positions = 0..;
-            map_fields(bytes, &mut |number, body| match number == 2 && positions.next() == Some(*chosen) {
+            map_fields(bytes, &mut |number, body| match number == saved_model::META_GRAPHS
+                && positions.next() == Some(*chosen)
+            {
                 true => meta_graph(&body).map(Step::Body),
                 false => Ok(Step::Keep),
             })?

@@ -12,6 +12,7 @@ use crate::format::Model;
 use crate::graph::{BodyId, Graph, Node, NodeId, Port};
 use crate::names::Input;
 use crate::proto::NodeDef;
+use crate::proto::field::node_def;
 use crate::proto::wire::{self, Field};
 use crate::report::{counted, thousands};
 use crate::task::Task;
@@ -121,7 +122,7 @@ impl Editor for Extractor<'_> {
 
     fn field(&mut self, _: Node, field: &Field, out: &mut Vec<u8>) -> bool {
         let find = |name: &str| self.graph.top().find(name).map(Node::id);
-        if field.delimited() != 3 {
+        if field.delimited() != node_def::INPUT {
             return retain_peers(field, out, |name| self.stays(find(name)));
         }
         let input = Input::parse(str::from_utf8(field.body).unwrap_or_default());
@@ -131,7 +132,9 @@ impl Editor for Extractor<'_> {
         };
         let stand_in = find(input.node()).and_then(|id| self.stand_in(id, slot));
         let moved = stand_in.filter(|def| def.name != input.node());
-        moved.inspect(|def| wire::put_bytes(out, 3, format!("{caret}{}", def.name).as_bytes())).is_none()
+        moved
+            .inspect(|def| wire::put_bytes(out, node_def::INPUT, format!("{caret}{}", def.name).as_bytes()))
+            .is_none()
     }
 
     fn keeps_function(&self, name: &str) -> bool {

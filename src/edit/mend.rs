@@ -11,6 +11,7 @@ use super::{Edit, Result, container, editable};
 use crate::diagnostic::Fix;
 use crate::format::Model;
 use crate::graph::{Graph, Node, NodeId};
+use crate::proto::field::node_def;
 use crate::proto::wire::{self, Field};
 use crate::report::{counted, thousands};
 use crate::task::Task;
@@ -33,15 +34,15 @@ impl Editor for Mender<'_> {
     fn field(&mut self, node: Node, field: &Field, out: &mut Vec<u8>) -> bool {
         let fixes = self.fixes.get(&node.id()).map_or(&[][..], Vec::as_slice);
         match (field.delimited(), attr_key(field)) {
-            (3, _) if fixes.contains(&&Fix::ControlsLast) => {
+            (node_def::INPUT, _) if fixes.contains(&&Fix::ControlsLast) => {
                 if !std::mem::replace(&mut self.has_written_inputs, true) {
                     let mut inputs = node.to_def().input;
                     inputs.sort_by_key(|input| input.starts_with('^'));
-                    inputs.iter().for_each(|input| wire::put_bytes(out, 3, input.as_bytes()));
+                    inputs.iter().for_each(|input| wire::put_bytes(out, node_def::INPUT, input.as_bytes()));
                 }
                 false
             }
-            (4, _) => !fixes.contains(&&Fix::ClearDevice),
+            (node_def::DEVICE, _) => !fixes.contains(&&Fix::ClearDevice),
             (_, Some(key))
                 if fixes.iter().any(|fix| matches!(fix, Fix::DropAttr(name) if name.as_bytes() == key)) =>
             {

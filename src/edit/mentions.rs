@@ -2,6 +2,11 @@
 
 use prost::Message;
 
+use crate::proto::field::{
+    any, asset_file_def, attr_value, collection_def, cond_context_def, control_flow_context_def,
+    graph_debug_info, map_entry, meta_graph_def, queue_runner_def, saved_constant, saved_object,
+    saved_object_graph, saver_def, signature_def, tensor_info, values_def, variable_def, while_context_def,
+};
 use crate::proto::{CollectionDef, wire};
 
 /// Where the names are in a message, by field number.
@@ -22,44 +27,85 @@ pub(super) enum Layout {
 use Layout::{Fields, Name};
 
 /// An attr entry with a list of `loc:@` strings.
-pub(super) static CLASS_ATTR: Layout = Fields(&[(2, &Fields(&[(1, &Fields(&[(2, &Layout::Peer)]))]))]);
+pub(super) static CLASS_ATTR: Layout =
+    Fields(&[(map_entry::VALUE, &Fields(&[(attr_value::LIST, &PEER_LIST)]))]);
+static PEER_LIST: Layout = Fields(&[(attr_value::list_value::S, &Layout::Peer)]);
 /// An attr entry with a string.
-pub(super) static STRING_ATTR: Layout = Fields(&[(2, &Fields(&[(2, &Name)]))]);
-pub(super) static DEBUG_INFO: Layout = Fields(&[(2, &TRACE_ENTRY), (5, &TRACE_ENTRY)]);
-static TRACE_ENTRY: Layout = Fields(&[(1, &Layout::TraceKey)]);
+pub(super) static STRING_ATTR: Layout = Fields(&[(map_entry::VALUE, &Fields(&[(attr_value::S, &Name)]))]);
+pub(super) static DEBUG_INFO: Layout =
+    Fields(&[(graph_debug_info::TRACES, &TRACE_ENTRY), (graph_debug_info::NAME_TO_TRACE_ID, &TRACE_ENTRY)]);
+static TRACE_ENTRY: Layout = Fields(&[(map_entry::KEY, &Layout::TraceKey)]);
 
-static FIRST_THREE: Layout = Fields(&[(1, &Name), (2, &Name), (3, &Name)]);
-static TENSOR_INFO: Layout = Fields(&[(1, &Name), (4, &FIRST_THREE), (5, &Fields(&[(2, &TENSOR_INFO)]))]);
-static ALIAS_ENTRY: Layout = Fields(&[(2, &TENSOR_INFO)]);
-static ASSET_FILE: Layout = Fields(&[(1, &TENSOR_INFO)]);
-static VARIABLE: Layout = Fields(&[(1, &Name), (2, &Name), (3, &Name), (6, &Name)]);
-static QUEUE_RUNNER: Layout = Fields(&[(1, &Name), (2, &Name), (3, &Name), (4, &Name)]);
-static CONTEXT_VALUES: Layout = Fields(&[(1, &Name), (2, &Fields(&[(1, &Name), (2, &Name)]))]);
-static NESTED_CONTEXT: Layout = Fields(&[(1, &COND_CONTEXT), (2, &WHILE_CONTEXT)]);
-static COND_CONTEXT: Layout =
-    Fields(&[(1, &Name), (2, &Name), (3, &Name), (5, &CONTEXT_VALUES), (6, &NESTED_CONTEXT)]);
+static SAVER: Layout = Fields(&[
+    (saver_def::FILENAME_TENSOR_NAME, &Name),
+    (saver_def::SAVE_TENSOR_NAME, &Name),
+    (saver_def::RESTORE_OP_NAME, &Name),
+]);
+static SPARSE_TENSOR: Layout = Fields(&[
+    (tensor_info::coo_sparse::VALUES_TENSOR_NAME, &Name),
+    (tensor_info::coo_sparse::INDICES_TENSOR_NAME, &Name),
+    (tensor_info::coo_sparse::DENSE_SHAPE_TENSOR_NAME, &Name),
+]);
+static TENSOR_INFO: Layout = Fields(&[
+    (tensor_info::NAME, &Name),
+    (tensor_info::COO_SPARSE, &SPARSE_TENSOR),
+    (tensor_info::COMPOSITE_TENSOR, &Fields(&[(tensor_info::composite_tensor::COMPONENTS, &TENSOR_INFO)])),
+]);
+static ALIAS_ENTRY: Layout = Fields(&[(map_entry::VALUE, &TENSOR_INFO)]);
+static SIGNATURE: Layout =
+    Fields(&[(signature_def::INPUTS, &ALIAS_ENTRY), (signature_def::OUTPUTS, &ALIAS_ENTRY)]);
+static ASSET_FILE: Layout = Fields(&[(asset_file_def::TENSOR_INFO, &TENSOR_INFO)]);
+static SAVED_OBJECT: Layout =
+    Fields(&[(saved_object::CONSTANT, &Fields(&[(saved_constant::OPERATION, &Name)]))]);
+static VARIABLE: Layout = Fields(&[
+    (variable_def::VARIABLE_NAME, &Name),
+    (variable_def::INITIALIZER_NAME, &Name),
+    (variable_def::SNAPSHOT_NAME, &Name),
+    (variable_def::INITIAL_VALUE_NAME, &Name),
+]);
+static QUEUE_RUNNER: Layout = Fields(&[
+    (queue_runner_def::QUEUE_NAME, &Name),
+    (queue_runner_def::ENQUEUE_OP_NAME, &Name),
+    (queue_runner_def::CLOSE_OP_NAME, &Name),
+    (queue_runner_def::CANCEL_OP_NAME, &Name),
+]);
+static CONTEXT_VALUES: Layout = Fields(&[
+    (values_def::VALUES, &Name),
+    (values_def::EXTERNAL_VALUES, &Fields(&[(map_entry::KEY, &Name), (map_entry::VALUE, &Name)])),
+]);
+static NESTED_CONTEXT: Layout = Fields(&[
+    (control_flow_context_def::COND_CTXT, &COND_CONTEXT),
+    (control_flow_context_def::WHILE_CTXT, &WHILE_CONTEXT),
+]);
+static COND_CONTEXT: Layout = Fields(&[
+    (cond_context_def::CONTEXT_NAME, &Name),
+    (cond_context_def::PRED_NAME, &Name),
+    (cond_context_def::PIVOT_NAME, &Name),
+    (cond_context_def::VALUES_DEF, &CONTEXT_VALUES),
+    (cond_context_def::NESTED_CONTEXTS, &NESTED_CONTEXT),
+]);
 static WHILE_CONTEXT: Layout = Fields(&[
-    (1, &Name),
-    (5, &Name),
-    (6, &Name),
-    (7, &Name),
-    (8, &Name),
-    (9, &CONTEXT_VALUES),
-    (10, &Name),
-    (11, &Name),
-    (12, &NESTED_CONTEXT),
+    (while_context_def::CONTEXT_NAME, &Name),
+    (while_context_def::PIVOT_NAME, &Name),
+    (while_context_def::PIVOT_FOR_PRED_NAME, &Name),
+    (while_context_def::PIVOT_FOR_BODY_NAME, &Name),
+    (while_context_def::LOOP_EXIT_NAMES, &Name),
+    (while_context_def::VALUES_DEF, &CONTEXT_VALUES),
+    (while_context_def::LOOP_ENTER_NAMES, &Name),
+    (while_context_def::MAXIMUM_ITERATIONS_NAME, &Name),
+    (while_context_def::NESTED_CONTEXTS, &NESTED_CONTEXT),
 ]);
 
 /// The fields of a MetaGraphDef other than its graph.
 pub(super) fn in_meta_graph(number: u32) -> Option<&'static Layout> {
-    static SIGNATURE_ENTRY: Layout = Fields(&[(2, &Fields(&[(1, &ALIAS_ENTRY), (2, &ALIAS_ENTRY)]))]);
-    static OBJECT_GRAPH: Layout = Fields(&[(1, &Fields(&[(9, &Fields(&[(1, &Name)]))]))]);
+    static SIGNATURE_ENTRY: Layout = Fields(&[(map_entry::VALUE, &SIGNATURE)]);
+    static OBJECT_GRAPH: Layout = Fields(&[(saved_object_graph::NODES, &SAVED_OBJECT)]);
     match number {
-        3 => Some(&FIRST_THREE),
-        4 => Some(&Layout::Collection),
-        5 => Some(&SIGNATURE_ENTRY),
-        6 => Some(&ASSET_FILE),
-        7 => Some(&OBJECT_GRAPH),
+        meta_graph_def::SAVER_DEF => Some(&SAVER),
+        meta_graph_def::COLLECTION_DEF => Some(&Layout::Collection),
+        meta_graph_def::SIGNATURE_DEF => Some(&SIGNATURE_ENTRY),
+        meta_graph_def::ASSET_FILE_DEF => Some(&ASSET_FILE),
+        meta_graph_def::OBJECT_GRAPH_DEF => Some(&OBJECT_GRAPH),
         _ => None,
     }
 }
@@ -67,7 +113,7 @@ pub(super) fn in_meta_graph(number: u32) -> Option<&'static Layout> {
 /// The layout of the serialized protos in a collection.
 fn in_collection(key: &[u8]) -> Option<&'static Layout> {
     match key {
-        b"savers" => Some(&FIRST_THREE),
+        b"savers" => Some(&SAVER),
         b"queue_runners" => Some(&QUEUE_RUNNER),
         b"cond_context" => Some(&COND_CONTEXT),
         b"while_context" => Some(&WHILE_CONTEXT),
@@ -98,10 +144,11 @@ pub(super) fn respell_tensor(text: &[u8], respell: &Respell, out: &mut Vec<u8>) 
 /// The collection with this key, with each name in it respelt.
 pub(crate) fn respelt_collection(key: &str, collection: &CollectionDef, respell: &Respell) -> CollectionDef {
     let (mut entry, mut respelt) = (Vec::new(), Vec::new());
-    wire::put_bytes(&mut entry, 1, key.as_bytes());
-    wire::put_bytes(&mut entry, 2, &collection.encode_to_vec());
+    wire::put_bytes(&mut entry, map_entry::KEY, key.as_bytes());
+    wire::put_bytes(&mut entry, map_entry::VALUE, &collection.encode_to_vec());
     Layout::Collection.respell(&entry, respell, &mut respelt);
-    wire::parse(wire::last_body(&respelt, 2).unwrap_or_default()).unwrap_or_else(|_| collection.clone())
+    wire::parse(wire::last_body(&respelt, map_entry::VALUE).unwrap_or_default())
+        .unwrap_or_else(|_| collection.clone())
 }
 
 impl Layout {
@@ -111,7 +158,7 @@ impl Layout {
     }
 
     fn walk(&self, bytes: &[u8], respell: &Respell, out: &mut Vec<u8>, depth: usize) {
-        let key = || wire::last_body(bytes, 1).unwrap_or_default();
+        let key = || wire::last_body(bytes, map_entry::KEY).unwrap_or_default();
         let each = |out: &mut Vec<u8>, layout_of: &dyn Fn(u32) -> Option<&'static Layout>| {
             each_field(bytes, out, depth, &mut |number, body, out| match layout_of(number) {
                 Some(layout) => layout.walk(body, respell, out, depth + 1),
@@ -136,19 +183,22 @@ impl Layout {
             },
             Fields(fields) => each(out, &|number| Some(fields.iter().find(|field| field.0 == number)?.1)),
             Self::Any => {
-                let is_asset = key().ends_with(b".AssetFileDef") || key().ends_with(b".AssetFile");
-                each(out, &|number| (number == 2 && is_asset).then_some(&ASSET_FILE));
+                let url = wire::last_body(bytes, any::TYPE_URL).unwrap_or_default();
+                let is_asset = url.ends_with(b".AssetFileDef") || url.ends_with(b".AssetFile");
+                each(out, &|number| (number == any::VALUE && is_asset).then_some(&ASSET_FILE));
             }
             Self::Collection => each_field(bytes, out, depth, &mut |number, collection, out| match number {
-                2 => each_field(collection, out, depth, &mut |kind, list, out| {
+                map_entry::VALUE => each_field(collection, out, depth, &mut |kind, list, out| {
                     let item = match kind {
-                        1 => Some(&Name),
-                        2 => in_collection(key()),
-                        5 => Some(&Self::Any),
+                        collection_def::NODE_LIST => Some(&Name),
+                        collection_def::BYTES_LIST => in_collection(key()),
+                        collection_def::ANY_LIST => Some(&Self::Any),
                         _ => None,
                     };
                     each_field(list, out, depth, &mut |number, body, out| match item {
-                        Some(item) if number == 1 => item.walk(body, respell, out, depth + 1),
+                        Some(item) if number == collection_def::node_list::VALUE => {
+                            item.walk(body, respell, out, depth + 1)
+                        }
                         _ => out.extend_from_slice(body),
                     });
                 }),

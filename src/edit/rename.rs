@@ -9,6 +9,7 @@ use super::{Edit, EditError, Result, container, editable, guard};
 use crate::catalog::{Class, Flow};
 use crate::format::Model;
 use crate::graph::Node;
+use crate::proto::field::node_def;
 use crate::proto::wire::{self, Field};
 use crate::report::counted;
 use crate::source::Span;
@@ -61,7 +62,7 @@ impl Editor for Renamer<'_> {
 
     fn field(&mut self, node: Node, field: &Field, out: &mut Vec<u8>) -> bool {
         let layout = match attr_key(field) {
-            None if matches!(field.delimited(), 1 | 3) => None,
+            None if matches!(field.delimited(), node_def::NAME | node_def::INPUT) => None,
             Some(b"_class") => Some(&mentions::CLASS_ATTR),
             Some(b"frame_name") if node.class() == Class::Flow(Flow::Enter) => Some(&mentions::STRING_ATTR),
             _ => return true,
@@ -69,7 +70,7 @@ impl Editor for Renamer<'_> {
         let body = wire::open(out, field.number);
         match layout {
             Some(layout) => layout.respell(field.body, self.respell, out),
-            None if field.number == 3 => respell_tensor(field.body, self.respell, out),
+            None if field.number == node_def::INPUT => respell_tensor(field.body, self.respell, out),
             None => {
                 (self.respell)(field.body, out);
                 self.renamed += usize::from(out[body..] != *field.body);

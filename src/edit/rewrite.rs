@@ -3,6 +3,7 @@
 use super::Result;
 use super::splice::{Splice, Step, attr_key, map_fields};
 use crate::graph::{Body, Graph, Node};
+use crate::proto::field::{function_def, function_def_library, graph_def, map_entry};
 use crate::proto::wire::{self, Field};
 use crate::proto::{GradientDef, RegisteredGradient};
 use crate::source::Span;
@@ -43,12 +44,12 @@ pub(super) fn rewrite(graph: &Graph, editor: &mut dyn Editor, task: &Task) -> Re
     while let Some(field) = splice.next(&mut rest)? {
         let body = || bytes.slice(field.body.clone());
         let step = match field.delimited() {
-            1 => {
+            graph_def::NODE => {
                 node(&mut splice, &field, nodes.next(), editor, task)?;
                 continue;
             }
-            2 => Step::Body(library(&body(), &mut functions, editor, task)?),
-            5 => editor.debug_info(body())?,
+            graph_def::LIBRARY => Step::Body(library(&body(), &mut functions, editor, task)?),
+            graph_def::DEBUG_INFO => editor.debug_info(body())?,
             _ => Step::Keep,
         };
         splice.take(&field, step)?;
@@ -65,13 +66,16 @@ fn library(
 ) -> Result<Span> {
     map_fields(old, &mut |number, body| {
         let owner = match number {
-            1 => match functions.next().filter(|next| editor.keeps_function(next.name().unwrap_or_default()))
-            {
-                Some(kept) => return Ok(Step::Body(function(&body, kept, editor, task)?)),
-                None => return Ok(Step::Drop),
-            },
-            2 => wire::decode::<GradientDef>(&body)?.function_name,
-            3 => wire::decode::<RegisteredGradient>(&body)?.gradient_func,
+            function_def_library::FUNCTION => {
+                match functions.next().filter(|next| editor.keeps_function(next.name().unwrap_or_default())) {
+                    Some(kept) => return Ok(Step::Body(function(&body, kept, editor, task)?)),
+                    None => return Ok(Step::Drop),
+                }
+            }
+            function_def_library::GRADIENT => wire::decode::<GradientDef>(&body)?.function_name,
+            function_def_library::REGISTERED_GRADIENTS => {
+                wire::decode::<RegisteredGradient>(&body)?.gradient_func
+            }
             _ => return Ok(Step::Keep),
         };
         Ok(if editor.keeps_function(&owner) { Step::Keep } else { Step::Drop })
@@ -82,7 +86,7 @@ fn function(old: &Span, body: Body, editor: &mut dyn Editor, task: &Task) -> Res
     let (mut splice, mut rest, mut nodes) = (Splice::new(old), 0..old.len(), body.nodes());
     while let Some(field) = splice.next(&mut rest)? {
         match field.delimited() {
-            3 => node(&mut splice, &field, nodes.next(), editor, task)?,
+            function_def::NODE_DEF => node(&mut splice, &field, nodes.next(), editor, task)?,
             _ => splice.keep(field.raw())?,
         }
     }
@@ -125,7 +129,7 @@ pub(super) fn retain_peers(field: &Field, out: &mut Vec<u8>, wanted: impl Fn(&st
     if attr_key(field) != Some(b"_class") {
         return true;
     }
-    let value = wire::parse::<crate::proto::AttrValue>(&wire::merged_body(field.body, 2));
+    let value = wire::parse::<crate::proto::AttrValue>(&wire::merged_body(field.body, map_entry::VALUE));
     let Some(mut list) = value.ok().and_then(|value| value.list().cloned()) else { return true };
     let before = list.s.len();
     list.s.retain(|entry| {

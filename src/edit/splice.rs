@@ -4,12 +4,12 @@
 use std::ops::Range;
 
 use super::Result;
+use crate::proto::field::{attr_value, map_entry, node_def};
 use crate::proto::wire::{self, Field, Located, WireError};
 use crate::source::{Span, Window};
 
 /// A shorter run is cheaper to copy than to read again by position.
 const WORTH_A_PIECE: u64 = 8 << 10;
-const ATTR: u32 = 5;
 
 /// Sees each field of a node, and says whether it stays. It may write others, which come before it.
 pub(super) type FieldEditor<'a> = dyn FnMut(&Field, &mut Vec<u8>) -> bool + 'a;
@@ -104,7 +104,8 @@ impl<'a> Splice<'a> {
         }
         let (mut inner, mut rest) = (Splice::new(self.window.span()), node);
         while let Some(found) = inner.next(&mut rest)? {
-            let is_large = found.delimited() == ATTR && found.body.end - found.body.start >= WORTH_A_PIECE;
+            let is_large =
+                found.delimited() == node_def::ATTR && found.body.end - found.body.start >= WORTH_A_PIECE;
             let shown = match is_large.then(|| inner.tensor_key(found.body.clone())).transpose()?.flatten() {
                 Some(stand_in) => stand_in,
                 None => inner.window.bytes(found.raw())?.to_vec(),
@@ -122,11 +123,15 @@ impl<'a> Splice<'a> {
         let (mut stand_in, mut is_tensor) = (Vec::new(), false);
         while let Some(mut part) = self.next(&mut entry)? {
             match part.delimited() {
-                1 => {
+                map_entry::KEY => {
                     stand_in.clear();
-                    wire::put_bytes(&mut stand_in, ATTR, self.window.bytes(part.raw())?);
+                    wire::put_bytes(&mut stand_in, node_def::ATTR, self.window.bytes(part.raw())?);
                 }
-                2 => is_tensor = self.next(&mut part.body)?.is_some_and(|value| value.delimited() == 8),
+                map_entry::VALUE => {
+                    is_tensor = self
+                        .next(&mut part.body)?
+                        .is_some_and(|value| value.delimited() == attr_value::TENSOR)
+                }
                 _ => {}
             }
         }
@@ -159,14 +164,15 @@ pub(super) fn map_fields(message: &Span, step: &mut dyn FnMut(u32, Span) -> Resu
 /// The key of a node's field, if it is an attr.
 #[inline]
 pub(super) fn attr_key<'a>(field: &Field<'a>) -> Option<&'a [u8]> {
-    (field.delimited() == ATTR).then(|| wire::last_body(field.body, 1).unwrap_or_default())
+    (field.delimited() == node_def::ATTR)
+        .then(|| wire::last_body(field.body, map_entry::KEY).unwrap_or_default())
 }
 
 /// Appends an attr to a node.
 pub(super) fn put_attr(out: &mut Vec<u8>, key: &str, value: &crate::proto::AttrValue) {
-    let entry = wire::open(out, ATTR);
-    wire::put_bytes(out, 1, key.as_bytes());
-    prost::encoding::message::encode(2, value, out);
+    let entry = wire::open(out, node_def::ATTR);
+    wire::put_bytes(out, map_entry::KEY, key.as_bytes());
+    prost::encoding::message::encode(map_entry::VALUE, value, out);
     wire::close(out, entry);
 }
 

@@ -9,6 +9,7 @@ use crate::format::Model;
 use crate::graph::{Body, BodyId, Kind, Node, Origin};
 use crate::names::{Input, is_copy_node, is_debug_node};
 use crate::proto::AttrValue;
+use crate::proto::field::{map_entry, meta_graph_def, node_def};
 use crate::proto::wire::{self, Field};
 use crate::report::counted;
 use crate::schema::same_value;
@@ -82,7 +83,7 @@ fn doomed(what: Stripping, kind: Kind) -> Doomed {
         let default =
             defaults?.attr.iter().find(|attr| attr.name.as_bytes() == key)?.default_value.as_ref()?;
         let (_, entry) = entries().filter(|entry| entry.0 == key).last()?;
-        let own = wire::parse::<AttrValue>(&wire::merged_body(entry, 2)).ok()?;
+        let own = wire::parse::<AttrValue>(&wire::merged_body(entry, map_entry::VALUE)).ok()?;
         Some(same_value(&own, default))
     };
     let goes =
@@ -117,16 +118,17 @@ impl Editor for Stripper {
         let Some(doomed) = &self.by_kind[node.kind().id().index()] else { return true };
         let (top, is_top) = (node.graph().top(), || node.body().id() == BodyId::TOP);
         let count = match (field.delimited(), attr_key(field)) {
-            (4, _) if doomed.device => &mut self.counts.devices,
+            (node_def::DEVICE, _) if doomed.device => &mut self.counts.devices,
             (_, Some(key)) if doomed.attrs.iter().any(|attr| **attr == *key) => {
                 match key == SHAPES.as_bytes() {
                     true => &mut self.counts.shapes,
                     false => &mut self.counts.defaults,
                 }
             }
-            (3, _) if self.what.debug && is_top() => {
+            (node_def::INPUT, _) if self.what.debug && is_top() => {
                 let Ok(input) = str::from_utf8(field.body) else { return true };
-                unwatched(top, input).inspect(|input| wire::put_bytes(out, 3, input.as_bytes()));
+                unwatched(top, input)
+                    .inspect(|input| wire::put_bytes(out, node_def::INPUT, input.as_bytes()));
                 return false;
             }
             (_, Some(b"_class"))
@@ -149,9 +151,18 @@ pub fn strip(model: &Arc<Model>, what: Stripping, task: &Task) -> Result<Edit> {
     let graph = rewrite(&model.graph, &mut stripper, task)?;
     let is_marked = model.meta.as_ref().is_some_and(|meta| meta.info.stripped_default_attrs);
     let in_meta = &|number, info: Span| {
-        // Field 7 of the MetaInfoDef, `stripped_default_attrs`, set to true.
-        let mark = || Step::Body(Span::concat([info, vec![7 << 3, 1].into()]));
-        Ok(if number == 1 && what.defaults && !is_marked { mark() } else { Step::Keep })
+        // The key of a bool field, and true.
+        let mark = || {
+            Step::Body(Span::concat([
+                info,
+                vec![(meta_graph_def::meta_info_def::STRIPPED_DEFAULT_ATTRS << 3) as u8, 1].into(),
+            ]))
+        };
+        Ok(if number == meta_graph_def::META_INFO_DEF && what.defaults && !is_marked {
+            mark()
+        } else {
+            Step::Keep
+        })
     };
     let Counts { defaults, devices, debug, colocation, shapes } = stripper.counts;
     let parts = [

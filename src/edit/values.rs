@@ -6,6 +6,7 @@ use super::rewrite::{Editor, Fate, rewrite};
 use super::splice::wrapped;
 use super::{EditError, Result};
 use crate::graph::{Graph, Node};
+use crate::proto::field::{attr_value, map_entry, node_def, tensor_proto};
 use crate::proto::wire::{self, Field};
 use crate::proto::{NodeDef, TensorProto};
 use crate::source::Span;
@@ -22,19 +23,22 @@ pub(super) fn with_tensor(def: &NodeDef, attr: &str, tensor: &TensorHandle, task
         ..TensorProto::default()
     };
     let proto = Span::concat([header.encode_to_vec().into(), payload]);
-    let entry = Span::concat([wrapped(1, attr.as_bytes().to_vec().into()), wrapped(2, wrapped(8, proto))]);
-    Ok(Span::concat([def.encode_to_vec().into(), wrapped(5, entry)]))
+    let entry = Span::concat([
+        wrapped(map_entry::KEY, attr.as_bytes().to_vec().into()),
+        wrapped(map_entry::VALUE, wrapped(attr_value::TENSOR, proto)),
+    ]);
+    Ok(Span::concat([def.encode_to_vec().into(), wrapped(node_def::ATTR, entry)]))
 }
 
 /// The fields of a TensorProto that hold the values.
 fn payload(tensor: &TensorHandle, task: &Task) -> std::result::Result<Span, TensorError> {
     if tensor.dtype() != DType::STRING {
-        return Ok(wrapped(4, tensor.content(task)?));
+        return Ok(wrapped(tensor_proto::TENSOR_CONTENT, tensor.content(task)?));
     }
     // TensorFlow's Python does not read strings from `tensor_content`.
     let mut bytes = Vec::new();
     for string in tensor.to_tensor()?.as_slice::<Vec<u8>>().unwrap_or_default() {
-        wire::put_bytes(&mut bytes, 8, string);
+        wire::put_bytes(&mut bytes, tensor_proto::STRING_VAL, string);
     }
     Ok(bytes.into())
 }

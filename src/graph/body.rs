@@ -10,6 +10,7 @@ use super::scan::ScannedFunction;
 use super::slots::named_slots;
 use super::{Graph, Node, NodeId, Port};
 use crate::names::BodyInput;
+use crate::proto::field::{function_def, op_def};
 use crate::proto::op_def::ArgDef;
 use crate::proto::{FunctionDef, OpDef, wire};
 use crate::tensor::DType;
@@ -52,10 +53,11 @@ pub(super) struct Lazy {
 impl ScannedFunction {
     pub(super) fn signature(&self) -> &Arc<OpDef> {
         self.lazy.signature.get_or_init(|| {
-            let bytes = &*wire::merged_body(&self.header, 1);
+            let bytes = &*wire::merged_body(&self.header, function_def::SIGNATURE);
             let count = |number| wire::fields(bytes).flatten().filter(|field| field.number == number).count();
             // An arg is large, and a list left to grow starts with room for four.
-            let (input_arg, output_arg) = (Vec::with_capacity(count(2)), Vec::with_capacity(count(3)));
+            let (input_arg, output_arg) =
+                (Vec::with_capacity(count(op_def::INPUT_ARG)), Vec::with_capacity(count(op_def::OUTPUT_ARG)));
             let mut def = OpDef { input_arg, output_arg, ..OpDef::default() };
             Arc::new(if def.merge(bytes).is_ok() { def } else { wire::parse(bytes).unwrap_or_default() })
         })
@@ -207,11 +209,13 @@ impl<'g> Body<'g> {
     /// What the function returns, in the order of its signature.
     pub fn returns(self) -> &'g [Return] {
         let resolve = || {
-            let written: foldhash::HashMap<_, _> = self.string_map(4).collect();
+            let written: foldhash::HashMap<_, _> = self.string_map(function_def::RET).collect();
             // Decoding the whole signature would cost far more, for its many arguments.
-            let signature = self.function().map(|function| wire::merged_body(&function.header, 1));
+            let signature =
+                self.function().map(|function| wire::merged_body(&function.header, function_def::SIGNATURE));
             let signature = signature.unwrap_or_default();
-            let outputs = wire::fields(&signature).flatten().filter(|field| field.delimited() == 3);
+            let outputs =
+                wire::fields(&signature).flatten().filter(|field| field.delimited() == op_def::OUTPUT_ARG);
             let value = |arg: ArgDef| {
                 let text = written.get(arg.name.as_str()).copied();
                 let dtype =
@@ -230,8 +234,10 @@ impl<'g> Body<'g> {
 
     /// The nodes that must run whenever the function does, for their side effects.
     pub fn control_returns(self) -> impl Iterator<Item = Node<'g>> {
-        let latest: foldhash::HashMap<_, _> = self.string_map(6).collect();
-        let current = self.string_map(6).filter(move |(key, node)| latest.get(key) == Some(node));
+        let latest: foldhash::HashMap<_, _> = self.string_map(function_def::CONTROL_RET).collect();
+        let current = self
+            .string_map(function_def::CONTROL_RET)
+            .filter(move |(key, node)| latest.get(key) == Some(node));
         current.filter_map(move |(_, node)| self.find(node))
     }
 

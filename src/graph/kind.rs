@@ -8,6 +8,7 @@ use super::interner::Interner;
 use super::{BodyId, Graph, NodeId};
 use crate::catalog::{Call, Class, OpTraits};
 use crate::proto::attr_value::Value;
+use crate::proto::field::node_def;
 use crate::proto::{NodeDef, OpDef, wire};
 use crate::schema::{AttrList, Attrs, Release, Signature, summarize_attr, summarize_tensor};
 use crate::tensor::{TensorError, TensorHandle};
@@ -131,8 +132,11 @@ impl Graph {
 
     pub(super) fn define_ops(&mut self) {
         let mut names = Interner::default();
-        let op_of =
-            |id| OpId(names.intern(last_before_attrs(self.scanned.kinds.get(id), 2).unwrap_or_default()));
+        let op_of = |id| {
+            OpId(
+                names.intern(last_before_attrs(self.scanned.kinds.get(id), node_def::OP).unwrap_or_default()),
+            )
+        };
         self.kinds = (0..self.scanned.kinds.len() as u32)
             .map(op_of)
             .map(|op| KindData { op, decoded: OnceLock::new() })
@@ -231,7 +235,7 @@ impl<'g> Kind<'g> {
 
     /// The device that it asks for; empty if none.
     pub fn device(self) -> &'g str {
-        match last_before_attrs(self.bytes(), 4) {
+        match last_before_attrs(self.bytes(), node_def::DEVICE) {
             Some(device) => str::from_utf8(device).unwrap_or("\u{fffd}"),
             None => "",
         }
@@ -242,7 +246,8 @@ impl<'g> Kind<'g> {
         self.graph.kinds[self.id.index()].decoded.get_or_init(|| {
             let (attrs, is_whole) = AttrList::decode(self.bytes());
             let signature = self.op_def().and_then(|op| Signature::resolve(op, attrs.with_op(Some(op))).ok());
-            let mut names = wire::fields(self.bytes()).flatten().take_while(|field| field.number < 5);
+            let mut names =
+                wire::fields(self.bytes()).flatten().take_while(|field| field.number < node_def::ATTR);
             let is_damaged = !is_whole || names.any(|name| str::from_utf8(name.body).is_err());
             Box::new(Decoded { attrs, is_damaged, signature })
         })

@@ -2,6 +2,7 @@
 
 use super::KindId;
 use super::interner::Interner;
+use crate::proto::field::{map_entry, node_def};
 use crate::proto::wire;
 
 /// Beyond this many spellings, the graph does not repeat itself enough to remember more.
@@ -51,7 +52,9 @@ impl KindTable {
 
     fn sort(&mut self, fields: &[u8]) {
         let keyed = wire::fields(fields).flatten().map(|field| {
-            let key = (field.number == 5).then(|| wire::last_body(field.body, 1)).flatten();
+            let key = (field.number == node_def::ATTR)
+                .then(|| wire::last_body(field.body, map_entry::KEY))
+                .flatten();
             ((field.number, key.map(|key| (key.len(), key))), field.raw)
         });
         let mut keyed: smallvec::SmallVec<_, 16> = keyed.collect();

@@ -8,6 +8,7 @@ use super::linked::{Linked, LinkedBody};
 use super::mention::Mention;
 use super::walk::{self, Level, SmallNode, Visitor};
 use super::{NodeId, Port, as_utf8};
+use crate::proto::field::{function_def, node_def, op_def};
 use crate::proto::wire::{self, Located, WireError};
 use crate::source::{Span, Window};
 
@@ -47,8 +48,8 @@ impl Visitor for Linker {
             // The scan reports any damage.
             for field in wire::fields(node).map_while(Result::ok) {
                 match field.delimited() {
-                    1 => name = field.body,
-                    3 => inputs.push((NodeId(id), field.body)),
+                    node_def::NAME => name = field.body,
+                    node_def::INPUT => inputs.push((NodeId(id), field.body)),
                     _ => {}
                 }
             }
@@ -64,7 +65,7 @@ impl Visitor for Linker {
     fn large_node(&mut self, window: &mut Window, mut rest: Range<u64>) -> Result<(), WireError> {
         let mut node = Vec::new();
         while let Some(field) = wire::next(window, &mut rest)? {
-            if matches!(field.delimited(), 1 | 3) {
+            if matches!(field.delimited(), node_def::NAME | node_def::INPUT) {
                 node.extend_from_slice(window.bytes(field.raw())?);
             }
         }
@@ -72,7 +73,7 @@ impl Visitor for Linker {
     }
 
     fn field(&mut self, window: &mut Window, level: Level, field: Located) -> Result<(), WireError> {
-        if level == Level::Function && field.delimited() == 1 {
+        if level == Level::Function && field.delimited() == function_def::SIGNATURE {
             self.signature.extend_from_slice(window.bytes(field.body)?);
         }
         Ok(())
@@ -193,7 +194,10 @@ impl Linker {
     fn close_body(&mut self) {
         let mut signature = std::mem::take(&mut self.signature);
         for arg_def in walk::arguments(&signature) {
-            self.add_node(wire::last_body(arg_def, 1).unwrap_or_default(), self.out.inputs.len());
+            self.add_node(
+                wire::last_body(arg_def, op_def::arg_def::NAME).unwrap_or_default(),
+                self.out.inputs.len(),
+            );
         }
         signature.clear();
         self.signature = signature;

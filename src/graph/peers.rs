@@ -6,6 +6,7 @@ use memchr::memmem::Finder;
 
 use super::interner::Interner;
 use super::{Graph, Node, NodeId};
+use crate::proto::field::{attr_value, map_entry};
 use crate::proto::wire;
 
 /// How the map entry of the `_class` attr starts.
@@ -38,9 +39,13 @@ impl Peers {
     }
 
     fn take_list(&mut self, node: NodeId, value: &[u8]) -> Option<()> {
-        let list = only(only(value, 2)?, 1).filter(|list| !list.is_empty())?;
-        let names = wire::fields(list)
-            .map(|item| item.ok().filter(|item| item.delimited() == 2)?.body.strip_prefix(b"loc:@"));
+        let list = only(only(value, map_entry::VALUE)?, attr_value::LIST).filter(|list| !list.is_empty())?;
+        let names = wire::fields(list).map(|item| {
+            item.ok()
+                .filter(|item| item.delimited() == attr_value::list_value::S)?
+                .body
+                .strip_prefix(b"loc:@")
+        });
         names.clone().try_for_each(|name| name.map(drop))?;
         for name in names.flatten() {
             // A variable's helpers come one after another, and all name it.

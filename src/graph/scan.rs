@@ -12,6 +12,9 @@ use super::soundness::Unjudged;
 use super::walk::{self, LARGE_NODE, Level, SmallNode, Visitor};
 use super::{KindId, NodeId};
 use crate::proto::descriptor::ATTR_VALUE;
+use crate::proto::field::{
+    attr_value, function_def, function_def_library, graph_def, map_entry, node_def, op_def,
+};
 use crate::proto::wire::{self, Located, WireError};
 use crate::proto::{GradientDef, NodeDef, VersionDef};
 use crate::source::{Span, Window};
@@ -111,12 +114,12 @@ impl Visitor for Scanner {
             self.leave_unjudged(level, field.raw());
         }
         match (level, field.delimited()) {
-            (Level::Graph, 4) => {
+            (Level::Graph, graph_def::VERSIONS) => {
                 self.versions.extend_from_slice(window.bytes(field.body.clone())?);
                 wire::parse::<VersionDef>(window.bytes(field.body.clone())?).map_err(malformed)?;
             }
-            (Level::Graph, 5) => self.out.debug_info.push(field.body),
-            (Level::Library, 2) => {
+            (Level::Graph, graph_def::DEBUG_INFO) => self.out.debug_info.push(field.body),
+            (Level::Library, function_def_library::GRADIENT) => {
                 self.out.gradients.push(wire::parse(window.bytes(field.body.clone())?).map_err(malformed)?);
             }
             (Level::Function, _) => self.header.extend_from_slice(window.bytes(field.raw())?),
@@ -129,11 +132,11 @@ impl Visitor for Scanner {
         let Some(bytes) = function else { return Ok(()) };
         let header = self.header.clone();
         self.header.clear();
-        let signature = &*wire::merged_body(&header, 1);
+        let signature = &*wire::merged_body(&header, function_def::SIGNATURE);
         let mut name = &[][..];
         for field in wire::fields(signature) {
             let field = field.map_err(|_| WireError::Malformed(self.origin + bytes.start))?;
-            name = if field.delimited() == 1 { field.body } else { name };
+            name = if field.delimited() == op_def::NAME { field.body } else { name };
         }
         walk::arguments(signature).for_each(|arg_def| self.argument(arg_def));
         let name = String::from_utf8_lossy(name).into();
@@ -166,10 +169,10 @@ impl Scanner {
         for field in wire::fields(node) {
             let Ok(field) = field else { return Err(WireError::Malformed(self.origin + bytes.start)) };
             match field.delimited() {
-                5 if self.out.peers.take(id, field.body) => peer_lists += 1,
-                2 | 4 | 5 => self.key.extend_from_slice(field.raw),
-                1 => names += 1,
-                3 => {}
+                node_def::ATTR if self.out.peers.take(id, field.body) => peer_lists += 1,
+                node_def::OP | node_def::DEVICE | node_def::ATTR => self.key.extend_from_slice(field.raw),
+                node_def::NAME => names += 1,
+                node_def::INPUT => {}
                 _ => has_other_fields = true,
             }
         }
@@ -191,8 +194,10 @@ impl Scanner {
         let mut class = None;
         for field in wire::fields(node).flatten() {
             match field.delimited() {
-                5 if wire::last_body(field.body, 1) == Some(b"_class") => class = Some(field),
-                2 | 4 | 5 => self.key.extend_from_slice(field.raw),
+                node_def::ATTR if wire::last_body(field.body, map_entry::KEY) == Some(b"_class") => {
+                    class = Some(field)
+                }
+                node_def::OP | node_def::DEVICE | node_def::ATTR => self.key.extend_from_slice(field.raw),
                 _ => {}
             }
         }
@@ -208,8 +213,10 @@ impl Scanner {
         let mut is_list = false;
         for field in wire::fields(arg_def).flatten() {
             match field.number {
-                3 => dtype = field.varint().map_or(dtype, |number| number as i32),
-                5 if field.delimited() == 5 => is_list = !field.body.is_empty(),
+                op_def::arg_def::TYPE => dtype = field.varint().map_or(dtype, |number| number as i32),
+                op_def::arg_def::NUMBER_ATTR if field.delimited() == field.number => {
+                    is_list = !field.body.is_empty()
+                }
                 _ => {}
             }
         }
@@ -243,16 +250,17 @@ fn without_tensors(
     let mut tensors = std::collections::BTreeMap::new();
     let mut has_tensors = false;
     while let Some(field) = wire::next(window, &mut rest)? {
-        if field.delimited() == 3 {
+        if field.delimited() == node_def::INPUT {
             continue;
         }
-        let is_attr = field.delimited() == 5;
+        let is_attr = field.delimited() == node_def::ATTR;
         let is_large_attr = is_attr && field.body.end - field.body.start > LARGE_NODE / 2;
         let Some((key, parts)) =
             is_large_attr.then(|| tensor_entry(window, field.body.clone())).transpose()?.flatten()
         else {
             if is_attr && has_tensors {
-                let key = wire::last_body(window.bytes(field.body.clone())?, 1).unwrap_or_default();
+                let key =
+                    wire::last_body(window.bytes(field.body.clone())?, map_entry::KEY).unwrap_or_default();
                 tensors.remove(&*String::from_utf8_lossy(key));
             }
             node.extend_from_slice(window.bytes(field.raw())?);
@@ -262,10 +270,10 @@ fn without_tensors(
         for part in &parts {
             header.extend(TensorHandle::serialized_header(window, part.clone())?);
         }
-        let entry = wire::open(&mut node, 5);
-        wire::put_bytes(&mut node, 1, key.as_bytes());
-        let value = wire::open(&mut node, 2);
-        wire::put_bytes(&mut node, 8, &header);
+        let entry = wire::open(&mut node, node_def::ATTR);
+        wire::put_bytes(&mut node, map_entry::KEY, key.as_bytes());
+        let value = wire::open(&mut node, map_entry::VALUE);
+        wire::put_bytes(&mut node, attr_value::TENSOR, &header);
         wire::close(&mut node, value);
         wire::close(&mut node, entry);
         let span = window.span();
@@ -291,10 +299,10 @@ fn tensor_entry(
     let mut parts = TensorParts::new();
     while let Some(mut field) = wire::next(window, &mut rest)? {
         match field.delimited() {
-            1 => key = String::from_utf8_lossy(window.bytes(field.body)?).into(),
-            2 => {
+            map_entry::KEY => key = String::from_utf8_lossy(window.bytes(field.body)?).into(),
+            map_entry::VALUE => {
                 while let Some(value) = wire::next(window, &mut field.body)? {
-                    if value.delimited() == 8 {
+                    if value.delimited() == attr_value::TENSOR {
                         parts.push(value.body);
                     } else if ATTR_VALUE.field_on_wire(value.number, value.wire_type).is_some() {
                         // Another member of the oneof displaces the tensor.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::proto::field::{function_def, function_def_library, graph_def, op_def};
 use crate::proto::wire::{self, Located, WireError};
 use crate::source::{Span, Window};
 
@@ -56,13 +57,13 @@ impl<V: Visitor> Walker<'_, V> {
     fn top_level(&mut self, libraries: &mut Vec<Range<u64>>) -> Result<(), WireError> {
         let mut rest = 0..self.window.span().len();
         while let Some(field) = wire::next_or_cut(&mut self.window, &mut rest)? {
-            if field.delimited() == 2 {
+            if field.delimited() == graph_def::LIBRARY {
                 libraries.push(field.body.clone());
             }
             match field.delimited() {
                 _ if field.is_cut => return Err(WireError::Cut(self.window.span().offset() + field.start)),
-                1 => self.nodes(field, &mut rest)?,
-                2 => {}
+                graph_def::NODE => self.nodes(field, &mut rest)?,
+                graph_def::LIBRARY => {}
                 _ => self.visitor.field(&mut self.window, Level::Graph, field)?,
             }
         }
@@ -72,7 +73,7 @@ impl<V: Visitor> Walker<'_, V> {
     fn library(&mut self, mut rest: Range<u64>) -> Result<(), WireError> {
         while let Some(field) = wire::next(&mut self.window, &mut rest)? {
             match field.delimited() {
-                1 => self.function(field.body).map_err(inside_whole_field)?,
+                function_def_library::FUNCTION => self.function(field.body).map_err(inside_whole_field)?,
                 _ => self.visitor.field(&mut self.window, Level::Library, field)?,
             }
         }
@@ -83,7 +84,7 @@ impl<V: Visitor> Walker<'_, V> {
         let mut rest = bytes.clone();
         while let Some(field) = wire::next(&mut self.window, &mut rest)? {
             match field.delimited() {
-                3 => self.nodes(field, &mut rest)?,
+                function_def::NODE_DEF => self.nodes(field, &mut rest)?,
                 _ => self.visitor.field(&mut self.window, Level::Function, field)?,
             }
         }
@@ -124,5 +125,8 @@ pub(super) fn likely_nodes(bytes: &Span) -> usize {
 
 /// The serialized ArgDefs of a function's inputs, given its signature.
 pub(super) fn arguments(signature: &[u8]) -> impl Iterator<Item = &[u8]> {
-    wire::fields(signature).flatten().filter(|field| field.delimited() == 2).map(|field| field.body)
+    wire::fields(signature)
+        .flatten()
+        .filter(|field| field.delimited() == op_def::INPUT_ARG)
+        .map(|field| field.body)
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use compact_str::CompactString;
 
 use crate::proto::attr_value::{ListValue, Value};
+use crate::proto::field::{map_entry, node_def};
 use crate::proto::{AttrValue, NameAttrList, NodeDef, OpDef, wire};
 use crate::tensor::{DType, Shape, TensorHandle};
 
@@ -29,7 +30,7 @@ pub(crate) struct AttrList(Box<[(CompactString, AttrValue)]>);
 impl AttrList {
     /// The attrs of a serialized NodeDef, and whether all decode. One that does not hides no others.
     pub fn decode(node: &[u8]) -> (Self, bool) {
-        let entries = || wire::fields(node).flatten().filter(|field| field.delimited() == 5);
+        let entries = || wire::fields(node).flatten().filter(|field| field.delimited() == node_def::ATTR);
         let count = entries().count();
         let mut attrs = Vec::with_capacity(count);
         attrs.extend(entries().filter_map(|entry| decode_entry(entry.body)));
@@ -53,9 +54,9 @@ fn decode_entry(entry: &[u8]) -> Option<(CompactString, AttrValue)> {
     for field in wire::fields(entry) {
         let field = field.ok()?;
         match field.delimited() {
-            1 => name = str::from_utf8(field.body).ok()?,
-            2 if value.is_empty() => value = field.body.into(),
-            2 => value.to_mut().extend_from_slice(field.body),
+            map_entry::KEY => name = str::from_utf8(field.body).ok()?,
+            map_entry::VALUE if value.is_empty() => value = field.body.into(),
+            map_entry::VALUE => value.to_mut().extend_from_slice(field.body),
             _ => {}
         }
     }

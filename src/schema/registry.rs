@@ -8,14 +8,15 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use prost::Message;
 
-use crate::proto::{OpDef, op_registry, wire};
+use crate::proto::{OpDef, field, op_registry, wire};
 use crate::tensor::DType;
 
 static REGISTRY: &[u8] = include_bytes!("../../assets/ops.pb");
 include!(concat!(env!("OUT_DIR"), "/op_starts.rs"));
 
 static RELEASES: LazyLock<Vec<op_registry::Release>> = LazyLock::new(|| {
-    let fields = wire::fields(REGISTRY).flatten().take_while(|field| field.number == 1);
+    let fields =
+        wire::fields(REGISTRY).flatten().take_while(|field| field.number == field::op_registry::RELEASES);
     fields.flat_map(|field| op_registry::Release::decode(field.body)).collect()
 });
 
@@ -40,7 +41,7 @@ fn revisions(name: &str) -> Option<&'static [Revision]> {
         OP_STARTS.binary_search_by_key(&Some(name.as_bytes()), |&start| history(start).next()).ok()?;
     let revision = |body| Revision {
         since: Release(wire::fields(body).flatten().find_map(|field| field.varint()).unwrap_or(0) as u8),
-        encoded: wire::last_body(body, 2).unwrap_or_default(),
+        encoded: wire::last_body(body, field::op_registry::revision::OP_DEF).unwrap_or_default(),
         def: OnceLock::new(),
     };
     Some(REVISIONS[index].get_or_init(|| history(OP_STARTS[index]).skip(1).map(revision).collect()))

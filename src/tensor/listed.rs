@@ -7,12 +7,13 @@ use half::{bf16, f16};
 use super::{DType, Data, Storage, TensorError};
 use crate::proto::TensorProto;
 use crate::proto::descriptor::TENSOR_PROTO;
+use crate::proto::field::tensor_proto;
 use crate::proto::wire::{self, Located, WireError, WireType};
 use crate::source::{Span, Window};
 
 const SEGMENT_BYTES: u64 = 64 << 10;
-const STRINGS: u32 = 8;
-const MINIFLOATS: u32 = 18;
+const STRINGS: u32 = tensor_proto::STRING_VAL;
+const MINIFLOATS: u32 = tensor_proto::FLOAT8_VAL;
 
 /// A stretch of the proto that decodes on its own.
 #[derive(Debug)]
@@ -37,18 +38,18 @@ pub(super) struct Listed {
 /// The field that a dtype's values are in, and the width of each unless they are varints.
 fn field_of(dtype: DType) -> (u32, Option<u64>) {
     match dtype {
-        DType::FLOAT => (5, Some(4)),
-        DType::DOUBLE => (6, Some(8)),
+        DType::FLOAT => (tensor_proto::FLOAT_VAL, Some(4)),
+        DType::DOUBLE => (tensor_proto::DOUBLE_VAL, Some(8)),
         DType::STRING => (STRINGS, None),
-        DType::COMPLEX64 => (9, Some(4)),
-        DType::INT64 => (10, None),
-        DType::BOOL => (11, None),
-        DType::COMPLEX128 => (12, Some(8)),
-        DType::HALF | DType::BFLOAT16 => (13, None),
-        DType::UINT32 => (16, None),
-        DType::UINT64 => (17, None),
+        DType::COMPLEX64 => (tensor_proto::SCOMPLEX_VAL, Some(4)),
+        DType::INT64 => (tensor_proto::INT64_VAL, None),
+        DType::BOOL => (tensor_proto::BOOL_VAL, None),
+        DType::COMPLEX128 => (tensor_proto::DCOMPLEX_VAL, Some(8)),
+        DType::HALF | DType::BFLOAT16 => (tensor_proto::HALF_VAL, None),
+        DType::UINT32 => (tensor_proto::UINT32_VAL, None),
+        DType::UINT64 => (tensor_proto::UINT64_VAL, None),
         _ if dtype.is_minifloat() => (MINIFLOATS, Some(1)),
-        _ => (7, None),
+        _ => (tensor_proto::INT_VAL, None),
     }
 }
 

@@ -10,11 +10,12 @@ use super::{
     DType, Data, RawStorage, Shape, Storage, StringLayout, Strings, Tensor, TensorError, TensorHandle,
 };
 use crate::proto::attr_value::Value;
+use crate::proto::field::tensor_proto;
 use crate::proto::wire::{self, WireError};
 use crate::proto::{AttrValue, TensorProto};
 use crate::source::{Span, Window};
 
-const CONTENT: u32 = 4;
+const CONTENT: u32 = tensor_proto::TENSOR_CONTENT;
 
 #[derive(Debug)]
 struct ProtoStorage {
@@ -78,7 +79,7 @@ impl TensorHandle {
     pub(crate) fn serialized_header(window: &mut Window, mut rest: Range<u64>) -> Result<Vec<u8>, WireError> {
         let mut header = Vec::new();
         while let Some(field) = wire::next(window, &mut rest)? {
-            if matches!(field.number, 1 | 2) {
+            if matches!(field.number, tensor_proto::DTYPE | tensor_proto::TENSOR_SHAPE) {
                 header.extend_from_slice(window.bytes(field.raw())?);
             }
         }

@@ -8,6 +8,7 @@ use crate::edit::splice::{Splice, attr_key};
 use crate::edit::values::with_tensor;
 use crate::edit::{EditError, Result};
 use crate::proto::NodeDef;
+use crate::proto::field::{function_def, graph_def, node_def};
 use crate::proto::wire;
 use crate::schema::{Ports, Release};
 use crate::task::Task;
@@ -67,7 +68,7 @@ impl Flat<'_> {
 
     /// Adds the items in `order` to a GraphDef or a FunctionDef. `out` must be on the graph's bytes.
     pub fn emit(&self, order: &[usize], in_function: bool, out: &mut Splice, task: &Task) -> Result<()> {
-        let number = if in_function { 3 } else { 1 };
+        let number = if in_function { function_def::NODE_DEF } else { graph_def::NODE };
         for item in order.iter().map(|&index| &self.items[index]).filter(|item| !is_argument(item)) {
             task.advance(1)?;
             let mut waits = HashSet::default();
@@ -84,13 +85,14 @@ impl Flat<'_> {
                 out.put(number, bytes)?;
             } else if let Some(node) = item.source {
                 out.put_node(number, node.byte_range(), &mut |field, out| {
-                    if field.delimited() == 2 {
-                        wire::put_bytes(out, 1, item.name.as_bytes());
+                    if field.delimited() == node_def::OP {
+                        wire::put_bytes(out, node_def::NAME, item.name.as_bytes());
                         out.extend_from_slice(field.raw);
-                        input.iter().for_each(|text| wire::put_bytes(out, 3, text.as_bytes()));
+                        input.iter().for_each(|text| wire::put_bytes(out, node_def::INPUT, text.as_bytes()));
                     }
                     // Colocation mostly names variables, which are gone.
-                    !matches!(field.delimited(), 1..=3) && attr_key(field) != Some(b"_class")
+                    !matches!(field.delimited(), node_def::NAME | node_def::OP | node_def::INPUT)
+                        && attr_key(field) != Some(b"_class")
                 })?;
             }
         }

@@ -12,6 +12,7 @@ use crate::edit::{EditError, Result};
 use crate::graph::Body;
 use crate::proto::FunctionDef;
 use crate::proto::attr_value::Value;
+use crate::proto::field::function_def_library;
 use crate::proto::op_def::ArgDef;
 use crate::source::Span;
 
@@ -95,7 +96,7 @@ impl<'g> Freezer<'g> {
         let mut out = Splice::new(self.model.graph.bytes());
         header.encode_raw(out.out()?);
         flat.emit(&order, true, &mut out, self.task)?;
-        self.library.push(wrapped(1, out.finish()?));
+        self.library.push(wrapped(function_def_library::FUNCTION, out.finish()?));
         Ok((name, returned))
     }
 
@@ -108,7 +109,8 @@ impl<'g> Freezer<'g> {
             self.obstacles.extend(
                 variables.map(|node| format!("the variable '{}' has no saved value", node.full_name())),
             );
-            self.library.push(wrapped(1, graph.bytes().slice(body.byte_range())));
+            self.library
+                .push(wrapped(function_def_library::FUNCTION, graph.bytes().slice(body.byte_range())));
         }
         Span::concat(std::mem::take(&mut self.library))
     }

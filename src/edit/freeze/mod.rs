@@ -21,6 +21,7 @@ use crate::format::{Asset, Model, SignatureTensor, signature_tensors};
 use crate::graph::{BodyId, Graph, Node, NodeId, Port};
 use crate::names::is_node_name;
 use crate::proto::SignatureDef;
+use crate::proto::field::graph_def;
 use crate::report::{byte_size, counted};
 use crate::source::Span;
 use crate::task::Task;
@@ -236,11 +237,15 @@ pub fn freeze(model: &Arc<Model>, fetches: Fetches, task: &Task) -> Result<Edit>
     let mut out = Splice::new(graph.bytes());
     flat.emit(&order, false, &mut out, task)?;
     if !library.is_empty() {
-        out.put(2, library)?;
+        out.put(graph_def::LIBRARY, library)?;
     }
     // The versions, and any fields that we do not know. The traces are of nodes that have moved.
     let rest = map_fields(graph.bytes(), &mut |number, _| {
-        Ok(if matches!(number, 1 | 2 | 5) { Step::Drop } else { Step::Keep })
+        Ok(if matches!(number, graph_def::NODE | graph_def::LIBRARY | graph_def::DEBUG_INFO) {
+            Step::Drop
+        } else {
+            Step::Keep
+        })
     })?;
     let frozen = container::bare(&model, Span::concat([out.finish()?, rest]))?;
 

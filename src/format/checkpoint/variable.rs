@@ -2,6 +2,8 @@
 
 use foldhash::{HashMap, HashSet};
 
+use crate::proto::field::trackable_object_graph::trackable_object::serialized_tensor;
+use crate::proto::field::trackable_object_graph::{self, trackable_object};
 use crate::proto::wire;
 use crate::tensor::{DType, TensorHandle};
 
@@ -139,17 +141,16 @@ fn path_of(key: &str) -> String {
 
 /// The variables under the names that the serialized object graph has for them, where those tell them apart.
 pub(super) fn renamed(variables: &[Variable], object_graph: &[u8]) -> Vec<Variable> {
-    // Of a TrackableObjectGraph, its objects, and their attributes.
-    const NODES: u32 = 1;
-    const ATTRIBUTES: u32 = 2;
-    const FULL_NAME: u32 = 2;
-    const CHECKPOINT_KEY: u32 = 3;
     let within =
         |bytes, number| wire::fields(bytes).flatten().filter(move |field| field.delimited() == number);
     let text = |bytes, number| str::from_utf8(wire::last_body(bytes, number)?).ok();
-    let attributes = within(object_graph, NODES).flat_map(|object| within(object.body, ATTRIBUTES));
+    let attributes = within(object_graph, trackable_object_graph::NODES)
+        .flat_map(|object| within(object.body, trackable_object::ATTRIBUTES));
     let names: HashMap<_, _> = attributes
-        .filter_map(|attribute| text(attribute.body, CHECKPOINT_KEY).zip(text(attribute.body, FULL_NAME)))
+        .filter_map(|attribute| {
+            text(attribute.body, serialized_tensor::CHECKPOINT_KEY)
+                .zip(text(attribute.body, serialized_tensor::FULL_NAME))
+        })
         .collect();
     let stated: Vec<_> = variables.iter().map(|variable| names.get(&*variable.key).copied()).collect();
     let mut uses = HashMap::<&str, usize>::with_capacity_and_hasher(2 * variables.len(), Default::default());

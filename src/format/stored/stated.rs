@@ -1,6 +1,7 @@
 //! What a Const or a variable says of its tensor, read without decoding the node.
 
 use crate::graph::Kind;
+use crate::proto::field::{attr_value, map_entry, node_def, tensor_proto, tensor_shape_proto};
 use crate::proto::wire;
 use crate::tensor::DType;
 
@@ -17,10 +18,14 @@ impl Stated {
     /// Walks the bytes, since decoding a million different Consts would take seconds.
     pub fn of(kind: Kind) -> Option<Self> {
         let attr = |name: &[u8]| {
-            let entries = wire::fields(kind.bytes()).flatten().filter(|field| field.delimited() == 5);
+            let entries =
+                wire::fields(kind.bytes()).flatten().filter(|field| field.delimited() == node_def::ATTR);
             wire::last_body(
-                entries.filter(|entry| wire::last_body(entry.body, 1) == Some(name)).last()?.body,
-                2,
+                entries
+                    .filter(|entry| wire::last_body(entry.body, map_entry::KEY) == Some(name))
+                    .last()?
+                    .body,
+                map_entry::VALUE,
             )
         };
         let number = |bytes, number| {
@@ -29,16 +34,21 @@ impl Stated {
         let is_variable = kind.class().is_variable();
         let (dtype, shape) = if is_variable {
             (
-                number(attr(b"dtype")?, 6)?,
-                wire::last_body(attr(b"shape")?, 7).filter(|shape| number(shape, 3) != Some(1))?,
+                number(attr(b"dtype")?, attr_value::TYPE)?,
+                wire::last_body(attr(b"shape")?, attr_value::SHAPE)
+                    .filter(|shape| number(shape, tensor_shape_proto::UNKNOWN_RANK) != Some(1))?,
             )
         } else {
-            let tensor = wire::last_body(attr(b"value")?, 8)?;
-            (number(tensor, 1)?, wire::last_body(tensor, 2).unwrap_or_default())
+            let tensor = wire::last_body(attr(b"value")?, attr_value::TENSOR)?;
+            (
+                number(tensor, tensor_proto::DTYPE)?,
+                wire::last_body(tensor, tensor_proto::TENSOR_SHAPE).unwrap_or_default(),
+            )
         };
-        let mut dims = wire::fields(shape).flatten().filter(|field| field.delimited() == 2);
+        let mut dims =
+            wire::fields(shape).flatten().filter(|field| field.delimited() == tensor_shape_proto::DIM);
         let (rank, elements) = dims.try_fold((0, 1u64), |(rank, elements), dim| {
-            let size = i64::try_from(number(dim.body, 1).unwrap_or(0)).ok()?;
+            let size = i64::try_from(number(dim.body, tensor_shape_proto::dim::SIZE).unwrap_or(0)).ok()?;
             Some((rank + 1, elements.checked_mul(size as u64)?))
         })?;
         Some(Self { dtype: DType(dtype as i32), rank, elements, is_variable })
