@@ -6,7 +6,7 @@ use crate::format::signature_tensors;
 use crate::graph::Port;
 use crate::infer::Inference;
 use crate::ops::MOST_OUTPUTS;
-use crate::tensor::Shape;
+use crate::tensor::{Dim, Shape};
 
 /// The inputs that `results` need and whose first dim is open, with that dim set to 1. Give them to
 /// [`Inference::with_given`]. It is empty if there is no open batch.
@@ -31,8 +31,8 @@ pub fn one_example(shapes: &Inference, results: &[Port]) -> Vec<(Port, Shape)> {
     let with_one_example = |(port, stated): (Port, Shape)| {
         let inferred = shapes.shape(port);
         let shape = inferred.merge(&stated).unwrap_or(inferred);
-        let [None, rest @ ..] = shape.dims()? else { return None };
-        Some((port, [Some(1)].iter().chain(rest).copied().collect()))
+        let [Dim::Unknown, rest @ ..] = shape.dims()? else { return None };
+        Some((port, [Dim::Known(1)].iter().chain(rest).copied().collect()))
     };
     stated.into_iter().filter_map(with_one_example).collect()
 }

@@ -111,7 +111,7 @@ fn parse_word<T: FromStr>(item: &Literal) -> Option<T> {
 
 /// A shape's dims, with 1 for those that are unknown. An unknown rank gives a scalar.
 fn settled(shape: &Shape) -> Vec<usize> {
-    shape.dims().unwrap_or_default().iter().map(|dim| dim.unwrap_or(1) as usize).collect()
+    shape.dims().unwrap_or_default().iter().map(|dim| dim.known().unwrap_or(1) as usize).collect()
 }
 
 /// The number of elements in a tensor of these dims, if that is no more than `most`.

@@ -38,28 +38,29 @@ impl<'a> Frame<'a> {
     }
 
     fn fact_id(&self, solver: &mut Solver, port: Port) -> FactId {
-        let states = self.call.as_ref().map_or(&self.inference.state().0.states, |(_, states)| states);
+        let states = self.call.as_ref().map_or(&self.inference.state().store.states, |(_, states)| states);
         solver.solve(states, port.source());
         solver.fact_at(states, port)
     }
 
     fn fact(&self, port: Port) -> &'a Fact {
         let id = self.inference.with_solver(|solver| self.fact_id(solver, port));
-        self.inference.state().0.fact(id)
+        self.inference.state().store.fact(id)
     }
 
-    /// The shape of one of the body's tensors.
+    /// The shape of one of the body's tensors, in numbers.
     pub fn shape(&self, port: Port) -> Shape {
+        self.fact(port).shape.without_names()
+    }
+
+    /// As [`Self::shape`], with names and formulas: `[batch,(height+1)//2,64]`.
+    pub fn named_shape(&self, port: Port) -> Shape {
         self.fact(port).shape.clone()
     }
 
     /// The value of a tensor of one integer or bool, if it follows from constants and shapes.
     pub fn integer(&self, port: Port) -> Option<i64> {
-        let fact = self.fact(port);
-        match fact.whole()?[..] {
-            [value] if !fact.dtype.is_float() => Some(value),
-            _ => None,
-        }
+        if let [value] = self.fact(port).ints()?[..] { Some(value) } else { None }
     }
 
     /// The frame of `callee` as this body's node `call` runs it. That of a loop's body or condition

@@ -7,6 +7,7 @@ mod apply;
 mod calls;
 mod frame;
 mod memo;
+mod names;
 mod solver;
 mod store;
 
@@ -36,7 +37,15 @@ use crate::tensor::{DType, Shape};
 pub struct Inference {
     model: Arc<Model>,
     given: Vec<(Port, Shape)>,
-    state: OnceLock<Box<(Store, Mutex<Memory>)>>,
+    state: OnceLock<Box<State>>,
+}
+
+/// What is set up when the first shape is asked for.
+struct State {
+    /// The given shapes, and the inputs' with names for their open dims.
+    given: Vec<(Port, Shape)>,
+    store: Store,
+    memory: Mutex<Memory>,
 }
 
 /// Which of the importer's checks a [`Conflict`] fails.
@@ -79,39 +88,54 @@ impl Inference {
         Self::new(self.model.clone(), given)
     }
 
-    fn state(&self) -> &(Store, Mutex<Memory>) {
-        let graph = &self.model.graph;
-        self.state.get_or_init(|| Box::new((Store::new(graph), Mutex::new(Memory::new(graph)))))
+    fn state(&self) -> &State {
+        self.state.get_or_init(|| {
+            let graph = &self.model.graph;
+            let store = Store::new(graph);
+            let mut memory = Memory::new(graph);
+            let solver = &mut Solver::new(graph, &self.given, View::Precise, &store, &mut memory);
+            let given = names::name_inputs(&self.model, solver);
+            Box::new(State { given, store, memory: memory.into() })
+        })
     }
 
     fn with_solver<T>(&self, work: impl FnOnce(&mut Solver) -> T) -> T {
-        let (store, memory) = self.state();
+        let State { given, store, memory } = self.state();
         let memory = &mut memory.lock().unwrap_or_else(PoisonError::into_inner);
-        work(&mut Solver::new(&self.model.graph, &self.given, View::Precise, store, memory))
+        work(&mut Solver::new(&self.model.graph, given, View::Precise, store, memory))
     }
 
     fn fact(&self, port: Port) -> &Fact {
-        let (store, _) = self.state();
+        let store = &self.state().store;
         if let (None, Some(node)) = (store.settled(port), port.source()) {
             self.with_solver(|solver| solver.solve(&store.states, [node]));
         }
         store.settled(port).unwrap_or(store.fact(store::UNKNOWN))
     }
 
-    /// The shape of one tensor. Only what it depends on is looked at. Inside a function, it holds for
-    /// every call of that function.
+    /// The shape of one tensor, in numbers. Only what it depends on is looked at. Inside a function, it
+    /// holds for every call of that function.
     pub fn shape(&self, port: Port) -> Shape {
+        self.fact(port).shape.without_names()
+    }
+
+    /// As [`Self::shape`], with a name or a formula for each dim that follows from the inputs' open ones.
+    pub fn named_shape(&self, port: Port) -> Shape {
         self.fact(port).shape.clone()
     }
 
-    /// The shape, if it has been worked out already. This never computes or waits.
+    /// The named shape, if it has been worked out already. This never computes or waits.
     pub(crate) fn cached_shape(&self, port: Port) -> Option<Shape> {
-        Some(self.state.get()?.0.settled(port)?.shape.clone())
+        Some(self.state.get()?.store.settled(port)?.shape.clone())
     }
 
     /// The dtype and shape of the variable, or of the list's elements, that a handle stands for.
     pub fn held(&self, port: Port) -> Option<(DType, Shape)> {
-        self.fact(port).held.as_deref().filter(|held| held.len() == 1).map(|held| held[0].clone())
+        self.fact(port)
+            .held
+            .as_deref()
+            .filter(|held| held.len() == 1)
+            .map(|held| (held[0].0, held[0].1.without_names()))
     }
 
     /// Every conflict that TensorFlow's importer would stop at, in file order: at the top level, and
@@ -133,5 +157,7 @@ impl std::fmt::Debug for Inference {
     }
 }
 
+#[cfg(test)]
+mod named_tests;
 #[cfg(test)]
 pub(crate) mod tests;

@@ -49,7 +49,7 @@ impl Memory {
 pub struct Solver<'a> {
     pub graph: &'a Graph,
     /// Sorted by node.
-    given: &'a [(Port, Shape)],
+    pub given: &'a [(Port, Shape)],
     pub view: View,
     pub store: &'a Store,
     pub memory: &'a mut Memory,

@@ -92,6 +92,10 @@ impl Store {
         &self.facts[id as usize]
     }
 
+    pub fn facts(&self) -> impl Iterator<Item = &Fact> {
+        self.facts.iter().map(|(_, fact)| fact)
+    }
+
     #[inline]
     pub fn output(&self, list: ListId, slot: usize) -> FactId {
         match (list % 2, slot) {

@@ -1,11 +1,11 @@
 use super::*;
 use crate::testing::graph;
 
-fn inference(source: &str) -> Inference {
+pub(super) fn inference(source: &str) -> Inference {
     Inference::new(Model::from(graph(source)).into(), Vec::new())
 }
 
-fn port(shapes: &Inference, name: &str) -> Port {
+pub(super) fn port(shapes: &Inference, name: &str) -> Port {
     let (node, slot) = shapes.model.graph.find_tensor(name).unwrap();
     Port::new(node.id(), slot.unwrap_or(0))
 }

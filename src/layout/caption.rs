@@ -48,12 +48,11 @@ pub(crate) fn shorten(text: &str, width: usize) -> String {
 
 /// `?×56×56×256`; empty if not even the rank is known.
 pub(crate) fn dims_label(shape: &Shape) -> String {
-    let dim = |dim: &Option<i64>| dim.map_or("?".into(), |size| size.to_string());
     match shape.dims() {
         None => String::new(),
         Some([]) => "scalar".into(),
 
-        Some(dims) => dims.iter().map(dim).collect::<Vec<_>>().join("×"),
+        Some(dims) => dims.iter().map(ToString::to_string).collect::<Vec<_>>().join("×"),
     }
 }
 

@@ -51,7 +51,7 @@ impl Machine {
 
     /// Fails unless a tensor of these dims fits.
     pub fn afford_tensor(&self, dtype: DType, dims: &[usize]) -> Result<(), Fault> {
-        let dims: Dims = dims.iter().map(|&size| Some(size.try_into().unwrap_or(i64::MAX))).collect();
+        let dims: Dims = dims.iter().map(|&size| Dim::Known(size.try_into().unwrap_or(i64::MAX))).collect();
         self.afford(tensor_size(dtype, &dims)?)
     }
 }
@@ -59,9 +59,12 @@ impl Machine {
 /// The bytes of a tensor. Kernels multiply any of its dims together, so even an empty one is refused
 /// if that could overflow.
 fn tensor_size(dtype: DType, dims: &[Dim]) -> Res<u64> {
-    let span = dims.iter().flatten().fold(1u64, |span, &size| span.saturating_mul(size.max(1) as u64));
+    let span = dims
+        .iter()
+        .filter_map(|dim| dim.known())
+        .fold(1u64, |span, size| span.saturating_mul(size.max(1) as u64));
     ensure_runs!(span < 1 << 48, "a tensor of shape {} is too large", super::dims::shape(dims));
-    Ok(if dims.contains(&Some(0)) { 0 } else { bytes_of(dtype, span) })
+    Ok(if dims.contains(&Dim::Known(0)) { 0 } else { bytes_of(dtype, span) })
 }
 
 /// One node about to run.
@@ -306,7 +309,7 @@ impl Call<'_> {
 
 /// The kernel of an op whose rule works out its values.
 pub(super) fn as_inferred(call: &mut Call) -> Res<Vec<Value>> {
-    let tensor = |fact: &Fact| Ok(fact.tensor_of(&fact.whole().ok_or(Fault::Unknown)?)?.into());
+    let tensor = |fact: &Fact| Ok(fact.tensor_of(fact.constants().ok_or(Fault::Unknown)?)?.into());
     call.outputs.iter().map(tensor).collect()
 }
 

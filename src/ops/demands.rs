@@ -6,6 +6,7 @@
 use super::dims::{self, Dims, shape};
 use super::table::{each, like};
 use super::{Fault, Res, Row, Site, conflict, ensure_imports};
+use crate::tensor::Dim::{Known, Unknown};
 use crate::tensor::{DType, Dim, Shape};
 
 pub static ROWS: &[Row] = &[
@@ -65,14 +66,14 @@ pub static ROWS: &[Row] = &[
     like("CTCLoss", "_ [n,?] [n]"),
     each("LRNGrad", |site| {
         (0..3)
-            .try_fold(dims::of_rank(Some(4)), |so_far, index| dims::merge(&so_far, site.shape(index)))
+            .try_fold(dims::of_rank(Known(4)), |so_far, index| dims::merge(&so_far, site.shape(index)))
             .map(drop)
     }),
     each("MaxPoolGradGrad MaxPool3DGradGrad", |site| {
         let rank = if site.op.contains("3D") { 5 } else { 4 };
         dims::has_rank(site.shape(0), rank as usize)?;
         dims::merge(site.shape(0), site.shape(2))?;
-        dims::merge(site.shape(1), &dims::of_rank(Some(rank))).map(drop)
+        dims::merge(site.shape(1), &dims::of_rank(Known(rank))).map(drop)
     }),
     each("CudnnRNNV3", |site| match site.attrs.str("rnn_mode")? {
         "lstm" => dims::has_rank(site.shape(2), 3),
@@ -131,9 +132,10 @@ pub static ROWS: &[Row] = &[
     each("Reshape", |site| {
         let given = site.dims(0)?;
         let wanted = site.shape_from_value(1)?.elements().map(|count| count as i64);
-        let known: Dims = given.iter().copied().filter(Dim::is_some).collect();
-        let divisor = dims::product(&known).filter(|&count| count > 0 && known.len() + 1 == given.len());
-        dims::div(wanted, divisor).map(drop)
+        let known: Dims = given.iter().copied().filter(|dim| dim.known().is_some()).collect();
+        let divisor =
+            dims::product(&known).known().filter(|&count| count > 0 && known.len() + 1 == given.len());
+        dims::div(wanted.into(), divisor.into()).map(drop)
     }),
     each("LinSpace", |site| {
         let count = site.int(2).unwrap_or(1);
@@ -147,7 +149,7 @@ pub static ROWS: &[Row] = &[
     each("Split", |site| site.scalar(0).map(drop)),
     each("SplitV", |site| site.scalar(2).map(drop)),
     each("NthElement", |site| {
-        if let Some((count, &Some(last))) = site.size(1)?.zip(site.dims(0)?.last()) {
+        if let (Known(count), Some(&Known(last))) = (site.size(1)?, site.dims(0)?.last()) {
             ensure_imports!(last > count, "Input must have last dimension > n = {count} but is {last}");
         }
         Ok(())
@@ -168,7 +170,7 @@ pub static ROWS: &[Row] = &[
         Ok(())
     }),
     each("Reverse", |site| match site.ranked(1)? {
-        [Some(rank)] => dims::has_rank(site.shape(0), rank as usize),
+        [Known(rank)] => dims::has_rank(site.shape(0), rank as usize),
         _ => Ok(()),
     }),
     each("ReverseSequence", |site| {
@@ -215,7 +217,7 @@ pub static ROWS: &[Row] = &[
             dims::same(entries, values)?;
         }
         (2 * count..3 * count)
-            .try_fold(None, |rank, index| dims::same(rank, site.ranked::<1>(index)?[0]))
+            .try_fold(Unknown, |rank, index| dims::same(rank, site.ranked::<1>(index)?[0]))
             .map(drop)
     }),
     each("DenseToSparseSetOperation", |site| sparse(site, 1)),
@@ -232,14 +234,15 @@ pub static ROWS: &[Row] = &[
         for index in 1..site.inputs.len() {
             site.at_most(index, 1)?;
             ensure_imports!(
-                !matches!(site.shape(index).dims(), Some([Some(2..)])),
+                !matches!(site.shape(index).dims(), Some([Known(2..)])),
                 "Shape of a default must be a length-0 or length-1 vector, or a scalar."
             );
         }
         Ok(())
     }),
     each("DecodePaddedRaw", |site| {
-        dims::div(site.size(1)?, site.attrs.dtype("out_type")?.width().map(|width| width as i64)).map(drop)
+        dims::div(site.size(1)?, site.attrs.dtype("out_type")?.width().map(|width| width as i64).into())
+            .map(drop)
     }),
     each("Substr", |site| {
         let starts = site.dims(1)?;
@@ -314,7 +317,7 @@ fn ranges(site: &mut Site) -> Res<()> {
 fn scatter_nd(site: &Site, at: usize, onto: &Shape) -> Res<()> {
     let indices = site.shape(at);
     let updates = site.shape(at + 1);
-    let ([leading @ .., Some(depth)], given @ [_, ..]) = (site.dims(at)?, site.dims(at + 1)?) else {
+    let ([leading @ .., Known(depth)], given @ [_, ..]) = (site.dims(at)?, site.dims(at + 1)?) else {
         return Ok(());
     };
     let outer = leading.len();
@@ -347,7 +350,7 @@ fn sparse_update(site: &Site, slots: usize, gradient: usize) -> Res<()> {
         return Err(conflict!("Argument grad must not be a scalar. Got grad with rank 0"));
     };
     dims::same(rows, *first)?;
-    dims::merge(&whole, &shape([&[None], rest].concat())).map(drop)
+    dims::merge(&whole, &shape([&[Unknown], rest].concat())).map(drop)
 }
 
 /// An input that chooses diagonals is one offset, or the lowest and the highest.
@@ -396,13 +399,13 @@ fn sparse(site: &Site, first: usize) -> Res<()> {
     let [entries, rank] = site.ranked(first)?;
     let [values] = site.ranked(first + 1)?;
     let [sizes] = site.ranked(first + 2)?;
-    if let Some((entries, values)) = entries.zip(values) {
+    if let (Known(entries), Known(values)) = (entries, values) {
         ensure_imports!(
             entries == values,
             "Number of elements in index ({entries}) and values ({values}) do not match."
         );
     }
-    if let Some((rank, sizes)) = rank.zip(sizes) {
+    if let (Known(rank), Known(sizes)) = (rank, sizes) {
         ensure_imports!(rank == sizes, "Index rank ({rank}) and shape rank ({sizes}) do not match.");
     }
     Ok(())

@@ -3,7 +3,8 @@
 use std::iter::zip;
 
 use super::{Fault, Res, ensure_imports};
-use crate::tensor::{Dim, Shape};
+use crate::tensor::Dim::{self, Known, Unknown};
+use crate::tensor::Shape;
 
 /// TensorFlow's limit on a tensor's rank.
 pub const MOST_DIMS: usize = 254;
@@ -17,8 +18,8 @@ pub fn shape(dims: impl AsRef<[Dim]>) -> Shape {
 
 /// The shape of this rank whose dims are all unknown.
 pub fn of_rank(rank: Dim) -> Shape {
-    match rank.and_then(|rank| usize::try_from(rank).ok()) {
-        Some(rank @ ..=MOST_DIMS) => std::iter::repeat_n(None, rank).collect(),
+    match rank.known().and_then(|rank| usize::try_from(rank).ok()) {
+        Some(rank @ ..=MOST_DIMS) => std::iter::repeat_n(Unknown, rank).collect(),
         _ => Shape::UNKNOWN,
     }
 }
@@ -33,46 +34,47 @@ pub fn skip(of: &Shape, count: usize) -> Shape {
     of.dims().and_then(|dims| dims.get(count..)).map(shape).unwrap_or_default()
 }
 
-pub fn add(a: Dim, b: Dim) -> Dim {
-    a?.checked_add(b?)
+/// A value as a size. Ops take a negative one for an unknown size.
+pub fn unless_negative(size: Dim) -> Dim {
+    if let Known(..0) = size { Unknown } else { size }
 }
 
-pub fn mul(a: Dim, b: Dim) -> Dim {
-    if a == Some(0) || b == Some(0) { Some(0) } else { a?.checked_mul(b?) }
+/// A shape's rank, as a size.
+pub fn rank_of(shape: &Shape) -> Dim {
+    shape.rank().map(|rank| rank as i64).into()
 }
 
 pub fn product(dims: &[Dim]) -> Dim {
-    dims.iter().copied().fold(Some(1), mul)
+    dims.iter().fold(Known(1), |product, &dim| product * dim)
 }
 
+/// Subtracts, where the result must not be negative.
 pub fn sub(a: Dim, b: Dim) -> Res<Dim> {
-    let Some((a, b)) = a.zip(b) else { return Ok(None) };
-    ensure_imports!(a >= b, "Negative dimension size caused by subtracting {b} from {a}");
-    Ok(a.checked_sub(b))
+    if let (Known(a), Known(b)) = (a, b) {
+        ensure_imports!(a >= b, "Negative dimension size caused by subtracting {b} from {a}");
+    }
+    Ok(a - b)
 }
 
 /// Divides with no remainder.
 pub fn div(a: Dim, b: Dim) -> Res<Dim> {
-    let Some((a, b)) = a.zip(b) else { return Ok(None) };
-    ensure_imports!(b > 0, "Divisor must be positive but is {b}");
-    ensure_imports!(a % b == 0, "Dimension size must be evenly divisible by {b} but is {a}");
-    Ok(Some(a / b))
+    if let (Known(a), Known(b)) = (a, b) {
+        ensure_imports!(b > 0, "Divisor must be positive but is {b}");
+        ensure_imports!(a % b == 0, "Dimension size must be evenly divisible by {b} but is {a}");
+    }
+    Ok(a.exact_div(b))
 }
 
 /// What is known of two dims that must be equal.
 pub fn same(a: Dim, b: Dim) -> Res<Dim> {
-    if let Some((a, b)) = a.zip(b) {
+    if let (Known(a), Known(b)) = (a, b) {
         ensure_imports!(a == b, "Dimensions must be equal, but are {a} and {b}");
     }
     Ok(a.or(b))
 }
 
 pub fn exactly(dim: Dim, size: i64) -> Res<()> {
-    ensure_imports!(
-        dim.is_none_or(|dim| dim == size),
-        "Dimension must be {size} but is {}",
-        dim.unwrap_or(0)
-    );
+    ensure_imports!(dim.known().is_none_or(|dim| dim == size), "Dimension must be {size} but is {dim}");
     Ok(())
 }
 
@@ -88,8 +90,9 @@ pub fn merge(a: &Shape, b: &Shape) -> Res<Shape> {
             left.len(),
             right.len()
         );
-        for (index, (x, y)) in
-            zip(left, right).enumerate().filter_map(|(index, (x, y))| Some((index, x.zip(*y)?)))
+        for (index, (x, y)) in zip(left, right)
+            .enumerate()
+            .filter_map(|(index, (x, y))| Some((index, x.known().zip(y.known())?)))
         {
             ensure_imports!(
                 x == y,
@@ -112,7 +115,7 @@ pub fn ranked(of: &Shape, rank: usize) -> Res<Dims> {
     match of.dims() {
         Some(dims) => Ok(Dims::from(dims)),
         None if rank > MOST_DIMS => Err(Fault::Unknown),
-        None => Ok(smallvec::from_elem(None, rank)),
+        None => Ok(smallvec::from_elem(Unknown, rank)),
     }
 }
 
@@ -129,12 +132,12 @@ pub fn broadcast(a: &Shape, b: &Shape) -> Res<Shape> {
     }
     let Some((a, b)) = a.dims().zip(b.dims()) else { return Ok(Shape::UNKNOWN) };
     let rank = a.len().max(b.len());
-    let at = |dims: &[Dim], axis: usize| (axis + dims.len()).checked_sub(rank).map_or(Some(1), |at| dims[at]);
+    let at =
+        |dims: &[Dim], axis: usize| (axis + dims.len()).checked_sub(rank).map_or(Known(1), |at| dims[at]);
     (0..rank)
         .map(|axis| match (at(a, axis), at(b, axis)) {
-            (Some(1), other) | (other, Some(1)) => Ok(other),
-            (Some(0), None) | (None, Some(0)) => Ok(None),
-            (a, b) => same(a, b),
+            (a @ Known(x), b @ Known(y)) if x != 1 && y != 1 => same(a, b),
+            (a, b) => Ok(a.broadcast(b)),
         })
         .collect()
 }

@@ -7,13 +7,13 @@ use smallvec::SmallVec;
 
 use super::Res;
 use super::number::{narrow, view};
-use crate::tensor::{DType, Dim, Shape, Tensor};
+use crate::tensor::{DType, Dim, Formula, Shape, Tensor};
 
 pub type Ints = SmallVec<i64, 8>;
 
 /// How TensorFlow's importer comes to know a value, which decides where it can use it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub(crate) enum Known {
+pub(crate) enum Provenance {
     /// By running a constant subgraph.
     #[default]
     Constant,
@@ -23,17 +23,79 @@ pub(crate) enum Known {
     AsShape,
 }
 
+/// One element of a small tensor.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Element {
+    Unknown,
+    /// An integer or a bool.
+    Int(i64),
+    /// The bits of an `f64`, which can be hashed.
+    Float(u64),
+    /// An integer that follows from the sizes of the inputs.
+    Formula(Formula),
+}
+
+impl Element {
+    pub fn int(self) -> Option<i64> {
+        if let Self::Int(value) = self { Some(value) } else { None }
+    }
+
+    pub fn number(self) -> Option<f64> {
+        match self {
+            Self::Float(bits) => Some(f64::from_bits(bits)),
+            _ => self.int().map(|value| value as f64),
+        }
+    }
+
+    /// Whether it is the same on every run.
+    pub fn is_constant(self) -> bool {
+        matches!(self, Self::Int(_) | Self::Float(_))
+    }
+
+    /// An integer as a size, which may yet be negative.
+    pub fn to_dim(self) -> Dim {
+        if let Self::Formula(formula) = self { Dim::Formula(formula) } else { self.int().into() }
+    }
+}
+
+impl From<Dim> for Element {
+    fn from(dim: Dim) -> Self {
+        match dim {
+            Dim::Unknown => Self::Unknown,
+            Dim::Known(size) => Self::Int(size),
+            Dim::Formula(formula) => Self::Formula(formula),
+        }
+    }
+}
+
+/// What is known of the items of a tensor list, or of a TensorArray at one of its flow values.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct ListFact {
+    pub length: Dim,
+    /// What holds for every item that has been written; `None` while there is none.
+    pub written: Option<Shape>,
+}
+
+impl ListFact {
+    /// What holds whichever of the two a list turns out to be.
+    pub fn either(&self, other: &Self) -> Self {
+        let written = self.written.iter().chain(&other.written).cloned().reduce(|a, b| either_shape(&a, &b));
+        Self { length: if self.length == other.length { self.length } else { Dim::Unknown }, written }
+    }
+}
+
 /// A tensor's dtype, shape and small value, each of which may be known only in part.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Fact {
     pub dtype: DType,
     pub shape: Shape,
-    /// The elements, of a fully known shape. Floats are held as the bits of an `f64`.
-    pub value: Option<Arc<[Dim]>>,
-    pub known: Known,
+    /// The elements, of a fully known shape.
+    pub value: Option<Arc<[Element]>>,
+    pub provenance: Provenance,
     /// What a handle stands for: a variable, a list's elements, or a queue's components. For the slice
     /// specs of a restore op, the parts that they name.
     pub held: Option<Arc<[(DType, Shape)]>>,
+    pub list: Option<Arc<ListFact>>,
 }
 
 impl Fact {
@@ -60,32 +122,37 @@ impl Fact {
         let mut fact = Self::new(tensor.dtype(), tensor.shape());
         if Self::follows(tensor.dtype(), tensor.len() as u64) || tensor.len() < elements {
             fact.value = match tensor.dtype().is_float() {
-                true => {
-                    view::<f64>(tensor).ok().map(|all| all.iter().map(|x| Some(x.to_bits() as i64)).collect())
-                }
-                false => view::<i64>(tensor).ok().map(|all| all.iter().copied().map(Some).collect()),
+                true => view::<f64>(tensor)
+                    .ok()
+                    .map(|all| all.iter().map(|x| Element::Float(x.to_bits())).collect()),
+                false => view::<i64>(tensor).ok().map(|all| all.iter().copied().map(Element::Int).collect()),
             };
         }
         fact
     }
 
-    /// The elements, if every one is known.
-    pub fn whole(&self) -> Option<Ints> {
-        self.value.as_ref().filter(|_| self.known == Known::Constant)?.iter().copied().collect()
+    /// The elements, if every one is a constant.
+    pub fn constants(&self) -> Option<&[Element]> {
+        let elements = self.value.as_deref().filter(|_| self.provenance == Provenance::Constant)?;
+        elements.iter().all(|element| element.is_constant()).then_some(elements)
+    }
+
+    /// The elements, if they are constant integers.
+    pub fn ints(&self) -> Option<Ints> {
+        self.constants().filter(|_| !self.dtype.is_float())?.iter().map(|element| element.int()).collect()
     }
 
     pub fn forget_value(&mut self) {
-        (self.value, self.known) = (None, Known::Constant);
+        self.value = None;
+        self.provenance = Provenance::Constant;
     }
 
-    /// The tensor of this dtype and shape with these elements, held as in [`Self::value`].
-    pub fn tensor_of(&self, elements: &[i64]) -> Res<Tensor> {
+    /// The tensor of this dtype and shape with these elements. One that is not a constant reads as 1.
+    pub fn tensor_of(&self, elements: &[Element]) -> Res<Tensor> {
         let dims = self.shape.sizes().ok_or(super::Fault::Unknown)?;
         match self.dtype.is_float() {
-            true => {
-                narrow(elements.iter().map(|&bits| f64::from_bits(bits as u64)).collect(), self.dtype, dims)
-            }
-            false => narrow(elements.to_vec(), self.dtype, dims),
+            true => narrow(elements.iter().map(|x| x.number().unwrap_or(1.0)).collect(), self.dtype, dims),
+            false => narrow(elements.iter().map(|x| x.int().unwrap_or(1)).collect(), self.dtype, dims),
         }
     }
 
@@ -102,9 +169,10 @@ impl Fact {
             dtype: self.dtype,
             shape: either_shape(&self.shape, &other.shape),
             value: value
-                .map(|(a, b)| common(a, b).collect())
-                .filter(|all: &Arc<[Dim]>| all.iter().any(Dim::is_some)),
-            known: Known::Constant,
+                .map(|(a, b)| common(a, b, Element::Unknown).collect())
+                .filter(|all: &Arc<[Element]>| all.iter().any(|&element| element != Element::Unknown)),
+            provenance: Provenance::Constant,
+            list: self.list.as_ref().zip(other.list.as_ref()).map(|(a, b)| a.either(b).into()),
             held: held.map(|(a, b)| zip(&**a, &**b).map(|(a, b)| (a.0, either_shape(&a.1, &b.1))).collect()),
         }
     }
@@ -119,13 +187,13 @@ impl Fact {
     }
 }
 
-fn common<'a>(a: &'a [Dim], b: &'a [Dim]) -> impl Iterator<Item = Dim> + 'a {
-    zip(a, b).map(|(a, b)| a.filter(|_| a == b))
+fn common<T: Copy + PartialEq>(a: &[T], b: &[T], unknown: T) -> impl Iterator<Item = T> {
+    zip(a, b).map(move |(&a, &b)| if a == b { a } else { unknown })
 }
 
 fn either_shape(a: &Shape, b: &Shape) -> Shape {
     match a.dims().zip(b.dims()) {
-        Some((a, b)) if a.len() == b.len() => common(a, b).collect(),
+        Some((a, b)) if a.len() == b.len() => common(a, b, Dim::Unknown).collect(),
         _ => Shape::UNKNOWN,
     }
 }

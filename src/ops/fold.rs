@@ -1,15 +1,12 @@
 //! Works out small values during inference, with the kernels that evaluation uses.
 
 use super::call::{Call, Machine};
-use super::fact::Known;
+use super::fact::{Element, Provenance};
 use super::{Fact, Row, Site, Value};
-use crate::tensor::{Dim, Tensor};
-
-/// Stands for an unknown element while a kernel moves it about.
-const HOLE: i64 = i64::MIN + 1;
+use crate::tensor::{DType, Dim, Tensor};
 
 /// What an op can make of inputs whose elements are known only in part.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy)]
 pub(super) enum Fold {
     /// Nothing, even of constants: it has state or effects, or its rule has already done the work.
     Never,
@@ -17,6 +14,8 @@ pub(super) enum Fold {
     Whole,
     /// Each output element follows from the input elements in its place.
     Elementwise,
+    /// As [`Self::Elementwise`], and this does the same to formulas. An op with one input gets it twice.
+    Arithmetic(fn(Dim, Dim) -> Dim),
     /// It only rearranges the elements of the input at this index.
     Moves(usize),
     /// It only rearranges the elements of all inputs but the last few.
@@ -28,7 +27,9 @@ pub(super) fn fold(row: &Row, site: &mut Site) {
     let has_value = |fact: &&Fact| fact.value.is_some();
     let may_fold = match row.fold {
         Fold::Never => false,
-        Fold::Whole | Fold::Elementwise => !site.inputs.is_empty() && site.inputs.iter().all(has_value),
+        Fold::Whole | Fold::Elementwise | Fold::Arithmetic(_) => {
+            !site.inputs.is_empty() && site.inputs.iter().all(has_value)
+        }
         Fold::Moves(moved) => has_value(&site.input(moved)),
         Fold::Joins(_) => site.inputs.iter().any(has_value),
     };
@@ -38,25 +39,27 @@ pub(super) fn fold(row: &Row, site: &mut Site) {
 }
 
 fn try_fold(row: &Row, site: &mut Site) -> Option<()> {
-    let is_whole = site.inputs.iter().all(|input| input.whole().is_some());
-    let known = if is_whole || site.is_precise() { Known::Constant } else { importer_knows(site)? };
+    let is_whole = site.inputs.iter().all(|input| input.constants().is_some());
+    let provenance = if is_whole || site.is_precise() { Provenance::Constant } else { importer_knows(site)? };
+    let is_elementwise = matches!(row.fold, Fold::Elementwise | Fold::Arithmetic(_));
     let is_moved = |index: usize| match row.fold {
         Fold::Moves(moved) => index == moved,
         Fold::Joins(others) => index + others < site.inputs.len(),
         _ => false,
     };
-    let filled = |fact: &Fact, filler: i64| -> Option<Vec<i64>> {
-        match &fact.value {
-            Some(value) => Some(value.iter().map(|element| element.unwrap_or(filler)).collect()),
-            None => Some(vec![filler; fact.shape.elements()? as usize]),
+    // A kernel that only rearranges is given the elements' positions in this list.
+    let mut moved = Vec::new();
+    let argument = |(index, fact): (usize, &&Fact)| {
+        if !is_moved(index) {
+            let elements = if is_elementwise { fact.value.as_deref() } else { fact.constants() };
+            return fact.tensor_of(elements?).ok();
         }
+        let first = moved.len();
+        moved.extend_from_slice(fact.value.as_deref().unwrap_or_default());
+        moved.resize(first + fact.shape.elements()? as usize, Element::Unknown);
+        Tensor::from_vec(fact.shape.sizes()?, (first as i64..moved.len() as i64).collect()).ok()
     };
-    let argument = |(index, fact): (usize, &&Fact)| match row.fold {
-        _ if is_moved(index) => Tensor::from_vec(fact.shape.sizes()?, filled(fact, HOLE)?).ok(),
-        Fold::Elementwise => fact.tensor_of(&filled(fact, 1)?).ok(),
-        _ => fact.tensor_of(&fact.whole()?).ok(),
-    };
-    let inputs = site.inputs.iter().enumerate().map(|input| argument(input).map(Value::Tensor));
+    let inputs = site.inputs.iter().enumerate().map(argument).map(|tensor| tensor.map(Value::Tensor));
     let mut call = Call {
         op: site.op,
         attrs: site.attrs,
@@ -67,38 +70,56 @@ fn try_fold(row: &Row, site: &mut Site) -> Option<()> {
     let results = call.run(row).ok()?;
     for (output, result) in site.outputs.iter_mut().zip(results) {
         let result = result.tensor().ok().filter(|result| result.shape() == output.shape)?;
-        let mut value: Vec<Dim> = match row.fold {
+        let mut value: Vec<Element> = match row.fold {
             Fold::Moves(_) | Fold::Joins(_) if !result.is_empty() => result
                 .as_slice::<i64>()?
                 .iter()
-                .map(|&element| (element != HOLE).then_some(element))
-                .collect(),
+                .map(|&at| moved.get(at as usize).copied())
+                .collect::<Option<_>>()?,
             _ => Fact::of(result).value?.to_vec(),
         };
-        if row.fold == Fold::Elementwise && !is_whole {
-            for input in site.inputs {
-                let given = input.value.as_ref().filter(|given| [1, value.len()].contains(&given.len()))?;
-                value.iter_mut().zip(given.iter().cycle()).for_each(|(out, given)| *out = given.and(*out));
-            }
+        if is_elementwise && !is_whole {
+            redo_open_elements(row.fold, site.inputs, output.dtype, &mut value)?;
         }
-        if value.is_empty() || value.iter().any(Dim::is_some) {
-            (output.value, output.known) = (Some(value.into()), known);
+        if value.is_empty() || value.iter().any(|&element| element != Element::Unknown) {
+            output.value = Some(value.into());
+            output.provenance = provenance;
         }
     }
     Some(())
 }
 
+/// Replaces the results of an elementwise op whose operands were not all constants.
+fn redo_open_elements(fold: Fold, inputs: &[&Fact], dtype: DType, results: &mut [Element]) -> Option<()> {
+    let count = results.len();
+    let operands =
+        inputs.iter().map(|input| input.value.as_deref().filter(|all| [1, count].contains(&all.len())));
+    let operands: Vec<_> = operands.collect::<Option<_>>()?;
+    for (at, result) in results.iter_mut().enumerate() {
+        let mut own = operands.iter().map(|all| all[at % all.len()]);
+        *result = match fold {
+            _ if own.clone().all(Element::is_constant) => continue,
+            Fold::Arithmetic(apply) if matches!(dtype, DType::INT32 | DType::INT64) => {
+                let first = own.next()?;
+                apply(first.to_dim(), own.next().unwrap_or(first).to_dim()).into()
+            }
+            _ => Element::Unknown,
+        };
+    }
+    Some(())
+}
+
 /// The few ways in which the importer follows a value that is not constant.
-fn importer_knows(site: &Site) -> Option<Known> {
+fn importer_knows(site: &Site) -> Option<Provenance> {
     let rank = site.outputs.first()?.shape.rank()?;
     let steps_by_one = || site.int(3) == Some(1);
     match (site.op, rank) {
-        ("StridedSlice", 0) if site.input(0).known == Known::ShapeOf && steps_by_one() => {
-            Some(Known::Constant)
+        ("StridedSlice", 0) if site.input(0).provenance == Provenance::ShapeOf && steps_by_one() => {
+            Some(Provenance::Constant)
         }
-        ("StridedSlice", 1) if steps_by_one() => Some(Known::AsShape),
-        ("Pack" | "ConcatV2", 1) => Some(Known::AsShape),
-        ("Cast", 1) if !site.input(0).dtype.is_float() => Some(Known::AsShape),
+        ("StridedSlice", 1) if steps_by_one() => Some(Provenance::AsShape),
+        ("Pack" | "ConcatV2", 1) => Some(Provenance::AsShape),
+        ("Cast", 1) if !site.input(0).dtype.is_float() => Some(Provenance::AsShape),
         _ => None,
     }
 }

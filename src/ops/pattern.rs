@@ -99,12 +99,12 @@ impl Bindings {
                 (letter @ b'a'..=b'z', _) => self.dims[usize::from(letter - b'a')],
                 (b'#', place) => match place.split_once('.') {
                     Some((input, at)) => site.element(number(input)?, number(at)?),
-                    None => site.int(number(place)?),
+                    None => site.only_element(number(place)?),
                 },
-                (b'@', attr) => Some(site.attrs.int(attr)?),
-                _ => name.parse().ok(),
+                (b'@', attr) => Dim::Known(site.attrs.int(attr)?),
+                _ => name.parse().ok().into(),
             };
-            out.push(dim.filter(|&size| size >= 0));
+            out.push(dims::unless_negative(dim));
         }
         Ok(if is_ranked { shape(out) } else { Shape::UNKNOWN })
     }

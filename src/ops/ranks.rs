@@ -42,8 +42,11 @@ impl Ranks {
     pub fn fill_outputs(&self, site: &mut Site) {
         for (term, output) in self.given.split_ascii_whitespace().zip(site.outputs.iter_mut()) {
             if let Some(sizes) = term.strip_prefix('[').filter(|_| output.shape.rank().is_none()) {
-                output.shape =
-                    sizes.trim_end_matches(']').split_terminator(',').map(|size| size.parse().ok()).collect();
+                output.shape = sizes
+                    .trim_end_matches(']')
+                    .split_terminator(',')
+                    .map(|size| size.parse::<i64>().ok())
+                    .collect();
             }
         }
     }

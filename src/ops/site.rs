@@ -1,7 +1,7 @@
 //! What a shape rule sees of a node.
 
 use super::dims::{self, of_rank};
-use super::fact::{Ints, Known};
+use super::fact::{Element, Ints, Provenance};
 use super::{Fact, Fault, Res, ensure_imports};
 use crate::proto::attr_value::Value;
 use crate::schema::{Attrs, Signature};
@@ -15,8 +15,14 @@ pub(crate) fn fits_signature(signature: &Signature, inputs: usize) -> bool {
     signature.inputs.len() == inputs && signature.outputs.len() <= MOST_OUTPUTS
 }
 
-static UNKNOWN: Fact =
-    Fact { dtype: DType::INVALID, shape: Shape::UNKNOWN, value: None, known: Known::Constant, held: None };
+static UNKNOWN: Fact = Fact {
+    dtype: DType::INVALID,
+    shape: Shape::UNKNOWN,
+    value: None,
+    provenance: Provenance::Constant,
+    held: None,
+    list: None,
+};
 
 /// How much a rule may know.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -78,7 +84,7 @@ impl<'a> Site<'a> {
     /// The dims of an input that must have this rank.
     pub(super) fn ranked<const RANK: usize>(&self, index: usize) -> Res<[Dim; RANK]> {
         dims::has_rank(self.shape(index), RANK)?;
-        Ok(self.shape(index).dims().and_then(|dims| dims.try_into().ok()).unwrap_or([None; RANK]))
+        Ok(self.shape(index).dims().and_then(|dims| dims.try_into().ok()).unwrap_or([Dim::Unknown; RANK]))
     }
 
     /// The dims of an input that must have at least this rank. The rule stops if that is unknown.
@@ -95,25 +101,31 @@ impl<'a> Site<'a> {
 
     /// An integer input's elements, if all are known.
     pub(super) fn ints(&self, index: usize) -> Option<Ints> {
-        Some(self.input(index)).filter(|fact| !fact.dtype.is_float())?.whole()
+        self.input(index).ints()
     }
 
-    /// An integer input's only element, if it is known.
-    pub(super) fn int(&self, index: usize) -> Dim {
-        self.element(index, 0).filter(|_| self.input(index).value.as_ref().is_some_and(|all| all.len() == 1))
+    /// An integer input's only element, if it is a constant.
+    pub(super) fn int(&self, index: usize) -> Option<i64> {
+        self.only_element(index).known()
+    }
+
+    /// An integer input's only element, as far as it is known.
+    pub(super) fn only_element(&self, index: usize) -> Dim {
+        let is_single = self.input(index).value.as_ref().is_some_and(|all| all.len() == 1);
+        if is_single { self.element(index, 0) } else { Dim::Unknown }
     }
 
     /// The value of an input that must be a scalar if it is a constant.
     pub(super) fn scalar(&self, index: usize) -> Res<Dim> {
         let rank = self.shape(index).rank().unwrap_or(0);
         ensure_imports!(rank == 0 || self.ints(index).is_none(), "Input must be scalar but has rank {rank}");
-        Ok(self.int(index))
+        Ok(self.only_element(index))
     }
 
     /// A scalar input that gives a size.
     pub(super) fn size(&self, index: usize) -> Res<Dim> {
         let size = self.scalar(index)?;
-        let given = size.unwrap_or(0);
+        let given = size.known().unwrap_or(0);
         ensure_imports!(
             given >= 0,
             "Dimension size, given by scalar input {index}, must be non-negative but is {given}"
@@ -121,22 +133,23 @@ impl<'a> Site<'a> {
         Ok(size)
     }
 
-    /// Element `at` of an integer input, if it is known.
+    /// Element `at` of an integer input, as far as it is known.
     pub(super) fn element(&self, index: usize, at: usize) -> Dim {
         let fact = self.input(index);
-        *fact.value.as_ref().filter(|_| !fact.dtype.is_float() && fact.known == Known::Constant)?.get(at)?
+        let elements = fact.value.as_deref().filter(|_| fact.provenance == Provenance::Constant);
+        elements.and_then(|all| all.get(at)).map_or(Dim::Unknown, |element| element.to_dim())
     }
 
-    /// The shape that a vector input gives as its value, in which -1 is an unknown dim.
+    /// The shape that a vector input's value gives, in which -1 is an unknown dim.
     pub(super) fn shape_from_value(&self, index: usize) -> Res<Shape> {
         let [rank] = self.ranked(index)?;
         let fact = self.input(index);
         let Some(sizes) = fact.value.as_ref().filter(|_| !fact.dtype.is_float()) else {
             return Ok(of_rank(rank));
         };
-        let least = sizes.iter().flatten().min().unwrap_or(&0);
-        ensure_imports!(*least >= -1, "Invalid value in tensor used for shape: {least}");
-        Ok(sizes.iter().map(|size| size.filter(|&size| size >= 0)).collect())
+        let least = sizes.iter().filter_map(|size| size.int()).min().unwrap_or(0);
+        ensure_imports!(least >= -1, "Invalid value in tensor used for shape: {least}");
+        Ok(sizes.iter().map(|size| dims::unless_negative(size.to_dim())).collect())
     }
 
     /// A bool attr that only some of a row's ops have.
@@ -165,11 +178,11 @@ impl<'a> Site<'a> {
 
     /// Makes an output a vector of these elements.
     pub(super) fn set_vector(&mut self, index: usize, elements: &[Dim]) {
-        let is_partial = !self.is_precise() && elements.contains(&None);
+        let is_partial = !self.is_precise() && elements.contains(&Dim::Unknown);
         if let Some(output) = self.outputs.get_mut(index) {
             output.shape = Shape::known(&[elements.len()]);
-            output.value = Some(elements.into());
-            output.known = if is_partial { Known::ShapeOf } else { Known::Constant };
+            output.value = Some(elements.iter().map(|&size| Element::from(size)).collect());
+            output.provenance = if is_partial { Provenance::ShapeOf } else { Provenance::Constant };
         }
     }
 
@@ -177,7 +190,7 @@ impl<'a> Site<'a> {
     pub(super) fn set_scalar(&mut self, index: usize, value: Dim) {
         if let Some(output) = self.outputs.get_mut(index) {
             output.shape = Shape::scalar();
-            output.value = value.map(|value| [Some(value)].into());
+            output.value = (value != Dim::Unknown).then(|| [Element::from(value)].into());
         }
     }
 
@@ -194,7 +207,7 @@ impl<'a> Site<'a> {
         let fact = self.input(input);
         if let Some(output) = self.outputs.get_mut(output).filter(|output| output.dtype == fact.dtype) {
             *output = fact.clone();
-            if fact.known != Known::Constant {
+            if fact.provenance != Provenance::Constant {
                 output.forget_value();
             }
         }

@@ -51,7 +51,7 @@ pub(crate) struct Row {
     pub(super) kernel: Option<Kernel>,
     pub(super) fold: Fold,
     pub(super) scratch: Scratch,
-    cost: Option<fn(&Site) -> Dim>,
+    cost: Option<fn(&Site) -> Option<i64>>,
 }
 
 const fn row(names: &'static str, rule: Rule) -> Row {
@@ -92,7 +92,7 @@ impl Row {
     }
 
     /// `cost` counts multiply-accumulates, once the outputs are set.
-    pub(super) const fn costs(self, cost: fn(&Site) -> Dim) -> Self {
+    pub(super) const fn costs(self, cost: fn(&Site) -> Option<i64>) -> Self {
         Self { cost: Some(cost), ..self }
     }
 
@@ -120,7 +120,7 @@ impl Row {
             let dims = shape.dims().unwrap_or_default();
             ensure_runs!(dims.len() <= super::dims::MOST_DIMS, "its output would have {} dims", dims.len());
             ensure_runs!(
-                dims.iter().flatten().all(|&size| size >= 0),
+                dims.iter().all(|size| !matches!(size, Dim::Known(..0))),
                 "its output would have the shape {shape}"
             );
         }

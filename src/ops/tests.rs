@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 
+use super::fact::Element;
 use super::*;
 use crate::proto::attr_value::{ListValue, Value as Attr};
 use crate::proto::op_def::AttrDef;
@@ -106,9 +107,11 @@ impl Generator {
                 )
             }
             3 => {
-                fact.value = fact
-                    .value
-                    .map(|all| all.iter().map(|value| value.filter(|_| self.random.bool())).collect())
+                fact.value = fact.value.map(|all| {
+                    all.iter()
+                        .map(|&value| if self.random.bool() { value } else { Element::Unknown })
+                        .collect()
+                })
             }
             _ => {}
         }
@@ -163,8 +166,8 @@ impl Generator {
         for (fact, output) in site.outputs.iter().zip(outputs).filter(|_| is_inferred && !self.is_wild) {
             let Ok(real) = output.tensor().map(Fact::of) else { continue };
             let mut values = fact.value.iter().zip(&real.value).flat_map(|(a, b)| a.iter().zip(b.iter()));
-            let agrees =
-                fact.shape.merge(&real.shape).is_some() && values.all(|(a, b)| a.is_none() || a == b);
+            let agrees = fact.shape.merge(&real.shape).is_some()
+                && values.all(|(a, b)| *a == Element::Unknown || a == b);
             assert!(agrees, "{fact:?} was inferred from {facts:?}, but the result is {real:?}");
         }
         Some(())

@@ -2,11 +2,13 @@
 
 pub(crate) mod checksum;
 mod data;
+mod dim;
 mod dtype;
 mod handle;
 mod listed;
 mod minifloat;
 pub mod npy;
+mod polynomial;
 mod print;
 mod proto;
 mod shape;
@@ -19,12 +21,13 @@ mod view;
 
 pub(crate) use data::with_data;
 pub use data::{Data, Element};
+pub use dim::{Dim, Formula};
 pub use dtype::DType;
 pub use handle::TensorHandle;
 pub(crate) use handle::{RawStorage, Storage};
 pub use print::Printed;
 pub(crate) use print::{MOST_IN_FULL, shortest};
-pub use shape::{Dim, Shape};
+pub use shape::Shape;
 pub use slice::Slice;
 pub use stats::{Histogram, NonFinite, Stats};
 pub(crate) use strings::{StringLayout, Strings};

@@ -4,14 +4,13 @@ use std::fmt::{self, Write};
 
 use smallvec::SmallVec;
 
+use super::Dim;
 use crate::proto::attr_value::Value;
 use crate::proto::{AttrValue, TensorShapeProto, tensor_shape_proto};
 
-/// The size of one dimension, if known.
-pub type Dim = Option<i64>;
-
-/// A shape whose rank, or any of whose dims, may be unknown. It displays as `[?,224,3]`, or as
-/// `<unknown>` if even the rank is unknown, which is the default.
+/// A shape whose rank, or any of whose dims, may be unknown. It displays as `[?,224,3]` or
+/// `[batch,224,3]`, or as `<unknown>` if even the rank is unknown, which is the default. Its JSON has
+/// only numbers and nulls; that of [`Self::dims`] has the formulas too.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Shape(Option<SmallVec<Dim, 4>>);
 
@@ -41,13 +40,18 @@ impl Shape {
 
     /// The sizes, if all are known.
     pub fn sizes(&self) -> Option<Vec<usize>> {
-        self.dims()?.iter().map(|&dim| usize::try_from(dim?).ok()).collect()
+        self.dims()?.iter().map(|&dim| usize::try_from(dim.known()?).ok()).collect()
     }
 
     /// The number of elements, if all dims are known and it fits an int64.
     pub fn elements(&self) -> Option<u64> {
-        let count = self.dims()?.iter().try_fold(1i64, |count, &dim| count.checked_mul(dim?))?;
+        let count = self.dims()?.iter().try_fold(1i64, |count, &dim| count.checked_mul(dim.known()?))?;
         u64::try_from(count).ok()
+    }
+
+    /// The same shape, with every name and formula as an unknown dim.
+    pub fn without_names(&self) -> Self {
+        self.dims().map_or(Self::UNKNOWN, |dims| dims.iter().map(|dim| dim.known()).collect())
     }
 
     /// What is known from both shapes, or `None` if they conflict.
@@ -57,7 +61,7 @@ impl Shape {
             (_, None) => Some(self.clone()),
             (Some(a), Some(b)) if a.len() != b.len() => None,
             (Some(a), Some(b)) => std::iter::zip(a, b)
-                .map(|(&a, &b)| if a.is_some() && b.is_some() && a != b { None } else { Some(a.or(b)) })
+                .map(|(&a, &b)| a.known().zip(b.known()).is_none_or(|(a, b)| a == b).then(|| a.or(b)))
                 .collect(),
         }
     }
@@ -66,6 +70,12 @@ impl Shape {
 impl FromIterator<Dim> for Shape {
     fn from_iter<I: IntoIterator<Item = Dim>>(dims: I) -> Self {
         Self(Some(dims.into_iter().collect()))
+    }
+}
+
+impl FromIterator<Option<i64>> for Shape {
+    fn from_iter<I: IntoIterator<Item = Option<i64>>>(sizes: I) -> Self {
+        sizes.into_iter().map(Dim::from).collect()
     }
 }
 
@@ -80,7 +90,8 @@ impl From<&TensorShapeProto> for Shape {
 
 impl From<&Shape> for TensorShapeProto {
     fn from(shape: &Shape) -> Self {
-        let dim = |size: &Dim| tensor_shape_proto::Dim { size: size.unwrap_or(-1), name: String::new() };
+        let dim =
+            |size: &Dim| tensor_shape_proto::Dim { size: size.known().unwrap_or(-1), name: String::new() };
         Self {
             dim: shape.dims().unwrap_or_default().iter().map(dim).collect(),
             unknown_rank: shape.0.is_none(),
@@ -100,10 +111,7 @@ impl fmt::Display for Shape {
         let mut text = String::from("[");
         for (axis, dim) in dims.iter().enumerate() {
             text.extend((axis > 0).then_some(','));
-            match dim {
-                Some(size) => write!(text, "{size}")?,
-                None => text.push('?'),
-            }
+            write!(text, "{dim}")?;
         }
         f.pad(&(text + "]"))
     }
@@ -117,7 +125,7 @@ impl fmt::Debug for Shape {
 
 impl serde::Serialize for Shape {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.dims().serialize(serializer)
+        self.without_names().dims().serialize(serializer)
     }
 }
 

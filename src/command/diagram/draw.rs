@@ -139,7 +139,7 @@ impl Command for Draw {
             width: workspace.look.width,
         };
         let shapes = workspace.shapes()?;
-        let diagram = Diagram::new(&outline, &view, &|port| Some(shapes.shape(port)));
+        let diagram = Diagram::new(&outline, &view, &|port| Some(shapes.named_shape(port)));
         let name = |block: usize| outline.path(diagram.blocks[block].entry).to_owned();
         let boxes = diagram.blocks.iter().enumerate().map(|(at, block)| DrawnBox {
             name: name(at),

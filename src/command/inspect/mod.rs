@@ -30,15 +30,14 @@ pub(super) static ENTRIES: &[Entry] = &[
     Entry::new::<op::ShowOp>("op", &[], Place::ModelOptional),
 ];
 
-/// What is known of a tensor. It displays as `float [?,10]`.
-#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize)]
+/// What is known of a tensor. It displays as `float [batch,10]`.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct TensorType {
     /// Its dtype, if known.
     pub dtype: Option<DType>,
-    /// Its shape.
+    /// Its shape, with names and formulas.
     pub shape: Shape,
     /// For a variable's handle, the variable's own dtype and shape.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub holds: Option<Box<TensorType>>,
 }
 
@@ -52,19 +51,35 @@ impl TensorType {
         let held = (dtype == Some(DType::RESOURCE)).then(|| shapes.held(port)).flatten();
         Self {
             dtype,
-            shape: shapes.shape(port),
+            shape: shapes.named_shape(port),
             holds: held.map(|(dtype, shape)| Self { dtype: Some(dtype), shape, holds: None }.into()),
         }
     }
 
     /// A node's first output in words, with the number of any others.
     fn describe_outputs(node: Node, shapes: &Inference) -> String {
-        let first = || Self::of(node.graph(), shapes, Port::new(node.id(), 0));
+        Self::with_output_count(node, || Self::of(node.graph(), shapes, Port::new(node.id(), 0)))
+    }
+
+    fn with_output_count(node: Node, first: impl FnOnce() -> Self) -> String {
         match node.output_count() {
             Some(0) => String::new(),
             Some(1) | None => first().to_string(),
             Some(count) => format!("{} +{}", first(), count - 1),
         }
+    }
+}
+
+/// `shape` has only numbers, and `dims` has the formulas too.
+impl serde::Serialize for TensorType {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use serde::ser::SerializeMap;
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("dtype", &self.dtype)?;
+        map.serialize_entry("shape", &self.shape)?;
+        map.serialize_entry("dims", &self.shape.dims())?;
+        self.holds.iter().try_for_each(|held| map.serialize_entry("holds", held))?;
+        map.end()
     }
 }
 
@@ -79,6 +94,15 @@ impl std::fmt::Display for TensorType {
             None => f.write_str("?"),
         }
     }
+}
+
+/// What each `?` of a stated shape stands for: `? = batch, length`. Empty if nothing is known of any.
+fn describe_open_dims(stated: &Shape, named: &Shape) -> String {
+    let merged = stated.merge(named).unwrap_or_default();
+    let pairs = std::iter::zip(stated.dims().unwrap_or_default(), merged.dims().unwrap_or_default());
+    let open: Vec<_> =
+        pairs.filter(|(own, _)| own.known().is_none()).map(|(_, dim)| dim.to_string()).collect();
+    if open.iter().all(|dim| dim == "?") { String::new() } else { format!("? = {}", open.join(", ")) }
 }
 
 /// `calls @f`, for a node that does; `ls` and `cd` take that name.

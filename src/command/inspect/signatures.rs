@@ -54,8 +54,8 @@ impl SignatureList {
 }
 
 impl Signature {
-    /// Writes its key and up to `most` tensors of each side.
-    pub(super) fn write(&self, out: &mut Text, most: usize) {
+    /// Writes its key and up to `most` tensors of each side, each with a note on its shape.
+    pub(super) fn write(&self, out: &mut Text, most: usize, note: &dyn Fn(&SignatureTensor) -> String) {
         out.put(Tone::Strong, "Signature ").put(Tone::Scope, &self.key);
         if !self.method.is_empty() {
             out.put(Tone::Dim, format_args!("  {}", self.method.trim_start_matches("tensorflow/serving/")));
@@ -69,6 +69,7 @@ impl Signature {
                     Cell::new(Tone::Dim, side),
                     Cell::new(Tone::Plain, &tensor.alias),
                     Cell::new(Tone::Type, described),
+                    Cell::new(Tone::Dim, note(tensor)),
                     Cell::new(Tone::Dim, &tensor.tensor),
                 ]);
             }
@@ -100,7 +101,7 @@ impl Report for SignatureList {
             if index > 0 {
                 out.end();
             }
-            signature.write(out, usize::MAX);
+            signature.write(out, usize::MAX, &|_| String::new());
         }
     }
 }

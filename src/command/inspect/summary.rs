@@ -10,17 +10,21 @@ use super::cost::{self, TotalCost};
 use super::signatures::SignatureList;
 use crate::catalog::{Class, Input};
 use crate::command::{Command, CommandError, Workspace};
-use crate::format::{Format, Model, Saved, Size};
+use crate::format::{Format, Model, Saved, SignatureTensor, Size};
 use crate::graph::{NodeId, Port, Role};
 use crate::infer::Inference;
 use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted, short_count, thousands};
 use crate::schema::Release;
 use crate::task::side_by_side;
+use crate::tensor::Shape;
 
 /// The most inputs, or outputs, that are listed unless all are asked for.
 const MOST_LISTED: usize = 6;
 /// Of a model with more signatures than this, the rest are only named.
 const MOST_SIGNATURES: usize = 2;
+
+/// The shapes of a graph with no more nodes than this take a few milliseconds.
+const QUICKLY_INFERRED: usize = 10_000;
 
 /// Show what goes in, what comes out and what is inside
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -68,11 +72,15 @@ impl Endpoint {
         }
     }
 
-    fn row(&self) -> [Cell; 3] {
+    fn row(&self) -> [Cell; 4] {
         let node = self.model.graph.node(self.node);
+        let named = self.tensor();
+        let plain = TensorType { shape: named.shape.without_names(), ..named.clone() };
+        let open_dims = super::describe_open_dims(&plain.shape, &named.shape);
         [
             Cell::new(Tone::Plain, node.name()),
-            Cell::new(Tone::Type, TensorType::describe_outputs(node, &self.shapes)),
+            Cell::new(Tone::Type, TensorType::with_output_count(node, || plain)),
+            Cell::new(Tone::Dim, open_dims),
             Cell::new(Tone::Op, self.label()),
         ]
     }
@@ -82,7 +90,7 @@ impl Serialize for Endpoint {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let node = self.model.graph.node(self.node);
         let TensorType { dtype, shape, .. } = self.tensor();
-        serde_json::json!({"name": node.name(), "op": node.op(), "dtype": dtype, "shape": shape, "role": self.role}).serialize(serializer)
+        serde_json::json!({"name": node.name(), "op": node.op(), "dtype": dtype, "shape": shape, "dims": shape.dims(), "role": self.role}).serialize(serializer)
     }
 }
 
@@ -144,6 +152,8 @@ pub struct Overview {
     lists_all: bool,
     #[serde(skip)]
     wants_cost: bool,
+    #[serde(skip)]
+    shapes: Arc<Inference>,
     #[serde(skip)]
     model: Arc<Model>,
 }
@@ -264,12 +274,21 @@ impl Command for Summary {
             signatures,
             lists_all: self.all,
             wants_cost: self.cost,
+            shapes: shapes.clone(),
             model: model.clone(),
         })
     }
 }
 
 impl Overview {
+    /// A signature's tensor's stated shape, with what is known of its open dims.
+    pub(crate) fn named_shape(&self, tensor: &SignatureTensor) -> Shape {
+        let found = self.model.graph.find_tensor(&tensor.tensor);
+        let named =
+            found.map(|(node, slot)| self.shapes.named_shape(Port::new(node.id(), slot.unwrap_or(0))));
+        named.and_then(|named| tensor.shape.merge(&named)).unwrap_or_else(|| tensor.shape.clone())
+    }
+
     fn write_heading(&self, out: &mut Text) {
         let dot = out.glyph(" · ", " | ");
         let mut facts = vec![self.format.to_string()];
@@ -367,7 +386,25 @@ impl Overview {
         } else {
             MOST_LISTED
         };
-        self.signatures.0.iter().take(shown).for_each(|signature| signature.write(out, most));
+        for signature in self.signatures.0.iter().take(shown) {
+            // Learning that an output has the batch too is not worth the shapes of a whole large model.
+            let has_more_than_batch = |input: &SignatureTensor| {
+                input.shape.dims().is_some_and(|dims| dims.iter().skip(1).any(|dim| dim.known().is_none()))
+            };
+            let infers_outputs = self.lists_all
+                || self.model.graph.len() <= QUICKLY_INFERRED
+                || signature.inputs.iter().any(has_more_than_batch);
+            let open_dims = |tensor: &SignatureTensor| {
+                let is_due = tensor.shape.elements().is_none()
+                    && (infers_outputs || signature.inputs.contains(tensor));
+                if is_due {
+                    super::describe_open_dims(&tensor.shape, &self.named_shape(tensor))
+                } else {
+                    String::new()
+                }
+            };
+            signature.write(out, most, &open_dims);
+        }
         let rest: Vec<_> =
             self.signatures.0.iter().skip(shown).map(|signature| signature.key.as_str()).collect();
         if !rest.is_empty() {

@@ -63,24 +63,24 @@ fn concat(site: &Site, axis_at: usize) -> Res<Shape> {
     join_shapes(&parts, site.int(axis_at))
 }
 
-pub fn join_shapes(parts: &[&Shape], axis: Dim) -> Res<Shape> {
+pub fn join_shapes(parts: &[&Shape], axis: Option<i64>) -> Res<Shape> {
     let rank = parts.iter().find_map(|part| part.rank()).ok_or(Fault::Unknown)?;
     let Some(axis) = axis else {
         ensure_imports!(rank > 0, "Can't concatenate scalars (use tf.stack instead)");
         return parts
             .iter()
             .try_for_each(|part| dims::has_rank(part, rank))
-            .map(|()| shape(vec![None; rank]));
+            .map(|()| shape(vec![Unknown; rank]));
     };
     let least =
         usize::try_from(if axis < 0 { axis.saturating_neg() } else { axis.saturating_add(1) }).unwrap_or(0);
     let mut before = Shape::UNKNOWN;
     let mut after = Shape::UNKNOWN;
-    let mut total = Some(0);
+    let mut total = Known(0);
     for part in parts.iter().rev() {
         dims::at_least(part, least)?;
         let Some(sizes) = part.dims() else {
-            total = None;
+            total = Unknown;
             continue;
         };
         let at = dims::axis(axis, sizes.len())?;
@@ -89,7 +89,7 @@ pub fn join_shapes(parts: &[&Shape], axis: Dim) -> Res<Shape> {
         }
         before = dims::merge(&shape(&sizes[..at]), &before)?;
         after = dims::merge(&shape(&sizes[at + 1..]), &after)?;
-        total = dims::add(total, sizes[at]);
+        total = total + sizes[at];
     }
     Ok(dims::chain(&dims::chain(&before, &shape([total])), &after))
 }
@@ -110,7 +110,7 @@ fn stack_axis(site: &Site, rank: usize) -> Res<usize> {
 
 fn pack(site: &Site) -> Res<Shape> {
     let mut out = Dims::from(all_alike(site)?.dims().ok_or(Fault::Unknown)?);
-    out.insert(stack_axis(site, out.len() + 1)?, Some(site.inputs.len() as i64));
+    out.insert(stack_axis(site, out.len() + 1)?, Known(site.inputs.len() as i64));
     Ok(shape(out))
 }
 
@@ -137,8 +137,8 @@ fn split_axis(site: &Site, index: usize, rank: usize) -> Res<Option<usize>> {
 
 fn split(site: &Site) -> Res<Shape> {
     let mut out = Dims::from(site.dims(1)?);
-    let Some(axis) = split_axis(site, 0, out.len())? else { return Ok(shape(vec![None; out.len()])) };
-    out[axis] = dims::div(out[axis], Some(site.outputs.len() as i64)).map_err(|why| {
+    let Some(axis) = split_axis(site, 0, out.len())? else { return Ok(shape(vec![Unknown; out.len()])) };
+    out[axis] = dims::div(out[axis], Known(site.outputs.len() as i64)).map_err(|why| {
         conflict!("{why}\n\tNumber of ways to split should evenly divide the split dimension")
     })?;
     Ok(shape(out))
@@ -153,7 +153,7 @@ fn split_v(site: &mut Site) -> Res<()> {
         out.iter_mut()
             .enumerate()
             .filter(|(at, _)| axis.is_none_or(|axis| axis == *at))
-            .for_each(|(_, dim)| *dim = None);
+            .for_each(|(_, dim)| *dim = Unknown);
         site.set_all(shape(out));
         return Ok(());
     };
@@ -163,13 +163,13 @@ fn split_v(site: &mut Site) -> Res<()> {
     let fixed =
         sizes.iter().filter(|&&size| size != -1).fold(0i64, |total, &size| total.saturating_add(size));
     let total = out[axis];
-    if let Some(total) = total {
+    if let Known(total) = total {
         let listed: Vec<_> = sizes.iter().map(i64::to_string).collect();
         let fits = if open == 1 { fixed <= total } else { fixed == total };
         ensure_imports!(fits, "can't split axis of size {total} into pieces of size [{}]", listed.join(","));
     }
     for (index, size) in sizes.into_iter().enumerate() {
-        out[axis] = if size == -1 { total.and_then(|total| total.checked_sub(fixed)) } else { Some(size) };
+        out[axis] = if size == -1 { total - Known(fixed) } else { Known(size) };
         site.set(index, shape(&out));
     }
     Ok(())
@@ -209,7 +209,7 @@ fn transpose(site: &Site) -> Res<Shape> {
     }
     let given = dims::ranked(site.shape(0), rank)?;
     dims::exactly(site.ranked::<1>(1)?[0], rank as i64)?;
-    let Some(order) = site.ints(1) else { return Ok(shape(vec![None; rank])) };
+    let Some(order) = site.ints(1) else { return Ok(shape(vec![Unknown; rank])) };
     let dim = |&axis: &i64| {
         let refusal = || conflict!("perm dim {axis} is out of range of input rank {rank}");
         Ok(given[dims::axis_in(axis, rank).ok_or_else(refusal)?])
@@ -226,7 +226,7 @@ fn tile(site: &Site) -> Res<Shape> {
     let rank = site.shape(0).rank().or(times.rank()).ok_or(Fault::Unknown)?;
     let times = dims::ranked(&times, rank)?;
     let given = dims::ranked(site.shape(0), rank)?;
-    Ok(given.into_iter().zip(times).map(|(size, times)| dims::mul(size, times)).collect())
+    Ok(given.into_iter().zip(times).map(|(size, times)| size * times).collect())
 }
 
 fn run_tile(call: &mut Call) -> Res<Tensor> {
@@ -298,15 +298,14 @@ fn reverse_sequence(call: &mut Call) -> Res<Tensor> {
 fn padded(site: &Site, sign: i64) -> Res<Shape> {
     let [rows, columns] = site.ranked(1)?;
     dims::exactly(columns, 2)?;
-    let rank = rows.map(|rows| rows as usize).or(site.shape(0).rank()).ok_or(Fault::Unknown)?;
+    let rank = rows.known().map(|rows| rows as usize).or(site.shape(0).rank()).ok_or(Fault::Unknown)?;
     let given = dims::ranked(site.shape(0), rank)?;
     ensure_imports!(
         site.ints(1).unwrap_or_default().iter().all(|&edge| edge >= 0),
         "Paddings must be non-negative"
     );
-    let edges =
-        |axis| dims::mul(dims::add(site.element(1, 2 * axis), site.element(1, 2 * axis + 1)), Some(sign));
-    Ok(given.into_iter().enumerate().map(|(axis, size)| dims::add(size, edges(axis))).collect())
+    let edges = |axis| (site.element(1, 2 * axis) + site.element(1, 2 * axis + 1)) * Known(sign);
+    Ok(given.into_iter().enumerate().map(|(axis, size)| size + edges(axis)).collect())
 }
 
 /// A tensor of `dims` that holds `tensor` at the index `before`, and elsewhere `filler` or zeros.

@@ -11,16 +11,16 @@ pub static ROWS: &[Row] = &[
 
 fn depth_shape(site: &Site) -> Res<Shape> {
     let is_first = is_channels_first(site.attrs)?;
-    let block = Some(site.attrs.int("block_size")?);
-    ensure_runs!(block > Some(0), "block_size must be positive");
+    let block = Known(site.attrs.int("block_size")?);
+    ensure_runs!(block.is_at_least(1), "block_size must be positive");
     let mut out = site.ranked::<4>(0)?;
-    let area = dims::mul(block, block);
+    let area = block * block;
     let (depth, space) = if is_first { (1, 2..4) } else { (3, 1..3) };
     let is_to_depth = site.op == "SpaceToDepth";
     for axis in space {
-        out[axis] = if is_to_depth { dims::div(out[axis], block)? } else { dims::mul(out[axis], block) };
+        out[axis] = if is_to_depth { dims::div(out[axis], block)? } else { out[axis] * block };
     }
-    out[depth] = if is_to_depth { dims::mul(out[depth], area) } else { dims::div(out[depth], area)? };
+    out[depth] = if is_to_depth { out[depth] * area } else { dims::div(out[depth], area)? };
     Ok(shape(out))
 }
 
@@ -49,11 +49,14 @@ fn batch_shape(site: &Site) -> Res<Shape> {
             let count = site.shape_from_value(1)?.rank().ok_or(Fault::Unknown)?;
             ((0..count).map(|axis| site.element(1, axis)).collect(), 2)
         }
-        false => site.ranked::<4>(0).and_then(|_| Ok((vec![Some(site.attrs.int("block_size")?); 2], 1)))?,
+        false => site.ranked::<4>(0).and_then(|_| Ok((vec![Known(site.attrs.int("block_size")?); 2], 1)))?,
     };
     dims::at_least(site.shape(0), blocks.len() + 1)?;
     dims::merge(site.shape(edges_at), &Shape::known(&[blocks.len(), 2]))?;
-    ensure_imports!(blocks.iter().flatten().all(|&block| block > 0), "block_shape must be positive");
+    ensure_imports!(
+        blocks.iter().all(|block: &Dim| !matches!(block, Known(..=0))),
+        "block_shape must be positive"
+    );
     let is_to_batch = site.op.starts_with("Space");
     let are_edges_sound = site.ints(edges_at).unwrap_or_default().iter().all(|&edge| edge >= 0);
     ensure_imports!(are_edges_sound, "{} cannot be negative", if is_to_batch { "paddings" } else { "crops" });
@@ -62,14 +65,10 @@ fn batch_shape(site: &Site) -> Res<Shape> {
         let before = site.element(edges_at, 2 * axis);
         let after = site.element(edges_at, 2 * axis + 1);
         (out[0], out[axis + 1]) = match is_to_batch {
-            true => (
-                dims::mul(out[0], block),
-                dims::div(dims::add(out[axis + 1], dims::add(before, after)), block)?,
-            ),
-            false => (
-                dims::div(out[0], block)?,
-                dims::sub(dims::sub(dims::mul(out[axis + 1], block), before)?, after)?,
-            ),
+            true => (out[0] * block, dims::div(out[axis + 1] + before + after, block)?),
+            false => {
+                (dims::div(out[0], block)?, dims::sub(dims::sub(out[axis + 1] * block, before)?, after)?)
+            }
         };
     }
     Ok(shape(out))

@@ -167,7 +167,8 @@ fn stated_shapes(site: &mut Site) -> Res<()> {
 
 /// Fills the place of a value that only the other branch makes, and that nothing will read.
 fn fake_param(call: &mut Call) -> Res<Vec<Value>> {
-    let dims = call.outputs[0].shape.dims().unwrap_or_default().iter().map(|dim| dim.unwrap_or(0) as usize);
+    let dims =
+        call.outputs[0].shape.dims().unwrap_or_default().iter().map(|dim| dim.known().unwrap_or(0) as usize);
     Ok(vec![match call.dtype() {
         DType::VARIANT | DType::RESOURCE => crate::ops::value::List::default().into(),
         dtype => zeros(dtype, dims.collect())?.into(),

@@ -46,10 +46,10 @@ pub static ROWS: &[Row] = &[
         let sizes: Vec<_> = layout.list(site.op, "ksizes", site.attrs.ints("ksizes")?)?[1..3]
             .iter()
             .copied()
-            .map(Some)
+            .map(Known)
             .collect();
         let slides = layout.slides(site.op, site.attrs, site.attrs.ints("strides")?)?;
-        Ok(shape(slid(&input, &slides, &sizes, dims::mul(input[3], dims::product(&sizes)))?))
+        Ok(shape(slid(&input, &slides, &sizes, input[3] * dims::product(&sizes))?))
     })
     .run(extract_patches),
 ];
@@ -79,10 +79,10 @@ fn generic_shape(site: &Site) -> Res<Shape> {
     );
     ensure_imports!(groups > 0, "Groups attribute should be a positive integer");
     let (batch, image) = input.split_at(batch as usize);
-    let out = convolved(site, &shape([&[None], image].concat()))?;
+    let out = convolved(site, &shape([&[Unknown], image].concat()))?;
     let depth = image[if is_channels_first(site.attrs)? { 0 } else { image.len() - 1 }];
     ensure_imports!(
-        dims::div(depth, filter[filter.len() - 2])?.is_none_or(|found| found == groups),
+        dims::div(depth, filter[filter.len() - 2])?.known().is_none_or(|found| found == groups),
         "Input depth divided by filter input depth does not match with groups parameter ({groups})"
     );
     Ok(dims::chain(&shape(batch), &dims::skip(&out, 1)))
@@ -108,15 +108,15 @@ fn convolved(site: &Site, input: &Shape) -> Res<Shape> {
     let slides = layout.slides(site.op, site.attrs, site.attrs.ints("strides")?)?;
     let depth = input[layout.rank - 1];
     let [taken, made] = [filter[layout.rank - 2], filter[layout.rank - 1]];
-    let channels =
-        if site.op.contains("Depthwise") { dims::mul(dims::same(depth, taken)?, made) } else { made };
-    if let Some((depth, taken)) = depth.zip(taken).filter(|_| !site.op.contains("Depthwise")) {
+    let channels = if site.op.contains("Depthwise") { dims::same(depth, taken)? * made } else { made };
+    if let Some((depth, taken)) = depth.known().zip(taken.known()).filter(|_| !site.op.contains("Depthwise"))
+    {
         ensure_imports!(taken > 0, "Depth of filter must not be 0");
         ensure_imports!(
             depth % taken == 0,
             "Depth of input ({depth}) is not a multiple of input depth of filter ({taken})"
         );
-        if let Some(made) = made {
+        if let Known(made) = made {
             let groups = depth / taken;
             ensure_imports!(groups > 0, "Number of groups must not be 0");
             ensure_imports!(
@@ -126,23 +126,21 @@ fn convolved(site: &Site, input: &Shape) -> Res<Shape> {
         }
     }
     // The importer lets an empty window pass, though no run does.
-    if !site.is_precise() && filter[..layout.rank - 2].contains(&Some(0)) {
+    if !site.is_precise() && filter[..layout.rank - 2].contains(&Known(0)) {
         return Err(Fault::Unknown);
     }
     Ok(shape(layout.restore(slid(&input, &slides, &filter, channels)?)))
 }
 
-pub fn cost(site: &Site) -> Dim {
+pub fn cost(site: &Site) -> Option<i64> {
     let filter = site.shape(1).dims()?;
     let summed = if site.op.contains("Depthwise") { 2 } else { 1 };
-    dims::mul(
-        dims::product(site.outputs[0].shape.dims()?),
-        dims::product(&filter[..filter.len().checked_sub(summed)?]),
-    )
+    let taps = dims::product(&filter[..filter.len().checked_sub(summed)?]);
+    (dims::product(site.outputs[0].shape.dims()?) * taps).known()
 }
 
-fn gradient_cost(site: &Site, filter: &Shape) -> Dim {
-    dims::mul(dims::product(site.shape(2).dims()?), dims::product(filter.dims()?.split_last()?.1))
+fn gradient_cost(site: &Site, filter: &Shape) -> Option<i64> {
+    (dims::product(site.shape(2).dims()?) * dims::product(filter.dims()?.split_last()?.1)).known()
 }
 
 /// The shape that an input gives as its value, which must have the op's rank.
@@ -156,8 +154,8 @@ fn input_gradient_shape(site: &Site) -> Res<Shape> {
     let filter = site.ranked::<4>(1)?;
     dims::same(gradient[3], filter[3])?;
     let mut out = match site.shape_from_value(0)?.dims() {
-        None => smallvec::from_elem(None, 4),
-        Some(&[height, width]) => Dims::from(&[None, height, width, filter[2]]),
+        None => smallvec::from_elem(Unknown, 4),
+        Some(&[height, width]) => Dims::from(&[Unknown, height, width, filter[2]]),
         Some(all @ [_, _, _, _]) => layout.to_last(all),
         Some(all) => {
             let reason = "Conv2DBackpropInput requires input_sizes to contain 4 values or 2 values, but got";

@@ -10,8 +10,8 @@ pub static ROWS: &[Row] = &[
         site.beyond_importer()?;
         let [batch @ .., rows, columns] = site.at_least(0, 2)? else { return Err(Fault::Unknown) };
         let k = if site.inputs.len() > 1 { offset(site.ints(1).as_deref())? } else { 0 };
-        let length = |(rows, columns): (i64, i64)| (rows + k.min(0)).min(columns - k.max(0));
-        Ok(shape([batch, &[rows.zip(*columns).map(length)]].concat()))
+        let length = (*rows + Known(k.min(0))).min(*columns - Known(k.max(0)));
+        Ok(shape([batch, &[length]].concat()))
     })
     .run(|call| moves::take(call.tensor(0)?, &places(call, call.tensor(0)?.dims(), 1)?, 1, call.dims()?)),
     like("MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3", "!A -> A")
@@ -32,10 +32,11 @@ fn spread_shape(site: &Site) -> Res<Shape> {
     let ([batch @ .., length], k) = (site.at_least(0, 1)?, offset(site.ints(1).as_deref())?) else {
         return Err(Fault::Unknown);
     };
-    let side = |index, shift: i64| match (site.int(index)?, site.int(5 - index)?) {
-        (-1, -1) => dims::add(*length, Some(k.abs())),
-        (-1, _) => dims::add(*length, Some(shift.max(0))),
-        (given, _) => Some(given),
+    let side = |index, shift: i64| match (site.only_element(index), site.only_element(5 - index)) {
+        (Known(-1), Known(-1)) => *length + Known(k.abs()),
+        (Known(-1), Known(_)) => *length + Known(shift.max(0)),
+        (given @ Known(_), Known(_)) => given,
+        _ => Unknown,
     };
     Ok(shape([batch, &[side(2, -k), side(3, k)]].concat()))
 }

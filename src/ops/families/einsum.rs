@@ -8,7 +8,11 @@ use super::reduce::fold_axes;
 
 pub static ROWS: &[Row] = &[op("Einsum", einsum_shape).run(einsum).costs(|site| {
     let sizes = label_sizes(site).ok()?.1;
-    if site.inputs.len() == 2 { dims::product(&sizes.into_values().collect::<Vec<_>>()) } else { Some(0) }
+    if site.inputs.len() == 2 {
+        dims::product(&sizes.into_values().collect::<Vec<_>>()).known()
+    } else {
+        Some(0)
+    }
 })];
 
 /// A letter, or below zero one of the dims that `...` stands for, counted from the last.

@@ -34,9 +34,9 @@ const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
 const SELU_ALPHA: f64 = 1.673_263_242_354_377_3;
 
 pub static ROWS: &[Row] = &[
-    unary("Neg", fast!(map, T, |x| x.times(T::from_int(-1)))),
+    unary("Neg", fast!(map, T, |x| x.times(T::from_int(-1)))).folds(Fold::Arithmetic(|x, _| Known(0) - x)),
     unary("Abs", fast!(map, T, |x| if x <= T::ZERO { T::ZERO.minus(x) } else { x })),
-    unary("Square", fast!(map, T, |x| x.times(x))),
+    unary("Square", fast!(map, T, |x| x.times(x))).folds(Fold::Arithmetic(|x, _| x * x)),
     unary("Sign", fast!(map, T, |x| x.partial_cmp(&T::ZERO).map_or(x, |sign| T::from_int(sign as i64)))),
     unary("Relu", fast!(map, T, |x| x.larger(T::ZERO))),
     unary("Relu6", fast!(map, T, |x| x.larger(T::ZERO).smaller(T::from_int(6)))),
@@ -89,7 +89,8 @@ pub static ROWS: &[Row] = &[
         true => cast(&truncated(call.tensor(0)?, call.dtype())?, call.dtype()),
         false => cast(call.tensor(0)?, call.dtype()),
     })
-    .scratch(Scratch::PerElement { first_input: 8, other_inputs: 0, outputs: 0 }),
+    .scratch(Scratch::PerElement { first_input: 8, other_inputs: 0, outputs: 0 })
+    .folds(Fold::Arithmetic(|x, _| x)),
     op("OnesLike", first).run(|call| call.finish(vec![1i64; call.count()?])),
     op(
         "Digamma Erfinv Ndtri Dawsn Expint FresnelCos FresnelSin Spence
@@ -105,25 +106,31 @@ pub static ROWS: &[Row] = &[
     binary("Add AddV2", |call| match call.dtype() {
         DType::STRING => super::text::concatenate(call, b""),
         dtype => with_number!(dtype, T => zip::<T>(call, T::plus)),
-    }),
-    binary("Sub", fast!(zip, T, T::minus)),
-    binary("Mul", fast!(zip, T, T::times)),
-    binary("Maximum", fast!(zip, T, T::larger)),
-    binary("Minimum", fast!(zip, T, T::smaller)),
+    })
+    .folds(Fold::Arithmetic(|x, y| x + y)),
+    binary("Sub", fast!(zip, T, T::minus)).folds(Fold::Arithmetic(|x, y| x - y)),
+    binary("Mul", fast!(zip, T, T::times)).folds(Fold::Arithmetic(|x, y| x * y)),
+    binary("Maximum", fast!(zip, T, T::larger)).folds(Fold::Arithmetic(Dim::max)),
+    binary("Minimum", fast!(zip, T, T::smaller)).folds(Fold::Arithmetic(Dim::min)),
     binary("Prelu", fast!(zip, T, |x, slope| if x < T::ZERO { x.times(slope) } else { x })),
     binary("SquaredDifference", fast!(zip, T, |x, y| x.minus(y).times(x.minus(y)))),
     binary("Div RealDiv", |call| match call.dtype().is_float() {
         true => with_real!(call.dtype(), T => zip::<T>(call, |x, y| x / y)),
         false => divide(call, |x, y| x / y, i64::wrapping_div),
-    }),
-    binary("TruncateDiv", |call| rounded_quotient(call, f64::trunc, i64::wrapping_div)),
+    })
+    .folds(Fold::Arithmetic(truncated_quotient)),
+    binary("TruncateDiv", |call| rounded_quotient(call, f64::trunc, i64::wrapping_div))
+        .folds(Fold::Arithmetic(truncated_quotient)),
     binary("FloorDiv", |call| {
         rounded_quotient(call, f64::floor, |x, y| {
             x.wrapping_div(y) - i64::from(x.wrapping_rem(y) != 0 && (x < 0) != (y < 0))
         })
-    }),
-    binary("Mod TruncateMod", |call| divide(call, |x, y| x % y, i64::wrapping_rem)),
-    binary("FloorMod", |call| divide(call, |x, y| floored(x % y, y), |x, y| floored(x.wrapping_rem(y), y))),
+    })
+    .folds(Fold::Arithmetic(Dim::floor_div)),
+    binary("Mod TruncateMod", |call| divide(call, |x, y| x % y, i64::wrapping_rem))
+        .folds(Fold::Arithmetic(|x, y| x - truncated_quotient(x, y) * y)),
+    binary("FloorMod", |call| divide(call, |x, y| floored(x % y, y), |x, y| floored(x.wrapping_rem(y), y)))
+        .folds(Fold::Arithmetic(|x, y| x - x.floor_div(y) * y)),
     binary("DivNoNan", |call| reals(call, |x, y| if y == 0.0 { 0.0 } else { x / y })),
     binary("MulNoNan", |call| reals(call, |x, y| if y == 0.0 { 0.0 } else { x * y })),
     binary("Xdivy", |call| reals(call, |x, y| if x == 0.0 { 0.0 } else { x / y })),
@@ -191,6 +198,11 @@ pub static ROWS: &[Row] = &[
 ];
 
 /// The shape that the first two inputs broadcast to.
+/// Rounding towards zero is rounding down where nothing is negative.
+fn truncated_quotient(x: Dim, y: Dim) -> Dim {
+    if x.is_at_least(0) && y.is_at_least(1) { x.floor_div(y) } else { Unknown }
+}
+
 pub fn broadcast(site: &Site) -> Res<Shape> {
     dims::broadcast(site.shape(0), site.shape(1))
 }
@@ -322,7 +334,9 @@ fn equality(site: &Site) -> Res<Shape> {
     }
     // Inputs that turn out not to match give one scalar answer.
     let mut pairs = site.dims(0)?.iter().rev().zip(site.dims(1)?.iter().rev());
-    let is_settled = pairs.all(|(a, b)| a.is_some() && b.is_some() || [a, b].contains(&&Some(1)));
+    let is_settled = pairs.all(|(a, b)| {
+        a.known().and(b.known()).is_some() || a == b && *a != Unknown || [a, b].contains(&&Known(1))
+    });
     Ok(if is_settled { both.unwrap_or_else(|_| Shape::scalar()) } else { Shape::UNKNOWN })
 }
 

@@ -29,7 +29,7 @@ pub static ROWS: &[Row] = &[
     like("TensorScatterUpdate TensorScatterAdd TensorScatterSub TensorScatterMin TensorScatterMax", "A -> A")
         .run(|call| scatter_nd(call, call.tensor(0)?, 1)),
     like("ScatterNdNonAliasingAdd InplaceUpdate InplaceAdd InplaceSub", "A -> A"),
-    op("Where", |site| Ok(shape([None, site.shape(0).rank().map(|rank| rank as i64)]))).run(run_where),
+    op("Where", |site| Ok(shape([Unknown, dims::rank_of(site.shape(0))]))).run(run_where),
     like("Unique UniqueWithCounts", "!A -> [?] A [?]").run_many(unique).scratch(Scratch::PerElement {
         first_input: 192,
         other_inputs: 0,
@@ -37,12 +37,8 @@ pub static ROWS: &[Row] = &[
     }),
     each("UniqueV2 UniqueWithCountsV2", |site| {
         site.beyond_importer()?;
-        let rank = if site.shape(1).elements() == Some(0) {
-            Some(1)
-        } else {
-            site.shape(0).rank().map(|rank| rank as i64)
-        };
-        site.set_from(0, [dims::of_rank(rank), shape([None]), shape([None])]);
+        let rank = if site.shape(1).elements() == Some(0) { Known(1) } else { dims::rank_of(site.shape(0)) };
+        site.set_from(0, [dims::of_rank(rank), shape([Unknown]), shape([Unknown])]);
         Ok(())
     }),
     like("ListDiff", "[?] [?] -> [?] [?]").run_many(list_diff).scratch(Scratch::PerElement {
@@ -55,7 +51,7 @@ pub static ROWS: &[Row] = &[
         other_inputs: 32,
         outputs: 0,
     }),
-    op("DynamicPartition", |site| Ok(dims::chain(&shape([None]), &after_prefix(site, 0, site.shape(1))?)))
+    op("DynamicPartition", |site| Ok(dims::chain(&shape([Unknown]), &after_prefix(site, 0, site.shape(1))?)))
         .run_many(partition)
         .scratch(Scratch::PerElement { first_input: 24, other_inputs: 32, outputs: 0 }),
 ];
@@ -65,7 +61,7 @@ fn batch_dims(given: i64, rank: usize) -> Res<usize> {
     moves::checked(if given < 0 { given + rank as i64 } else { given }, rank + 1)
 }
 
-fn gather(site: &Site, params: &Shape, axis: Dim) -> Res<Shape> {
+fn gather(site: &Site, params: &Shape, axis: Option<i64>) -> Res<Shape> {
     dims::at_least(params, 1)?;
     if site.op == "GatherV2" {
         site.ranked::<0>(2)?;
@@ -78,7 +74,7 @@ fn gather(site: &Site, params: &Shape, axis: Dim) -> Res<Shape> {
     if axis.is_none() && site.attrs.int("batch_dims").is_ok_and(|given| given < 0) {
         site.beyond_importer()?;
     }
-    let Some(axis) = axis else { return Ok(shape(vec![None; params.len() + indices.len() - 1 - batch])) };
+    let Some(axis) = axis else { return Ok(shape(vec![Unknown; params.len() + indices.len() - 1 - batch])) };
     let axis = dims::axis(axis, params.len())?;
     Ok(shape([&params[..axis], &indices[batch..], &params[axis + 1..]].concat()))
 }
@@ -121,7 +117,7 @@ fn run_gather(call: &mut Call) -> Res<Tensor> {
 
 fn gather_nd(site: &Site, params: &Shape) -> Res<Shape> {
     let (depth, leading) = site.at_least(1, 1)?.split_last().ok_or(Fault::Unknown)?;
-    let depth = depth.ok_or(Fault::Unknown)? as usize;
+    let depth = depth.known().ok_or(Fault::Unknown)? as usize;
     let rank = params.rank().ok_or(Fault::Unknown)?;
     ensure_imports!(
         depth <= rank,
@@ -256,7 +252,7 @@ fn stitch(site: &Site) -> Res<Shape> {
             rest = dims::merge(&rest, &after_prefix(site, count + index, site.shape(index))?)?;
         }
     }
-    Ok(dims::chain(&shape([rows]), &rest))
+    Ok(dims::chain(&shape([rows.into()]), &rest))
 }
 
 fn run_stitch(call: &mut Call) -> Res<Tensor> {

@@ -38,7 +38,7 @@ pub static ROWS: &[Row] = &[
         let [boxes, sides] = site.ranked(0)?;
         let [scores] = site.ranked(1)?;
         dims::same(boxes, scores).and(dims::exactly(sides, 4))?;
-        let kept = shape([if site.flag("pad_to_max_output_size") { site.size(2)? } else { None }]);
+        let kept = shape([if site.flag("pad_to_max_output_size") { site.size(2)? } else { Unknown }]);
         site.set_from(0, vec![kept; site.outputs.len() - 1].into_iter().chain([Shape::scalar()]));
         Ok(())
     })
@@ -47,11 +47,12 @@ pub static ROWS: &[Row] = &[
     each("CombinedNonMaxSuppression", |site| {
         let [batch, ..] = site.ranked::<4>(0)?;
         let [.., classes] = site.ranked::<3>(1)?;
-        let by_class = if site.flag("pad_per_class") { dims::mul(site.int(2), classes) } else { site.int(3) };
-        let most = site.int(3).zip(by_class).map(|(total, by_class)| total.min(by_class));
+        let by_class =
+            if site.flag("pad_per_class") { site.only_element(2) * classes } else { site.only_element(3) };
+        let most = site.only_element(3).min(by_class);
         site.set_from(
             0,
-            [shape([batch, most, Some(4)]), shape([batch, most]), shape([batch, most]), shape([batch])],
+            [shape([batch, most, Known(4)]), shape([batch, most]), shape([batch, most]), shape([batch])],
         );
         Ok(())
     })
@@ -59,13 +60,13 @@ pub static ROWS: &[Row] = &[
 ];
 
 fn decoded(site: &Site) -> Res<Shape> {
-    Ok(shape([None, None, Some(site.attrs.int("channels")?).filter(|&channels| channels > 0)]))
+    Ok(shape([Unknown, Unknown, Some(site.attrs.int("channels")?).filter(|&channels| channels > 0).into()]))
 }
 
 pub fn resized(site: &Site) -> Res<Shape> {
     let [batch, _, _, channels] = site.ranked(0)?;
     dims::exactly(site.ranked::<1>(1)?[0], 2)?;
-    let size = |at| site.element(1, at).filter(|&size| size >= 0);
+    let size = |at| dims::unless_negative(site.element(1, at));
     Ok(shape([batch, size(0), size(1), channels]))
 }
 

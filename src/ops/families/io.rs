@@ -75,8 +75,8 @@ fn queue(site: &mut Site) -> Res<()> {
 fn dequeue(site: &mut Site) -> Res<()> {
     let leading = match site.op {
         "QueueDequeueV2" => Shape::scalar(),
-        "QueueDequeueManyV2" => shape([site.int(1)]),
-        _ => shape([None]),
+        "QueueDequeueManyV2" => shape([site.only_element(1)]),
+        _ => shape([Unknown]),
     };
     let held =
         site.input(0).held.as_deref().filter(|held| held.len() == site.outputs.len()).unwrap_or_default();

@@ -49,7 +49,7 @@ fn side(site: &Site, index: usize) -> Res<(Shape, Dim, Dim)> {
     Ok(match whole.dims() {
         Some([batch @ .., rows, columns]) if flips(site.attrs)[index] => (shape(batch), *columns, *rows),
         Some([batch @ .., rows, columns]) => (shape(batch), *rows, *columns),
-        _ => (Shape::UNKNOWN, None, None),
+        _ => (Shape::UNKNOWN, Unknown, Unknown),
     })
 }
 
@@ -65,8 +65,9 @@ pub fn product_shape(site: &Site) -> Res<Shape> {
     Ok(dims::chain(&batch, &shape([rows, columns])))
 }
 
-pub fn cost(site: &Site) -> Dim {
-    dims::mul(dims::product(site.outputs[0].shape.dims()?), side(site, 0).ok()?.2.or(side(site, 1).ok()?.1))
+pub fn cost(site: &Site) -> Option<i64> {
+    let summed = side(site, 0).ok()?.2.or(side(site, 1).ok()?.1);
+    (dims::product(site.outputs[0].shape.dims()?) * summed).known()
 }
 
 fn product(call: &mut Call) -> Res<Tensor> {
@@ -112,7 +113,7 @@ fn factors(site: &mut Site) -> Res<()> {
     let rows = *rows;
     let columns = *columns;
     let is_full = site.flag("full_matrices");
-    let least = rows.zip(columns).map(|(rows, columns)| rows.min(columns));
+    let least = rows.min(columns);
     let of = |dims: &[Dim]| shape([batch, dims].concat());
     let none = Shape::known(&[0]);
     let (left, right) = if is_full { (rows, columns) } else { (least, least) };

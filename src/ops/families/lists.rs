@@ -5,23 +5,28 @@ use std::sync::Arc;
 use super::arrange::join_shapes;
 use super::elementwise::sum;
 use super::prelude::*;
+use crate::ops::fact::ListFact;
 use crate::ops::value::{ITEM_OVERHEAD, List, tensor_bytes};
 use crate::ops::{Machine, Resource};
 
 pub static ROWS: &[Row] = &[
-    each("TensorListReserve EmptyTensorList", |site| new_list(site, element_shape(site, 0)?)).run_many(
-        |call| {
-            let mut list = List {
-                dtype: call.attrs.dtype("element_dtype")?,
-                element: call.outputs[0].held_shape(),
-                ..List::default()
-            };
-            if call.op == "TensorListReserve" {
-                list.resize(call.scalar(1)?, call.machine)?;
-            }
-            Ok(vec![list.into()])
-        },
-    ),
+    each("TensorListReserve EmptyTensorList", |site| {
+        new_list(site, element_shape(site, 0)?)?;
+        let length = if site.op == "EmptyTensorList" { Known(0) } else { site.only_element(1) };
+        set_items(site, 0, ListFact { length, written: None });
+        Ok(())
+    })
+    .run_many(|call| {
+        let mut list = List {
+            dtype: call.attrs.dtype("element_dtype")?,
+            element: call.outputs[0].held_shape(),
+            ..List::default()
+        };
+        if call.op == "TensorListReserve" {
+            list.resize(call.scalar(1)?, call.machine)?;
+        }
+        Ok(vec![list.into()])
+    }),
     each("TensorListFromTensor", list_of_rows).run_many(from_rows),
     each("TensorListScatter TensorListScatterV2", |site| new_list(site, element_shape(site, 2)?))
         .run_many(from_rows),
@@ -45,8 +50,8 @@ pub static ROWS: &[Row] = &[
         Ok(vec![list.into(), last.into()])
     }),
     op("TensorListStack", |site| {
-        let count = Some(site.attrs.int("num_elements")?).filter(|&count| count >= 0);
-        Ok(dims::chain(&shape([count]), &element(site, 1)?))
+        let count = dims::unless_negative(Known(site.attrs.int("num_elements")?)).or(length(site, 0));
+        Ok(dims::chain(&shape([count]), &as_written(site, 0, element(site, 1)?)))
     })
     .run(|call| list(call)?.stack(0..list(call)?.items.len() as i64, call)),
     op("TensorListGather", |site| Ok(dims::chain(site.shape(1), &element(site, 2)?)))
@@ -55,14 +60,15 @@ pub static ROWS: &[Row] = &[
         site.beyond_importer()?;
         let stated = site.attrs.shape("element_shape").or_else(|_| element_shape(site, 1))?;
         let rest = dims::skip(&dims::merge(&site.input(0).held_shape(), &stated)?, 1);
-        site.set_from(0, [dims::chain(&shape([None]), &rest), shape([None])]);
+        site.set_from(0, [dims::chain(&shape([Unknown]), &rest), shape([Unknown])]);
         Ok(())
     })
     .run_many(|call| list(call)?.concat(call)),
-    like("TensorListLength", "-> []").run(|call| Ok(Tensor::new(list(call)?.items.len() as i32)?)),
+    each("TensorListLength", |site| set_length(site, 0))
+        .run(|call| Ok(Tensor::new(list(call)?.items.len() as i32)?)),
     like("TensorListElementShape", "-> _").run(|call| match list(call)?.element.dims() {
         Some(dims) => {
-            narrow(dims.iter().map(|dim| dim.unwrap_or(-1)).collect(), call.dtype(), vec![dims.len()])
+            narrow(dims.iter().map(|dim| dim.known().unwrap_or(-1)).collect(), call.dtype(), vec![dims.len()])
         }
         None => narrow(vec![-1], call.dtype(), Vec::new()),
     }),
@@ -87,17 +93,20 @@ pub static ROWS: &[Row] = &[
         Ok(())
     })
     .run_many(gradient_array),
-    op("TensorArrayWriteV3 TensorArrayScatterV3", |site| {
+    each("TensorArrayWriteV3 TensorArrayScatterV3", |site| {
         let mut element = site.shape(2).clone();
         if site.op == "TensorArrayScatterV3" {
             dims::at_least(&element, 1)?;
-            dims::same(site.ranked::<1>(1)?[0], element.dims().and_then(|dims| dims[0]))?;
+            dims::same(site.ranked::<1>(1)?[0], element.dims().map_or(Unknown, |dims| dims[0]))?;
             element = dims::skip(&element, 1);
         }
-        dims::merge(&site.input(0).held_shape(), &element).map(|_| Shape::scalar())
+        dims::merge(&site.input(0).held_shape(), &element)?;
+        site.set(0, Shape::scalar());
+        add_item(site, 3, element, length(site, 3));
+        Ok(())
     })
     .run_many(write_array),
-    op("TensorArrayReadV3", |site| Ok(site.input(0).held_shape()))
+    op("TensorArrayReadV3", |site| Ok(as_written(site, 2, site.input(0).held_shape())))
         .run(|call| with_array(call, |list| list.item(call.scalar(1)?, &Shape::UNKNOWN, call.machine))),
     op("TensorArrayGatherV3", |site| {
         let held = site.input(0).held_shape();
@@ -107,11 +116,11 @@ pub static ROWS: &[Row] = &[
         } else {
             held
         };
-        Ok(dims::chain(&shape(site.ranked::<1>(1)?), &element))
+        Ok(dims::chain(&shape(site.ranked::<1>(1)?), &as_written(site, 2, element)))
     })
     .run(|call| with_array(call, |list| list.stack(call.ints(1)?.iter().copied(), call))),
     like("TensorArrayConcatV3", "-> _ [?]").run_many(|call| with_array(call, |list| list.concat(call))),
-    like("TensorArraySizeV3", "-> []")
+    each("TensorArraySizeV3", |site| set_length(site, 1))
         .run(|call| with_array(call, |list| Ok(Tensor::new(list.items.len() as i32)?))),
     like("TensorArrayCloseV3 StackCloseV2", "->").run_many(|_| Ok(Vec::new())),
     like(
@@ -159,13 +168,55 @@ fn new_list(site: &mut Site, element: Shape) -> Res<()> {
 }
 
 fn list_of_rows(site: &mut Site) -> Res<()> {
-    new_list(site, dims::merge(&dims::skip(site.shape(0), 1), &element_shape(site, 1)?)?)
+    let row = dims::merge(&dims::skip(site.shape(0), 1), &element_shape(site, 1)?)?;
+    let length = site.shape(0).dims().and_then(|dims| dims.first().copied()).unwrap_or_default();
+    new_list(site, row.clone())?;
+    set_items(site, 0, ListFact { length, written: Some(row) });
+    Ok(())
 }
 
 fn same_list(site: &mut Site) -> Res<()> {
     site.set(0, Shape::scalar());
     site.outputs[0].held = site.input(0).held.clone();
+    match site.op {
+        "TensorListSetItem" => {
+            let length = if site.flag("resize_if_index_out_of_bounds") { Unknown } else { length(site, 0) };
+            add_item(site, 0, site.shape(2).clone(), length);
+        }
+        "TensorListPushBack" => add_item(site, 0, site.shape(1).clone(), length(site, 0) + Known(1)),
+        _ => {}
+    }
     Ok(())
+}
+
+/// The importer knows nothing of a list's items.
+fn set_items(site: &mut Site, output: usize, items: ListFact) {
+    let is_precise = site.is_precise();
+    if let Some(output) = site.outputs.get_mut(output).filter(|_| is_precise) {
+        output.list = Some(items.into());
+    }
+}
+
+/// Makes the first output the list at an input, with one more item written.
+fn add_item(site: &mut Site, input: usize, item: Shape, length: Dim) {
+    if let Some(before) = &site.input(input).list {
+        set_items(site, 0, ListFact { length, ..before.either(&ListFact { length, written: Some(item) }) });
+    }
+}
+
+fn length(site: &Site, input: usize) -> Dim {
+    site.input(input).list.as_ref().map_or(Unknown, |list| dims::unless_negative(list.length))
+}
+
+fn set_length(site: &mut Site, input: usize) -> Res<()> {
+    site.set_scalar(0, length(site, input));
+    Ok(())
+}
+
+/// An element shape, refined by what has been written. An item that has not been takes their shape.
+fn as_written(site: &Site, input: usize, element: Shape) -> Shape {
+    let written = site.input(input).list.as_ref().and_then(|list| list.written.as_ref());
+    written.and_then(|written| element.merge(written)).unwrap_or(element)
 }
 
 /// The shape of a list's elements, refined by the one that an input spells.
@@ -180,6 +231,8 @@ fn new_array(site: &mut Site) -> Res<()> {
         site.set_handle(0, [(site.attrs.dtype("dtype")?, element)]);
     }
     site.set_from(0, [Shape::known(&[2]), Shape::scalar()]);
+    let length = if site.flag("dynamic_size") { Unknown } else { site.only_element(0) };
+    set_items(site, 1, ListFact { length, written: None });
     Ok(())
 }
 

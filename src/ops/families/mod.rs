@@ -75,5 +75,6 @@ mod prelude {
     pub(super) use crate::ops::{
         Fault, Res, Row, Site, Value, conflict, ensure_imports, ensure_runs, invalid, moves,
     };
+    pub(super) use crate::tensor::Dim::{Known, Unknown};
     pub(super) use crate::tensor::{DType, Dim, Shape, Tensor};
 }

@@ -11,7 +11,7 @@ pub static ROWS: &[Row] = &[
     each("SoftmaxCrossEntropyWithLogits", |site| {
         let both = dims::broadcast(site.shape(0), site.shape(1))?;
         let known = both.dims().or(site.shape(0).dims().filter(|dims| dims.len() == 2));
-        let &[rows, classes] = known.unwrap_or(&[None; 2]) else {
+        let &[rows, classes] = known.unwrap_or(&[Unknown; 2]) else {
             let rank = known.map_or(0, <[Dim]>::len);
             return Err(conflict!("Shape must be broadcasted with rank 2, but is rank {rank}"));
         };
@@ -23,7 +23,7 @@ pub static ROWS: &[Row] = &[
     each("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", batch_norm_shapes).run_many(batch_norm),
     each("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3", |site| {
         let (whole, channels) = channels(site, 1, 2..5)?;
-        let spare = if site.is_precise() { Shape::UNKNOWN } else { shape([None]) };
+        let spare = if site.is_precise() { Shape::UNKNOWN } else { shape([Unknown]) };
         site.set_from(0, [whole, shape([channels]), shape([channels]), spare.clone(), spare]);
         if site.flag("is_training") || site.is_precise() {
             site.set_from(3, [Shape::known(&[0]), Shape::known(&[0])]);
@@ -45,7 +45,10 @@ pub static ROWS: &[Row] = &[
     op("BiasAddGrad", |site| {
         let is_first = is_channels_first(site.attrs)?;
         dims::at_least(site.shape(0), if is_first { 3 } else { 2 })?;
-        Ok(shape([site.shape(0).dims().and_then(|dims| dims[if is_first { 1 } else { dims.len() - 1 }])]))
+        Ok(shape([site
+            .shape(0)
+            .dims()
+            .map_or(Unknown, |dims| dims[if is_first { 1 } else { dims.len() - 1 }])]))
     })
     .run(|call| {
         let dims = call.tensor(0)?.dims();
@@ -58,8 +61,9 @@ pub static ROWS: &[Row] = &[
     each("CTCBeamSearchDecoder", |site| {
         let batch = dims::same(site.ranked::<3>(0)?[1], site.ranked::<1>(1)?[0])?;
         let paths = site.outputs.len() / 3;
-        let sparse = [shape([None, Some(2)]), shape([None]), shape([Some(2)])].map(|part| vec![part; paths]);
-        site.set_from(0, sparse.concat().into_iter().chain([shape([batch, Some(paths as i64)])]));
+        let sparse =
+            [shape([Unknown, Known(2)]), shape([Unknown]), shape([Known(2)])].map(|part| vec![part; paths]);
+        site.set_from(0, sparse.concat().into_iter().chain([shape([batch, Known(paths as i64)])]));
         Ok(())
     }),
     like("LSTMBlockCell", "![n,?] [?,c] -> [n,c]"),
@@ -78,10 +82,7 @@ pub static ROWS: &[Row] = &[
             Shape::UNKNOWN
         };
         site.beyond_importer()?;
-        site.set_from(
-            0,
-            [shape([steps, batch, dims::mul(units, Some(directions))]), site.shape(1).clone(), cell],
-        );
+        site.set_from(0, [shape([steps, batch, units * Known(directions)]), site.shape(1).clone(), cell]);
         Ok(())
     }),
     like("CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3", "A B C D -> A B C D"),

@@ -23,7 +23,7 @@ pub fn pool_shape(site: &Site) -> Res<Shape> {
     let input = layout.to_last(&dims::ranked(site.shape(0), layout.rank)?);
     let (sizes, strides) = match (site.op, site.ints(1).zip(site.ints(2))) {
         ("MaxPoolV2", Some(lists)) => lists,
-        ("MaxPoolV2", None) => return site.beyond_importer().map(|()| shape([None; 4])),
+        ("MaxPoolV2", None) => return site.beyond_importer().map(|()| shape([Unknown; 4])),
         _ => (site.attrs.ints("ksize")?.into(), site.attrs.ints("strides")?.into()),
     };
     let slides = layout.slides(site.op, site.attrs, &strides)?;
@@ -31,11 +31,11 @@ pub fn pool_shape(site: &Site) -> Res<Shape> {
     let last = layout.rank - 1;
     let strides = layout.to_last(&strides);
     let is_across_depth = site.op.contains("MaxPool") && (sizes[last], strides[last]) != (1, 1);
-    let channels = if is_across_depth { None } else { input[last] };
+    let channels = if is_across_depth { Unknown } else { input[last] };
     Ok(shape(layout.restore(slid(
         &input,
         &slides,
-        &sizes[1..].iter().copied().map(Some).collect::<Vec<_>>(),
+        &sizes[1..].iter().copied().map(Known).collect::<Vec<_>>(),
         channels,
     )?)))
 }

@@ -7,10 +7,14 @@ pub static ROWS: &[Row] = &[
     like("Dequantize", "A -> A").run(dequantize),
     each("QuantizeV2", |site| {
         let axis = Some(site.attrs.int("axis")?).filter(|&axis| axis != -1);
-        let channels =
-            axis.map(|axis| site.shape(0).dims().and_then(|dims| dims[dims::axis_in(axis, dims.len())?]));
+        let channels = axis.map(|axis| {
+            site.shape(0)
+                .dims()
+                .and_then(|dims| Some(dims[dims::axis_in(axis, dims.len())?]))
+                .unwrap_or_default()
+        });
         let range = shape(channels.as_slice());
-        let range = if site.is_precise() { range } else { dims::of_rank(Some(axis.is_some().into())) };
+        let range = if site.is_precise() { range } else { dims::of_rank(Known(axis.is_some().into())) };
         site.set_from(0, [site.shape(0).clone(), range.clone(), range]);
         Ok(())
     }),

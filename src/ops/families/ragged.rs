@@ -6,11 +6,11 @@ pub static ROWS: &[Row] = &[
     op("RaggedTensorToTensor", padded_shape).run(pad),
     each("RaggedRange", |site| {
         let mut vectors = site.inputs.iter().filter(|input| input.shape.rank() != Some(0)).peekable();
-        let start = if vectors.peek().is_some() { None } else { Some(1) };
-        let is_settled = site.inputs.iter().any(|input| input.shape.rank() == Some(1)) || start.is_some();
+        let start = if vectors.peek().is_some() { Unknown } else { Known(1) };
+        let is_settled = site.inputs.iter().any(|input| input.shape.rank() == Some(1)) || start != Unknown;
         let rows =
             vectors.try_fold(start, |rows, input| dims::same(rows, dims::ranked(&input.shape, 1)?[0]))?;
-        site.set_from(0, [shape([dims::add(rows.filter(|_| is_settled), Some(1))]), shape([None])]);
+        site.set_from(0, [shape([if is_settled { rows + Known(1) } else { Unknown }]), shape([Unknown])]);
         Ok(())
     })
     .run_many(|call| with_number!(call.outputs[1].dtype, T => ranges::<T>(call))),
@@ -42,10 +42,10 @@ fn padded_shape(site: &Site) -> Res<Shape> {
     site.beyond_importer()?;
     let has_ids = has_row_ids(site.attrs)?;
     let inner = &site.at_least(1, 1)?[1..];
-    let mut out = vec![None; site.inputs.len().saturating_sub(2 + usize::from(has_ids)).max(1)];
-    let rows = if has_ids { site.size(3)? } else { dims::sub(site.ranked::<1>(3)?[0], Some(1))? };
+    let mut out = vec![Unknown; site.inputs.len().saturating_sub(2 + usize::from(has_ids)).max(1)];
+    let rows = if has_ids { site.size(3)? } else { dims::sub(site.ranked::<1>(3)?[0], Known(1))? };
     out.extend(inner);
-    if site.shape(0).rank() == Some(0) || site.element(0, 0) == Some(-1) {
+    if site.shape(0).rank() == Some(0) || site.element(0, 0) == Known(-1) {
         out[0] = rows;
     }
     match site.shape(0).rank() {
@@ -60,7 +60,7 @@ fn pad(call: &mut Call) -> Res<Tensor> {
     let stated = call.outputs[0].shape.dims().ok_or(Fault::Unknown)?;
     let first = 3 + usize::from(has_ids);
     let rows = if has_ids { call.scalar::<i64>(3)? as usize } else { call.tensor(3)?.len() - 1 };
-    let mut dims = vec![stated[0].map_or(rows, |size| size as usize)];
+    let mut dims = vec![stated[0].known().map_or(rows, |size| size as usize)];
     // Where each item of the level in hand goes, unless it is cut off.
     call.machine.afford_tensor(DType::INT64, &[rows, 2])?;
     let mut places: Vec<_> = (0..rows).map(|row| (row < dims[0]).then_some(row)).collect();
@@ -81,7 +81,7 @@ fn pad(call: &mut Call) -> Res<Tensor> {
             }
         }
         let longest = items.iter().map(|item| item.1 + 1).max().unwrap_or(0);
-        let width = stated[dims.len()].map_or(longest, |size| size as usize);
+        let width = stated[dims.len()].known().map_or(longest, |size| size as usize);
         dims.push(width);
         call.machine.afford_tensor(DType::INT64, &dims)?;
         let place =

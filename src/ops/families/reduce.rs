@@ -3,13 +3,16 @@
 use std::cmp::Ordering;
 
 use super::prelude::*;
+use crate::ops::fact::Element;
 use crate::ops::moves::{Walk, broadcast_strides};
 use crate::ops::number::widened_width;
 
 pub static ROWS: &[Row] = &[
-    op("Sum Mean Prod Max Min All Any EuclideanNorm", reduced).run(|call| match call.dtype().is_float() {
-        true => reduce::<f64>(call),
-        false => reduce::<i64>(call),
+    each("Sum Mean Prod Max Min All Any EuclideanNorm", reduction).run(|call| {
+        match call.dtype().is_float() {
+            true => reduce::<f64>(call),
+            false => reduce::<i64>(call),
+        }
     }),
     op("ArgMax ArgMin", arg_shape)
         .run(|call| with_number!(call.tensor(0)?.dtype(), T => arg_best::<T>(call))),
@@ -18,7 +21,7 @@ pub static ROWS: &[Row] = &[
         other_inputs: 0,
         outputs: 24,
     }),
-    op("TopK", |site| top_shape(site, Some(site.attrs.int("k")?)))
+    op("TopK", |site| top_shape(site, Known(site.attrs.int("k")?)))
         .run_many(top)
         .scratch(Scratch::PerElement { first_input: 0, other_inputs: 0, outputs: 24 }),
     like("InTopK InTopKV2", "[n,?] [n] -> [n]").run(in_top),
@@ -50,6 +53,26 @@ fn marked(axes: &[i64], rank: usize) -> Res<Vec<bool>> {
     Ok(is_marked)
 }
 
+/// Also follows a reduction of a whole shape, such as the product of its dims.
+fn reduction(site: &mut Site) -> Res<()> {
+    site.set(0, reduced(site)?);
+    let elements = site.input(0).value.as_deref().unwrap_or_default();
+    if site.outputs[0].shape.elements() == Some(1)
+        && elements.iter().any(|x| matches!(x, Element::Formula(_)))
+    {
+        let combine: fn(Dim, Dim) -> Dim = match site.op {
+            "Sum" => |a, b| a + b,
+            "Prod" => |a, b| a * b,
+            "Max" => Dim::max,
+            "Min" => Dim::min,
+            _ => return Ok(()),
+        };
+        let total = elements.iter().map(|element| element.to_dim()).reduce(combine);
+        site.outputs[0].value = total.map(|total| [total.into()].into());
+    }
+    Ok(())
+}
+
 pub fn reduced(site: &Site) -> Res<Shape> {
     const FIRST_STRICT: i32 = 21;
     if site.producer >= FIRST_STRICT {
@@ -59,17 +82,18 @@ pub fn reduced(site: &Site) -> Res<Shape> {
     let keeps = site.flag("keep_dims");
     let Some(axes) = site.ints(1) else {
         return match (keeps, site.shape(1).elements()) {
-            (true, _) => {
-                Ok(given.iter().map(|dim| dim.filter(|&size| size == 1 && site.is_precise())).collect())
-            }
-            (false, Some(1)) if site.is_precise() => Ok(dims::of_rank(Some(given.len() as i64 - 1))),
+            (true, _) => Ok(given
+                .iter()
+                .map(|&dim| if dim == Known(1) && site.is_precise() { dim } else { Unknown })
+                .collect()),
+            (false, Some(1)) if site.is_precise() => Ok(dims::of_rank(Known(given.len() as i64 - 1))),
             _ => Err(Fault::Unknown),
         };
     };
     let dims = given.iter().zip(marked(&axes, given.len())?);
     Ok(dims
         .filter(|(_, is_gone)| keeps || !is_gone)
-        .map(|(&dim, is_gone)| if is_gone { Some(1) } else { dim })
+        .map(|(&dim, is_gone)| if is_gone { Known(1) } else { dim })
         .collect())
 }
 
@@ -132,7 +156,7 @@ fn arg_shape(site: &Site) -> Res<Shape> {
     let mut out = Dims::from(site.dims(0)?);
     let rank = out.len();
     let Some(axis) = site.int(1).filter(|_| rank > 1) else {
-        return Ok(shape(vec![None; rank.saturating_sub(1)]));
+        return Ok(shape(vec![Unknown; rank.saturating_sub(1)]));
     };
     out.remove(dims::axis_in(axis, rank).ok_or_else(|| {
         conflict!(
@@ -164,7 +188,7 @@ fn arg_best<T: Number>(call: &Call) -> Res<Tensor> {
 
 fn top_shape(site: &Site, count: Dim) -> Res<Shape> {
     let mut out = Dims::from(site.at_least(0, 1)?);
-    if let Some((size, count)) = out.pop().flatten().zip(count) {
+    if let (Some(Known(size)), Known(count)) = (out.pop(), count) {
         ensure_imports!(size >= count, "input must have last dimension >= k = {count} but is {size}");
     }
     out.push(count);

@@ -2,19 +2,20 @@
 
 use super::prelude::*;
 use crate::ops::call::as_inferred;
+use crate::ops::fact::Element;
 use crate::tensor::Data;
 
 pub static ROWS: &[Row] = &[
     each("Shape ShapeN", shape_of).run_many(as_inferred).scratch(Scratch::SharesInputs).folds(Fold::Never),
     each("Rank", |site| {
-        site.set_scalar(0, site.shape(0).rank().map(|rank| rank as i64));
+        site.set_scalar(0, dims::rank_of(site.shape(0)));
         Ok(())
     })
     .run_many(as_inferred)
     .scratch(Scratch::SharesInputs)
     .folds(Fold::Never),
     each("Size", |site| {
-        site.set_scalar(0, site.shape(0).elements().map(|count| count as i64));
+        site.set_scalar(0, site.shape(0).dims().map_or(Unknown, dims::product));
         Ok(())
     })
     .run_many(as_inferred)
@@ -64,7 +65,7 @@ pub static ROWS: &[Row] = &[
     each("BroadcastArgs", |site| {
         let [a] = site.ranked(0)?;
         let [b] = site.ranked(1)?;
-        site.set(0, shape([a.zip(b).map(|(a, b)| a.max(b))]));
+        site.set(0, shape([a.max(b)]));
         site.beyond_importer()?;
         let both = dims::broadcast(&site.shape_from_value(0)?, &site.shape_from_value(1)?)?;
         site.set_vector(0, both.dims().ok_or(Fault::Unknown)?);
@@ -91,10 +92,10 @@ fn shape_of(site: &mut Site) -> Res<()> {
     for index in 0..site.outputs.len() {
         match site.shape(index).dims() {
             Some(dims) => site.set_vector(index, dims),
-            None => site.set(index, shape([None])),
+            None => site.set(index, shape([Unknown])),
         }
         if site.op == "ShapeN" && !site.is_precise() {
-            site.outputs[index].known = crate::ops::fact::Known::AsShape;
+            site.outputs[index].provenance = crate::ops::fact::Provenance::AsShape;
         }
     }
     Ok(())
@@ -103,29 +104,46 @@ fn shape_of(site: &mut Site) -> Res<()> {
 fn reshape(site: &Site) -> Res<Shape> {
     // Early releases took a scalar for a vector of one size.
     let wanted = match site.shape(1).rank() {
-        Some(0) if site.is_precise() => shape([site.int(1).filter(|&size| size >= 0)]),
+        Some(0) if site.is_precise() => shape([dims::unless_negative(site.only_element(1))]),
         _ => site.shape_from_value(1)?,
     };
-    let Some(out) = wanted.dims() else { return Ok(wanted) };
-    let (mut out, Some(count)) = (Dims::from(out), site.shape(0).elements().map(|count| count as i64)) else {
-        return Ok(wanted);
-    };
-    let rest: Dims = out.iter().copied().filter(Dim::is_some).collect();
-    match (out.len() - rest.len(), dims::product(&rest)) {
-        (0, Some(fixed)) => {
-            ensure_imports!(
-                fixed == count,
-                "Cannot reshape a tensor with {count} elements to shape {wanted} ({fixed} elements)"
-            )
+    let (Some(out), Some(given)) = (wanted.dims(), site.shape(0).dims()) else { return Ok(wanted) };
+    let mut out = Dims::from(out);
+    if let Some(count) = site.shape(0).elements().map(|count| count as i64) {
+        let numbers: Dims = out.iter().copied().filter(|dim| dim.known().is_some()).collect();
+        match (out.len() - numbers.len(), dims::product(&numbers)) {
+            (0, Known(fixed)) => {
+                ensure_imports!(
+                    fixed == count,
+                    "Cannot reshape a tensor with {count} elements to shape {wanted} ({fixed} elements)"
+                )
+            }
+            (1, fixed @ Known(1..)) => {
+                let left = dims::div(Known(count), fixed)?;
+                out.iter_mut().for_each(|dim| *dim = dim.or(left));
+            }
+            (0, _) => return Err(invalid(format!("the shape {wanted} has too many elements"))),
+            _ => {}
         }
-        (1, Some(fixed @ 1..)) => {
-            let left = dims::div(Some(count), Some(fixed))?;
-            out.iter_mut().for_each(|dim| *dim = dim.or(left));
-        }
-        (0, None) => return Err(invalid(format!("the shape {wanted} has too many elements"))),
-        _ => {}
+    }
+    let has_formula = given.iter().chain(&out).any(|dim| matches!(dim, Dim::Formula(_)));
+    if let Some(open) = out.iter().position(|&dim| dim == Unknown).filter(|_| has_formula) {
+        out[open] = size_left(given, [&out[..open], &out[open + 1..]].concat());
     }
     Ok(shape(out))
+}
+
+/// The dim that makes up as many elements as `given` has, together with `others`.
+fn size_left(given: &[Dim], mut others: Vec<Dim>) -> Dim {
+    if given.contains(&Unknown) || others.contains(&Unknown) || others.contains(&Known(0)) {
+        return Unknown;
+    }
+    // Dims that stay as they are cancel first, since their product may be too long to keep.
+    let mut changed = given.to_vec();
+    changed.retain(|dim| {
+        others.iter().position(|other| other == dim).map(|at| others.swap_remove(at)).is_none()
+    });
+    dims::product(&changed).exact_div(dims::product(&others))
 }
 
 fn expand_dims(site: &Site) -> Res<Shape> {
@@ -133,13 +151,13 @@ fn expand_dims(site: &Site) -> Res<Shape> {
     ensure_imports!(count == 1, "'dim' input must be a tensor with a single value");
     let mut out = Dims::from(site.dims(0)?);
     let Some(axis) = site.int(1) else {
-        return site.beyond_importer().map(|()| dims::of_rank(Some(out.len() as i64 + 1)));
+        return site.beyond_importer().map(|()| dims::of_rank(Known(out.len() as i64 + 1)));
     };
     let rank = out.len() as i64;
     let at = dims::axis_in(axis, out.len() + 1);
     out.insert(
         at.ok_or_else(|| conflict!("dim {axis} not in the interval [{}, {rank}].", -rank - 1))?,
-        Some(1),
+        Known(1),
     );
     Ok(shape(out))
 }
@@ -148,8 +166,12 @@ fn squeeze(site: &Site) -> Res<Shape> {
     let given = site.dims(0)?;
     let axes = site.attrs.ints("squeeze_dims")?;
     if axes.is_empty() {
-        let kept = given.iter().filter(|&&dim| dim != Some(1));
-        return kept.map(|dim| dim.map(Some).ok_or(Fault::Unknown)).collect();
+        let kept = given.iter().filter(|&&dim| dim != Known(1));
+        return kept
+            .map(|&dim| {
+                Some(dim).filter(|dim| dim.known().is_some() || dim.is_at_least(2)).ok_or(Fault::Unknown)
+            })
+            .collect();
     }
     let rank = given.len();
     let mut is_gone = vec![false; given.len()];
@@ -157,7 +179,8 @@ fn squeeze(site: &Site) -> Res<Shape> {
         let refusal = || conflict!("squeeze_dims[{index}] not in [-{rank},{rank}).");
         is_gone[dims::axis_in(axis, rank).ok_or_else(refusal)?] = true;
     }
-    for (axis, size) in (0..rank).filter(|&axis| is_gone[axis]).filter_map(|axis| Some((axis, given[axis]?)))
+    for (axis, size) in
+        (0..rank).filter(|&axis| is_gone[axis]).filter_map(|axis| Some((axis, given[axis].known()?)))
     {
         ensure_imports!(size == 1, "Can not squeeze dim[{axis}], expected a dimension of 1, got {size}");
     }
@@ -170,10 +193,10 @@ fn bitcast(site: &Site) -> Res<Shape> {
     let to = width("type")? as i64;
     let mut out = Dims::from(site.dims(0)?);
     if from > to {
-        out.push(Some(from / to));
+        out.push(Known(from / to));
     } else if from < to {
         site.at_least(0, 1)?;
-        let last = out.pop().flatten().unwrap_or(to / from);
+        let last = out.pop().and_then(Dim::known).unwrap_or(to / from);
         let needed = to / from;
         ensure_imports!(last == needed, "Cannot bitcast due to shape. {last} does not match {needed}");
     }
@@ -195,7 +218,9 @@ fn broadcast_to(site: &Site) -> Res<Shape> {
     let (Some(out), Some(given)) = (wanted.dims(), site.shape(0).dims()) else { return Ok(wanted) };
     site.at_most(0, out.len())?;
     let mut out = out.to_vec();
-    for (out, &given) in out.iter_mut().rev().zip(given.iter().rev()).filter(|(_, given)| **given > Some(1)) {
+    for (out, &given) in
+        out.iter_mut().rev().zip(given.iter().rev()).filter(|(_, given)| given.is_at_least(2))
+    {
         *out = dims::same(given, *out)?;
     }
     Ok(shape(out))
@@ -205,12 +230,15 @@ fn range(site: &Site) -> Res<Shape> {
     for (index, name) in ["start", "limit", "delta"].into_iter().enumerate() {
         site.ranked::<0>(index).map_err(|why| conflict!("{why}\n\t for '{name}'"))?;
     }
-    let value = |index| Some(*site.input(index).whole()?.first()?);
+    let value = |index| Some(*site.input(index).constants()?.first()?);
     let (Some(start), Some(limit), Some(delta)) = (value(0), value(1), value(2)) else {
-        return Ok(shape([None]));
+        // A range that runs the wrong way fails.
+        let [start, limit, delta] = [0, 1, 2].map(|index| site.only_element(index));
+        return Ok(shape([Known(0) - (start - limit).floor_div(delta)]));
     };
     let dtype = site.input(0).dtype;
-    let real = |held: i64| if dtype.is_float() { f64::from_bits(held as u64) } else { held as f64 };
+    let real = |element: Element| element.number().unwrap_or_default();
+    let int = |element: Element| element.int().unwrap_or_default();
     let from = real(start);
     let to = real(limit);
     let step = real(delta);
@@ -220,9 +248,13 @@ fn range(site: &Site) -> Res<Shape> {
     let count = match dtype {
         DType::FLOAT => ((to as f32 - from as f32) / step as f32).abs().ceil() as i64,
         DType::DOUBLE => ((to - from) / step).abs().ceil() as i64,
-        _ => start.abs_diff(limit).div_ceil(delta.unsigned_abs()).try_into().unwrap_or(i64::MAX),
+        _ => int(start)
+            .abs_diff(int(limit))
+            .div_ceil(int(delta).unsigned_abs().max(1))
+            .try_into()
+            .unwrap_or(i64::MAX),
     };
-    Ok(shape([Some(count)]))
+    Ok(shape([Known(count)]))
 }
 
 fn one_hot_axis(axis: i64, rank: usize) -> Res<usize> {
@@ -254,14 +286,14 @@ fn run_one_hot(call: &mut Call) -> Res<Tensor> {
 fn broadcast_gradient_args(site: &mut Site) -> Res<()> {
     site.ranked::<1>(0)?;
     site.ranked::<1>(1)?;
-    site.set_from(0, [shape([None]), shape([None])]);
+    site.set_from(0, [shape([Unknown]), shape([Unknown])]);
     site.beyond_importer()?;
     let sides = [site.ints(0).ok_or(Fault::Unknown)?, site.ints(1).ok_or(Fault::Unknown)?];
     let rank = dims::broadcast(&site.shape_from_value(0)?, &site.shape_from_value(1)?)?.rank().unwrap_or(0);
     for (index, side) in sides.iter().enumerate() {
         let is_summed = |axis: &usize| (axis + side.len()).checked_sub(rank).is_none_or(|at| side[at] == 1);
         let axes = (0..rank).filter(|axis| sides[0] != sides[1] && is_summed(axis));
-        site.set_vector(index, &axes.map(|axis| Some(axis as i64)).collect::<Vec<_>>());
+        site.set_vector(index, &axes.map(|axis| Known(axis as i64)).collect::<Vec<_>>());
     }
     Ok(())
 }
@@ -270,12 +302,12 @@ fn concat_offset(site: &mut Site) -> Res<()> {
     site.set_from(0, site.inputs.iter().skip(1).map(|input| input.shape.clone()));
     site.beyond_importer()?;
     let axis = site.int(0).ok_or(Fault::Unknown)?;
-    let mut offset = Some(0);
+    let mut offset = Known(0);
     for index in 0..site.outputs.len() {
-        let mut start = vec![Some(0); site.shape_from_value(index + 1)?.rank().ok_or(Fault::Unknown)?];
+        let mut start = vec![Known(0); site.shape_from_value(index + 1)?.rank().ok_or(Fault::Unknown)?];
         let axis = dims::axis(axis, start.len())?;
         start[axis] = offset;
-        offset = dims::add(offset, site.element(index + 1, axis));
+        offset = offset + site.element(index + 1, axis);
         site.set_vector(index, &start);
     }
     Ok(())

@@ -20,7 +20,7 @@ pub static ROWS: &[Row] = &[
     op("RFFT3D IRFFT3D", |site| real_transform(site, 3)),
     each("DecodeWav", |site| {
         site.ranked::<0>(0)?;
-        let desired = |name| site.attrs.int(name).map(|count| Some(count).filter(|&count| count >= 0));
+        let desired = |name| site.attrs.int(name).map(|count| dims::unless_negative(Known(count)));
         site.set_from(
             0,
             [shape([desired("desired_samples")?, desired("desired_channels")?]), Shape::scalar()],
@@ -33,9 +33,8 @@ pub static ROWS: &[Row] = &[
         let window = site.attrs.int("window_size")?;
         let stride = site.attrs.int("stride")?;
         ensure_runs!((2..1 << 31).contains(&window) && stride > 0, "window_size and stride must be positive");
-        let frames =
-            samples.map(|samples| if samples < window { 0 } else { 1 + (samples - window) / stride });
-        Ok(shape([channels, frames, Some((window as u64).next_power_of_two() as i64 / 2 + 1)]))
+        let frames = ((samples - Known(window)).floor_div(Known(stride)) + Known(1)).max(Known(0));
+        Ok(shape([channels, frames, Known((window as u64).next_power_of_two() as i64 / 2 + 1)]))
     })
     .run(spectrogram),
     like("Mfcc", "[c,t,?] [] -> [c,t,@dct_coefficient_count]").run(cepstrum),
@@ -47,8 +46,12 @@ fn real_transform(site: &Site, rank: usize) -> Res<Shape> {
     let mut out = Dims::from(site.dims(0)?);
     out.truncate(out.len() - rank);
     out.extend((0..rank).map(|axis| site.element(1, axis)));
-    if let Some(Some(last @ 1..)) = out.last_mut().filter(|_| site.op.starts_with('R')) {
-        *last = *last / 2 + 1;
+    if let Some(last) = out.last_mut().filter(|_| site.op.starts_with('R')) {
+        *last = match *last {
+            Known(..=0) => *last,
+            length if length.is_at_least(1) => length.floor_div(Known(2)) + Known(1),
+            _ => Unknown,
+        };
     }
     Ok(shape(out))
 }

@@ -18,10 +18,10 @@ fn slice(site: &Site) -> Res<Shape> {
     let count = dims::merge(&shape([begins]), &shape([sizes]))?.elements().map(|count| count as usize);
     let given = dims::ranked(site.shape(0), count.or(site.shape(0).rank()).ok_or(Fault::Unknown)?)?;
     let dim = |(axis, whole): (usize, Dim)| match site.element(2, axis) {
-        Some(-1) => dims::sub(whole, site.element(1, axis)),
-        Some(size @ ..-1) => Err(conflict!(
+        Known(-1) => dims::sub(whole, site.element(1, axis)),
+        Known(size @ ..-1) => Err(conflict!(
             "Out of bounds slicing on dimension {axis} of length {}: sizes vector cannot be < -1, but was {size}",
-            whole.unwrap_or(-1)
+            whole.known().unwrap_or(-1)
         )),
         size => Ok(size),
     };
@@ -45,6 +45,33 @@ struct StridedRanges {
     /// The first index, the step and the count.
     axes: Vec<(i64, i64, Dim)>,
     dims: Vec<Dim>,
+}
+
+/// How many indexes `begin:end:step` takes of `size`, where not all of those are numbers.
+fn open_count(size: Dim, begin: Option<Dim>, end: Option<Dim>, step: Option<i64>) -> Dim {
+    let is_negative = |index: Dim| (Known(-1) - index).is_at_least(0);
+    let first = match begin {
+        None => Known(0),
+        Some(index) if index.is_at_least(0) => index,
+        Some(index) if is_negative(index) => (size + index).max(Known(0)),
+        Some(_) => Unknown,
+    };
+    let span = match end {
+        None if first == Known(0) => size,
+        None => (size - first).max(Known(0)),
+        Some(index) if index.is_at_least(0) && first == Known(0) => index.min(size),
+        Some(index) if index.is_at_least(0) => (index.min(size) - first).max(Known(0)),
+        Some(index) if is_negative(index) => (size + index - first).max(Known(0)),
+        Some(_) => Unknown,
+    };
+    match step {
+        _ if size == Known(0) => size,
+        Some(step) if step > 0 || begin.is_none() && end.is_none() => {
+            let stride = Dim::from(step.checked_abs());
+            (span + stride - Known(1)).floor_div(stride)
+        }
+        _ => Unknown,
+    }
 }
 
 /// Follows Python's rules of indexing. `bound(0, i)` is `begin[i]`, 1 is `end` and 2 is `strides`.
@@ -81,42 +108,47 @@ fn resolve(
             take_whole(&mut taken, rank - named);
             continue;
         } else if is_new(at) {
-            taken.dims.push(Some(1));
+            taken.dims.push(Known(1));
             continue;
         }
         let axis = taken.axes.len();
-        let step = bound(2, at);
+        let step = bound(2, at).known();
         ensure_imports!(step != Some(0), "strides[{axis}] must be non-zero");
         if shrinks(at) {
             let index = bound(0, at)
-                .zip(given[axis])
+                .known()
+                .zip(given[axis].known())
                 .map(|(index, size)| (if index < 0 { index + size } else { index }, size));
             if let Some((index, size)) = index {
                 ensure_imports!(
                     step.is_none_or(|step| step > 0),
                     "only stride 1 allowed on non-range indexing."
                 );
-                let written = bound(0, at).unwrap_or(0);
+                let written = bound(0, at).known().unwrap_or(0);
                 ensure_imports!(
                     (0..size).contains(&index),
                     "slice index {written} of dimension {axis} out of bounds."
                 );
             }
-            taken.axes.push((index.map_or(0, |index| index.0), 1, Some(1)));
+            taken.axes.push((index.map_or(0, |index| index.0), 1, Known(1)));
             continue;
         }
         let span = || {
-            let size = given[axis]?;
+            let size = given[axis].known()?;
             let step = step?;
             let (low, high) = if step > 0 { (0, size) } else { (-1, size - 1) };
             let clamped = |index: i64| (if index < 0 { index + size } else { index }).clamp(low, high);
             let (first, last) = if step > 0 { (low, high) } else { (high, low) };
-            let begin = if from_start(at) { first } else { clamped(bound(0, at)?) };
-            let end = if to_end(at) { last } else { clamped(bound(1, at)?) };
+            let begin = if from_start(at) { first } else { clamped(bound(0, at).known()?) };
+            let end = if to_end(at) { last } else { clamped(bound(1, at).known()?) };
             let count = (((end - begin) * step.signum()).max(0) as u64).div_ceil(step.unsigned_abs());
-            Some((begin, if count > 1 { step } else { 1 }, Some(count as i64)))
+            Some((begin, if count > 1 { step } else { 1 }, Known(count as i64)))
         };
-        let span = span().unwrap_or((0, 1, given[axis].filter(|&size| size == 0)));
+        let span = span().unwrap_or_else(|| {
+            let begin = (!from_start(at)).then(|| bound(0, at));
+            let end = (!to_end(at)).then(|| bound(1, at));
+            (0, 1, open_count(given[axis], begin, end, step))
+        });
         taken.axes.push(span);
         taken.dims.push(span.2);
     }
@@ -146,7 +178,7 @@ struct SliceLayout {
 /// The slice that inputs 1 to 3 describe.
 fn locate(call: &Call, of: &Tensor) -> Res<SliceLayout> {
     let bounds = [call.ints(1)?, call.ints(2)?, call.ints(3)?];
-    let bound = |which: usize, at: usize| bounds[which].get(at).copied();
+    let bound = |which: usize, at: usize| bounds[which].get(at).copied().into();
     ensure_runs!(
         bounds.iter().all(|all| all.len() == bounds[0].len()),
         "begin, end and strides differ in length"
@@ -158,7 +190,7 @@ fn locate(call: &Call, of: &Tensor) -> Res<SliceLayout> {
     for (stride, (first, step, count)) in strides.iter_mut().zip(taken.axes) {
         start += first.max(0) as usize * *stride as usize;
         *stride *= step as isize;
-        dims.push(count.unwrap_or(0) as usize);
+        dims.push(count.known().unwrap_or(0) as usize);
     }
     Ok(SliceLayout { start, dims, strides, seen: shape(taken.dims).sizes().ok_or(Fault::Unknown)? })
 }

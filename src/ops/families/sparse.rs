@@ -6,7 +6,7 @@ use super::reduce::extreme;
 
 pub static ROWS: &[Row] = &[
     op("SegmentSum SegmentMean SegmentProd SegmentMax SegmentMin", |site| {
-        site.ranked::<1>(1).and(with_rows(site, None))
+        site.ranked::<1>(1).and(with_rows(site, Unknown))
     })
     .run(|call| segments(call, call.tensor(0)?, 1)),
     op("UnsortedSegmentSum UnsortedSegmentProd UnsortedSegmentMax UnsortedSegmentMin", |site| {
@@ -15,16 +15,16 @@ pub static ROWS: &[Row] = &[
         Ok(dims::chain(&shape([site.size(2)?]), &rest))
     })
     .run(|call| segments(call, call.tensor(0)?, 1)),
-    op("SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN", |site| picked_rows(site, None))
+    op("SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN", |site| picked_rows(site, Unknown))
         .run(picked_segments),
     op(
         "SparseSegmentSumWithNumSegments SparseSegmentMeanWithNumSegments
          SparseSegmentSqrtNWithNumSegments",
-        |site| picked_rows(site, site.int(3)),
+        |site| picked_rows(site, site.only_element(3)),
     )
     .run(picked_segments),
     op("SparseSegmentSumGrad SparseSegmentMeanGrad SparseSegmentSqrtNGrad", |site| {
-        picked_rows(site, site.int(3))
+        picked_rows(site, site.only_element(3))
     }),
     like("SparseToDense", "-> #1").run(|call| {
         let dims = call.dims()?;
@@ -142,7 +142,8 @@ fn reshape(call: &mut Call) -> Res<Vec<Value>> {
     let old = call.ints(1)?;
     let mut new = call.ints(2)?.into_owned();
     let product = |sizes: &[i64]| {
-        dims::product(&sizes.iter().filter(|&&size| size != -1).copied().map(Some).collect::<Vec<_>>())
+        dims::product(&sizes.iter().filter(|&&size| size != -1).copied().map(Known).collect::<Vec<_>>())
+            .known()
     };
     let left = product(&old).zip(product(&new)).and_then(|(all, fixed)| all.checked_div(fixed));
     new.iter_mut().filter(|size| **size == -1).take(1).for_each(|size| *size = left.unwrap_or(0));
@@ -170,7 +171,7 @@ fn fill_empty_rows(call: &mut Call) -> Res<Vec<Value>> {
     let given = call.ints(0)?;
     let rank = call.tensor(2)?.len();
     let rows = call.dims_of(2)?[0];
-    dims::exactly(Some(call.tensor(0)?.dims()[1] as i64), rank as i64)?;
+    dims::exactly(Known(call.tensor(0)?.dims()[1] as i64), rank as i64)?;
     call.machine.afford_tensor(DType::INT64, &[rows, rank + 3])?;
     let count = call.tensor(1)?.len();
     let mut entries = vec![Vec::new(); rows];

@@ -125,14 +125,15 @@ fn parse_example(site: &mut Site) -> Res<()> {
         _ => site.at_most(0, 1).map(|()| site.shape(0).clone())?,
     };
     let sparse = site.attrs.dtypes("sparse_types")?.len();
-    let rank = batch.rank().map(|rank| rank as i64 + 1);
-    let sparse = [shape([None, rank]), shape([None]), shape([rank])].map(|part| vec![part; sparse]).concat();
+    let rank = dims::rank_of(&batch) + Known(1);
+    let sparse =
+        [shape([Unknown, rank]), shape([Unknown]), shape([rank])].map(|part| vec![part; sparse]).concat();
     let dense: Vec<_> =
         site.attrs.shapes("dense_shapes")?.iter().map(|each| dims::chain(&batch, each)).collect();
     ensure_runs!(
         dense.len() == site.attrs.dtypes("Tdense")?.len(),
         "there must be one shape for each dense feature"
     );
-    site.set_from(0, sparse.into_iter().chain(dense).chain(std::iter::repeat(shape([None]))));
+    site.set_from(0, sparse.into_iter().chain(dense).chain(std::iter::repeat(shape([Unknown]))));
     Ok(())
 }

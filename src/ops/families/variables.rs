@@ -24,7 +24,7 @@ pub static ROWS: &[Row] = &[
     each("VariableShape", |site| {
         match site.input(0).held_shape().dims() {
             Some(dims) if site.is_precise() => site.set_vector(0, dims),
-            dims => site.set(0, shape([dims.map(|dims| dims.len() as i64)])),
+            dims => site.set(0, shape([dims.map(|dims| dims.len() as i64).into()])),
         }
         Ok(())
     })

@@ -29,13 +29,13 @@ impl Slide {
     /// How many places a window of `size` takes on an axis of `length`.
     pub fn places(self, length: Dim, size: Dim) -> Res<Dim> {
         let room = match self.edges {
-            None => dims::add(length, Some(self.stride - 1)),
+            None => length + Known(self.stride - 1),
             Some((before, after)) => {
-                let reach = dims::add(dims::mul(dims::sub(size, Some(1))?, Some(self.dilation)), Some(1));
-                dims::add(dims::sub(dims::add(length, Some(before + after)), reach)?, Some(self.stride))
+                let reach = dims::sub(size, Known(1))? * Known(self.dilation) + Known(1);
+                dims::sub(length + Known(before + after), reach)? + Known(self.stride)
             }
         };
-        Ok(room.map(|room| room / self.stride))
+        Ok(room.floor_div(Known(self.stride)))
     }
 
     pub fn on(self, length: usize, size: usize, places: usize) -> Axis {

@@ -77,7 +77,7 @@ fn ends_page(survey: &Survey, summary: &Overview, width: usize) -> Page {
             1,
             tensors
                 .map(|(side, tensor)| {
-                    let described = format!("{} {}", tensor.dtype, tensor.shape);
+                    let described = format!("{} {}", tensor.dtype, summary.named_shape(tensor));
                     let cells = vec![
                         (Tone::Dim, side.into()),
                         (Tone::Plain, tensor.alias.clone()),

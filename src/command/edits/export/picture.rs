@@ -270,7 +270,7 @@ impl Picture {
 fn describe(graph: &Graph, port: Port, shapes: &Inference) -> String {
     let slot = port.slot().filter(|&slot| slot > 0).map(|slot| format!(":{slot}"));
     let shape =
-        Some(shapes.shape(port)).filter(|shape| shape.rank().is_some()).map(|shape| shape.to_string());
+        Some(shapes.named_shape(port)).filter(|shape| shape.rank().is_some()).map(|shape| shape.to_string());
     let dtype = graph.dtype(port).map_or("?".into(), |dtype| dtype.to_string());
     slot.into_iter().chain([dtype]).chain(shape).collect::<Vec<_>>().join(" ")
 }
