@@ -224,7 +224,7 @@ fn prelu_scales_what_is_negative() {
     let source = "x = Placeholder() dtype=float shape=[?,2]
                   slope = Placeholder() dtype=float shape=[2]
                   y = Prelu(x, slope)";
-    assert!(run(&mut workspace(source), "node y").contains("[?,2]"));
+    assert!(run(&mut workspace(source), "node y").contains("[batch,2]"));
     let report = eval(source, "y --feed x=[[-4,-4],[3,-1]] --feed slope=[0.5,2] --json");
     assert!(report.contains("[[-2.0,-8.0],[3.0,-2.0]]"), "{report}");
 }

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::solver::Solver;
 use super::store::{States, Store};
+use crate::catalog::{Class, Flow};
 use crate::format::{Model, signature_tensors};
 use crate::graph::{Node, NodeId, Port};
 use crate::tensor::{DType, Dim, Shape};
@@ -85,7 +86,7 @@ fn open_inputs(model: &Model, solver: &mut Solver) -> Vec<OpenInput> {
         }
     }
     // An input that is read inside a loop may have another size on each trip.
-    let has_loops = graph.ops().iter().any(|op| op.name.ends_with("NextIteration"));
+    let has_loops = graph.has_class(|class| class == Class::Flow(Flow::NextIteration));
     let nodes = graph.input_nodes().filter(|node| !has_loops || node.inputs().is_empty());
     let shapes = nodes.take(16 * MOST_INPUTS).flat_map(|node| stated_shapes(solver, node));
     let open = |(port, shape): (Port, Shape)| {

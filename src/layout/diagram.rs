@@ -15,7 +15,7 @@ use crate::graph::{Entry, Graph, Port};
 use crate::report::thousands;
 use crate::tensor::Shape;
 
-const WIDEST_LABEL: usize = 24;
+const WIDEST_LABEL: usize = 40;
 /// The space between unconnected pieces, in columns and in lines.
 const PIECE_GAP: (i32, i32) = (3, 1);
 
@@ -118,7 +118,11 @@ impl Block {
 
 /// A bare number beside a wire would not read as a shape.
 fn edge_label(shape: &Shape) -> String {
-    if shape.rank() == Some(1) { shape.to_string() } else { dims_label(shape) }
+    let label = |shape: &Shape| if shape.rank() == Some(1) { shape.to_string() } else { dims_label(shape) };
+    // Half a formula would mislead.
+    Some(label(shape))
+        .filter(|text| text.chars().count() <= WIDEST_LABEL)
+        .unwrap_or_else(|| label(&shape.without_names()))
 }
 
 /// Which output an edge carries, where its source has several.

@@ -11,7 +11,7 @@ use crate::proto::op_def::AttrDef;
 use crate::proto::{AttrValue, NodeDef, OpDef};
 use crate::schema::{Attrs, Release, Signature};
 use crate::task::Task;
-use crate::tensor::{DType, Shape, Tensor};
+use crate::tensor::{DType, Dim, Shape, Tensor};
 
 const SEEDS: u64 = 250;
 
@@ -113,9 +113,30 @@ impl Generator {
                         .collect()
                 })
             }
+            4 | 5 => {
+                let name =
+                    |element: &Element| element.int().map_or(*element, |value| self.name_for(value).into());
+                let is_index = matches!(fact.dtype, DType::INT32 | DType::INT64);
+                if is_index && fact.value.is_some() {
+                    fact.value = fact.value.map(|all| all.iter().map(name).collect());
+                } else {
+                    fact = Fact::new(
+                        fact.dtype,
+                        tensor.dims().iter().map(|&size| self.name_for(size as i64)).collect(),
+                    );
+                }
+            }
             _ => {}
         }
         fact
+    }
+
+    /// The number, or a name that ends in it.
+    fn name_for(&mut self, size: i64) -> Dim {
+        match self.pick(&["", "a", "b"]) {
+            letter @ ("a" | "b") if (1..1000).contains(&size) => Dim::named(0, &format!("{letter}{size}")),
+            _ => Dim::Known(size),
+        }
     }
 
     /// A made-up node with its signature and inputs.
@@ -166,8 +187,15 @@ impl Generator {
         for (fact, output) in site.outputs.iter().zip(outputs).filter(|_| is_inferred && !self.is_wild) {
             let Ok(real) = output.tensor().map(Fact::of) else { continue };
             let mut values = fact.value.iter().zip(&real.value).flat_map(|(a, b)| a.iter().zip(b.iter()));
-            let agrees = fact.shape.merge(&real.shape).is_some()
-                && values.all(|(a, b)| *a == Element::Unknown || a == b);
+            let size = |dim: Dim| dim.evaluate(&|name| name[1..].parse().ok());
+            let shape =
+                fact.shape.dims().map_or(Shape::UNKNOWN, |dims| dims.iter().map(|&dim| size(dim)).collect());
+            let agrees = shape.merge(&real.shape).is_some()
+                && values.all(|(a, b)| match a {
+                    Element::Unknown => true,
+                    Element::Formula(_) => size(a.to_dim()) == b.int(),
+                    _ => a == b,
+                });
             assert!(agrees, "{fact:?} was inferred from {facts:?}, but the result is {real:?}");
         }
         Some(())

@@ -232,7 +232,8 @@ fn export_escapes_names_and_shows_shapes() {
     );
     let dot = run(workspace, "export --dot");
     assert!(
-        dot.contains(r#"[label="a\"]<b>\\n\nNeg"]"#) && dot.contains("n0 -> n1 [label=\" float [2,?]\"]"),
+        dot.contains(r#"[label="a\"]<b>\\n\nNeg"]"#)
+            && dot.contains("n0 -> n1 [label=\" float [2,length]\"]"),
         "{dot}"
     );
     assert!(run(workspace, "export --mermaid s/x").contains("n1(\"a#34;]#60;b#62;#92;n<br/>Neg\")"));

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::TensorType;
 use super::cost::{self, TotalCost};
-use super::signatures::SignatureList;
+use super::signatures::{Signature, SignatureList};
 use crate::catalog::{Class, Input};
 use crate::command::{Command, CommandError, Workspace};
 use crate::format::{Format, Model, Saved, SignatureTensor, Size};
@@ -23,8 +23,8 @@ const MOST_LISTED: usize = 6;
 /// Of a model with more signatures than this, the rest are only named.
 const MOST_SIGNATURES: usize = 2;
 
-/// The shapes of a graph with no more nodes than this take a few milliseconds.
-const QUICKLY_INFERRED: usize = 10_000;
+/// The shapes of this many nodes take a few milliseconds.
+const QUICKLY_INFERRED: usize = 2500;
 
 /// Show what goes in, what comes out and what is inside
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -201,7 +201,7 @@ impl Command for Summary {
             model: model.clone(),
             shapes: shapes.clone(),
         };
-        let served = |signature: &super::signatures::Signature| {
+        let served = |signature: &Signature| {
             signature
                 .outputs
                 .iter()
@@ -377,6 +377,17 @@ impl Overview {
         }
     }
 
+    /// Learning only that the outputs have the batch too is not worth the shapes of a whole large model.
+    fn is_worth_inferring(&self, signature: &Signature) -> bool {
+        let graph = &self.model.graph;
+        let mut later_dims =
+            signature.inputs.iter().flat_map(|input| input.shape.dims().unwrap_or_default().iter().skip(1));
+        let outputs =
+            signature.outputs.iter().filter_map(|output| Some(graph.find_tensor(&output.tensor)?.0.id()));
+        later_dims.any(|dim| dim.known().is_none())
+            || graph.reached_from(outputs).into_iter().filter(|&is_run| is_run).count() <= QUICKLY_INFERRED
+    }
+
     fn write_signatures(&self, out: &mut Text) {
         let shown = if self.lists_all { usize::MAX } else { MOST_SIGNATURES };
         let most = if self.lists_all {
@@ -387,13 +398,7 @@ impl Overview {
             MOST_LISTED
         };
         for signature in self.signatures.0.iter().take(shown) {
-            // Learning that an output has the batch too is not worth the shapes of a whole large model.
-            let has_more_than_batch = |input: &SignatureTensor| {
-                input.shape.dims().is_some_and(|dims| dims.iter().skip(1).any(|dim| dim.known().is_none()))
-            };
-            let infers_outputs = self.lists_all
-                || self.model.graph.len() <= QUICKLY_INFERRED
-                || signature.inputs.iter().any(has_more_than_batch);
+            let infers_outputs = self.lists_all || self.is_worth_inferring(signature);
             let open_dims = |tensor: &SignatureTensor| {
                 let is_due = tensor.shape.elements().is_none()
                     && (infers_outputs || signature.inputs.contains(tensor));

@@ -162,13 +162,16 @@ impl Model {
 
     /// Whether a Const only tells the saver what to write or read.
     fn is_saver_record(&self, node: Node) -> bool {
-        let Some(saver) = self.meta.as_ref().and_then(|meta| meta.saver.as_ref()) else { return false };
-        let save = self.graph.find_tensor(&saver.save_tensor_name).map(|(save, _)| save.id());
-        node.consumers().iter().all(|edge| {
-            let class = self.graph.node(edge.node).class();
-            Some(edge.node) == save
-                || matches!(class, Class::Checkpoint(Checkpoint::Save | Checkpoint::Restore))
-        })
+        let saver = self.meta.as_ref().and_then(|meta| meta.saver.as_ref());
+        let save = saver.and_then(|saver| Some(self.graph.find_tensor(&saver.save_tensor_name)?.0.id()));
+        // Reverse edges are not worth indexing for a graph that saves nothing.
+        let has_saver = saver.is_some() || node.name().starts_with("save");
+        has_saver
+            && node.consumers().iter().all(|edge| {
+                let class = self.graph.node(edge.node).class();
+                Some(edge.node) == save
+                    || matches!(class, Class::Checkpoint(Checkpoint::Save | Checkpoint::Restore))
+            })
     }
 
     /// Calls `visit` for each Const, and each variable if asked, with its size if all such were weights.
