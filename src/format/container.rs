@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Container, Meta, Model, Syntax, fields};
+use super::{Container, Meta, Model, OpenError, Syntax, fields};
 use crate::graph::{Definitions, Graph, IndexError};
 use crate::proto::descriptor::{GRAPH_DEF, META_GRAPH_DEF, SAVED_MODEL};
 use crate::proto::fault::{FaultFinder, ParseFault};
@@ -148,6 +148,18 @@ impl Model {
             start..start + meta.len()
         });
         FaultFinder::new(bytes).skipping_graph_in(range).first_fault(message)
+    }
+
+    /// The position of the open meta graph in a SavedModel.
+    pub(crate) fn meta_graph_index(&self) -> Option<usize> {
+        if let Container::SavedModel(_, index) = self.container { Some(index) } else { None }
+    }
+
+    /// Another of a SavedModel's meta graphs, without the checkpoint.
+    pub(crate) fn meta_graph_at(&self, index: usize) -> Result<Self, OpenError> {
+        let read = saved_model_at(self.message().clone(), index, &self.graph.definitions().supplied)
+            .map_err(|error| OpenError::Damaged { path: self.file.clone(), error })?;
+        Ok(Self { path: self.path.clone(), file: self.file.clone(), format: self.format, ..read })
     }
 
     /// The serialized MetaGraphDef that is open, if there is one.

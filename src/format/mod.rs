@@ -8,7 +8,6 @@ mod checkpoint;
 mod container;
 mod derive;
 mod dump;
-mod dumped;
 mod error;
 mod fields;
 mod find;

@@ -30,4 +30,17 @@ impl Model {
         }
         files
     }
+
+    /// Keras's description, and all that is in the two folders of assets, listed or not: each file's
+    /// path within the model's folder, and its whole path.
+    pub(crate) fn side_files(&self) -> Vec<(PathBuf, PathBuf)> {
+        const DEEPEST: usize = 16;
+        let home = folder::parent(&self.file);
+        let folders = ["assets", "assets.extra"].into_iter().map(|name| home.join(name));
+        let assets =
+            folders.filter(|path| !path.is_symlink()).flat_map(|path| folder::files_below(&path, DEEPEST));
+        let description = Some(home.join("keras_metadata.pb")).filter(|file| file.is_file());
+        let with_relative = |path: PathBuf| Some((path.strip_prefix(home).ok()?.to_owned(), path));
+        assets.chain(description).filter_map(with_relative).collect()
+    }
 }

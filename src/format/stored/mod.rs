@@ -1,6 +1,6 @@
 //! All the tensors that a model stores, and how large they are.
 
-mod beside;
+mod dumped;
 mod size;
 mod stated;
 

@@ -1,7 +1,8 @@
 //! A model's dumps as stored tensors.
 
-use super::{Dump, Model, Store, StoredTensor};
+use super::{Store, StoredTensor};
 use crate::catalog::DEBUG_IDENTITY_OP;
+use crate::format::{Dump, Model};
 use crate::graph::NodeId;
 
 impl Model {
