@@ -76,6 +76,8 @@ pub enum EvalError {
         reason: String,
         /// The dtype and shape of each input.
         inputs: Vec<String>,
+        /// Whether it read a variable that has no value.
+        is_uninitialized: bool,
     },
     /// The limit on loop iterations and calls was reached.
     #[error("stopped at '{node}' after {} loop iterations and calls", thousands(*limit))]

@@ -148,6 +148,7 @@ pub fn run_op(node: &NodeDef, inputs: &[Tensor]) -> Result<Vec<Tensor>, EvalErro
         op: node.op.clone(),
         reason,
         inputs,
+        is_uninitialized: false,
     };
     let attrs = Attrs::new(node, Some(def));
     let signature = Signature::resolve(def, attrs).map_err(|error| failed(error.to_string(), Vec::new()))?;

@@ -88,6 +88,7 @@ impl<'a> Run<'a> {
                 node: node.full_name(),
                 op: node.op().into(),
                 reason: fault.to_string(),
+                is_uninitialized: matches!(fault, Fault::Uninitialized(_)),
                 inputs,
             },
         }

@@ -4,6 +4,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::diagram::{Block, Wire};
 use super::{Area, Diagram, Stroke};
+use crate::diagnostic::Severity;
 use crate::graph::Entry;
 use crate::report::Tone;
 
@@ -59,13 +60,18 @@ pub(crate) struct Canvas {
     cells: Vec<Cell>,
 }
 
+/// The colour and the sign of a severity.
+pub(crate) fn severity_mark(severity: Severity) -> (Tone, &'static str) {
+    if severity == Severity::Error { (Tone::Error, "✗") } else { (Tone::Warning, "⚠") }
+}
+
 impl Canvas {
-    /// `fault` gives the tone of the worst problem in a box, if it has one.
+    /// `fault` gives the severity of the worst problem in a box, if it has one.
     pub fn paint(
         diagram: &Diagram,
         window: Area,
         is_selected: &dyn Fn(Entry) -> bool,
-        fault: &dyn Fn(Entry) -> Option<Tone>,
+        fault: &dyn Fn(Entry) -> Option<Severity>,
     ) -> Self {
         let mut canvas =
             Self { window, cells: vec![Cell::default(); (window.width * window.height).max(0) as usize] };
@@ -195,16 +201,16 @@ impl Canvas {
         }
     }
 
-    fn block(&mut self, block: &Block, is_lit: bool, is_cursor: bool, fault: Option<Tone>) {
+    fn block(&mut self, block: &Block, is_lit: bool, is_cursor: bool, fault: Option<Severity>) {
         let Area { x, y, width, height } = block.area;
         let ink = |tone| Cell { tone, is_lit, ..Cell::default() };
-        let frame = ink(fault.unwrap_or(block.caption.tone));
+        let (tone, mark) = fault.map(severity_mark).unzip();
+        let frame = ink(tone.unwrap_or(block.caption.tone));
         let inner = width as usize - 2;
         let centred = |text: &str| {
             let spare = inner.saturating_sub(text.width());
             format!("{}{text}{}", " ".repeat(spare / 2), " ".repeat(spare - spare / 2))
         };
-        let mark = fault.map(|tone| if tone == Tone::Error { "✗" } else { "⚠" });
         if height == 1 {
             let text = format!("{}{}]", mark.unwrap_or("["), centred(block.short_label()));
             self.text(x, y, &text, Cell { is_cursor, ..frame });
@@ -216,8 +222,12 @@ impl Canvas {
         self.text(x, y, &format!("{}{rule}{}", glyph(DOWN | RIGHT), glyph(DOWN | LEFT)), frame);
         self.text(x, y + 2, &format!("{}{rule}{}", glyph(UP | RIGHT), glyph(UP | LEFT)), frame);
         self.text(x, y + 1, mark.unwrap_or(&glyph(UP | DOWN)), frame);
-        let end =
-            self.text(x + 1, y + 1, &centred(&block.caption.name), Cell { is_cursor, ..ink(Tone::Plain) });
+        let end = self.text(
+            x + 1,
+            y + 1,
+            &centred(&block.caption.marked_name()),
+            Cell { is_cursor, ..ink(Tone::Plain) },
+        );
         self.text(end, y + 1, &glyph(UP | DOWN), frame);
 
         let title = if frame.tone == Tone::Dim { ink(Tone::Plain) } else { frame };

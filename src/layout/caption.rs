@@ -69,7 +69,18 @@ pub(crate) struct Caption {
     /// The folded inputs, as `⟨3×3×64×64⟩`.
     pub weights: String,
     pub name: String,
+    /// Whether there is more inside: a scope's nodes, or a function that is called.
+    pub opens: bool,
+    /// Whether the title is only the position of a function's argument.
+    pub is_argument: bool,
     pub tone: Tone,
+}
+
+impl Caption {
+    /// The name, with a sign if the box opens.
+    pub fn marked_name(&self) -> String {
+        format!("{}{}", if self.opens { "▸ " } else { "" }, self.name)
+    }
 }
 
 /// `=0.5` or `=[-1,784]`, for a tensor small enough that its value says more than its shape.
@@ -112,7 +123,9 @@ impl Captioner<'_> {
         Caption {
             weights: main
                 .map_or(String::new(), |node| self.weights(node, WIDEST_TITLE.saturating_sub(title.width()))),
-            name: format!("{}{name}", if opens { "▸ " } else { "" }),
+            name,
+            opens,
+            is_argument: matches!(entry, Entry::Node(node) if outline.graph().node(node).is_argument()),
             title,
             tone,
         }
@@ -166,10 +179,14 @@ impl Captioner<'_> {
             let Some(source) = port.source().map(|id| graph.node(id)) else { continue };
             let is_constant =
                 self.outline.weight_behind(source).is_some_and(|weight| weight.constant().is_some());
-            let label = match self.outline.stored(source) {
-                Some(tensor) => value_label(&tensor)
-                    .filter(|_| is_constant)
-                    .unwrap_or_else(|| dims_label(&tensor.shape())),
+            let stored = self.outline.stored(source);
+            // One shape can stand for several weights, but each value has its place: begin, end, stride.
+            if let Some(value) = stored.as_ref().filter(|_| is_constant).and_then(value_label) {
+                labels.push(value);
+                continue;
+            }
+            let label = match stored {
+                Some(tensor) => dims_label(&tensor.shape()),
                 None => {
                     let stated = self
                         .outline
@@ -179,8 +196,7 @@ impl Captioner<'_> {
                 }
             };
             let label = if label.is_empty() { "?".into() } else { label };
-            // One shape can stand for several weights, but each value has its place: begin, end, stride.
-            if label.starts_with('=') || !labels.contains(&label) {
+            if !labels.contains(&label) {
                 labels.push(label);
             }
         }

@@ -101,8 +101,8 @@ impl Block {
 
     /// All that a box of one line says.
     pub(super) fn short_label(&self) -> &str {
-        let is_named = matches!(self.entry, Entry::Scope(_)) || self.caption.title.starts_with("in ");
-        if is_named { self.caption.name.trim_start_matches("▸ ") } else { &self.caption.title }
+        let is_named = matches!(self.entry, Entry::Scope(_)) || self.caption.is_argument;
+        if is_named { &self.caption.name } else { &self.caption.title }
     }
 
     fn text_width(&self, is_compact: bool) -> usize {
@@ -110,9 +110,9 @@ impl Block {
             return self.short_label().width() + 2;
         }
         let padded = |text: &str| if text.is_empty() { 0 } else { text.width() + 1 };
-        let Caption { title, weights, name, .. } = &self.caption;
+        let Caption { title, weights, .. } = &self.caption;
         let top = 3 + padded(title) + padded(weights) + padded(&self.hidden_label(0));
-        top.max(name.width() + 4).max(2 * padded(&self.hidden_label(1)) + 5)
+        top.max(self.caption.marked_name().width() + 4).max(2 * padded(&self.hidden_label(1)) + 5)
     }
 }
 

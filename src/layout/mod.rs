@@ -14,7 +14,7 @@ mod region;
 mod route;
 mod start;
 
-pub(crate) use canvas::{Canvas, ascii_for};
+pub(crate) use canvas::{Canvas, ascii_for, severity_mark};
 pub(crate) use caption::{dims_label, function_label, shorten, tone_of};
 pub(crate) use diagram::{Area, Diagram, Heading, Stroke};
 pub(crate) use outline::{OpenScopes, Outline};

@@ -52,6 +52,9 @@ pub(crate) enum Fault {
     /// The node cannot run, though the importer may let it pass.
     #[error("{0}")]
     Invalid(String),
+    /// The variable of this name is read before anything has set it.
+    #[error("Attempting to use uninitialized value {0}")]
+    Uninitialized(String),
     /// The node needs this many more bytes than the limit leaves.
     #[error("it needs {0} bytes")]
     Memory(u64),

@@ -118,7 +118,7 @@ impl Value {
             && let Resource::Variable(name, value) = &*self.resource()?
         {
             return match value {
-                Self::Dead => Err(invalid(format!("Attempting to use uninitialized value {name}"))),
+                Self::Dead => Err(super::Fault::Uninitialized(name.to_string())),
                 value => Ok(value.clone()),
             };
         }

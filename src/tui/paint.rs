@@ -6,7 +6,6 @@ use ratatui::style::{Color, Modifier, Style};
 use ratatui::widgets::{Block, BorderType, Widget};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::diagnostic::Severity;
 use crate::layout::{ascii_for, shorten};
 use crate::report::{Tone, printable};
 
@@ -25,11 +24,6 @@ pub(super) fn style(tone: Tone) -> Style {
         Tone::Warning => Style::new().yellow().bold(),
         Tone::Error => Style::new().red().bold(),
     }
-}
-
-/// The colour and the sign of a severity.
-pub(super) fn mark(severity: Severity) -> (Tone, &'static str) {
-    if severity == Severity::Error { (Tone::Error, "✗") } else { (Tone::Warning, "⚠") }
 }
 
 pub(super) fn width_of(spans: &[(Tone, String)]) -> usize {

@@ -1,4 +1,7 @@
 //! Fuzzy search over every node, in functions too.
+//!
+//! The matcher is written here because it runs over a million names on every key. nucleo-matcher takes two to
+//! eight times as long on short queries, and does not rank a whole name above one that only starts the same.
 
 use rayon::prelude::*;
 

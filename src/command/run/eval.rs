@@ -118,7 +118,7 @@ fn with_advice(error: EvalError) -> CommandError {
         EvalError::Unrunnable(_) => "\nTo get past an op, feed its output.",
         EvalError::TooManyIterations { .. } => "; --max-iterations raises the limit",
         EvalError::TooMuchMemory { .. } => "; --max-memory raises it",
-        EvalError::Failed { reason, .. } if reason.contains("uninitialized") => {
+        EvalError::Failed { is_uninitialized: true, .. } => {
             "\nNo checkpoint holds that variable: feed it, or use --random."
         }
         _ => return CommandError::failed(error),

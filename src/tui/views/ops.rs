@@ -8,6 +8,7 @@ use crate::command::Command;
 use crate::command::inspect::op::ShowOp;
 use crate::graph::{Entry, NodeId, OpId, Origin};
 use crate::layout::function_label;
+use crate::layout::severity_mark;
 use crate::report::{Report, Tone, thousands};
 use crate::task::Task;
 use crate::tui::job::{Background, Job};
@@ -215,7 +216,7 @@ pub(in crate::tui) fn node_line(
     width: u16,
     spell: impl Fn(&str) -> paint::Spans,
 ) -> [paint::Spans; 2] {
-    let (tone, sign) = context.faults.mark(Entry::Node(node)).map_or((Tone::Plain, " "), paint::mark);
+    let (tone, sign) = context.faults.mark(Entry::Node(node)).map_or((Tone::Plain, " "), severity_mark);
     let node = context.survey.graph().node(node);
     let function =
         node.body().name().map(|name| crate::layout::shorten(function_label(name), usize::from(width) / 3));

@@ -11,6 +11,7 @@ use crate::command::Command;
 use crate::command::inspect::summary::{Endpoint, Overview, Summary};
 use crate::graph::{BodyId, Entry};
 use crate::layout::Heading::{Left, Right};
+use crate::layout::severity_mark;
 use crate::layout::{function_label, shorten};
 use crate::report::{Cell, Tone, byte_size, counted, short_count, thousands};
 use crate::task::Task;
@@ -219,7 +220,7 @@ fn facts_page(context: &Context, ends: &Page, width: usize) -> Page {
         page.labelled(width, Some(target), (Tone::Strong, label), margin, (tone, &text));
     }
     for problem in context.faults.problems.iter().take(MOST_PROBLEMS) {
-        let (tone, sign) = paint::mark(problem.severity);
+        let (tone, sign) = severity_mark(problem.severity);
         let target = problem.node.map_or(Target::Tab(Tab::Problems), Target::node);
         page.add(UNWRAPPED, Some(target), |out| {
             out.put(tone, format_args!("  {sign} ")).line(Tone::Plain, problem.headline(graph))

@@ -8,6 +8,7 @@ use super::{Context, Effect, Target, View, act_on_page};
 use crate::check::Judgement;
 use crate::diagnostic::Diagnostic;
 use crate::graph::Graph;
+use crate::layout::severity_mark;
 use crate::layout::shorten;
 use crate::report::{Tone, counted};
 use crate::tui::faults::Faults;
@@ -59,7 +60,7 @@ fn detail(graph: &Graph, problem: &Diagnostic, width: usize) -> Page {
     let node = problem.node.map(|node| graph.node(node));
     page.add(width, problem.node.map(Target::node), |out| {
         out.put(
-            paint::mark(problem.severity).0,
+            severity_mark(problem.severity).0,
             format_args!("{}[{}]", problem.severity, problem.finding.code),
         );
         if let Some(node) = node {
@@ -131,7 +132,7 @@ impl View for ProblemsView {
         let (graph, problems) = (context.survey.graph(), &context.faults.problems);
         let line = |at: usize| {
             let (problem, width) = (&problems[at], usize::from(area.width));
-            let (tone, sign) = paint::mark(problem.severity);
+            let (tone, sign) = severity_mark(problem.severity);
             let mut spans = vec![(tone, format!("{sign} {:<8}", problem.severity))];
             let name = problem.node.map_or("", |node| graph.node(node).name());
             if width >= 70 {

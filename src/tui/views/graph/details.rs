@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::picks::{calls, weights};
 use super::{Context, Target};
 use crate::graph::{Entry, Node, NodeId, Port, ScopeId};
+use crate::layout::severity_mark;
 use crate::layout::shorten;
 use crate::proto::AttrValue;
 use crate::proto::attr_value::Value;
@@ -14,7 +15,6 @@ use crate::proto::op_def::ArgDef;
 use crate::report::{Cell, Tone, counted, short_count, thousands};
 use crate::schema::{Ports, summarize_attr, summarize_tensor};
 use crate::tui::page::Page;
-use crate::tui::paint;
 
 use crate::tui::views::problems::write_advice;
 
@@ -189,7 +189,7 @@ impl Writer<'_> {
         let (context, width, kind) = (self.context, self.width, node.kind());
         let page = &mut self.details.page;
         for problem in context.faults.of(node.id()).take(MOST_EDGES) {
-            let (tone, sign) = paint::mark(problem.severity);
+            let (tone, sign) = severity_mark(problem.severity);
             page.add(width, None, |out| {
                 out.put(tone, format_args!("{sign} ")).wrapped(tone, &problem.headline(node.graph())).end()
             });

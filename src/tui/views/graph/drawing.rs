@@ -197,7 +197,7 @@ impl Drawing {
         self.scroll(area);
         let outline = &context.survey.outline;
         let is_selected = |entry| Some(entry) == self.focus || outline.holds(cursor, entry);
-        let fault = |entry| context.faults.mark(entry).map(|severity| paint::mark(severity).0);
+        let fault = |entry| context.faults.mark(entry);
         let canvas = Canvas::paint(&self.diagram, self.window, &is_selected, &fault);
         for (row, y) in canvas.rows().zip(area.y..) {
             for (cell, x) in row.iter().zip(area.x..) {

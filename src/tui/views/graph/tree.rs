@@ -5,6 +5,7 @@ use ratatui::layout::Rect;
 
 use super::{Context, Place};
 use crate::graph::Entry;
+use crate::layout::severity_mark;
 use crate::layout::{Heading, OpenScopes, function_label, shorten, tone_of};
 use crate::report::{Tone, short_count, thousands};
 use crate::tui::keys::Motion;
@@ -149,7 +150,7 @@ impl Tree {
         let shallowest = depths.iter().copied().min().unwrap_or(0);
         for (y, (&entry, depth)) in self.lines.iter().zip(depths).enumerate() {
             let indent = (2 * (depth - shallowest)).min(width / 3);
-            let mark = context.faults.mark(entry).map(paint::mark);
+            let mark = context.faults.mark(entry).map(severity_mark);
             let is_weight = survey.outline.shown(entry) == 0;
             let (sign, tone, right) = match entry {
                 Entry::Scope(scope) => {
