@@ -71,7 +71,8 @@ pub fn parse_literal(text: &str, dtype: DType, shape: &Shape, max_memory: u64) -
     if !tensor.dims().is_empty() {
         return Ok(tensor);
     }
-    let (dims, each) = (settled(shape), Value::from(tensor.clone()).bytes());
+    let dims = settled(shape);
+    let each = Value::from(tensor.clone()).bytes();
     element_count(&dims, max_memory / each.max(1))?;
     broadcast_to(&tensor, &dims).map_err(|fault| fault.to_string())
 }
@@ -128,7 +129,8 @@ pub fn random_tensor(dtype: DType, shape: &Shape, seed: u64, max_memory: u64) ->
     let dims = settled(shape);
     // The values are drawn in one type and then converted.
     let each = dtype.width().map_or(size_of::<Vec<u8>>(), |width| width + 8) as u64;
-    let (count, mut random) = (element_count(&dims, max_memory / each)?, fastrand::Rng::with_seed(seed));
+    let count = element_count(&dims, max_memory / each)?;
+    let mut random = fastrand::Rng::with_seed(seed);
     let tensor = match dtype {
         DType::STRING => Tensor::from_vec(dims, vec![Vec::new(); count]),
         DType::UINT8 => Tensor::from_vec(dims, (0..count).map(|_| random.u8(..)).collect()),

@@ -81,7 +81,9 @@ impl Request {
 
     /// The inputs, and the variables with no saved value, that are needed and not in `fed`.
     pub(crate) fn unfed(&self, model: &Model, fed: impl Iterator<Item = Port>) -> Vec<Port> {
-        let (graph, roots, mut given) = (&model.graph, self.roots(), fed.collect::<foldhash::HashSet<_>>());
+        let graph = &model.graph;
+        let roots = self.roots();
+        let mut given = fed.collect::<foldhash::HashSet<_>>();
         given.extend(assets::Assets::of(model).feeds().map(|feed| feed.0));
         // What an input pipeline or the runtime would deliver is fed where it comes in.
         let ways_in = graph.input_nodes().filter(|node| !node.class().is_placeholder());

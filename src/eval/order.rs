@@ -13,7 +13,7 @@ use super::plan::{broken, is_done, is_placeholder};
 use crate::catalog::{Class, Flow};
 use crate::graph::{Body, Node, NodeId, Port};
 
-pub enum Item {
+pub enum Scheduled {
     Node(NodeId),
     LoopStart,
     LoopEnd,
@@ -38,7 +38,8 @@ pub fn is_given(body: Body, port: Port, fed: &HashSet<Port>) -> bool {
 
 /// The nodes that must run for `roots`, in file order.
 pub fn needed(body: Body, roots: &[Port], fed: &HashSet<Port>) -> Vec<NodeId> {
-    let (ids, mut pending) = (body.ids(), roots.to_vec());
+    let ids = body.ids();
+    let mut pending = roots.to_vec();
     let mut is_needed = vec![false; ids.len()];
     while let Some(port) = pending.pop() {
         if let Some(id) = port.source().filter(|id| ids.contains(&id.index()) && !is_given(body, port, fed))
@@ -64,12 +65,14 @@ pub fn sort(
     needed: &[NodeId],
     roots: &[Port],
     fed: &HashSet<Port>,
-) -> Result<Vec<Item>, EvalError> {
-    let (graph, first) = (body.graph(), body.ids().start);
+) -> Result<Vec<Scheduled>, EvalError> {
+    let graph = body.graph();
+    let first = body.ids().start;
     let nodes = || needed.iter().map(|&id| graph.node(id));
     let source = |port: &Port| port.source().filter(|_| !is_given(body, *port, fed));
     let is_back_edge = |node: Node, from: NodeId| node.is_merge() && graph.node(from).is_next_iteration();
-    let (mut frames, mut frame_ids) = (vec![Frame::default()], HashMap::default());
+    let mut frames = vec![Frame::default()];
+    let mut frame_ids = HashMap::default();
     let frame_name = |node: Node<'_>| node.attrs().str("frame_name").unwrap_or_default().to_owned();
     for node in nodes().filter(|&node| is_enter(node)) {
         let id = *frame_ids.entry(frame_name(node)).or_insert(frames.len());
@@ -78,7 +81,7 @@ pub fn sort(
     }
     let is_sorted = |node: Node| node.inputs().iter().filter_map(source).all(|from| from < node.id());
     if frames.len() == 1 && nodes().all(is_sorted) {
-        return Ok(needed.iter().copied().map(Item::Node).collect());
+        return Ok(needed.iter().copied().map(Scheduled::Node).collect());
     }
 
     // A back edge is turned round: the Merge must take the last value before the next is written.
@@ -94,11 +97,12 @@ pub fn sort(
 
     // The frame in which each node's outputs are seen, once it has its place.
     let mut seen_in = vec![None; body.ids().len()];
-    let (mut items, mut open) = (Vec::new(), vec![0]);
+    let mut items = Vec::new();
+    let mut open = vec![0];
     while let Some(&frame) = open.last() {
         let Some(Reverse(id)) = frames[frame].ready.pop() else {
             open.pop();
-            items.extend((frame > 0).then_some(Item::LoopEnd));
+            items.extend((frame > 0).then_some(Scheduled::LoopEnd));
             continue;
         };
         let node = graph.node(id);
@@ -109,7 +113,7 @@ pub fn sort(
                 "its inputs are not all in one loop; a tensor inside a loop cannot be fed",
             ));
         }
-        items.push(Item::Node(id));
+        items.push(Scheduled::Node(id));
         let mut target = if is_exit(node) { frames[frame].parent } else { frame };
         if is_enter(node) {
             target = frame_ids[&frame_name(node)];
@@ -117,7 +121,7 @@ pub fn sort(
             frames[target].enters_left -= 1;
             if frames[target].enters_left == 0 {
                 open.push(target);
-                items.push(Item::LoopStart);
+                items.push(Scheduled::LoopStart);
             }
         }
         seen_in[id.index() - first] = Some(target);

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use super::assets::Assets;
-use super::order::{self, Item, is_enter, is_given};
+use super::order::{self, Scheduled, is_enter, is_given};
 use super::{EvalError, Unrunnable};
 use crate::catalog::{Class, Flow, Input, Table, TableUse};
 use crate::format::Model;
@@ -112,7 +112,9 @@ struct Planner {
 
 impl Program {
     pub fn new(model: &Model, roots: &[Port], fed: &[Port], assets: Assets) -> Result<Self, EvalError> {
-        let (graph, mut planner, mut functions) = (&model.graph, Planner::default(), HashMap::default());
+        let graph = &model.graph;
+        let mut planner = Planner::default();
+        let mut functions = HashMap::default();
         planner.has_assets = !assets.is_empty();
         planner.actions.resize_with(graph.kinds().len(), || None);
         let mut ends = roots.iter().chain(fed).filter_map(|port| port.source()).map(|id| graph.node(id));
@@ -166,7 +168,8 @@ impl Planner {
         }
         let signature =
             ops::signature_of(kind).ok_or_else(|| broken(node, "its attrs do not suit its op"))?;
-        let (given, taken) = (node.data_inputs().count(), signature.inputs.len());
+        let given = node.data_inputs().count();
+        let taken = signature.inputs.len();
         if given != taken {
             return Err(broken(node, format!("it has {given} inputs, but its op takes {taken}")));
         }
@@ -184,7 +187,8 @@ impl Planner {
 
     fn action(&mut self, node: Node) -> Result<Option<Action>, EvalError> {
         const LARGEST_KEPT: u64 = 1024;
-        let (kind, op) = (node.kind(), node.op());
+        let kind = node.kind();
+        let op = node.op();
 
         if let Some(constant) = node.constant() {
             let handle = constant.map_err(|error| broken(node, error.to_string()))?;
@@ -215,7 +219,8 @@ impl Planner {
             }
             Class::TableUse(TableUse::FillFromFile) if self.has_assets => Some(Action::Vocabulary),
             _ if is_placeholder(node) => {
-                let (dtype, shape) = (node.output_dtype(0).unwrap_or_default(), node.attrs().shape("shape"));
+                let dtype = node.output_dtype(0).unwrap_or_default();
+                let shape = node.attrs().shape("shape");
                 let described = format!("'{}' ({dtype} {})", node.full_name(), shape.unwrap_or_default());
                 self.unfed.push((Port::new(node.id(), 0), described));
                 None
@@ -229,7 +234,8 @@ impl Planner {
     }
 
     fn plan(&mut self, body: Body, roots: &[Port], given: &[Port]) -> Result<Plan, EvalError> {
-        let (graph, fed) = (body.graph(), given.iter().copied().collect::<HashSet<_>>());
+        let graph = body.graph();
+        let fed = given.iter().copied().collect::<HashSet<_>>();
         let needed = order::needed(body, roots, &fed);
         needed.iter().try_for_each(|&id| self.admit(graph.node(id)))?;
         let items = order::sort(body, &needed, roots, &fed)?;
@@ -242,8 +248,8 @@ impl Planner {
         let mut slot_of = |port: Port| {
             let node = port.source().filter(|_| !(is_done(port) && is_given(body, port, &fed)))?;
             let output = port.slot().map_or(DONE, |slot| slot as u32);
-            let (port, own) =
-                (Port::new(node, output as usize), &mut writes[node.index() - body.ids().start]);
+            let port = Port::new(node, output as usize);
+            let own = &mut writes[node.index() - body.ids().start];
             let first = own.first().filter(|write| write.0 == output).map(|write| write.1);
             first.or_else(|| slots.get(&port).copied()).or_else(|| {
                 if !own.is_empty() {
@@ -255,9 +261,10 @@ impl Planner {
             })
         };
         let results: Vec<_> = roots.iter().map(|&root| slot_of(root)).collect();
-        let (mut reads, mut ends) = (Vec::new(), Vec::with_capacity(items.len()));
+        let mut reads = Vec::new();
+        let mut ends = Vec::with_capacity(items.len());
         for item in &items {
-            if let Item::Node(id) = item {
+            if let Scheduled::Node(id) = item {
                 let read = |&port: &Port| {
                     Some(Read { slot: slot_of(port)?, is_control: port.is_control(), is_last: false })
                 };
@@ -268,15 +275,18 @@ impl Planner {
 
         let mut is_read_later = vec![false; count as usize];
         results.iter().flatten().for_each(|&slot| is_read_later[slot as usize] = true);
-        let (mut steps, mut open, mut start) = (Vec::with_capacity(items.len()), Vec::<Loop>::new(), 0);
+        let mut steps = Vec::with_capacity(items.len());
+        let mut open = Vec::<Loop>::new();
+        let mut start = 0;
         // The constants that have entered each loop that is yet to end.
-        let (mut entered, mut last_entered) = (HashMap::<&str, Vec<u32>>::default(), "");
+        let mut entered = HashMap::<&str, Vec<u32>>::default();
+        let mut last_entered = "";
         for (item, end) in items.into_iter().zip(ends) {
             let reads = std::mem::replace(&mut start, end)..end;
             match item {
-                Item::Node(id) => {
-                    let (node, writes) =
-                        (graph.node(id), std::mem::take(&mut writes[id.index() - body.ids().start]));
+                Scheduled::Node(id) => {
+                    let node = graph.node(id);
+                    let writes = std::mem::take(&mut writes[id.index() - body.ids().start]);
                     let own = writes.iter().map(|write| write.1);
                     if is_enter(node) {
                         last_entered = node.attrs().str("frame_name").unwrap_or_default();
@@ -291,11 +301,11 @@ impl Planner {
                     }
                     steps.push(Step::Node { node: id, reads, writes });
                 }
-                Item::LoopStart => {
+                Scheduled::LoopStart => {
                     let constants = entered.remove(last_entered).unwrap_or_default();
                     open.push(Loop { start: steps.len(), back: Vec::new(), constants });
                 }
-                Item::LoopEnd => steps.extend(open.pop().map(|done| Step::Repeat(done.into()))),
+                Scheduled::LoopEnd => steps.extend(open.pop().map(|done| Step::Repeat(done.into()))),
             }
         }
         for read in reads.iter_mut().rev() {

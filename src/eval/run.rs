@@ -112,7 +112,8 @@ impl<'a> Run<'a> {
     fn execute(&mut self, plan: &Plan, mut slots: Vec<Value>) -> Result<Vec<Value>, EvalError> {
         self.machine.held += slots.iter().map(Value::bytes).sum::<u64>();
         slots.resize(plan.slots, Value::Dead);
-        let (mut next, mut latest) = (0, NodeId::new(0));
+        let mut next = 0;
+        let mut latest = NodeId::new(0);
         while let Some(step) = plan.steps.get(next) {
             next += 1;
             match step {
@@ -158,8 +159,9 @@ impl<'a> Run<'a> {
         reads: &[Read],
         slots: &mut [Value],
     ) -> Result<Option<Vec<Value>>, EvalError> {
-        let (node, mut inputs, mut is_dead) =
-            (self.model.graph.node(id), Vec::with_capacity(reads.len()), false);
+        let node = self.model.graph.node(id);
+        let mut inputs = Vec::with_capacity(reads.len());
+        let mut is_dead = false;
         let held = self.machine.held;
         for read in reads {
             let slot = &mut slots[read.slot as usize];
@@ -257,7 +259,8 @@ impl<'a> Run<'a> {
     fn call(&mut self, node: Node, id: BodyId, arguments: Vec<Value>) -> Result<Vec<Value>, EvalError> {
         let body = self.model.graph.body(id);
         if arguments.len() != body.arguments().len() {
-            let (name, taken) = (body.name().unwrap_or_default(), body.arguments().len());
+            let name = body.name().unwrap_or_default();
+            let taken = body.arguments().len();
             return Err(broken(
                 node,
                 format!("it passes {} arguments to '{name}', which takes {taken}", arguments.len()),

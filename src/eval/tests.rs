@@ -66,7 +66,8 @@ fn loops_run_within_their_limit() {
 
 #[test]
 fn a_cancelled_task_stops_the_run() {
-    let (model, options) = (Model::from(graph(&ints("a", &[], &[1]))), Options::default());
+    let model = Model::from(graph(&ints("a", &[], &[1])));
+    let options = Options::default();
     options.task.cancel();
     let request = Request { fetches: vec![Port::new(NodeId::new(0), 0)], ..Request::default() };
     assert!(matches!(evaluate(&model, request, &options), Err(EvalError::Cancelled(_))));

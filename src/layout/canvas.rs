@@ -88,7 +88,8 @@ impl Canvas {
             canvas.ends(wire, diagram.blocks[wire.upper].area.height > 1, selected[wire.upper]);
         }
         for wire in &diagram.wires {
-            let (start, end) = (wire.points[0], wire.points[wire.points.len() - 1]);
+            let start = wire.points[0];
+            let end = wire.points[wire.points.len() - 1];
             canvas.text_if_free(start.0 + 2, start.1, &wire.label, Tone::Type);
             canvas.text_if_free(end.0 + 1, end.1, &wire.note, Tone::Dim);
         }
@@ -105,7 +106,8 @@ impl Canvas {
     }
 
     fn wire(&mut self, wire: &Wire, is_lit: bool) {
-        let (first, last) = (wire.points[0], wire.points[wire.points.len() - 1]);
+        let first = wire.points[0];
+        let last = wire.points[wire.points.len() - 1];
         let Area { x: left, y: top, width, height } = self.window;
         // Ends reach into the boxes, so that every cell is visited with both of its arms.
         let mut points = wire.points.clone();
@@ -119,7 +121,8 @@ impl Canvas {
             _ => RIGHT,
         };
         for pair in points.windows(2) {
-            let ((x0, y0), (x1, y1)) = (pair[0].min(pair[1]), pair[0].max(pair[1]));
+            let (x0, y0) = pair[0].min(pair[1]);
+            let (x1, y1) = pair[0].max(pair[1]);
             if x0 == x1 {
                 ((y0 + 1).max(top)..y1.min(top + height))
                     .for_each(|y| self.arms(x0, y, UP | DOWN, wire, is_lit));
@@ -160,7 +163,8 @@ impl Canvas {
 
     /// Draws the arrowhead, and the joint with the upper box.
     fn ends(&mut self, wire: &Wire, is_full: bool, is_upper_selected: bool) {
-        let (start, end) = (wire.points[0], wire.points[wire.points.len() - 1]);
+        let start = wire.points[0];
+        let end = wire.points[wire.points.len() - 1];
         let arrow =
             if wire.stroke == Stroke::Back { Some((start, '▲')) } else { is_full.then_some((end, '▼')) };
         if let Some(((x, y), glyph)) = arrow

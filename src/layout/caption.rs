@@ -42,7 +42,8 @@ pub(crate) fn shorten(text: &str, width: usize) -> String {
         return text.into();
     }
     let Some(room) = width.checked_sub(1) else { return String::new() };
-    let (head, tail) = (fitting(text.chars(), room / 3), fitting(text.chars().rev(), room - room / 3));
+    let head = fitting(text.chars(), room / 3);
+    let tail = fitting(text.chars().rev(), room - room / 3);
     head.into_iter().chain(['…']).chain(tail.into_iter().rev()).collect()
 }
 

@@ -153,7 +153,8 @@ impl Diagram {
         let base = base_scope(outline, view, &region);
         let captioner = Captioner { outline, shape_of: &shape_of, base };
         let mut diagram = Self::default();
-        let (mut x, mut y) = (0, 0);
+        let mut x = 0;
+        let mut y = 0;
         for members in region.pieces() {
             let piece = Self::piece(&region, &members, &captioner, view.is_compact);
             if x > 0 && x + piece.width > view.width as i32 {
@@ -229,8 +230,10 @@ impl Diagram {
         }
 
         let wire = |(path, note): (&Vec<usize>, String)| {
-            let (first, last) = (path[0], path[path.len() - 1]);
-            let (Hop { upper, stroke, .. }, lower) = (layers.hops[first], layers.hops[last].lower);
+            let first = path[0];
+            let last = path[path.len() - 1];
+            let Hop { upper, stroke, .. } = layers.hops[first];
+            let lower = layers.hops[last].lower;
             let mut points = vec![(routes.runs[first].stem, blocks[upper].area.y + height)];
             for run in path.iter().map(|&hop| routes.runs[hop]).filter(|run| run.stem != run.drop) {
                 points.extend([(run.stem, run.track), (run.drop, run.track)]);

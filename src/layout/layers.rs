@@ -8,7 +8,7 @@ const SWEEPS: usize = 8;
 
 /// A box, or a lane: the place where a long edge passes through a row.
 #[derive(Debug, Default)]
-pub(super) struct Item {
+pub(super) struct Vertex {
     pub row: usize,
     /// Its place in the row.
     pub order: usize,
@@ -29,7 +29,7 @@ pub(super) struct Hop {
 #[derive(Debug, Default)]
 pub(super) struct Layers {
     pub boxes: usize,
-    pub items: Vec<Item>,
+    pub items: Vec<Vertex>,
     pub rows: Vec<Vec<usize>>,
     pub hops: Vec<Hop>,
     /// The hops of each edge, from the top.
@@ -38,12 +38,14 @@ pub(super) struct Layers {
 
 /// Turns round each edge that closes a cycle, and gives the boxes in an order that all edges follow.
 fn break_cycles(boxes: usize, edges: &mut [Hop]) -> Vec<usize> {
-    let (mut below, mut is_fed) = (vec![Vec::new(); boxes], vec![false; boxes]);
+    let mut below = vec![Vec::new(); boxes];
+    let mut is_fed = vec![false; boxes];
     for edge in edges.iter().filter(|edge| edge.stroke != Stroke::Back) {
         below[edge.upper].push(edge.lower);
         is_fed[edge.lower] = true;
     }
-    let (mut finished, mut seen) = (Vec::new(), vec![false; boxes]);
+    let mut finished = Vec::new();
+    let mut seen = vec![false; boxes];
     for root in (0..boxes).filter(|&at| !is_fed[at]).chain(0..boxes) {
         let mut stack = Vec::from_iter((!std::mem::replace(&mut seen[root], true)).then_some((root, 0)));
         while let Some((at, next)) = stack.pop() {
@@ -70,7 +72,8 @@ fn break_cycles(boxes: usize, edges: &mut [Hop]) -> Vec<usize> {
 
 /// Branches start just below their fork, and side inputs sit just above where they are used.
 fn rank(sorted: &[usize], edges: &[Hop]) -> Vec<usize> {
-    let (mut above, mut below) = (vec![Vec::new(); sorted.len()], vec![Vec::new(); sorted.len()]);
+    let mut above = vec![Vec::new(); sorted.len()];
+    let mut below = vec![Vec::new(); sorted.len()];
     for edge in edges {
         above[edge.lower].push(edge.upper);
         below[edge.upper].push(edge.lower);
@@ -95,14 +98,16 @@ impl Layers {
     /// Each edge is given as a hop from its source to its consumer.
     pub fn new(boxes: usize, mut edges: Vec<Hop>) -> Self {
         let sorted = break_cycles(boxes, &mut edges);
-        let items = rank(&sorted, &edges).into_iter().map(|row| Item { row, ..Item::default() }).collect();
+        let items =
+            rank(&sorted, &edges).into_iter().map(|row| Vertex { row, ..Vertex::default() }).collect();
         let mut layers = Self { boxes, items, ..Self::default() };
         let mut lanes = HashMap::default();
         for edge in edges {
-            let (mut upper, mut path) = (edge.upper, Vec::new());
+            let mut upper = edge.upper;
+            let mut path = Vec::new();
             while layers.items[upper].row + 1 < layers.items[edge.lower].row {
                 let hop = *lanes.entry((upper, edge.stroke)).or_insert_with(|| {
-                    layers.items.push(Item { row: layers.items[upper].row + 1, ..Item::default() });
+                    layers.items.push(Vertex { row: layers.items[upper].row + 1, ..Vertex::default() });
                     layers.join(Hop { upper, lower: layers.items.len() - 1, stroke: edge.stroke })
                 });
                 path.push(hop);
@@ -178,7 +183,8 @@ impl Layers {
             if best.0 == 0 {
                 break;
             }
-            let (upwards, count) = (sweep % 2 == 0, self.rows.len());
+            let upwards = sweep % 2 == 0;
+            let count = self.rows.len();
             (0..count).for_each(|step| self.sort_row(if upwards { step } else { count - 1 - step }, upwards));
             (0..2 * count).for_each(|step| self.swap_pairs(step % count));
             let crossings = self.crossings();
@@ -206,7 +212,8 @@ impl Layers {
 
     fn swap_pairs(&mut self, row: usize) {
         for slot in 1..self.rows[row].len() {
-            let (left, right) = (self.rows[row][slot - 1], self.rows[row][slot]);
+            let left = self.rows[row][slot - 1];
+            let right = self.rows[row][slot];
             let cost = |a, b| self.crossings_between(a, b, true) + self.crossings_between(a, b, false);
             if cost(right, left) < cost(left, right) {
                 self.rows[row].swap(slot - 1, slot);

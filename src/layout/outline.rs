@@ -87,7 +87,8 @@ pub(super) fn served_nodes(model: &Model) -> Vec<Node<'_>> {
 /// One call of each function that is reached, callers before the functions that they call.
 fn trace_calls(model: &Model) -> Vec<(NodeId, BodyId)> {
     let graph = &model.graph;
-    let (mut calls, mut seen) = (Vec::new(), vec![false; graph.bodies().len()]);
+    let mut calls = Vec::new();
+    let mut seen = vec![false; graph.bodies().len()];
     if seen.len() == 1 {
         return calls;
     }
@@ -174,7 +175,8 @@ impl Outline {
     /// Every node that an entry is or holds.
     pub fn nodes_in(&self, entry: Entry) -> impl Iterator<Item = Node<'_>> {
         let graph = self.graph();
-        let (mut single, mut open) = (Some(entry), Vec::<std::slice::Iter<Entry>>::new());
+        let mut single = Some(entry);
+        let mut open = Vec::<std::slice::Iter<Entry>>::new();
         std::iter::from_fn(move || {
             loop {
                 let next = match single.take() {
@@ -281,7 +283,8 @@ impl Outline {
     }
 
     fn find_levels(&self, body: Body) -> Vec<u32> {
-        let (graph, first) = (self.graph(), body.ids().start);
+        let graph = self.graph();
+        let first = body.ids().start;
         let mut sorted = body.order().sorted;
         sorted.retain(|&node| !self.is_folded(node) && !graph.node(node).is_next_iteration());
         let mut levels = vec![0u32; body.ids().len()];
@@ -317,7 +320,8 @@ impl Outline {
     }
 
     fn find_border(&self, entry: Entry) -> Border {
-        let (graph, path) = (self.graph(), self.path(entry));
+        let graph = self.graph();
+        let path = self.path(entry);
         let is_outside = |other: NodeId| {
             !self.is_folded(other)
                 && match entry {

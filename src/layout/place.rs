@@ -34,7 +34,8 @@ fn run_lengths(layers: &Layers, from_above: bool) -> Vec<usize> {
 
 /// Groups items into stacks that share a column, and gives each item's stack by its top item.
 fn stack(layers: &Layers) -> Vec<usize> {
-    let (from_above, from_below) = (run_lengths(layers, true), run_lengths(layers, false));
+    let from_above = run_lengths(layers, true);
+    let from_below = run_lengths(layers, false);
     let mut stacks: Vec<_> = (0..layers.items.len()).collect();
     for row in &layers.rows {
         let mut hops: Vec<Hop> =
@@ -62,8 +63,10 @@ fn stack(layers: &Layers) -> Vec<usize> {
 
 /// The column of each item's centre, the leftmost edge being at 0.
 pub(super) fn columns(layers: &Layers, extents: &[Extent], gap: i32) -> Vec<i32> {
-    let (stacks, count) = (stack(layers), layers.items.len());
-    let (mut lefts, mut rights) = (vec![Vec::new(); count], vec![Vec::new(); count]);
+    let stacks = stack(layers);
+    let count = layers.items.len();
+    let mut lefts = vec![Vec::new(); count];
+    let mut rights = vec![Vec::new(); count];
     for pair in layers.rows.iter().flat_map(|row| row.windows(2)) {
         let distance = extents[pair[0]].right + gap + 1 + extents[pair[1]].left;
         rights[stacks[pair[0]]].push((stacks[pair[1]], distance));
@@ -91,7 +94,8 @@ pub(super) fn columns(layers: &Layers, extents: &[Extent], gap: i32) -> Vec<i32>
 
     let least = |x: &[i32], at: usize| lefts[at].iter().map(|&(other, distance)| x[other] + distance).max();
     let most = |x: &[i32], at: usize| rights[at].iter().map(|&(other, distance)| x[other] - distance).min();
-    let (mut packed_left, mut packed_right) = (vec![0; count], vec![0; count]);
+    let mut packed_left = vec![0; count];
+    let mut packed_right = vec![0; count];
     sorted.iter().for_each(|&at| packed_left[at] = least(&packed_left, at).unwrap_or(0));
     sorted.iter().rev().for_each(|&at| packed_right[at] = most(&packed_right, at).unwrap_or(0));
     let mut x: Vec<_> =

@@ -117,7 +117,8 @@ impl Finder<'_> {
 
     fn gather(&self, edges: &[(Port, NodeId)], side: usize) -> Fan {
         let graph = self.outline.graph();
-        let (mut links, mut places) = (Vec::<Link>::new(), HashMap::default());
+        let mut links = Vec::<Link>::new();
+        let mut places = HashMap::default();
         // Data goes first, so that it is what a mixed link is drawn as.
         let data = edges.iter().filter(|edge| !edge.0.is_control());
         let control = edges.iter().filter(|edge| edge.0.is_control() && self.view.shows_control);
@@ -159,7 +160,8 @@ impl Finder<'_> {
 
     /// The boxes nearest to the focus.
     fn spread(&mut self) -> Vec<Entry> {
-        let (outline, view) = (self.outline, self.view);
+        let outline = self.outline;
+        let view = self.view;
         let is_within = |entry| view.within.is_none_or(|within| outline.holds(within, entry));
         let around = view.within.or(outline.parent(view.focus).map(Entry::Scope));
         let siblings = match around.filter(|_| view.depth.is_none()) {
@@ -168,7 +170,8 @@ impl Finder<'_> {
         };
         let siblings = siblings.iter().filter(|&&entry| outline.shown(entry) > 0);
         let siblings = siblings.take(MOST_SIBLINGS.max(view.most_boxes));
-        let (mut found, mut seen) = (Vec::new(), foldhash::HashSet::default());
+        let mut found = Vec::new();
+        let mut seen = foldhash::HashSet::default();
         for seed in [view.focus].into_iter().chain(siblings.filter_map(|&at| outline.box_for(at, &view.open)))
         {
             if found.len() >= view.most_boxes {
@@ -176,7 +179,8 @@ impl Finder<'_> {
             } else if seen.contains(&seed) {
                 continue;
             }
-            let (mut queued, mut pending) = (vec![seed], BinaryHeap::from([Reverse((0, 0))]));
+            let mut queued = vec![seed];
+            let mut pending = BinaryHeap::from([Reverse((0, 0))]);
             let mut expanded = foldhash::HashSet::default();
             while let Some(Reverse((distance, at))) = pending.pop().filter(|_| found.len() < view.most_boxes)
             {
@@ -210,7 +214,8 @@ impl Region {
             outline.nodes_in(entry).next().map(|node| (!node.is_argument(), node.id()))
         });
         let places: HashMap<_, _> = entries.iter().copied().zip(0..).collect();
-        let (mut region, mut joined) = (Self::default(), foldhash::HashSet::default());
+        let mut region = Self::default();
+        let mut joined = foldhash::HashSet::default();
         for (place, &entry) in entries.iter().enumerate() {
             let hidden = finder.fans(entry).each_ref().map(|fan| fan.count);
             let mut is_cut = false;
@@ -242,9 +247,11 @@ impl Region {
             near[edge.from].push(edge.to);
             near[edge.to].push(edge.from);
         }
-        let (mut seen, mut pieces) = (vec![false; near.len()], Vec::new());
+        let mut seen = vec![false; near.len()];
+        let mut pieces = Vec::new();
         for first in 0..near.len() {
-            let (mut piece, mut pending) = (Vec::new(), vec![first]);
+            let mut piece = Vec::new();
+            let mut pending = vec![first];
             while let Some(member) = pending.pop() {
                 if !std::mem::replace(&mut seen[member], true) {
                     piece.push(member);

@@ -51,7 +51,8 @@ impl Net {
 fn assign_tracks(nets: &[Net]) -> Vec<i32> {
     let mut order: Vec<usize> = Vec::new();
     for (index, net) in nets.iter().enumerate() {
-        let (mut cost, mut best) = (0, (0, 0));
+        let mut cost = 0;
+        let mut best = (0, 0);
         for (place, &other) in order.iter().enumerate() {
             cost += nets[other].cost_above(net) as isize - net.cost_above(&nets[other]) as isize;
             best = best.min((cost, place + 1));
@@ -68,7 +69,8 @@ fn assign_tracks(nets: &[Net]) -> Vec<i32> {
 
 /// Where wires that come from the sorted columns `stems` enter a box.
 fn entries(stems: &[i32], centre: i32, width: i32) -> Vec<i32> {
-    let (first, last) = (centre - width / 2 + 2, centre - width / 2 + width - 3);
+    let first = centre - width / 2 + 2;
+    let last = centre - width / 2 + width - 3;
     if let &[only] = stems {
         return vec![if (first..=last).contains(&only) { only } else { centre }];
     }

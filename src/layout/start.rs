@@ -87,13 +87,14 @@ impl Outline {
     }
 
     fn is_reentered(&self, scope: Entry) -> bool {
-        let (graph, border) = (self.graph(), self.border(scope));
+        let graph = self.graph();
+        let border = self.border(scope);
         let body = graph.body(self.body(scope));
         let level = |node: NodeId| self.levels(body)[node.index() - body.ids().start];
         let sources: HashSet<_> = border.inward.iter().filter_map(|edge| edge.0.source()).collect();
         let Some(last) = sources.iter().map(|&node| level(node)).max() else { return false };
-        let (mut pending, mut seen) =
-            (Vec::from_iter(border.outward.iter().map(|edge| edge.1)), HashSet::default());
+        let mut pending = Vec::from_iter(border.outward.iter().map(|edge| edge.1));
+        let mut seen = HashSet::default();
         while let Some(node) = pending.pop().filter(|_| seen.len() < FURTHEST_LOOK) {
             if level(node) <= last && !graph.node(node).is_next_iteration() && seen.insert(node) {
                 pending.extend(graph.node(node).consumers().iter().take(FURTHEST_LOOK).map(|edge| edge.node));
@@ -125,7 +126,8 @@ impl Outline {
     }
 
     fn find_start(&self, body: BodyId) -> Option<Start> {
-        let (graph, scopes) = (self.graph(), self.graph().scopes());
+        let graph = self.graph();
+        let scopes = self.graph().scopes();
         let body = graph.body(body);
         let is_input = |node: &Node| matches!(node.class(), Class::Input(_)) && !self.is_folded(node.id());
         let inputs = body.arguments().chain(body.nodes()).filter(is_input).take(MOST_CANDIDATES);
@@ -160,7 +162,8 @@ impl Outline {
 
     /// A node and the nearest of those that it feeds.
     fn downstream<'g>(&'g self, from: Node<'g>) -> Vec<Node<'g>> {
-        let (mut found, mut seen) = (vec![from], HashSet::from_iter([from.id()]));
+        let mut found = vec![from];
+        let mut seen = HashSet::from_iter([from.id()]);
         let mut next = 0;
         while let Some(node) = found.get(next).copied() {
             let fresh = node.consumers().iter().map(|edge| edge.node).filter(|&id| seen.insert(id));

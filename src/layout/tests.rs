@@ -53,7 +53,8 @@ fn a_wide_fan_is_a_count() {
 fn a_wide_fan_is_counted_again_when_the_view_changes() {
     let users: String = (0..2500).map(|index| format!("s/n{index} = NoOp(^x)\n")).collect();
     let outline = Outline::new(Arc::new(graph(&format!("x = NoOp()\n{users}")).into()));
-    let (focus, all) = (Entry::Node(crate::graph::NodeId::new(0)), outline.graph().scopes().all());
+    let focus = Entry::Node(crate::graph::NodeId::new(0));
+    let all = outline.graph().scopes().all();
     let all: Arc<OpenScopes> = Arc::new(all.collect());
     for (open, shows_control, want) in
         [(&all, true, (4, 2497)), (&all, false, (1, 0)), (&Arc::default(), true, (2, 0))]
@@ -125,7 +126,8 @@ fn an_empty_graph_and_an_unknown_name_are_said_to_be_so() {
 /// The cells of a wire, each with whether the wire is horizontal there.
 fn cells(points: &[(i32, i32)]) -> Vec<(i32, i32, bool)> {
     let stretch = |pair: &[(i32, i32)]| {
-        let ((x0, y0), (x1, y1)) = (pair[0].min(pair[1]), pair[0].max(pair[1]));
+        let (x0, y0) = pair[0].min(pair[1]);
+        let (x1, y1) = pair[0].max(pair[1]);
         assert!(x0 == x1 || y0 == y1);
         (x0..=x1).flat_map(move |x| (y0..=y1).map(move |y| (x, y, x0 != x1)))
     };
@@ -161,7 +163,8 @@ proptest! {
         }
         let mut owners = foldhash::HashMap::default();
         for wire in &diagram.wires {
-            let (first, last) = (wire.points[0], wire.points[wire.points.len() - 1]);
+            let first = wire.points[0];
+            let last = wire.points[wire.points.len() - 1];
             prop_assert!(diagram.blocks[wire.upper].area.contains(first.0, first.1 - 1));
             prop_assert!(diagram.blocks[wire.lower].area.contains(last.0, last.1 + 1));
             for cell in cells(&wire.points) {

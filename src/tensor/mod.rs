@@ -86,7 +86,8 @@ pub enum TensorError {
 pub(crate) fn mutations(bytes: &[u8], count: u64) -> impl Iterator<Item = Vec<u8>> + use<> {
     let original = bytes.to_vec();
     (0..count).map(move |seed| {
-        let (mut random, mut bytes) = (fastrand::Rng::with_seed(seed), original.clone());
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut bytes = original.clone();
         for _ in 0..random.usize(1..4) {
             let at = random.usize(..bytes.len());
             match random.u8(..8) {

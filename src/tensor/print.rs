@@ -44,7 +44,8 @@ fn digits(value: f64, is_scientific: bool) -> (String, String, i32) {
 /// Floats in one notation, padded so that their points line up.
 fn floats(values: &[f64], dtype: DType, is_signed: bool) -> Vec<String> {
     let sizes = || values.iter().map(|value| value.abs()).filter(|size| size.is_finite() && *size > 0.0);
-    let (least, most) = (sizes().fold(f64::INFINITY, f64::min), sizes().fold(0.0, f64::max));
+    let least = sizes().fold(f64::INFINITY, f64::min);
+    let most = sizes().fold(0.0, f64::max);
     let is_scientific = most >= 1e8 || most > 0.0 && (least < 0.9999e-4 || most / least > 1e3);
     let parts = |&value: &f64| value.is_finite().then(|| digits(shortest(value, dtype), is_scientific));
     let parts: Vec<_> = values.iter().map(parts).collect();
@@ -149,7 +150,8 @@ impl Printed {
             starts =
                 starts.iter().flat_map(|start| indexes.clone().map(move |at| start * size + at)).collect();
         }
-        let (mut data, len) = (Data::zeros(tensor.dtype(), count(&axes))?, count(&axes[whole..]) as usize);
+        let mut data = Data::zeros(tensor.dtype(), count(&axes))?;
+        let len = count(&axes[whole..]) as usize;
         for (index, start) in starts.into_iter().enumerate() {
             data.copy_from(
                 index * len,

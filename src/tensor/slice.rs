@@ -6,7 +6,7 @@ use super::view::Pick;
 use super::{TensorError, TensorHandle};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Item {
+enum Subscript {
     Index(i64),
     Range(Option<i64>, Option<i64>, i64),
     Ellipsis,
@@ -21,7 +21,7 @@ enum Item {
 /// # Ok::<(), tfscope::tensor::TensorError>(())
 /// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Slice(Vec<Item>);
+pub struct Slice(Vec<Subscript>);
 
 impl FromStr for Slice {
     type Err = TensorError;
@@ -38,15 +38,15 @@ impl FromStr for Slice {
     }
 }
 
-fn parse_item(text: &str) -> Option<Item> {
+fn parse_item(text: &str) -> Option<Subscript> {
     if text == "..." {
-        return Some(Item::Ellipsis);
+        return Some(Subscript::Ellipsis);
     }
     let bound = |text: &str| if text.is_empty() { Some(None) } else { text.parse().ok().map(Some) };
     match text.split(':').map(str::trim).map(bound).collect::<Option<Vec<_>>>()?[..] {
-        [index] => index.map(Item::Index),
-        [start, stop] => Some(Item::Range(start, stop, 1)),
-        [start, stop, step] if step != Some(0) => Some(Item::Range(start, stop, step.unwrap_or(1))),
+        [index] => index.map(Subscript::Index),
+        [start, stop] => Some(Subscript::Range(start, stop, 1)),
+        [start, stop, step] if step != Some(0) => Some(Subscript::Range(start, stop, step.unwrap_or(1))),
         _ => None,
     }
 }
@@ -56,7 +56,8 @@ fn pick_range(size: usize, start: Option<i64>, stop: Option<i64>, step: i64) -> 
     let (low, high) = if step > 0 { (0, size) } else { (-1, size - 1) };
     let place = |bound: i64| (i128::from(bound) + if bound < 0 { size } else { 0 }).clamp(low, high);
     let (first, last) = if step > 0 { (low, high) } else { (high, low) };
-    let (start, stop) = (start.map_or(first, place), stop.map_or(last, place));
+    let start = start.map_or(first, place);
+    let stop = stop.map_or(last, place);
     let distance = ((stop - start) * i128::from(step.signum())).max(0) as u64;
     Pick { start: start.max(0) as usize, step, len: distance.div_ceil(step.unsigned_abs()) as usize }
 }
@@ -64,8 +65,9 @@ fn pick_range(size: usize, start: Option<i64>, stop: Option<i64>, step: i64) -> 
 impl TensorHandle {
     /// The selected elements. Reading the result reads only those.
     pub fn slice(&self, slice: &Slice) -> Result<Self, TensorError> {
-        let (sizes, shape) = (self.dims(), self.shape());
-        let given = slice.0.iter().filter(|item| **item != Item::Ellipsis).count();
+        let sizes = self.dims();
+        let shape = self.shape();
+        let given = slice.0.iter().filter(|item| **item != Subscript::Ellipsis).count();
         if slice.0.len() > given + 1 {
             return Err(TensorError::Invalid("a slice can have only one '...'".into()));
         }
@@ -73,13 +75,15 @@ impl TensorHandle {
             TensorError::Invalid(format!("too many indices: {given} for the shape {shape}"))
         })?;
         let mut items = slice.0.clone();
-        let gap = items.iter().position(|item| *item == Item::Ellipsis).map_or(given..given, |at| at..at + 1);
-        items.splice(gap, vec![Item::Range(None, None, 1); spare]);
+        let gap =
+            items.iter().position(|item| *item == Subscript::Ellipsis).map_or(given..given, |at| at..at + 1);
+        items.splice(gap, vec![Subscript::Range(None, None, 1); spare]);
 
-        let (mut picks, mut dims) = (Vec::new(), Vec::new());
+        let mut picks = Vec::new();
+        let mut dims = Vec::new();
         for (axis, (item, &size)) in items.into_iter().zip(sizes).enumerate() {
             match item {
-                Item::Index(index) => {
+                Subscript::Index(index) => {
                     let at = usize::try_from(index + if index < 0 { size as i64 } else { 0 }).ok();
                     let at = at.filter(|&at| at < size).ok_or_else(|| {
                         TensorError::Invalid(format!(
@@ -88,11 +92,11 @@ impl TensorHandle {
                     })?;
                     picks.push(Pick::from(at..at + 1));
                 }
-                Item::Range(start, stop, step) => {
+                Subscript::Range(start, stop, step) => {
                     picks.push(pick_range(size, start, stop, step));
                     dims.push(picks[axis].len);
                 }
-                Item::Ellipsis => {}
+                Subscript::Ellipsis => {}
             }
         }
         Ok(self.picked(&picks, dims))

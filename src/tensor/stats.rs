@@ -88,8 +88,10 @@ impl TensorHandle {
         let Moments { count, mean, squares, min, max, exact_range, zeros, non_finite } =
             self.tally(&Moments::EMPTY, task)?;
         let known = |value: f64| (count > 0 && value.is_finite()).then_some(value);
-        let (min, max, mean, std) =
-            (known(min), known(max), known(mean), known((squares / count as f64).sqrt()));
+        let min = known(min);
+        let max = known(max);
+        let mean = known(mean);
+        let std = known((squares / count as f64).sqrt());
         let NonFinite { nan, inf } = non_finite;
         Ok(Stats { min, max, mean, std, exact_range, finite: count, zeros, nan, inf })
     }
@@ -115,7 +117,8 @@ impl TensorHandle {
                 false => None,
             });
             if let Some(at) = found {
-                let (mut rest, mut place) = (before + at as u64, Vec::new());
+                let mut rest = before + at as u64;
+                let mut place = Vec::new();
                 for &size in self.dims().iter().rev() {
                     place.insert(0, rest % size as u64);
                     rest /= size as u64;
@@ -233,7 +236,8 @@ const LANES: usize = 8;
 
 /// Folds the values lane by lane, starting each lane at `start`.
 fn lanes<T: Copy, A: Copy>(values: &[T], start: A, step: impl Fn(A, T) -> A) -> [A; LANES] {
-    let ((rows, rest), mut lanes) = (values.as_chunks::<LANES>(), [start; LANES]);
+    let (rows, rest) = values.as_chunks::<LANES>();
+    let mut lanes = [start; LANES];
     for row in rows {
         lanes = std::array::from_fn(|lane| step(lanes[lane], row[lane]));
     }
@@ -267,8 +271,8 @@ impl Moments {
         }
         let min = lanes(values, first, |least, value| if least < value { least } else { value });
         let max = lanes(values, first, |most, value| if most > value { most } else { value });
-        let (min, max) =
-            (min.into_iter().fold(first, T::min).into(), max.into_iter().fold(first, T::max).into());
+        let min = min.into_iter().fold(first, T::min).into();
+        let max = max.into_iter().fold(first, T::max).into();
         let mean = mean.clamp(min, max);
         Self {
             count: values.len() as u64,
@@ -308,8 +312,8 @@ impl Tally for Moments {
         if self.count == 0 {
             *self = Self { non_finite: self.non_finite, ..other };
         } else if other.count > 0 {
-            let (share, gap) =
-                (other.count as f64 / (self.count + other.count) as f64, other.mean - self.mean);
+            let share = other.count as f64 / (self.count + other.count) as f64;
+            let gap = other.mean - self.mean;
             self.squares += other.squares + gap * gap * share * self.count as f64;
             self.mean += other.mean * share - self.mean * share;
             (self.min, self.max) = (self.min.min(other.min), self.max.max(other.max));
@@ -324,7 +328,9 @@ impl Tally for Moments {
 impl Histogram {
     fn count<T: Float + Into<f64>>(&mut self, values: &[T], times: u64) {
         // Halved, so that the distance between any two finite values is finite.
-        let (start, width, last) = (self.start / 2.0, self.width / 2.0, self.counts.len() - 1);
+        let start = self.start / 2.0;
+        let width = self.width / 2.0;
+        let last = self.counts.len() - 1;
         // Neighbours often share a bin, and would wait on each other's counts.
         let mut counts = vec![[0u32; 4]; last + 2];
         let bin = |value: T| match value.into() {
@@ -387,8 +393,8 @@ mod tests {
 
     #[test]
     fn only_finite_values_are_summed() {
-        let (tensor, task) =
-            (handle([f32::NAN, 0.0, 2.0, f32::NEG_INFINITY, 4.0, f32::NAN]), Task::default());
+        let tensor = handle([f32::NAN, 0.0, 2.0, f32::NEG_INFINITY, 4.0, f32::NAN]);
+        let task = Task::default();
         let stats = tensor.stats(&task).unwrap();
         assert_eq!((stats.min, stats.max, stats.mean), (Some(0.0), Some(4.0), Some(2.0)));
         assert_eq!((stats.finite, stats.zeros, stats.nan, stats.inf), (3, 1, 2, 1));
@@ -406,8 +412,8 @@ mod tests {
 
     #[test]
     fn chunks_merge_to_the_whole() {
-        let (tensor, task) =
-            (handle((0..100_001).map(|n| 1e9 + f64::from(n)).collect::<Vec<_>>()), Task::default());
+        let tensor = handle((0..100_001).map(|n| 1e9 + f64::from(n)).collect::<Vec<_>>());
+        let task = Task::default();
         let stats = tensor.stats(&task).unwrap();
         assert!((stats.mean.unwrap() - 1_000_050_000.0).abs() < 1e-5);
         assert!((stats.std.unwrap() - (100_000.0 * 100_002.0 / 12.0f64).sqrt()).abs() < 1e-5);

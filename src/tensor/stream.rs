@@ -50,7 +50,8 @@ impl TensorHandle {
 
     /// Adds every element to a copy of `empty`, and advances `task` by the bytes gone through.
     pub(super) fn tally<T: Tally>(&self, empty: &T, task: &Task) -> Result<T, TensorError> {
-        let (mut total, dtype) = (empty.clone(), self.dtype());
+        let mut total = empty.clone();
+        let dtype = self.dtype();
         if self.elements() == 0 {
             return Ok(total);
         }
@@ -60,10 +61,12 @@ impl TensorHandle {
             return Ok(total);
         }
         self.storage().verify(task)?;
-        let (stored, expected) = (self.stored_elements()?, self.storage().checksum());
+        let stored = self.stored_elements()?;
+        let expected = self.storage().checksum();
         let width = dtype.width().unwrap_or(0) as u64;
         let block = |elements: Range<u64>| {
-            let (mut tally, mut crc) = (empty.clone(), 0);
+            let mut tally = empty.clone();
+            let mut crc = 0;
             for chunk in pieces(elements.clone(), self.chunk_len()) {
                 let data = self.read(chunk)?;
                 if let Some(bytes) = expected.and(data.as_bytes()) {
@@ -75,7 +78,8 @@ impl TensorHandle {
             Ok::<_, TensorError>((tally, crc, (elements.end - elements.start) * width))
         };
         // A bounded batch at a time, merged in order, so that results do not vary from run to run.
-        let (mut blocks, mut crc) = (pieces(0..stored, self.chunk_len() * BLOCK_CHUNKS), None);
+        let mut blocks = pieces(0..stored, self.chunk_len() * BLOCK_CHUNKS);
+        let mut crc = None;
         loop {
             let done: Vec<_> = match &blocks.by_ref().take(256).collect::<Vec<_>>()[..] {
                 [] => break,

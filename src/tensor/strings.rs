@@ -69,13 +69,17 @@ impl Strings {
 
     fn marks(&self) -> Result<&Marks, TensorError> {
         let measure = || {
-            let (mut window, mut marks, mut at, mut total) = (Window::new(&self.bytes), Vec::new(), 0, 0u64);
+            let mut window = Window::new(&self.bytes);
+            let mut marks = Vec::new();
+            let mut at = 0;
+            let mut total = 0u64;
             for index in 0..self.count {
                 marks.extend((index % STRIDE == 0).then_some((at, total)));
                 total = total.saturating_add(self.length(&mut window, &mut at)?);
             }
             let text = at + if matches!(self.layout, StringLayout::Bundle(_)) { 4 } else { 0 };
-            let (end, len) = (text.saturating_add(total), self.bytes.len());
+            let end = text.saturating_add(total);
+            let len = self.bytes.len();
             match self.layout {
                 StringLayout::Prefixed if at <= len => Ok(Marks { marks, text, end: at }),
                 StringLayout::Content | StringLayout::Bundle(_) if end == len => {
@@ -91,7 +95,8 @@ impl Strings {
 impl Storage for Strings {
     fn read(&self, elements: Range<u64>) -> Result<Data, TensorError> {
         let Marks { marks, text, .. } = self.marks()?;
-        let (mut lengths, mut texts) = (Window::new(&self.bytes), Window::new(&self.bytes));
+        let mut lengths = Window::new(&self.bytes);
+        let mut texts = Window::new(&self.bytes);
         let (mut at, mut before) = marks[(elements.start / STRIDE) as usize];
         let mut strings = Vec::new();
         for index in elements.start / STRIDE * STRIDE..elements.end {
@@ -109,7 +114,9 @@ impl Storage for Strings {
         let StringLayout::Bundle(stored) = self.layout else { return Ok(()) };
         let rest = self.bytes.slice(self.marks()?.text - 4..u64::MAX);
         let computed = |least_width: usize| {
-            let (mut window, mut at, mut crc) = (Window::new(&self.bytes), 0, 0);
+            let mut window = Window::new(&self.bytes);
+            let mut at = 0;
+            let mut crc = 0;
             for _ in 0..self.count {
                 let len = self.length(&mut window, &mut at)?;
                 let width = if len > u32::MAX.into() { 8 } else { least_width };

@@ -25,7 +25,8 @@ pub struct Tensor {
 impl Tensor {
     /// From a scalar, or from vectors or arrays of them nested to any depth.
     pub fn new<N: Nested>(value: N) -> Result<Self, TensorError> {
-        let (mut dims, mut values) = (Vec::new(), Vec::new());
+        let mut dims = Vec::new();
+        let mut values = Vec::new();
         N::measure(Some(&value), &mut dims);
         value.flatten(&dims, &mut values)?;
         Self::from_vec(dims, values)
@@ -42,7 +43,8 @@ impl Tensor {
         dims: impl Into<Vec<usize>>,
         data: impl Into<Arc<Data>>,
     ) -> Result<Self, TensorError> {
-        let (dims, data) = (dims.into(), data.into());
+        let dims = dims.into();
+        let data = data.into();
         if std::mem::discriminant(&Data::empty(dtype)?) != std::mem::discriminant(&*data) {
             return Err(TensorError::Invalid(format!("the values are not of type {dtype}")));
         }

@@ -32,9 +32,11 @@ struct Mapping {
 impl Mapping {
     // Only the strides of an empty tensor can wrap, and those are never used.
     fn new(dims: &[usize], picks: &[Pick]) -> Self {
-        let (mut mapping, mut stride) = (Self { offset: 0, axes: Vec::new(), len: 1 }, 1i64);
+        let mut mapping = Self { offset: 0, axes: Vec::new(), len: 1 };
+        let mut stride = 1i64;
         for (&size, pick) in dims.iter().zip(picks).rev() {
-            let (len, step) = (pick.len as u64, stride.wrapping_mul(pick.step));
+            let len = pick.len as u64;
+            let step = stride.wrapping_mul(pick.step);
             mapping.offset = mapping.offset.wrapping_add(stride.wrapping_mul(pick.start as i64));
             mapping.len = mapping.len.wrapping_mul(len);
             match mapping.axes.last_mut() {
@@ -62,7 +64,8 @@ impl Mapping {
     fn runs(&self, mut rest: Range<u64>) -> impl Iterator<Item = Range<u64>> {
         let row = self.axes.first().filter(|axis| axis.1 == 1).map_or(1, |axis| axis.0);
         std::iter::from_fn(move || {
-            let (start, len) = (rest.start, rest.end.checked_sub(rest.start).filter(|&left| left > 0)?);
+            let start = rest.start;
+            let len = rest.end.checked_sub(rest.start).filter(|&left| left > 0)?;
             let len = len.min(row - start % row);
             rest.start += len;
             let source = self.source(start);
@@ -76,7 +79,8 @@ impl Mapping {
 
     /// How many elements lie before `source`, in an ascending selection.
     fn count_before(&self, source: u64) -> u64 {
-        let (mut low, mut high) = (0, self.len);
+        let mut low = 0;
+        let mut high = self.len;
         while low < high {
             let middle = low + (high - low) / 2;
             if self.source(middle) < source { low = middle + 1 } else { high = middle }
@@ -97,7 +101,9 @@ impl Storage for Selection {
         const WIDEST_GAP: u64 = 1 << 10;
         const LONGEST_READ: u64 = 1 << 16;
         let mut out = Data::zeros(self.whole.dtype(), elements.end - elements.start)?;
-        let (mut runs, mut batch, mut filled) = (self.mapping.runs(elements).peekable(), Vec::new(), 0);
+        let mut runs = self.mapping.runs(elements).peekable();
+        let mut batch = Vec::new();
+        let mut filled = 0;
         while let Some(mut around) = runs.next() {
             batch.push(around.clone());
             while let Some(run) = runs.next_if(|run| {
@@ -148,7 +154,8 @@ impl Storage for Tiles {
         let mut out = Data::zeros(self.dtype, elements.end - elements.start)?;
         for (mapping, tile) in &self.tiles {
             let inside = mapping.count_before(elements.start)..mapping.count_before(elements.end);
-            let (values, mut taken) = (tile.read(inside.clone())?, 0);
+            let values = tile.read(inside.clone())?;
+            let mut taken = 0;
             for run in mapping.runs(inside) {
                 let len = (run.end - run.start) as usize;
                 out.copy_from((run.start - elements.start) as usize, &values, taken, len);
@@ -185,7 +192,8 @@ impl TensorHandle {
 
     /// Reads elements that are stored with the first axis varying fastest.
     pub(super) fn read_column_major(&self) -> Result<Data, TensorError> {
-        let (mut axes, mut stride) = (Vec::new(), 1i64);
+        let mut axes = Vec::new();
+        let mut stride = 1i64;
         for &size in self.dims() {
             axes.insert(0, (size as u64, stride));
             stride = stride.wrapping_mul(size as i64);

@@ -8,11 +8,11 @@ use crossterm::event::Event;
 use ratatui::layout::Rect;
 
 use super::Start;
+use super::analysis::Analysis;
 use super::job::{Background, Job, discard};
 use super::page::Page;
 use super::prompt::Prompt;
 use super::session::Session;
-use super::survey::Survey;
 use super::views::{Tab, Target};
 use super::watch::{Change, Watch};
 use super::work::{Done, Work};
@@ -32,7 +32,7 @@ pub(super) struct Popup {
 
 /// What only the real terminal can do.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Errand {
+pub(super) enum TerminalRequest {
     Copy(String),
     Suspend,
     Clear,
@@ -53,7 +53,7 @@ pub struct Explorer {
     pub(super) status: Option<(Tone, String)>,
     /// Events that wait for the screen to catch up.
     pub(super) inbox: VecDeque<Event>,
-    pub(super) errands: Vec<Errand>,
+    pub(super) terminal_requests: Vec<TerminalRequest>,
     pub(super) exit: Option<Result<(), CommandError>>,
     pub(super) area: Rect,
     /// Whether the workspace outlives the explorer, as it does in the REPL.
@@ -82,7 +82,7 @@ impl Explorer {
             line_count: 0,
             status: None,
             inbox: VecDeque::new(),
-            errands: Vec::new(),
+            terminal_requests: Vec::new(),
             exit: None,
             area: Rect::new(0, 0, width, height),
             is_guest: start.open.is_none(),
@@ -103,7 +103,7 @@ impl Explorer {
     /// The node that is selected.
     pub fn selection(&self) -> Option<NodeId> {
         let session = self.session.as_ref()?;
-        Some(session.context.survey.outline.nodes_in(session.cursor()?).next()?.id())
+        Some(session.context.analysis.outline.nodes_in(session.cursor()?).next()?.id())
     }
 
     /// The workspace as a command should see it: with names relative to the selection.
@@ -112,12 +112,13 @@ impl Explorer {
         workspace.is_session = true;
         workspace.look = Look::new(Some(self.popup_width()), self.is_ascii);
         if let Some(session) = self.session.as_ref().filter(|session| session.tab == Tab::Graph) {
-            let (survey, cursor) = (&session.context.survey, session.cursor());
-            if let Some(scope) = cursor.and_then(|cursor| survey.outline.parent(cursor)) {
-                workspace.navigation.location = Location::of(survey.graph(), scope);
+            let analysis = &session.context.analysis;
+            let cursor = session.cursor();
+            if let Some(scope) = cursor.and_then(|cursor| analysis.outline.parent(cursor)) {
+                workspace.navigation.location = Location::of(analysis.graph(), scope);
             }
             workspace.navigation.current_node =
-                self.selection().map(|node| survey.graph().node(node).full_name());
+                self.selection().map(|node| analysis.graph().node(node).full_name());
         }
         workspace
     }
@@ -155,14 +156,15 @@ impl Explorer {
     }
 
     /// Shows a model in place of the old one, at the same place if it is from the same path.
-    fn start_session(&mut self, survey: Arc<Survey>) -> Result<(), CommandError> {
+    fn start_session(&mut self, analysis: Arc<Analysis>) -> Result<(), CommandError> {
         // Undoing edits brings back a model that may be older than its file.
-        let is_watched = self.watch.as_ref().is_some_and(|watch| watch.is_of(survey.model()));
+        let is_watched = self.watch.as_ref().is_some_and(|watch| watch.is_of(analysis.model()));
         if !self.workspace.has_unsaved_edits() && !is_watched {
-            self.watch = Some(Watch::new(survey.model()));
+            self.watch = Some(Watch::new(analysis.model()));
         }
-        let same = self.session.as_ref().filter(|old| old.context.survey.model().path == survey.model().path);
-        let session = Session::new(&self.workspace, survey, same)?;
+        let same =
+            self.session.as_ref().filter(|old| old.context.analysis.model().path == analysis.model().path);
+        let session = Session::new(&self.workspace, analysis, same)?;
         discard(self.session.replace(session));
         // Their lines lead to nodes of the old model.
         self.close_popup();
@@ -172,7 +174,7 @@ impl Explorer {
 
     /// Takes over what some work has left. `from` is the scope that it started in.
     fn finish(&mut self, work: &Work, from: &Location, done: Done) -> Result<(), CommandError> {
-        let Done { mut workspace, survey, output, outcome } = done;
+        let Done { mut workspace, analysis, output, outcome } = done;
         let moved_to =
             std::mem::replace(&mut workspace.navigation.location, self.workspace.navigation.location.clone());
         (workspace.look, workspace.is_session) = (self.workspace.look, self.workspace.is_session);
@@ -180,8 +182,8 @@ impl Explorer {
         if matches!(work, Work::Start(..)) && outcome.is_err() {
             return outcome;
         }
-        if let Some(survey) = survey {
-            self.start_session(survey)?;
+        if let Some(analysis) = analysis {
+            self.start_session(analysis)?;
         }
         // What the session has itself saved over the file is no change from outside.
         if let Ok(model) = self.workspace.model()
@@ -197,11 +199,12 @@ impl Explorer {
             context.revision += 1;
             context.shapes_revision += 1;
         }
-        let (survey, graph) = (&context.survey, context.survey.graph());
+        let analysis = &context.analysis;
+        let graph = context.analysis.graph();
         let entered = moved_to.scope(graph).filter(|_| moved_to != *from);
         let entry = match &output.request {
             Some(Request::Browse(Some(name))) => graph.find(name).map(|node| Entry::Node(node.id())),
-            _ => entered.and_then(|scope| survey.children(scope).first().copied()),
+            _ => entered.and_then(|scope| analysis.children(scope).first().copied()),
         };
         if let Some(entry) = entry.or(self.start_at.take().map(Entry::Node)) {
             self.follow(&Target::Entry(entry));

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::survey::Survey;
+use super::analysis::Analysis;
 use crate::check::{Consumer, Judgement};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::graph::{Entry, NodeId};
@@ -41,8 +41,13 @@ pub(super) struct Faults {
 }
 
 impl Faults {
-    pub fn new(survey: &Survey, checked: Checking, judgement: Judgement, problems: Vec<Diagnostic>) -> Self {
-        let outline = &survey.outline;
+    pub fn new(
+        analysis: &Analysis,
+        checked: Checking,
+        judgement: Judgement,
+        problems: Vec<Diagnostic>,
+    ) -> Self {
+        let outline = &analysis.outline;
         let mut by_node: Vec<_> =
             problems.iter().zip(0..).filter_map(|(problem, at)| Some((problem.node?, at))).collect();
         let mut marks = HashMap::default();

@@ -13,7 +13,7 @@ use super::Explorer;
 use super::keys::{BINDINGS, Binding};
 
 use super::paint::{self, Spans};
-use super::prompt::{Prompt, Purpose};
+use super::prompt::{Prompt, PromptKind};
 use super::session::Session;
 use super::views::Tab;
 use super::views::ops::node_line;
@@ -78,8 +78,9 @@ fn fit_title(path: &Path, mut facts: Vec<String>, room: usize) -> (String, Strin
 }
 
 fn draw_header(session: &Session, has_edits: bool, parts: &Parts, buffer: &mut Buffer) {
-    let (survey, faults) = (&session.context.survey, &session.context.faults);
-    let model = survey.model();
+    let analysis = &session.context.analysis;
+    let faults = &session.context.faults;
+    let model = analysis.model();
     let mut counts = match (faults.checked, faults.errors, faults.warnings()) {
         (None, ..) => Vec::new(),
         (_, 0, 0) => vec![(Tone::Good, "✓ no problems ".into())],
@@ -98,7 +99,8 @@ fn draw_header(session: &Session, has_edits: bool, parts: &Parts, buffer: &mut B
     let facts = [
         Some(model.format.to_string()),
         version.map(|version| format!("TF {version}")),
-        (survey.size.parameters > 0).then(|| format!("{} parameters", short_count(survey.size.parameters))),
+        (analysis.size.parameters > 0)
+            .then(|| format!("{} parameters", short_count(analysis.size.parameters))),
     ];
     let edited = if has_edits { " (edited)" } else { "" };
     let room = usize::from(parts.title.width).saturating_sub(paint::width_of(&counts) + edited.len() + 2);
@@ -125,9 +127,11 @@ fn draw_header(session: &Session, has_edits: bool, parts: &Parts, buffer: &mut B
 }
 
 fn draw_matches(session: &mut Session, area: Rect, buffer: &mut Buffer) {
-    let (context, search, inner) = (&session.context, &mut session.search, paint::inside(area));
+    let context = &session.context;
+    let search = &mut session.search;
+    let inner = paint::inside(area);
     let line = |at: usize| {
-        let node = context.survey.graph().node(search.matches.best[at]);
+        let node = context.analysis.graph().node(search.matches.best[at]);
         let spell = |name: &str| {
             let name = shorten(name, usize::from(inner.width) * 3 / 5);
             let parts = search.matches.query.split(&name).into_iter();
@@ -153,7 +157,7 @@ fn draw_matches(session: &mut Session, area: Rect, buffer: &mut Buffer) {
 
 /// The candidates for a completion, on the line above the prompt.
 fn draw_offer(prompt: &Prompt, area: Rect, buffer: &mut Buffer) {
-    let Purpose::Command { offer: Some((completion, chosen)), .. } = &prompt.purpose else { return };
+    let PromptKind::Command { offer: Some((completion, chosen)), .. } = &prompt.purpose else { return };
     let shared = completion.common_prefix().rfind('/').map_or(0, |slash| slash + 1);
     let first = chosen.unwrap_or(0).saturating_sub(2);
     let span = |(at, word): (usize, &String)| {
@@ -170,7 +174,7 @@ fn draw_offer(prompt: &Prompt, area: Rect, buffer: &mut Buffer) {
 
 impl Explorer {
     pub(super) fn layout(&self) -> Parts {
-        let is_searching = matches!(self.prompt, Some(Prompt { purpose: Purpose::Search(_), .. }));
+        let is_searching = matches!(self.prompt, Some(Prompt { purpose: PromptKind::Search(_), .. }));
         let matches = match self.area.height {
             _ if !is_searching => Constraint::Length(0),
             ..20 => Constraint::Length(self.area.height.saturating_sub(2)),
@@ -220,7 +224,7 @@ impl Explorer {
         let mut left = match (&self.prompt, &self.status) {
             (Some(prompt), _) => {
                 let skipped = prompt.input.visual_scroll(width.saturating_sub(2));
-                let sign = if matches!(prompt.purpose, Purpose::Command { .. }) { ":" } else { "/" };
+                let sign = if matches!(prompt.purpose, PromptKind::Command { .. }) { ":" } else { "/" };
                 let text = Rect { x: area.x + 1, width: width as u16, ..area }.intersection(area);
                 paint::write(
                     frame.buffer_mut(),
@@ -270,16 +274,17 @@ impl Explorer {
         if std::mem::replace(&mut self.area, frame.area()) != frame.area() {
             self.tick();
         }
-        let (parts, has_edits) = (self.layout(), self.workspace.has_unsaved_edits());
+        let parts = self.layout();
+        let has_edits = self.workspace.has_unsaved_edits();
         let has_keys = self.popup.is_none()
-            && self.prompt.as_ref().is_none_or(|prompt| matches!(prompt.purpose, Purpose::Filter));
+            && self.prompt.as_ref().is_none_or(|prompt| matches!(prompt.purpose, PromptKind::Filter));
         let buffer = frame.buffer_mut();
         if let Some(session) = &mut self.session {
             draw_header(session, has_edits, &parts, buffer);
             for (pane, (area, is_shown)) in session.panes(parts.view).into_iter().enumerate() {
                 if is_shown && area.height > 2 && area.width > 2 {
-                    let (has_focus, view) =
-                        (has_keys && pane == session.pane(), session.views.get(session.tab));
+                    let has_focus = has_keys && pane == session.pane();
+                    let view = session.views.get(session.tab);
                     let labels = view.draw(&session.context, pane, paint::inside(area), buffer, has_focus);
                     paint::pane(buffer, area, labels, has_focus);
                 }

@@ -3,12 +3,12 @@
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, MouseEvent, MouseEventKind};
 use ratatui::layout::Rect;
 
-use super::explorer::{Errand, Explorer};
+use super::explorer::{Explorer, TerminalRequest};
 use super::help::help_page;
 use super::job::Background;
 use super::keys::{self, Action, Motion};
 use super::page::Page;
-use super::prompt::{Prompt, Purpose};
+use super::prompt::{Prompt, PromptKind};
 use super::views::graph::functions_page;
 use super::views::{Effect, Tab, Target};
 use super::work::Work;
@@ -34,7 +34,7 @@ impl Explorer {
                 self.inbox.clear();
                 self.interrupt();
             }
-            _ if action == Some(Action::Suspend) => self.errands.push(Errand::Suspend),
+            _ if action == Some(Action::Suspend) => self.terminal_requests.push(TerminalRequest::Suspend),
             _ if action == Some(Action::Quit) && self.session.is_none() && self.inbox.is_empty() => {
                 self.quit()
             }
@@ -152,7 +152,7 @@ impl Explorer {
                     Tone::Plain,
                     format!("Copied {}", if lines > 1 { counted(lines, "line") } else { text.clone() }),
                 );
-                self.errands.push(Errand::Copy(text));
+                self.terminal_requests.push(TerminalRequest::Copy(text));
             }
         }
     }
@@ -181,13 +181,15 @@ impl Explorer {
     }
 
     fn act(&mut self, action: Action) {
-        let (area, width) = (self.layout().view, self.popup_width());
+        let area = self.layout().view;
+        let width = self.popup_width();
         let Some(session) = &mut self.session else { return };
-        let (tab, pane) = (session.tab, session.pane());
+        let tab = session.tab;
+        let pane = session.pane();
         match action {
             Action::Quit => self.quit(),
             Action::Help => self.pop_up("Keys", help_page(tab, width)),
-            Action::Redraw => self.errands.push(Errand::Clear),
+            Action::Redraw => self.terminal_requests.push(TerminalRequest::Clear),
             Action::Show(tab) => session.tab = tab,
             Action::Enlarge => session.is_enlarged ^= true,
             Action::Escape if session.is_enlarged => session.is_enlarged = false,
@@ -211,12 +213,12 @@ impl Explorer {
             }
             Action::Command => {
                 self.prompt = Some(Prompt {
-                    purpose: Purpose::Command { offer: None, recalled: 0 },
+                    purpose: PromptKind::Command { offer: None, recalled: 0 },
                     input: Default::default(),
                 });
             }
             Action::Functions => self.take_effect(Some(Effect::later(move |context| {
-                Effect::Pick("Functions", functions_page(&context.survey, width))
+                Effect::Pick("Functions", functions_page(&context.analysis, width))
             }))),
             Action::Check => self.pop_up("Check against", releases_page()),
             Action::Copy => {

@@ -47,7 +47,8 @@ impl<K: PartialEq + Clone, T: Send + 'static> Job<K, T> {
     /// Starts work at once, giving up on any that is under way.
     pub fn start(&mut self, key: K, work: impl FnOnce(&Task) -> T + Send + 'static) {
         self.abandon();
-        let ((sender, result), task) = (channel(), Task::default());
+        let (sender, result) = channel();
+        let task = Task::default();
         self.running = Some(Running { key, task: task.clone(), result });
         // If no thread can be had, the sender is dropped, which `poll` reports.
         let _ = std::thread::Builder::new().spawn(move || sender.send(work(&task)));
@@ -106,7 +107,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_newer_wish_stops_the_older_and_is_met_once() {
+    fn a_newer_request_stops_the_older_and_is_met_once() {
         let mut job = Job::default();
         job.want(&1, || {
             |task: &Task| {

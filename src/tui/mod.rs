@@ -3,6 +3,7 @@
 //! [`Explorer`] holds all the state, and needs no terminal. Whatever may be slow is a background
 //! job that a view asks for on each tick, so no key waits for it.
 
+mod analysis;
 mod explorer;
 mod faults;
 mod frame;
@@ -16,7 +17,6 @@ mod paint;
 mod prompt;
 mod search;
 mod session;
-mod survey;
 mod terminal;
 mod views;
 mod watch;
@@ -27,8 +27,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crossterm::event;
-use explorer::Errand;
 pub use explorer::Explorer;
+use explorer::TerminalRequest;
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 
@@ -67,7 +67,8 @@ pub fn run(workspace: &mut Workspace, start: Start) -> Result<Option<NodeId>, Co
     let mut explorer = Explorer::new(workspace.clone(), start, crossterm::terminal::size().map_err(failed)?);
     let outcome = drive(&mut explorer);
     *workspace = explorer.workspace.clone();
-    let (selection, exit) = (explorer.selection(), explorer.exit.take());
+    let selection = explorer.selection();
+    let exit = explorer.exit.take();
 
     job::discard(explorer);
     outcome.map_err(failed)?;
@@ -83,18 +84,20 @@ fn drive(explorer: &mut Explorer) -> io::Result<()> {
     let screen = terminal::Screen::enter()?;
     let mut terminal =
         Terminal::new(CrosstermBackend::new(io::BufWriter::with_capacity(64 << 10, io::stdout())))?;
-    let (mut has_mouse, mut is_stale, mut shows_work) = (false, true, false);
+    let mut has_mouse = false;
+    let mut is_stale = true;
+    let mut shows_work = false;
     let mut drawn_at = Instant::now();
     while explorer.exit.is_none() {
-        for errand in std::mem::take(&mut explorer.errands) {
-            match errand {
-                Errand::Copy(text) => screen.copy(&text)?,
-                Errand::Suspend => {
+        for request in std::mem::take(&mut explorer.terminal_requests) {
+            match request {
+                TerminalRequest::Copy(text) => screen.copy(&text)?,
+                TerminalRequest::Suspend => {
                     screen.suspend()?;
                     has_mouse = false;
                     repaint(&mut terminal)?;
                 }
-                Errand::Clear => repaint(&mut terminal)?,
+                TerminalRequest::Clear => repaint(&mut terminal)?,
             }
         }
         if has_mouse != explorer.has_mouse {

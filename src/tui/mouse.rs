@@ -64,8 +64,8 @@ impl Explorer {
             else {
                 return;
             };
-            let (view, is_diagram) =
-                (session.views.get(session.tab), (session.tab, pane) == (Tab::Graph, DIAGRAM));
+            let view = session.views.get(session.tab);
+            let is_diagram = (session.tab, pane) == (Tab::Graph, DIAGRAM);
             match wheel {
                 Some(heading) if is_diagram => {
                     _ = view.act(&session.context, &mut pane, Action::Pan(heading))

@@ -260,7 +260,8 @@ impl Page {
 
     pub fn go(&mut self, motion: Motion) {
         self.settle();
-        let (here, end) = (self.cursor.unwrap_or(self.top), self.top + self.height.max(1));
+        let here = self.cursor.unwrap_or(self.top);
+        let end = self.top + self.height.max(1);
         match motion {
             Motion::Step(Heading::Left) => self.left = self.left.saturating_sub(SIDEWAYS_STEP),
             Motion::Step(Heading::Right) => {

@@ -91,7 +91,8 @@ pub(super) fn pane(buffer: &mut Buffer, area: Rect, (title, note): (String, Stri
     let edge = Rect { x: area.x + 1, width: area.width.saturating_sub(2), ..area };
     let room = usize::from(edge.width).saturating_sub(2);
     let mut label = |line, text: &str, style: Style, is_right| {
-        let (line, text) = (line_of(edge, line), format!(" {} ", shorten(text, room)));
+        let line = line_of(edge, line);
+        let text = format!(" {} ", shorten(text, room));
         if text.len() > 2 && !line.is_empty() {
             let x = if is_right { line.right() - text.width() as u16 } else { line.x };
             buffer.set_string(x, line.y, text, Style::reset().patch(style));

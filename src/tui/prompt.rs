@@ -16,7 +16,7 @@ use crate::graph::Entry;
 use crate::layout::Heading;
 use crate::report::Tone;
 
-pub(super) enum Purpose {
+pub(super) enum PromptKind {
     /// With the place that Esc returns to.
     Search(Visit),
     Filter,
@@ -29,18 +29,18 @@ pub(super) enum Purpose {
 }
 
 pub(super) struct Prompt {
-    pub purpose: Purpose,
+    pub purpose: PromptKind,
     pub input: Input,
 }
 
 impl Prompt {
     pub fn outlives_model(&self) -> bool {
-        matches!(self.purpose, Purpose::Command { .. })
+        matches!(self.purpose, PromptKind::Command { .. })
     }
 
     /// Shows the selected match in the graph, or with none, where the search began.
     pub fn preview(&self, session: &mut Session) {
-        if let Purpose::Search(origin) = &self.purpose {
+        if let PromptKind::Search(origin) = &self.purpose {
             session.restore(origin.clone());
             if let Some(node) = session.search.selected() {
                 session.show(Entry::Node(node));
@@ -64,8 +64,8 @@ impl Explorer {
     pub(super) fn start_search(&mut self) {
         let Some(session) = &mut self.session else { return };
         let (purpose, text) = match session.views.get(session.tab).filter() {
-            Some(filter) => (Purpose::Filter, std::mem::take(filter)),
-            None => (Purpose::Search(session.visit()), String::new()),
+            Some(filter) => (PromptKind::Filter, std::mem::take(filter)),
+            None => (PromptKind::Search(session.visit()), String::new()),
         };
         self.prompt = Some(Prompt { purpose, input: Input::new(text) });
         self.text_changed();
@@ -74,9 +74,9 @@ impl Explorer {
     fn text_changed(&mut self) {
         let (Some(prompt), Some(session)) = (&mut self.prompt, &mut self.session) else { return };
         match &mut prompt.purpose {
-            Purpose::Search((_, place)) => {
-                let survey = &session.context.survey;
-                let near = place.cursor.map_or(survey.main, |cursor| survey.outline.body(cursor));
+            PromptKind::Search((_, place)) => {
+                let analysis = &session.context.analysis;
+                let near = place.cursor.map_or(analysis.main, |cursor| analysis.outline.body(cursor));
                 let wanted = Some((Query::parse(prompt.input.value()), near))
                     .filter(|wanted| wanted.0 != Query::default());
                 if wanted.is_none() {
@@ -85,15 +85,15 @@ impl Explorer {
                 }
                 session.search.wanted = wanted;
             }
-            Purpose::Filter => session.set_filter(prompt.input.value()),
-            Purpose::Command { offer, .. } => *offer = None,
+            PromptKind::Filter => session.set_filter(prompt.input.value()),
+            PromptKind::Command { offer, .. } => *offer = None,
         }
     }
 
     pub(super) fn paste(&mut self, text: &str) {
         if let Some(prompt) = &mut self.prompt {
             // Pasted lines stay separate commands.
-            let joint = if matches!(prompt.purpose, Purpose::Command { .. }) { "; " } else { " " };
+            let joint = if matches!(prompt.purpose, PromptKind::Command { .. }) { "; " } else { " " };
             let text = Vec::from_iter(crate::source::text::lines(text.trim_end())).join(joint);
             let chars = text.chars().map(|c| if c.is_control() { ' ' } else { c });
             chars.take(4096).for_each(|c| _ = prompt.input.handle(InputRequest::InsertChar(c)));
@@ -105,20 +105,20 @@ impl Explorer {
         let (Some(prompt), Some(session)) = (self.prompt.take(), &mut self.session) else { return };
         let text = prompt.input.value().trim();
         match prompt.purpose {
-            Purpose::Search(origin) if is_accepted && session.search.selected().is_some() => {
+            PromptKind::Search(origin) if is_accepted && session.search.selected().is_some() => {
                 session.remember(origin);
                 let focus = &mut session.focus[Tab::Graph as usize];
                 *focus = if *focus == TREE { TREE } else { DIAGRAM };
             }
-            Purpose::Search(origin) => {
+            PromptKind::Search(origin) => {
                 session.restore(origin);
                 session.search = Default::default();
                 if is_accepted && !text.is_empty() {
                     self.say(Tone::Warning, format!("No node matches '{text}'"));
                 }
             }
-            Purpose::Filter if !is_accepted => session.set_filter(""),
-            Purpose::Command { .. } if is_accepted && !text.is_empty() => {
+            PromptKind::Filter if !is_accepted => session.set_filter(""),
+            PromptKind::Command { .. } if is_accepted && !text.is_empty() => {
                 self.lines.retain(|line| line != text);
                 self.lines.push(text.into());
                 self.line_count += 1;
@@ -133,7 +133,7 @@ impl Explorer {
         let workspace = self.workspace_here();
         let Some(prompt) = &mut self.prompt else { return };
         let line = prompt.before_cursor();
-        let Purpose::Command { offer, .. } = &mut prompt.purpose else { return };
+        let PromptKind::Command { offer, .. } = &mut prompt.purpose else { return };
         let (start, word) = match offer {
             Some((completion, chosen)) => {
                 let count = completion.candidates.len();
@@ -164,14 +164,14 @@ impl Explorer {
     pub(super) fn move_in_prompt(&mut self, motion: Motion) {
         let (Some(prompt), Some(session)) = (&mut self.prompt, &mut self.session) else { return };
         match &mut prompt.purpose {
-            Purpose::Search(_) => {
+            PromptKind::Search(_) => {
                 session.search.list.go(motion, session.search.matches.best.len());
                 prompt.preview(session);
             }
-            Purpose::Filter => {
+            PromptKind::Filter => {
                 _ = session.views.get(session.tab).act(&session.context, &mut 0, Action::Move(motion))
             }
-            Purpose::Command { recalled, offer } => {
+            PromptKind::Command { recalled, offer } => {
                 *recalled =
                     recalled.saturating_add_signed(-super::page::distance(motion, 2)).min(self.lines.len());
                 *offer = None;
@@ -183,7 +183,7 @@ impl Explorer {
 
     pub(super) fn type_key(&mut self, key: KeyEvent) {
         let Some(prompt) = &mut self.prompt else { return };
-        let is_command = matches!(prompt.purpose, Purpose::Command { .. });
+        let is_command = matches!(prompt.purpose, PromptKind::Command { .. });
         match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
             (KeyCode::Esc, _) => self.close_prompt(false),
             (KeyCode::Backspace, _) if prompt.input.value().is_empty() => self.close_prompt(false),

@@ -55,14 +55,16 @@ impl Pattern {
     /// Less is better: whole parts of the name, then starts of words, then any run, then scattered letters.
     fn cost(&self, name: &[u8]) -> Option<u32> {
         if let Some(start) = self.run_in(name) {
-            let (before, after) = (name[..start].last(), name.get(start + self.text.len()));
+            let before = name[..start].last();
+            let after = name.get(start + self.text.len());
             let edge = |byte: Option<&u8>| match byte {
                 None | Some(b'/') => 0,
                 Some(byte) => 1 + u32::from(byte.is_ascii_alphanumeric()),
             };
             return Some(2 * edge(before) + edge(after));
         }
-        let (mut breaks, mut last) = (0, None);
+        let mut breaks = 0;
+        let mut last = None;
         for place in self.scattered(name) {
             breaks += u32::from(last.is_some_and(|last| Some(last + 1) != place));
             last = Some(place?);
@@ -165,7 +167,8 @@ impl Query {
         let admitted: Vec<_> = kinds.par_iter().map(admits).collect();
         let bodies = graph.bodies().filter(|body| self.function.is_in(body.name().unwrap_or("")));
         let chunks = bodies.flat_map(|body| {
-            let (ids, remoteness) = (body.ids(), remoteness(body.id()));
+            let ids = body.ids();
+            let remoteness = remoteness(body.id());
             ids.clone().step_by(CHUNK).map(move |start| (remoteness, start..ids.end.min(start + CHUNK)))
         });
         let search = |(remoteness, ids): (u8, std::ops::Range<usize>)| {

@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use ratatui::layout::Rect;
 
+use super::analysis::Analysis;
 use super::faults::{Checking, Faults};
 use super::job::{Background, Job, discard};
 use super::page::List;
 use super::paint;
 use super::search::{Matches, Query};
-use super::survey::Survey;
-use super::views::graph::{DIAGRAM, GraphView, Place};
+use super::views::graph::{DIAGRAM, GraphCursor, GraphView};
 use super::views::ops::OpsView;
 use super::views::overview::OverviewView;
 use super::views::problems::ProblemsView;
-use super::views::tensors::{MOST_BYTES_READ_UNASKED, TensorsView, Wish};
+use super::views::tensors::{MOST_BYTES_READ_UNASKED, TensorKey, TensorsView};
 use super::views::{Context, Effect, Tab, Target, View};
 use crate::check::{self, CheckOptions};
 use crate::command::{CommandError, Workspace};
@@ -26,7 +26,7 @@ const LEAST_FOR_PANES: (u16, u16) = (72, 15);
 const LONGEST_HISTORY: usize = 200;
 
 /// A view, and the place in the graph.
-pub(super) type Visit = (Tab, Place);
+pub(super) type Visit = (Tab, GraphCursor);
 
 #[derive(Default)]
 pub(super) struct Views {
@@ -82,22 +82,26 @@ pub(super) struct Session {
 
 impl Session {
     /// `old` is the session on the model that this one replaces, whose place is kept by name.
-    pub fn new(workspace: &Workspace, survey: Arc<Survey>, old: Option<&Self>) -> Result<Self, CommandError> {
+    pub fn new(
+        workspace: &Workspace,
+        analysis: Arc<Analysis>,
+        old: Option<&Self>,
+    ) -> Result<Self, CommandError> {
         let mut views = Views::default();
         views.graph = match old {
-            Some(old) => old.views.graph.carried_over(&old.context.survey, &survey),
-            None => GraphView::new(Place::start(&survey)),
+            Some(old) => old.views.graph.carried_over(&old.context.analysis, &analysis),
+            None => GraphView::new(GraphCursor::start(&analysis)),
         };
         views.tensors = old.map(|old| old.views.tensors.carried_over()).unwrap_or_default();
         let checking = Checking {
             target: old.and_then(|old| old.checking.target),
             consumer: old.and_then(|old| old.checking.consumer),
-            no_data: survey.size.bytes > MOST_BYTES_READ_UNASKED,
+            no_data: analysis.size.bytes > MOST_BYTES_READ_UNASKED,
         };
         let shapes = workspace.shapes()?.clone();
         Ok(Self {
             context: Context {
-                survey,
+                analysis,
                 shapes,
                 faults: Arc::default(),
                 workspace: workspace.clone(),
@@ -142,7 +146,8 @@ impl Session {
         }
         let panes: Vec<_> = self.panes(area).into_iter().map(|(pane, _)| paint::inside(pane)).collect();
         has_changed |= self.views.get(self.tab).refresh(&self.context, &panes);
-        let (checking, context) = (self.checking, &self.context);
+        let checking = self.checking;
+        let context = &self.context;
         self.check_job.want(&checking, || check_work(context.clone(), checking));
         has_changed
     }
@@ -165,8 +170,9 @@ impl Session {
         let has_come = job.poll().map(|(_, found)| (*matches, list.cursor) = (found, 0)).is_some();
         if let Some(key) = wanted {
             job.want(key, || {
-                let (survey, (query, near)) = (self.context.survey.clone(), key.clone());
-                move |task: &Task| query.run(survey.graph(), |body| survey.remoteness(body, near), task)
+                let analysis = self.context.analysis.clone();
+                let (query, near) = key.clone();
+                move |task: &Task| query.run(analysis.graph(), |body| analysis.remoteness(body, near), task)
             });
         }
         has_come
@@ -219,7 +225,7 @@ impl Session {
 
     /// Selects an entry in the graph, without adding to the history.
     pub fn show(&mut self, entry: Entry) {
-        self.views.graph.place.go(&self.context.survey, entry);
+        self.views.graph.place.go(&self.context.analysis, entry);
         if std::mem::replace(&mut self.tab, Tab::Graph) != Tab::Graph {
             self.focus[Tab::Graph as usize] = DIAGRAM;
         }
@@ -227,12 +233,13 @@ impl Session {
 
     /// Follows a link, and says whether it led anywhere.
     pub fn go(&mut self, target: &Target) -> bool {
-        let (from, survey) = (self.visit(), self.context.survey.clone());
+        let from = self.visit();
+        let analysis = self.context.analysis.clone();
         match *target {
             Target::Entry(entry) => self.show(entry),
             Target::Body(body) | Target::Call(_, body) => {
                 let call = if let Target::Call(call, _) = *target { Some(call) } else { None };
-                if !self.views.graph.place.enter(&survey, call, body) {
+                if !self.views.graph.place.enter(&analysis, call, body) {
                     return false;
                 }
                 (self.tab, self.focus[Tab::Graph as usize]) = (Tab::Graph, DIAGRAM);
@@ -242,11 +249,11 @@ impl Session {
                 (self.tab, self.focus[Tab::Ops as usize]) = (Tab::Ops, 0);
             }
             Target::Tensor(node) => {
-                self.views.tensors.select(Wish::Of(node));
+                self.views.tensors.select(TensorKey::Node(node));
                 self.tab = Tab::Tensors;
             }
             Target::Variable(ref name) => {
-                self.views.tensors.select(Wish::Named(name.clone()));
+                self.views.tensors.select(TensorKey::Named(name.clone()));
                 self.tab = Tab::Tensors;
             }
             Target::Tab(tab) => self.tab = tab,
@@ -276,8 +283,8 @@ fn check_work(context: Context, checking: Checking) -> impl FnOnce(&Task) -> Opt
             no_data: checking.no_data,
             task: task.clone(),
         };
-        let problems = check::run(context.survey.model(), &context.shapes, &options).ok()?;
-        let judgement = check::Judgement::new(context.survey.model(), &options, &problems);
-        Some(Faults::new(&context.survey, checking, judgement, problems))
+        let problems = check::run(context.analysis.model(), &context.shapes, &options).ok()?;
+        let judgement = check::Judgement::new(context.analysis.model(), &options, &problems);
+        Some(Faults::new(&context.analysis, checking, judgement, problems))
     }
 }

@@ -7,7 +7,7 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::style::Color;
 
-use super::explorer::Errand;
+use super::explorer::TerminalRequest;
 use super::{Explorer, Start};
 use crate::command::Workspace;
 use crate::format::{Model, Variable};
@@ -126,7 +126,12 @@ impl Driver {
     #[track_caller]
     fn is_at(&mut self, name: &str) -> &mut Self {
         let session = self.explorer.session.as_ref().unwrap();
-        assert_eq!(session.context.survey.full_name(session.cursor().unwrap()), name, "\n{}", self.screen());
+        assert_eq!(
+            session.context.analysis.full_name(session.cursor().unwrap()),
+            name,
+            "\n{}",
+            self.screen()
+        );
         self
     }
 
@@ -257,7 +262,8 @@ fn saving_in_place_is_not_taken_for_a_change_from_outside() {
 
 #[test]
 fn a_file_that_is_half_written_or_gone_leaves_the_model_as_it_was() {
-    let (folder, bytes) = (tempfile::tempdir().unwrap(), include_bytes!("../../assets/samples/sample.pb"));
+    let folder = tempfile::tempdir().unwrap();
+    let bytes = include_bytes!("../../assets/samples/sample.pb");
     let path = folder.path().join("m.pb");
     std::fs::write(&path, bytes).unwrap();
     let mut driver = Driver::open(&path, SIZES[1]);
@@ -303,7 +309,7 @@ fn weights_are_listed_before_an_optimizers_slots() {
     let mut driver = Driver::new(workspace, Start::default(), SIZES[2]);
     driver.press("4 y j y j y j y").shows("optimizer");
     let names = ["a/kernel", "a/bias", "a/kernel/Adam", "a/bias/Adam_1"];
-    assert_eq!(driver.explorer.errands, names.map(|name| Errand::Copy(name.into())));
+    assert_eq!(driver.explorer.terminal_requests, names.map(|name| TerminalRequest::Copy(name.into())));
 }
 
 #[test]
@@ -337,10 +343,10 @@ fn a_variable_is_shown_by_its_own_name_where_it_is_used() {
         }";
     let mut driver = Driver::on(source);
     assert!(!driver.write("/x@layer").press("Enter").shows("│  kernel").screen().contains("captured"));
-    let mut survey = super::survey::Survey::new(driver.explorer.workspace.model().unwrap().clone());
-    survey.main = survey.graph().function("layer").unwrap().id();
-    let user = survey.where_used(survey.graph().top().find("kernel").unwrap().id());
-    assert_eq!(survey.graph().node(user).full_name(), "add@layer");
+    let mut analysis = super::analysis::Analysis::new(driver.explorer.workspace.model().unwrap().clone());
+    analysis.main = analysis.graph().function("layer").unwrap().id();
+    let user = analysis.where_used(analysis.graph().top().find("kernel").unwrap().id());
+    assert_eq!(analysis.graph().node(user).full_name(), "add@layer");
 }
 
 #[test]
@@ -398,7 +404,7 @@ fn values_can_be_sliced_and_copied() {
     let tensor = "{tensor { dtype: DT_FLOAT tensor_shape { dim { size: 2 } dim { size: 2 } dim { size: 3 } } float_val: [0,1,2,3,4,5,6,7,8,9,inf,0.5] }}";
     let mut driver = Driver::on(&format!("t = Const() dtype=float value={tensor}"));
     driver.press("4").shows("inf 1").press("Enter . j l l y").shows("Values [1,:,:]").shows("Copied 0.5");
-    assert_eq!(driver.explorer.errands, [Errand::Copy("0.5".into())]);
+    assert_eq!(driver.explorer.terminal_requests, [TerminalRequest::Copy("0.5".into())]);
     driver.press("x").shows("Values [:,:,2]").press("w").is_at("t");
 }
 
@@ -444,7 +450,8 @@ fn random_keys_and_clicks_at_random_sizes_break_nothing() {
             let event = match random.u8(..20) {
                 0 => {
                     let most = random.choice([(8, 6), (60, 20), (210, 50)]).unwrap();
-                    let (width, height) = (random.u16(..most.0), random.u16(..most.1));
+                    let width = random.u16(..most.0);
+                    let height = random.u16(..most.1);
                     driver.terminal.backend_mut().resize(width, height);
                     Event::Resize(width, height)
                 }

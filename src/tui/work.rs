@@ -4,8 +4,8 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::analysis::Analysis;
 use super::page::{LONGEST_PAGE, Page};
-use super::survey::Survey;
 use crate::command::session::{Request, Show, run_typed};
 use crate::command::{CommandError, InputShape, Workspace};
 use crate::format::Model;
@@ -25,7 +25,7 @@ pub(super) enum Work {
 pub(super) struct Done {
     pub workspace: Workspace,
     /// Of the workspace's model, if that is a new one.
-    pub survey: Option<Arc<Survey>>,
+    pub analysis: Option<Arc<Analysis>>,
     pub output: Output,
     pub outcome: Result<(), CommandError>,
 }
@@ -92,12 +92,12 @@ impl Work {
         let is_new = |model: &&Arc<Model>| {
             matches!(self, Self::Start(..)) || !before.as_ref().is_some_and(|old| Arc::ptr_eq(old, model))
         };
-        let survey = model.filter(is_new).map(|model| {
+        let analysis = model.filter(is_new).map(|model| {
             task.begin("indexing", 0);
-            Arc::new(Survey::new(model.clone()))
+            Arc::new(Analysis::new(model.clone()))
         });
         workspace.options.task = own_task;
-        Done { workspace, survey, output, outcome }
+        Done { workspace, analysis, output, outcome }
     }
 }
 

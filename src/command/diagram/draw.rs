@@ -67,7 +67,8 @@ pub struct Drawing {
 impl Draw {
     /// What was asked for: a node, a scope, or the root scope of a body.
     fn subject(&self, workspace: &Workspace, outline: &Outline) -> Result<Entry, CommandError> {
-        let (graph, main) = (outline.graph(), outline.main_body());
+        let graph = outline.graph();
+        let main = outline.main_body();
         let root = graph.scopes().root(main);
         let Some(name) = &self.name else {
             return Ok(Entry::Scope(workspace.entered_scope().unwrap_or(root)));
@@ -108,7 +109,9 @@ impl Command for Draw {
         let subject = self.subject(workspace, &outline)?;
         let body = outline.body(subject);
         let mut open: OpenScopes = outline.ancestors(subject).collect();
-        let (mut start, mut within, mut depth) = (Some(subject), None, self.depth);
+        let mut start = Some(subject);
+        let mut within = None;
+        let mut depth = self.depth;
         match subject {
             Entry::Node(node) => {
                 depth = depth.or(Some(DEFAULT_DEPTH));

@@ -34,7 +34,8 @@ impl Command for Extract {
     type Report = Edited;
 
     fn run(self, workspace: &mut Workspace) -> Result<Edited, CommandError> {
-        let (outputs, inputs) = (ports(workspace, &self.outputs)?, cuts(workspace, &self.inputs)?);
+        let outputs = ports(workspace, &self.outputs)?;
+        let inputs = cuts(workspace, &self.inputs)?;
         self.output.apply(workspace, "extract", |model, task| edit::extract(model, &outputs, &inputs, task))
     }
 }

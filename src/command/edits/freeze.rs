@@ -31,7 +31,8 @@ impl Command for Freeze {
     type Report = Edited;
 
     fn run(self, workspace: &mut Workspace) -> Result<Edited, CommandError> {
-        let (open, outputs) = (workspace.model()?.clone(), ports(workspace, &self.outputs)?);
+        let open = workspace.model()?.clone();
+        let outputs = ports(workspace, &self.outputs)?;
         let inputs = cuts(workspace, &self.inputs)?;
         let fetches = match outputs.as_slice() {
             [] => Fetches::Signature(

@@ -165,7 +165,8 @@ fn a_saved_model_is_not_copied_without_a_file_that_it_had() {
 #[test]
 fn a_name_that_promises_something_else_is_refused() {
     let scratch = tempfile::tempdir().unwrap();
-    let (model, meta) = (scratch.path().join("model"), scratch.path().join("meta.pb"));
+    let model = scratch.path().join("model");
+    let meta = scratch.path().join("meta.pb");
     saved_model(&model, SPLIT, "");
     let before = fs::read(model.join("saved_model.pb")).unwrap();
     let said = |from: &Path, line: &str, name: &str| {
@@ -227,7 +228,8 @@ fn a_saved_model_that_only_we_can_read_is_an_error_until_converted() {
         ("saved_model.pbtxt", binary, "does not hold the text format"),
         ("saved_model.pbtxt", format!("\u{feff}{text}").into(), "byte-order mark"),
     ] {
-        let (old, new) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let old = tempfile::tempdir().unwrap();
+        let new = tempfile::tempdir().unwrap();
         fs::write(old.path().join(name), bytes).unwrap();
         let said = run(&mut opened(old.path()), "check");
         assert!(said.contains("error[bad-encoding]") && said.contains(cause), "{said}");
@@ -238,7 +240,8 @@ fn a_saved_model_that_only_we_can_read_is_an_error_until_converted() {
 
 #[test]
 fn a_json_graph_is_not_replaced_by_binary() {
-    let (folder, json) = (tempfile::tempdir().unwrap(), r#"{"node": [{"name": "a", "op": "NoOp"}]}"#);
+    let folder = tempfile::tempdir().unwrap();
+    let json = r#"{"node": [{"name": "a", "op": "NoOp"}]}"#;
     let file = folder.path().join("graph.json");
     fs::write(&file, json).unwrap();
     let mut workspace = opened(&file);

@@ -220,7 +220,8 @@ fn diff_sees_what_loading_runs_and_reads() {
 
 #[test]
 fn a_cut_file_is_not_edited() {
-    let (scratch, whole) = (tempfile::tempdir().unwrap(), bytes(&session(SPLIT)));
+    let scratch = tempfile::tempdir().unwrap();
+    let whole = bytes(&session(SPLIT));
     fs::write(scratch.path().join("cut.pb"), &whole[..whole.len() - 5]).unwrap();
     assert!(run(&mut opened(&scratch.path().join("cut.pb")), "strip --devices").contains("cut short"));
 }

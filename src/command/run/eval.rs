@@ -130,7 +130,8 @@ impl Command for Eval {
     type Report = EvalReport;
 
     fn run(self, workspace: &mut Workspace) -> Result<EvalReport, CommandError> {
-        let (model, options) = (workspace.model()?.clone(), self.options(workspace));
+        let model = workspace.model()?.clone();
+        let options = self.options(workspace);
         if let Some(why) = model.format.why_not_run {
             return Err(CommandError::Usage(format!("{}: {why}", model.path.display())));
         }

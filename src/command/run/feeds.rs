@@ -131,9 +131,11 @@ impl<'a> Feeder<'a> {
 
     /// Feeds all that still lacks a value, and describes each.
     pub fn add_random(&mut self, request: &Request) -> Result<Vec<String>, CommandError> {
-        let (mut described, mut room) = (Vec::new(), self.options.max_memory);
+        let mut described = Vec::new();
+        let mut room = self.options.max_memory;
         for port in request.unfed(self.workspace.model()?, self.fed.keys().copied()) {
-            let (name, (dtype, shape)) = (self.name(port)?, self.declared(port)?);
+            let name = self.name(port)?;
+            let (dtype, shape) = self.declared(port)?;
             // Going by the name gives an input the same values whatever else is fetched or fed.
             let seed = self.options.seed.wrapping_add(farmhash::fingerprint64(name.as_bytes()));
             let tensor = eval::random_tensor(dtype, &shape, seed, room)

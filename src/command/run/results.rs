@@ -127,7 +127,8 @@ impl TensorSummary {
 impl Stop {
     pub(super) fn new(workspace: &mut Workspace, stop: NonFiniteStop) -> Result<Self, CommandError> {
         let model = workspace.model()?.clone();
-        let (graph, node) = (&model.graph, model.graph.node(stop.node));
+        let graph = &model.graph;
+        let node = model.graph.node(stop.node);
         let mut summary = |port, tensor| {
             TensorSummary::new(
                 workspace,

@@ -11,11 +11,11 @@ use std::sync::Arc;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 
+use super::analysis::Analysis;
 use super::faults::Faults;
 use super::job::Background;
 use super::keys::Action;
 use super::page::Page;
-use super::survey::Survey;
 use crate::command::Workspace;
 use crate::graph::{BodyId, Entry, NodeId, OpId};
 use crate::infer::Inference;
@@ -89,7 +89,7 @@ impl Effect {
 /// What every view of one model can read. It is cheap to clone into background work.
 #[derive(Debug, Clone)]
 pub(super) struct Context {
-    pub survey: Arc<Survey>,
+    pub analysis: Arc<Analysis>,
     pub shapes: Arc<Inference>,
     pub faults: Arc<Faults>,
     pub workspace: Workspace,

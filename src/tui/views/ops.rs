@@ -37,16 +37,17 @@ pub(in crate::tui) struct OpsView {
 }
 
 fn describe(context: &Context, op: OpId, width: usize, task: &Task) -> (Page, Vec<NodeId>) {
-    let (survey, mut page) = (&context.survey, Page::default());
-    match (ShowOp { name: survey.op_name(op).into(), target: None }).run(&mut context.workspace_for(task)) {
+    let analysis = &context.analysis;
+    let mut page = Page::default();
+    match (ShowOp { name: analysis.op_name(op).into(), target: None }).run(&mut context.workspace_for(task)) {
         Ok(mut report) => {
             (report.uses, report.examples) = (None, Vec::new());
             page.add(width, None, |out| report.text(out));
         }
         Err(error) => page.line(Tone::Error, error.to_string(), None),
     }
-    let mut bodies: Vec<_> = survey.graph().bodies().collect();
-    bodies.sort_by_key(|body| survey.remoteness(body.id(), survey.main));
+    let mut bodies: Vec<_> = analysis.graph().bodies().collect();
+    bodies.sort_by_key(|body| analysis.remoteness(body.id(), analysis.main));
     let nodes = bodies.into_iter().flat_map(|body| body.nodes()).filter(|node| node.kind().op_id() == op);
     (page, nodes.map(|node| node.id()).collect())
 }
@@ -65,11 +66,12 @@ impl OpsView {
     fn relist(&mut self, context: &Context) {
         let wanted = Some((self.filter.clone(), self.is_by_name));
         if self.listed_for != wanted {
-            let (survey, pattern) = (&context.survey, Pattern::new(&self.filter));
+            let analysis = &context.analysis;
+            let pattern = Pattern::new(&self.filter);
             self.listed =
-                survey.ops.iter().copied().filter(|&(op, _)| pattern.is_in(survey.op_name(op))).collect();
+                analysis.ops.iter().copied().filter(|&(op, _)| pattern.is_in(analysis.op_name(op))).collect();
             if self.is_by_name {
-                self.listed.sort_by_key(|&(op, _)| survey.op_name(op));
+                self.listed.sort_by_key(|&(op, _)| analysis.op_name(op));
             }
             (self.listed_for, self.list.cursor) = (wanted, 0);
         }
@@ -113,21 +115,23 @@ impl View for OpsView {
         buffer: &mut Buffer,
         has_focus: bool,
     ) -> (String, String) {
-        let (survey, graph) = (&context.survey, context.survey.graph());
+        let analysis = &context.analysis;
+        let graph = context.analysis.graph();
         match pane {
             OPS if graph.is_empty() => ("This model has no graph".into(), String::new()),
             OPS => {
-                let (most, width) = (survey.ops.first().map_or(1, |op| op.1), usize::from(area.width) / 5);
+                let most = analysis.ops.first().map_or(1, |op| op.1);
+                let width = usize::from(area.width) / 5;
                 let line = |at: usize| {
                     let (op, count) = self.listed[at];
                     let is_known = matches!(
                         graph.ops()[op.index()].origin,
                         Origin::BuiltIn | Origin::Native | Origin::Function(_) | Origin::Supplied
                     );
-                    let tone = if is_known { survey.op_tone(op) } else { Tone::Error };
+                    let tone = if is_known { analysis.op_tone(op) } else { Tone::Error };
                     let name = vec![
                         (tone, if is_known { "  " } else { "✗ " }.into()),
-                        (Tone::Plain, survey.op_name(op).into()),
+                        (Tone::Plain, analysis.op_name(op).into()),
                     ];
                     let bar = format!(" {:<width$}", paint::bar(count, most, width));
                     [
@@ -190,12 +194,12 @@ impl View for OpsView {
 
     fn copied(&self, context: &Context, pane: usize) -> String {
         match pane {
-            OPS => self.selected().map(|op| context.survey.op_name(op).into()),
+            OPS => self.selected().map(|op| context.analysis.op_name(op).into()),
             DEFINITION => Some(self.definition.copied()),
             _ => self
                 .uses
                 .get(self.uses_list.cursor)
-                .map(|&node| context.survey.graph().node(node).full_name()),
+                .map(|&node| context.analysis.graph().node(node).full_name()),
         }
         .unwrap_or_default()
     }
@@ -217,7 +221,7 @@ pub(in crate::tui) fn node_line(
     spell: impl Fn(&str) -> paint::Spans,
 ) -> [paint::Spans; 2] {
     let (tone, sign) = context.faults.mark(Entry::Node(node)).map_or((Tone::Plain, " "), severity_mark);
-    let node = context.survey.graph().node(node);
+    let node = context.analysis.graph().node(node);
     let function =
         node.body().name().map(|name| crate::layout::shorten(function_label(name), usize::from(width) / 3));
     let left = [(tone, format!("{sign} "))].into_iter().chain(spell(node.name())).collect();

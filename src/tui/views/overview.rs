@@ -15,11 +15,11 @@ use crate::layout::severity_mark;
 use crate::layout::{function_label, shorten};
 use crate::report::{Cell, Tone, byte_size, counted, short_count, thousands};
 use crate::task::Task;
+use crate::tui::analysis::Analysis;
 use crate::tui::job::{Background, Job};
 use crate::tui::keys::{Action, Motion};
 use crate::tui::page::{Page, UNWRAPPED};
 use crate::tui::paint;
-use crate::tui::survey::Survey;
 
 const FACTS: usize = 0;
 const CHARTS: usize = 1;
@@ -38,10 +38,10 @@ pub(in crate::tui) struct OverviewView {
     charts_job: Job<Rect, Page>,
 }
 
-fn list_ends(page: &mut Page, survey: &Survey, title: &str, ends: &[&Endpoint], width: usize) {
+fn list_ends(page: &mut Page, analysis: &Analysis, title: &str, ends: &[&Endpoint], width: usize) {
     page.heading(title);
     let row = |end: &&Endpoint| {
-        let node = survey.graph().node(end.node);
+        let node = analysis.graph().node(end.node);
         let tensor = end.tensor();
         let described = tensor.dtype.map_or(String::new(), |dtype| format!("{dtype} {}", tensor.shape));
         let note = shorten(end.label(), (width / 4).max(10));
@@ -55,9 +55,9 @@ fn list_ends(page: &mut Page, survey: &Survey, title: &str, ends: &[&Endpoint], 
     more(page, ends.len(), MOST_ENDS, None);
 }
 
-fn ends_page(survey: &Survey, summary: &Overview, width: usize) -> Page {
+fn ends_page(analysis: &Analysis, summary: &Overview, width: usize) -> Page {
     let mut page = Page::default();
-    let graph = survey.graph();
+    let graph = analysis.graph();
     let node = |name: &str| graph.find_tensor(name).map(|(node, _)| node);
     for signature in &summary.signatures.0 {
         page.heading("Signature ");
@@ -65,7 +65,7 @@ fn ends_page(survey: &Survey, summary: &Overview, width: usize) -> Page {
         if let Some(row) = page.rows.last_mut() {
             row.spans.push((Tone::Scope, signature.key.clone()));
             row.target = output.map(|output| match output.kind().callees()[..] {
-                [callee] => Target::Body(survey.outline.past_wrappers(callee)),
+                [callee] => Target::Body(analysis.outline.past_wrappers(callee)),
                 _ => Target::node(output.id()),
             });
         }
@@ -91,8 +91,8 @@ fn ends_page(survey: &Survey, summary: &Overview, width: usize) -> Page {
     }
     if summary.signatures.0.is_empty() && summary.nodes > 0 {
         let inputs: Vec<_> = summary.inputs.iter().filter(|end| end.is_data()).collect();
-        list_ends(&mut page, survey, "Inputs", &inputs, width);
-        list_ends(&mut page, survey, "Outputs", &summary.outputs.iter().collect::<Vec<_>>(), width);
+        list_ends(&mut page, analysis, "Inputs", &inputs, width);
+        list_ends(&mut page, analysis, "Outputs", &summary.outputs.iter().collect::<Vec<_>>(), width);
     }
     if !summary.devices.is_empty() {
         page.heading("Devices");
@@ -127,46 +127,46 @@ fn bars(page: &mut Page, width: usize, rows: Vec<(Tone, String, u64, Target)>, s
     page.table(2, rows.into_iter().map(row));
 }
 
-fn parameter_bars(page: &mut Page, survey: &Survey, width: usize, most: usize) {
-    let scopes = survey.graph().scopes();
-    let roots = [survey.main, BodyId::TOP].map(|body| scopes.root(body));
-    let Some(mut scope) = roots.into_iter().find(|&root| survey.parameters(Entry::Scope(root)) > 0) else {
+fn parameter_bars(page: &mut Page, analysis: &Analysis, width: usize, most: usize) {
+    let scopes = analysis.graph().scopes();
+    let roots = [analysis.main, BodyId::TOP].map(|body| scopes.root(body));
+    let Some(mut scope) = roots.into_iter().find(|&root| analysis.parameters(Entry::Scope(root)) > 0) else {
         return;
     };
     let holders =
-        |scope| survey.children(scope).iter().copied().filter(|&child| survey.parameters(child) > 0);
+        |scope| analysis.children(scope).iter().copied().filter(|&child| analysis.parameters(child) > 0);
     // One bar that holds everything would say nothing.
     while let [Entry::Scope(only)] = holders(scope).take(2).collect::<Vec<_>>()[..] {
         scope = only;
     }
     let mut holders: Vec<_> = holders(scope).collect();
-    holders.sort_by_cached_key(|&entry| Reverse(survey.parameters(entry)));
+    holders.sort_by_cached_key(|&entry| Reverse(analysis.parameters(entry)));
     page.heading(match scopes.prefix(scope) {
         "" => "Parameters by scope".into(),
         prefix => format!("Parameters in {prefix}"),
     });
     let row = |&entry: &Entry| {
-        (Tone::Type, scopes.label(entry).into(), survey.parameters(entry), Target::Entry(entry))
+        (Tone::Type, scopes.label(entry).into(), analysis.parameters(entry), Target::Entry(entry))
     };
     bars(page, width, holders.iter().take(most).map(row).collect(), short_count);
     more(page, holders.len(), most, Some(Tab::Tensors));
 }
 
-fn charts_page(survey: &Survey, pane: Rect) -> Page {
+fn charts_page(analysis: &Analysis, pane: Rect) -> Page {
     let mut page = Page::default();
     let width = usize::from(pane.width);
     let height = usize::from(pane.height);
-    parameter_bars(&mut page, survey, width, (height / 2).saturating_sub(2).max(FEWEST_BARS));
+    parameter_bars(&mut page, analysis, width, (height / 2).saturating_sub(2).max(FEWEST_BARS));
     let most = height.saturating_sub(page.rows.len() + 3).max(FEWEST_BARS);
-    let ops = survey.main_ops.as_ref().unwrap_or(&survey.ops);
+    let ops = analysis.main_ops.as_ref().unwrap_or(&analysis.ops);
     if !ops.is_empty() {
-        page.heading(if survey.main_ops.is_some() { "Ops of the main computation" } else { "Ops" });
-        let row = |&(op, count)| (survey.op_tone(op), survey.op_name(op).into(), count, Target::Op(op));
+        page.heading(if analysis.main_ops.is_some() { "Ops of the main computation" } else { "Ops" });
+        let row = |&(op, count)| (analysis.op_tone(op), analysis.op_name(op).into(), count, Target::Op(op));
         bars(&mut page, width, ops.iter().take(most).map(row).collect(), thousands);
         more(&mut page, ops.len(), most, Some(Tab::Ops));
     }
-    if survey.graph().is_empty() {
-        let mut variables: Vec<_> = survey.model().variables().iter().collect();
+    if analysis.graph().is_empty() {
+        let mut variables: Vec<_> = analysis.model().variables().iter().collect();
         variables.sort_by_key(|variable| (tensors::rank(variable.role), Reverse(variable.tensor.elements())));
         page.heading("Largest tensors");
         let rows = variables.iter().take(most);
@@ -192,15 +192,15 @@ fn more(page: &mut Page, count: usize, shown: usize, tab: Option<Tab>) {
 }
 
 fn facts_page(context: &Context, ends: &Page, width: usize) -> Page {
-    let survey = &context.survey;
+    let analysis = &context.analysis;
     let mut page = Page::default();
-    let graph = survey.graph();
-    let size = survey.size;
+    let graph = analysis.graph();
+    let size = analysis.size;
     let mut facts = Vec::new();
     let mut fact = |label, text: String, target| facts.push((label, Tone::Plain, text, target));
-    if let Some(name) = graph.body(survey.main).name() {
-        let nodes = counted(graph.body(survey.main).nodes().len(), "node");
-        fact("Computation", format!("{nodes} in {}", function_label(name)), Target::Body(survey.main));
+    if let Some(name) = graph.body(analysis.main).name() {
+        let nodes = counted(graph.body(analysis.main).nodes().len(), "node");
+        fact("Computation", format!("{nodes} in {}", function_label(name)), Target::Body(analysis.main));
     }
     if !graph.is_empty() {
         let functions = Some(graph.functions().len()).filter(|&count| count > 0);
@@ -226,7 +226,7 @@ fn facts_page(context: &Context, ends: &Page, width: usize) -> Page {
             out.put(tone, format_args!("  {sign} ")).line(Tone::Plain, problem.headline(graph))
         });
     }
-    for warning in &survey.model().warnings {
+    for warning in &analysis.model().warnings {
         page.add(width, None, |out| out.wrapped(Tone::Warning, &warning.to_string()).end());
     }
     page.line(Tone::Plain, "", None);
@@ -249,13 +249,15 @@ impl View for OverviewView {
             let context = context.clone();
             move |task: &Task| {
                 let summary = Summary::default().run(&mut context.workspace_for(task));
-                summary.map(|summary| ends_page(&context.survey, &summary, width.into())).unwrap_or_default()
+                summary
+                    .map(|summary| ends_page(&context.analysis, &summary, width.into()))
+                    .unwrap_or_default()
             }
         });
         let mut fresh = [None, self.charts_job.poll().map(|(_, page)| page)];
         self.charts_job.want(&charts, || {
-            let survey = context.survey.clone();
-            move |_: &Task| charts_page(&survey, charts)
+            let analysis = context.analysis.clone();
+            move |_: &Task| charts_page(&analysis, charts)
         });
         if self.written_for.replace((context.revision, width)) != Some((context.revision, width)) {
             fresh[FACTS] = Some(facts_page(context, &self.ends, width.into()));

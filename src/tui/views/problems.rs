@@ -106,7 +106,7 @@ impl View for ProblemsView {
         let wanted = Some((context.revision, self.list.cursor, panes[1].width));
         let is_stale = std::mem::replace(&mut self.written_for, wanted) != wanted;
         if is_stale {
-            let write = |problem| detail(context.survey.graph(), problem, panes[1].width.into());
+            let write = |problem| detail(context.analysis.graph(), problem, panes[1].width.into());
             self.detail = problems.get(self.list.cursor).map(write).unwrap_or_default();
             write_judgement(&mut self.detail, &context.faults, panes[1].width.into());
         }
@@ -129,7 +129,7 @@ impl View for ProblemsView {
             self.detail.draw(buffer, area, has_focus);
             return ("Details".into(), self.detail.remainder());
         }
-        let (graph, problems) = (context.survey.graph(), &context.faults.problems);
+        let (graph, problems) = (context.analysis.graph(), &context.faults.problems);
         let line = |at: usize| {
             let (problem, width) = (&problems[at], usize::from(area.width));
             let (tone, sign) = severity_mark(problem.severity);
@@ -183,6 +183,6 @@ impl View for ProblemsView {
 
     fn copied(&self, context: &Context, _: usize) -> String {
         let problem = context.faults.problems.get(self.list.cursor);
-        problem.map(|problem| problem.message(context.survey.graph())).unwrap_or_default()
+        problem.map(|problem| problem.message(context.analysis.graph())).unwrap_or_default()
     }
 }

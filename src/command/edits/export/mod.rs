@@ -58,7 +58,9 @@ impl Command for Export {
     type Report = Exported;
 
     fn run(self, workspace: &mut Workspace) -> Result<Exported, CommandError> {
-        let (graph, shapes, depth) = (workspace.graph()?, workspace.shapes()?, self.depth.map(usize::from));
+        let graph = workspace.graph()?;
+        let shapes = workspace.shapes()?;
+        let depth = self.depth.map(usize::from);
         let name = self.name.as_deref().unwrap_or(".");
         let picture = match workspace.node(name) {
             Ok(node) if !name.ends_with('/') => Picture::around(node, depth, shapes),

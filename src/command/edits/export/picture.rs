@@ -97,7 +97,8 @@ impl Picture {
 
     /// What is in a scope, with `depth` levels shown.
     pub fn of_scope(graph: &Graph, scope: ScopeId, depth: Option<usize>, shapes: &Inference) -> Self {
-        let (mut picture, mut owners) = (Self::default(), vec![None; graph.len()]);
+        let mut picture = Self::default();
+        let mut owners = vec![None; graph.len()];
         if depth.is_none() && graph.scopes().children(scope).len() > 2 * READABLE {
             picture.fold_by_op(graph, scope, &mut owners);
             picture.fold_by_word(graph, scope, &mut owners);
@@ -105,7 +106,8 @@ impl Picture {
         picture.open(graph, scope, depth.unwrap_or_else(|| readable_depth(graph, scope)), &mut owners);
         let body = graph.body(graph.scopes().body(scope));
         let is_inside = |id: NodeId| owners[id.index()].is_some();
-        let (mut feeding, mut fed) = (Vec::new(), Vec::new());
+        let mut feeding = Vec::new();
+        let mut fed = Vec::new();
         for node in body.nodes() {
             match is_inside(node.id()) {
                 true => feeding.extend(node.sources().filter(|&id| !is_inside(id))),
@@ -150,7 +152,8 @@ impl Picture {
 
     /// Gives the scopes in a crowded scope one box for each word that several start with.
     fn fold_by_word(&mut self, graph: &Graph, scope: ScopeId, owners: &mut Owners) {
-        let (scopes, mut by_word) = (graph.scopes(), BTreeMap::<_, Vec<_>>::new());
+        let scopes = graph.scopes();
+        let mut by_word = BTreeMap::<_, Vec<_>>::new();
         for &entry in scopes.children(scope).iter().filter(|entry| matches!(entry, Entry::Scope(_))) {
             let word = scopes.label(entry).split(|c: char| !c.is_alphabetic()).next();
             by_word.entry(word.unwrap_or_default()).or_default().push(entry);
@@ -199,7 +202,8 @@ impl Picture {
     pub fn around(focus: Node, depth: Option<usize>, shapes: &Inference) -> Self {
         const USUAL_DEPTH: usize = 2;
         let graph = focus.graph();
-        let (mut picture, mut owners) = (Self::default(), vec![None; graph.len()]);
+        let mut picture = Self::default();
+        let mut owners = vec![None; graph.len()];
         owners[focus.id().index()] = picture.add(focus.name(), op_line(focus), Role::Focus);
         for is_upstream in [true, false] {
             let mut ring = vec![focus.id()];
@@ -235,7 +239,9 @@ impl Picture {
         inner: usize,
         shapes: &Inference,
     ) {
-        let (mut order, mut carried, mut graph) = (Vec::new(), HashMap::<_, Vec<Port>>::default(), None);
+        let mut order = Vec::new();
+        let mut carried = HashMap::<_, Vec<Port>>::default();
+        let mut graph = None;
         for node in nodes {
             let Some(to) = owners[node.id().index()].map(|owner| owner as usize) else { continue };
             graph = Some(node.graph());
@@ -277,7 +283,8 @@ fn describe(graph: &Graph, port: Port, shapes: &Inference) -> String {
 
 /// The most levels of a scope that make no more than a readable number of boxes; at least one.
 fn readable_depth(graph: &Graph, scope: ScopeId) -> usize {
-    let (mut closed, mut nodes) = (vec![scope], 0);
+    let mut closed = vec![scope];
+    let mut nodes = 0;
     for depth in 0..DEEPEST {
         let entries =
             std::mem::take(&mut closed).into_iter().flat_map(|scope| graph.scopes().children(scope));

@@ -73,12 +73,12 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn tensor(&mut self, port: Port) -> Span {
-        let survey = &self.context.survey;
+        let analysis = &self.context.analysis;
         let (Some(source), false) = (port.source(), port.is_control()) else { return Span::default() };
-        let dtype = survey.graph().dtype(port).map_or("?".into(), |dtype| dtype.to_string());
+        let dtype = analysis.graph().dtype(port).map_or("?".into(), |dtype| dtype.to_string());
         let text = match (
             self.context.shapes.cached_shape(port),
-            survey.outline.stored(survey.graph().node(source)),
+            analysis.outline.stored(analysis.graph().node(source)),
         ) {
             (_, Some(held)) if dtype == "resource" => {
                 format!("resource of {} {}", held.dtype(), held.shape())
@@ -95,7 +95,7 @@ impl Writer<'_> {
 
     /// Another node's name, without the scopes that it shares with `from`.
     fn name(&self, other: NodeId, from: &str, suffix: &str) -> String {
-        let name = self.context.survey.graph().node(other).name();
+        let name = self.context.analysis.graph().node(other).name();
         let shared = std::iter::zip(name.bytes(), from.bytes()).take_while(|(a, b)| a == b).count();
         let start =
             name.as_bytes()[..shared].iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1);
@@ -186,7 +186,9 @@ impl Writer<'_> {
     }
 
     fn node(&mut self, node: Node) {
-        let (context, width, kind) = (self.context, self.width, node.kind());
+        let context = self.context;
+        let width = self.width;
+        let kind = node.kind();
         let page = &mut self.details.page;
         for problem in context.faults.of(node.id()).take(MOST_EDGES) {
             let (tone, sign) = severity_mark(problem.severity);
@@ -217,14 +219,15 @@ impl Writer<'_> {
         page.prefer(page.rows.len());
         page.rows.extend(calls(node).rows);
         let mut lines = Vec::new();
-        if let Some(given) = context.survey.outline.first_given(node) {
+        if let Some(given) = context.analysis.outline.first_given(node) {
             let name = (Tone::Plain, self.name(given.id(), "", ""));
             lines
                 .push((vec![(Tone::Dim, "in".into()), (Tone::Dim, "caller".into()), name], link(given.id())));
         }
         self.inputs(node, &mut lines);
         self.outputs(node, &mut lines);
-        let (outline, page) = (&context.survey.outline, &mut self.details.page);
+        let outline = &context.analysis.outline;
+        let page = &mut self.details.page;
         page.table_within(width, 0, NAMES, lines);
 
         let mut lines = Vec::new();
@@ -236,7 +239,7 @@ impl Writer<'_> {
                 if weight.id() == node.id() { summarize_tensor(&tensor) } else { weight.name().into() };
             line("value", text, Some(Target::Tensor(weight.id())));
         }
-        let model = context.survey.model();
+        let model = context.analysis.model();
         for dumped in model.dumped_at(node.id()).take(MOST_OPS) {
             let text = dumped.tensor.as_ref().map_or_else(ToString::to_string, summarize_tensor);
             line("dumped", text, Some(Target::Tensor(node.id())));
@@ -261,26 +264,31 @@ impl Writer<'_> {
     }
 
     fn scope(&mut self, scope: ScopeId) {
-        let (survey, entry) = (&self.context.survey, Entry::Scope(scope));
-        let (outline, path) = (&survey.outline, survey.outline.path(entry));
+        let analysis = &self.context.analysis;
+        let entry = Entry::Scope(scope);
+        let outline = &analysis.outline;
+        let path = analysis.outline.path(entry);
         let mut counts = HashMap::<_, u64>::default();
         let computing = outline.nodes_in(entry).filter(|node| !outline.is_folded(node.id()));
         computing.for_each(|node| *counts.entry(node.kind().op_id()).or_default() += 1);
         let mut counts: Vec<_> = counts.into_iter().collect();
         counts.sort_by_key(|&(op, count)| (Reverse(count), op));
         self.details.page.add(self.width, None, |out| {
-            out.put(Tone::Strong, counted(survey.graph().scopes().node_count(scope), "node"));
-            if survey.parameters(entry) > 0 {
-                out.plain(", ")
-                    .put(Tone::Strong, format_args!("{} parameters", short_count(survey.parameters(entry))));
+            out.put(Tone::Strong, counted(analysis.graph().scopes().node_count(scope), "node"));
+            if analysis.parameters(entry) > 0 {
+                out.plain(", ").put(
+                    Tone::Strong,
+                    format_args!("{} parameters", short_count(analysis.parameters(entry))),
+                );
             }
             for &(op, count) in counts.iter().take(MOST_OPS) {
-                out.plain("  ").put(survey.op_tone(op), survey.op_name(op));
+                out.plain("  ").put(analysis.op_tone(op), analysis.op_name(op));
                 out.put(Tone::Dim, if count > 1 { format!("×{}", thousands(count)) } else { String::new() });
             }
             out.end();
         });
-        let (border, mut lines) = (outline.border(entry), Vec::new());
+        let border = outline.border(entry);
+        let mut lines = Vec::new();
         for (side, edges) in [("in", &border.inward), ("out", &border.outward)] {
             let mut seen = HashSet::default();
             let distinct = edges
@@ -288,7 +296,7 @@ impl Writer<'_> {
                 .filter(|&&(port, consumer)| seen.insert((port, (side == "out").then_some(consumer))));
             let mut distinct: Vec<_> = distinct.collect();
             distinct.sort_by_cached_key(|edge| {
-                (edge.0.is_control(), survey.graph().node(edge.1).name().contains("gradients"))
+                (edge.0.is_control(), analysis.graph().node(edge.1).name().contains("gradients"))
             });
             for (index, &&(port, consumer)) in distinct.iter().enumerate().take(MOST_EDGES) {
                 let (name, other) = match side {
@@ -307,7 +315,7 @@ impl Writer<'_> {
             lines.extend(more(distinct.len()));
         }
         self.details.page.table_within(self.width, 0, NAMES, lines);
-        for (index, mut row) in weights(survey, entry).rows.into_iter().take(MOST_EDGES).enumerate() {
+        for (index, mut row) in weights(analysis, entry).rows.into_iter().take(MOST_EDGES).enumerate() {
             row.spans.insert(0, (Tone::Dim, if index == 0 { "uses " } else { "     " }.into()));
             self.details.page.rows.push(row);
         }
@@ -323,7 +331,7 @@ impl Details {
     pub fn of(context: &Context, entry: Entry, width: usize) -> Self {
         let mut writer = Writer { context, details: Self { subject: Some(entry), ..Self::default() }, width };
         match entry {
-            Entry::Node(node) => writer.node(context.survey.graph().node(node)),
+            Entry::Node(node) => writer.node(context.analysis.graph().node(node)),
             Entry::Scope(scope) => writer.scope(scope),
         }
         writer.details

@@ -100,7 +100,7 @@ impl Drawing {
         if (self.window.width, self.window.height) == (0, 0) {
             (self.window.width, self.window.height) = (pane.width.into(), pane.height.into());
         }
-        self.focus = context.survey.outline.box_for(cursor, open);
+        self.focus = context.analysis.outline.box_for(cursor, open);
         let Some(focus) = self.focus else { return };
         let mut view = View {
             focus,
@@ -120,9 +120,10 @@ impl Drawing {
             view.focus = shown.focus;
         }
         self.job.want(&(view.clone(), revision), || {
-            let (context, view) = (context.clone(), view.clone());
+            let context = context.clone();
+            let view = view.clone();
             move |_: &Task| {
-                Diagram::new(&context.survey.outline, &view, &|port| context.shapes.cached_shape(port))
+                Diagram::new(&context.analysis.outline, &view, &|port| context.shapes.cached_shape(port))
             }
         });
         self.wanted = Some(view);
@@ -148,12 +149,14 @@ impl Drawing {
     }
 
     pub fn entry_at(&self, (column, line): (u16, u16)) -> Option<Entry> {
-        let (x, y) = (self.window.x + i32::from(column), self.window.y + i32::from(line));
+        let x = self.window.x + i32::from(column);
+        let y = self.window.y + i32::from(line);
         self.diagram.blocks.iter().find(|block| block.area.contains(x, y)).map(|block| block.entry)
     }
 
     fn scroll(&mut self, area: Rect) {
-        let (width, height) = (i32::from(area.width), i32::from(area.height));
+        let width = i32::from(area.width);
+        let height = i32::from(area.height);
         let is_resized = (self.window.width, self.window.height) != (width, height);
         let Area { mut x, mut y, .. } = self.window;
         if let Some(block) = self.block().filter(|_| is_resized || self.followed != self.focus) {
@@ -195,7 +198,7 @@ impl Drawing {
         has_focus: bool,
     ) -> String {
         self.scroll(area);
-        let outline = &context.survey.outline;
+        let outline = &context.analysis.outline;
         let is_selected = |entry| Some(entry) == self.focus || outline.holds(cursor, entry);
         let fault = |entry| context.faults.mark(entry);
         let canvas = Canvas::paint(&self.diagram, self.window, &is_selected, &fault);

@@ -7,7 +7,7 @@ mod place;
 mod tree;
 
 pub(in crate::tui) use picks::functions_page;
-pub(in crate::tui) use place::Place;
+pub(in crate::tui) use place::GraphCursor;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 
@@ -15,17 +15,17 @@ use super::{Context, Effect, Target, View, act_on_page};
 use crate::graph::{Entry, Port};
 use crate::layout::Heading;
 use crate::task::Task;
+use crate::tui::analysis::Analysis;
 use crate::tui::job::{Background, Job};
 use crate::tui::keys::{Action, Motion};
 use crate::tui::page;
-use crate::tui::survey::Survey;
 
 pub(in crate::tui) const TREE: usize = 0;
 pub(in crate::tui) const DIAGRAM: usize = 1;
 const DETAILS: usize = 2;
 #[derive(Default)]
 pub(in crate::tui) struct GraphView {
-    pub place: Place,
+    pub place: GraphCursor,
     tree: tree::Tree,
     drawing: drawing::Drawing,
     details: details::Details,
@@ -36,12 +36,12 @@ pub(in crate::tui) struct GraphView {
 }
 
 impl GraphView {
-    pub fn new(place: Place) -> Self {
+    pub fn new(place: GraphCursor) -> Self {
         Self { place, ..Self::default() }
     }
 
     /// The same place and settings in a model that has replaced `old`.
-    pub fn carried_over(&self, old: &Survey, new: &Survey) -> Self {
+    pub fn carried_over(&self, old: &Analysis, new: &Analysis) -> Self {
         let mut view = Self::new(self.place.carried_over(old, new));
         view.drawing.style = self.drawing.style;
         view
@@ -53,24 +53,29 @@ impl GraphView {
     }
 
     fn open(&mut self, context: &Context, focus: &mut usize) -> Option<Effect> {
-        let (survey, graph) = (&context.survey, context.survey.graph());
+        let analysis = &context.analysis;
+        let graph = context.analysis.graph();
         match self.place.cursor? {
-            Entry::Scope(scope) if *focus == TREE => self.place.toggle(survey, scope),
+            Entry::Scope(scope) if *focus == TREE => self.place.toggle(analysis, scope),
             Entry::Scope(mut scope) => {
                 // A scope that holds only another would take a key press to show nothing new.
                 let shown = |scope| {
-                    survey.children(scope).iter().copied().filter(|&child| survey.outline.shown(child) > 0)
+                    analysis
+                        .children(scope)
+                        .iter()
+                        .copied()
+                        .filter(|&child| analysis.outline.shown(child) > 0)
                 };
-                self.place.unfold(survey, scope);
+                self.place.unfold(analysis, scope);
                 while let [Entry::Scope(only)] = shown(scope).take(2).collect::<Vec<_>>()[..] {
                     scope = only;
-                    self.place.unfold(survey, scope);
+                    self.place.unfold(analysis, scope);
                 }
-                let first = survey
+                let first = analysis
                     .outline
                     .start_of_scope(scope, &self.place.open)
-                    .or(survey.children(scope).first().copied())?;
-                self.place.go(survey, first);
+                    .or(analysis.children(scope).first().copied())?;
+                self.place.go(analysis, first);
             }
             Entry::Node(node) if graph.node(node).kind().callees().is_empty() => *focus = DETAILS,
             Entry::Node(node) => {
@@ -86,9 +91,9 @@ impl GraphView {
             Motion::Step(heading) => (heading, 1),
             Motion::First | Motion::Last => {
                 let is_last = motion == Motion::Last;
-                let body = self.place.cursor.map(|cursor| context.survey.outline.body(cursor));
+                let body = self.place.cursor.map(|cursor| context.analysis.outline.body(cursor));
                 let end =
-                    body.and_then(|body| context.survey.outline.end_of(body, is_last, &self.place.open));
+                    body.and_then(|body| context.analysis.outline.end_of(body, is_last, &self.place.open));
                 self.place.cursor = end.or(self.place.cursor);
                 return;
             }
@@ -101,21 +106,22 @@ impl GraphView {
     }
 
     fn pick_neighbour(&self, is_input: bool) -> Option<Effect> {
-        let (cursor, open) = (self.place.cursor?, self.place.open.clone());
+        let cursor = self.place.cursor?;
+        let open = self.place.open.clone();
         let (title, if_none) =
             if is_input { ("Inputs", "It has no inputs") } else { ("Consumers", "Nothing uses it") };
         Some(Effect::later(move |context| {
-            Effect::choice(title, picks::neighbours(&context.survey, cursor, is_input, &open), if_none)
+            Effect::choice(title, picks::neighbours(&context.analysis, cursor, is_input, &open), if_none)
         }))
     }
 
     fn show_weight(&self) -> Option<Effect> {
         let cursor = self.place.cursor?;
-        Some(Effect::later(move |Context { survey, .. }| match cursor {
-            Entry::Node(node) if survey.model().dumped_at(node).next().is_some() => {
+        Some(Effect::later(move |Context { analysis, .. }| match cursor {
+            Entry::Node(node) if analysis.model().dumped_at(node).next().is_some() => {
                 Effect::Go(Target::Tensor(node))
             }
-            _ => Effect::choice("Weights", picks::weights(survey, cursor), "It has no stored weights"),
+            _ => Effect::choice("Weights", picks::weights(analysis, cursor), "It has no stored weights"),
         }))
     }
 
@@ -133,7 +139,8 @@ impl GraphView {
         let has_news = pending.len() < self.drawing.pending().len() + self.details.pending.len();
         if !pending.is_empty() {
             self.shapes_job.want(&pending, || {
-                let (shapes, pending) = (context.shapes.clone(), pending.clone());
+                let shapes = context.shapes.clone();
+                let pending = pending.clone();
                 move |_: &Task| pending.into_iter().for_each(|port| drop(shapes.shape(port)))
             });
         } else if has_news && !self.drawing.is_busy() && !self.details_job.is_running() {
@@ -188,19 +195,19 @@ impl View for GraphView {
         buffer: &mut Buffer,
         has_focus: bool,
     ) -> (String, String) {
-        let (Some(cursor), survey) = (self.place.cursor, &context.survey) else {
+        let (Some(cursor), analysis) = (self.place.cursor, &context.analysis) else {
             return (if pane == DIAGRAM { "This model has no graph" } else { "" }.into(), String::new());
         };
         match pane {
             TREE => ("Scopes".into(), self.tree.draw(context, &self.place, area, buffer, has_focus)),
             DIAGRAM => (
-                self.place.breadcrumb(survey, area.width.saturating_sub(2).into()),
+                self.place.breadcrumb(analysis, area.width.saturating_sub(2).into()),
                 self.drawing.draw(context, cursor, area, buffer, has_focus),
             ),
             _ => {
                 self.details.page.draw(buffer, area, has_focus);
                 (
-                    survey.outline.path(self.details.subject.unwrap_or(cursor)).into(),
+                    analysis.outline.path(self.details.subject.unwrap_or(cursor)).into(),
                     self.details.page.remainder(),
                 )
             }
@@ -208,7 +215,7 @@ impl View for GraphView {
     }
 
     fn act(&mut self, context: &Context, focus: &mut usize, action: Action) -> Option<Effect> {
-        let survey = &context.survey;
+        let analysis = &context.analysis;
         match (*focus, action) {
             (_, Action::ToggleControl) => self.drawing.style.hides_control ^= true,
             (_, Action::ToggleCompact) => self.drawing.style.is_compact ^= true,
@@ -216,15 +223,15 @@ impl View for GraphView {
             (_, Action::PickInput) => return self.pick_neighbour(true),
             (_, Action::PickConsumer) => return self.pick_neighbour(false),
             (_, Action::ShowWeight) => return self.show_weight(),
-            (_, Action::Leave) => return self.place.leave(survey),
+            (_, Action::Leave) => return self.place.leave(analysis),
             (_, Action::Toggle) => match self.place.cursor? {
-                Entry::Scope(scope) => self.place.toggle(survey, scope),
-                Entry::Node(_) => return self.place.leave(survey),
+                Entry::Scope(scope) => self.place.toggle(analysis, scope),
+                Entry::Node(_) => return self.place.leave(analysis),
             },
             (_, Action::Escape) => *focus = DIAGRAM,
             (DETAILS, _) => return act_on_page(&mut self.details.page, action),
             (_, Action::Open) => return self.open(context, focus),
-            (TREE, Action::Move(motion)) => self.tree.go(survey, &mut self.place, motion),
+            (TREE, Action::Move(motion)) => self.tree.go(analysis, &mut self.place, motion),
             (_, Action::Move(motion)) => self.walk(context, motion),
             _ => {}
         }
@@ -238,12 +245,12 @@ impl View for GraphView {
             _ => return self.details.page.click(at.1.into()).map(Effect::Go),
         };
         let is_again = self.place.cursor == Some(clicked);
-        self.place.go(&context.survey, clicked);
+        self.place.go(&context.analysis, clicked);
         if is_again { self.open(context, &mut pane) } else { None }
     }
 
     fn copied(&self, context: &Context, pane: usize) -> String {
-        let name = || self.place.cursor.map(|cursor| context.survey.full_name(cursor)).unwrap_or_default();
+        let name = || self.place.cursor.map(|cursor| context.analysis.full_name(cursor)).unwrap_or_default();
         if pane == DETAILS { self.details.page.copied() } else { name() }
     }
 

@@ -8,8 +8,8 @@ use super::Target;
 use crate::graph::{BodyId, Entry, Node};
 use crate::layout::{OpenScopes, function_label, shorten, tone_of};
 use crate::report::{Cell, Tone, counted};
+use crate::tui::analysis::Analysis;
 use crate::tui::page::Page;
-use crate::tui::survey::Survey;
 
 const MOST_PICKS: usize = 2000;
 /// The room beside a function's name for its size and a note.
@@ -17,10 +17,12 @@ const NOTES_WIDTH: usize = 32;
 
 /// The functions that a node calls, a loop's body before its condition.
 pub(super) fn calls(node: Node) -> Page {
-    let (graph, mut page) = (node.graph(), Page::default());
+    let graph = node.graph();
+    let mut page = Page::default();
     let role = |name| node.attrs().iter().find(|attr| attr.1.function_names().contains(&name));
     let line = |body| {
-        let (name, nodes) = (graph.body(body).name().unwrap_or(""), graph.body(body).nodes().len());
+        let name = graph.body(body).name().unwrap_or("");
+        let nodes = graph.body(body).nodes().len();
         let role = role(name).map(|attr| attr.0).filter(|&role| role != "f").unwrap_or("calls");
         let cells = vec![
             Cell::new(Tone::Dim, role),
@@ -34,8 +36,9 @@ pub(super) fn calls(node: Node) -> Page {
 }
 
 /// What feeds an entry, or what it feeds: for a scope as boxes, and for a node as nodes.
-pub(super) fn neighbours(survey: &Survey, entry: Entry, is_input: bool, open: &OpenScopes) -> Page {
-    let (outline, graph) = (&survey.outline, survey.graph());
+pub(super) fn neighbours(analysis: &Analysis, entry: Entry, is_input: bool, open: &OpenScopes) -> Page {
+    let outline = &analysis.outline;
+    let graph = analysis.graph();
     let others: Vec<_> = match entry {
         Entry::Node(node) if is_input => {
             graph.node(node).sources().take(MOST_PICKS).map(Entry::Node).collect()
@@ -52,7 +55,8 @@ pub(super) fn neighbours(survey: &Survey, entry: Entry, is_input: bool, open: &O
             ends.take(MOST_PICKS).filter_map(|node| outline.box_for(Entry::Node(node), open)).collect()
         }
     };
-    let (mut seen, mut page) = (HashSet::default(), Page::default());
+    let mut seen = HashSet::default();
+    let mut page = Page::default();
     let line = |other| {
         let op = match other {
             Entry::Node(node) => Cell::new(tone_of(graph.node(node).category()), graph.node(node).op()),
@@ -65,8 +69,9 @@ pub(super) fn neighbours(survey: &Survey, entry: Entry, is_input: bool, open: &O
 }
 
 /// The stored tensors that an entry holds or reads, the largest first.
-pub(super) fn weights(survey: &Survey, entry: Entry) -> Page {
-    let (outline, graph) = (&survey.outline, survey.graph());
+pub(super) fn weights(analysis: &Analysis, entry: Entry) -> Page {
+    let outline = &analysis.outline;
+    let graph = analysis.graph();
     let near =
         outline.nodes_in(entry).take(20 * MOST_PICKS).flat_map(|node| node.sources().chain([node.id()]));
     let mut seen = HashSet::default();
@@ -91,8 +96,9 @@ pub(super) fn weights(survey: &Survey, entry: Entry) -> Page {
 }
 
 /// Every body, as a tree of calls from the top.
-pub(in crate::tui) fn functions_page(survey: &Survey, width: usize) -> Page {
-    let (graph, outline) = (survey.graph(), &survey.outline);
+pub(in crate::tui) fn functions_page(analysis: &Analysis, width: usize) -> Page {
+    let graph = analysis.graph();
+    let outline = &analysis.outline;
     let mut called = vec![Vec::new(); graph.bodies().len()];
     let mut pending = Vec::new();
     for body in graph.bodies().map(|body| body.id()) {
@@ -109,7 +115,7 @@ pub(in crate::tui) fn functions_page(survey: &Survey, width: usize) -> Page {
         let room = width.saturating_sub(indent.len() + NOTES_WIDTH).max(NOTES_WIDTH);
         let name = indent + &shorten(graph.body(body).name().map_or("top", function_label), room);
         let note = match body {
-            _ if body == survey.main => "main computation",
+            _ if body == analysis.main => "main computation",
             _ if depth == 0 && body != BodyId::TOP => "not called",
             _ => "",
         };

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use super::{Effect, Target};
 use crate::graph::{BodyId, Entry, NodeId, ScopeId};
 use crate::layout::{OpenScopes, function_label};
-use crate::tui::survey::Survey;
+use crate::tui::analysis::Analysis;
 
 /// How many levels of scopes around a node are likely to be in view with it.
 const NEAR_SCOPES: usize = 4;
 
 /// Where the reader is.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(in crate::tui) struct Place {
+pub(in crate::tui) struct GraphCursor {
     /// `None` only in a graph with no nodes.
     pub cursor: Option<Entry>,
     /// The calls that lead to the cursor's body, outermost first.
@@ -20,17 +20,17 @@ pub(in crate::tui) struct Place {
     pub(super) open: Arc<OpenScopes>,
 }
 
-impl Place {
-    pub fn start(survey: &Survey) -> Self {
-        let mut place = Self { open: Arc::new(survey.start.1.clone()), ..Self::default() };
-        if let Some(entry) = survey.start.0 {
-            place.go(survey, entry);
+impl GraphCursor {
+    pub fn start(analysis: &Analysis) -> Self {
+        let mut place = Self { open: Arc::new(analysis.start.1.clone()), ..Self::default() };
+        if let Some(entry) = analysis.start.0 {
+            place.go(analysis, entry);
         }
         place
     }
 
     /// The same place, as far as names allow, in a model that has replaced `old`.
-    pub fn carried_over(&self, old: &Survey, new: &Survey) -> Self {
+    pub fn carried_over(&self, old: &Analysis, new: &Analysis) -> Self {
         let Some(cursor) = self.cursor.and_then(|cursor| new.counterpart(old, cursor)) else {
             return Self::start(new);
         };
@@ -55,19 +55,20 @@ impl Place {
     }
 
     /// Opens a scope so that its diagram reads well.
-    pub(super) fn unfold(&mut self, survey: &Survey, scope: ScopeId) {
+    pub(super) fn unfold(&mut self, analysis: &Analysis, scope: ScopeId) {
         if !self.open.contains(&scope) {
-            survey.outline.open(scope, Arc::make_mut(&mut self.open));
+            analysis.outline.open(scope, Arc::make_mut(&mut self.open));
         }
     }
 
-    pub(super) fn toggle(&mut self, survey: &Survey, scope: ScopeId) {
-        if self.open.contains(&scope) { self.set_open(scope, false) } else { self.unfold(survey, scope) }
+    pub(super) fn toggle(&mut self, analysis: &Analysis, scope: ScopeId) {
+        if self.open.contains(&scope) { self.set_open(scope, false) } else { self.unfold(analysis, scope) }
     }
 
     /// Selects an entry, opening the scopes around it.
-    pub fn go(&mut self, survey: &Survey, entry: Entry) {
-        let (outline, body) = (&survey.outline, survey.outline.body(entry));
+    pub fn go(&mut self, analysis: &Analysis, entry: Entry) {
+        let outline = &analysis.outline;
+        let body = analysis.outline.body(entry);
         if self.cursor.map(|cursor| outline.body(cursor)) != Some(body) {
             let body_of = |call: NodeId| outline.body(Entry::Node(call));
             match self.trail.iter().rposition(|&call| body_of(call) == body) {
@@ -80,33 +81,35 @@ impl Place {
                 }
             }
         }
-        outline.ancestors(entry).take(NEAR_SCOPES).for_each(|scope| self.unfold(survey, scope));
+        outline.ancestors(entry).take(NEAR_SCOPES).for_each(|scope| self.unfold(analysis, scope));
         outline.ancestors(entry).for_each(|scope| self.set_open(scope, true));
         self.cursor = Some(entry);
     }
 
     /// Goes to the start of a body, and says whether it has one.
-    pub fn enter(&mut self, survey: &Survey, call: Option<NodeId>, body: BodyId) -> bool {
-        let Some(start) = survey.outline.start_in(body, Arc::make_mut(&mut self.open)) else { return false };
+    pub fn enter(&mut self, analysis: &Analysis, call: Option<NodeId>, body: BodyId) -> bool {
+        let Some(start) = analysis.outline.start_in(body, Arc::make_mut(&mut self.open)) else {
+            return false;
+        };
         let trail = call.map(|call| {
-            self.go(survey, Entry::Node(call));
+            self.go(analysis, Entry::Node(call));
             [&self.trail[..], &[call]].concat()
         });
-        self.go(survey, start);
+        self.go(analysis, start);
         self.trail = trail.unwrap_or(std::mem::take(&mut self.trail));
         true
     }
 
     /// The functions and then the scopes that lead to the cursor, as many of the last as fit.
-    pub(super) fn breadcrumb(&self, survey: &Survey, width: usize) -> String {
-        let (Some(cursor), graph) = (self.cursor, survey.graph()) else { return String::new() };
+    pub(super) fn breadcrumb(&self, analysis: &Analysis, width: usize) -> String {
+        let (Some(cursor), graph) = (self.cursor, analysis.graph()) else { return String::new() };
         let bodies = self
             .trail
             .iter()
             .map(|&call| graph.node(call).body())
-            .chain([graph.body(survey.outline.body(cursor))]);
+            .chain([graph.body(analysis.outline.body(cursor))]);
         let functions = bodies.map(|body| body.name().map_or("top", function_label).to_owned());
-        let path = survey.outline.parent(cursor).map_or("", |scope| graph.scopes().prefix(scope));
+        let path = analysis.outline.parent(cursor).map_or("", |scope| graph.scopes().prefix(scope));
         let crumbs: Vec<_> = functions.chain(Some(path.to_owned()).filter(|path| !path.is_empty())).collect();
         let from =
             |first: usize| format!("{}{}", if first > 0 { "… › " } else { "" }, crumbs[first..].join(" › "));
@@ -115,11 +118,11 @@ impl Place {
     }
 
     /// Closes the scope around the cursor, or returns to the caller.
-    pub(super) fn leave(&mut self, survey: &Survey) -> Option<Effect> {
-        match survey
+    pub(super) fn leave(&mut self, analysis: &Analysis) -> Option<Effect> {
+        match analysis
             .outline
             .parent(self.cursor?)
-            .filter(|&scope| survey.graph().scopes().parent(scope).is_some())
+            .filter(|&scope| analysis.graph().scopes().parent(scope).is_some())
         {
             Some(scope) => {
                 self.set_open(scope, false);
@@ -128,7 +131,7 @@ impl Place {
             }
             None => Some(match self.trail.last() {
                 Some(&call) => Effect::Go(Target::node(call)),
-                None if survey.outline.body(self.cursor?) == BodyId::TOP => {
+                None if analysis.outline.body(self.cursor?) == BodyId::TOP => {
                     Effect::Say("This is the top of the graph")
                 }
                 None => Effect::Go(Target::Body(BodyId::TOP)),

@@ -3,15 +3,15 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use super::{Context, Place};
+use super::{Context, GraphCursor};
 use crate::graph::Entry;
 use crate::layout::severity_mark;
 use crate::layout::{Heading, OpenScopes, function_label, shorten, tone_of};
 use crate::report::{Tone, short_count, thousands};
+use crate::tui::analysis::Analysis;
 use crate::tui::keys::Motion;
 use crate::tui::page::{self, MARGIN};
 use crate::tui::paint;
-use crate::tui::survey::Survey;
 
 #[derive(Debug, Default)]
 pub(super) struct Tree {
@@ -22,25 +22,25 @@ pub(super) struct Tree {
 
 /// The order of the lines.
 struct Lines<'a> {
-    survey: &'a Survey,
+    analysis: &'a Analysis,
     open: &'a OpenScopes,
 }
 
 impl Lines<'_> {
     fn inside(&self, entry: Entry) -> &[Entry] {
         match entry {
-            Entry::Scope(scope) if self.open.contains(&scope) => self.survey.children(scope),
+            Entry::Scope(scope) if self.open.contains(&scope) => self.analysis.children(scope),
             _ => &[],
         }
     }
 
     fn siblings(&self, entry: Entry) -> &[Entry] {
-        self.survey.outline.parent(entry).map_or(&[], |scope| self.survey.children(scope))
+        self.analysis.outline.parent(entry).map_or(&[], |scope| self.analysis.children(scope))
     }
 
     /// The line of the scope around an entry; a root has none.
     fn parent(&self, entry: Entry) -> Option<Entry> {
-        let outline = &self.survey.outline;
+        let outline = &self.analysis.outline;
         outline.parent(entry).map(Entry::Scope).filter(|&scope| outline.parent(scope).is_some())
     }
 
@@ -53,12 +53,12 @@ impl Lines<'_> {
     }
 
     fn next(&self, entry: Entry) -> Option<Entry> {
-        let sibling = |entry| self.siblings(entry).get(self.survey.place(entry) + 1);
+        let sibling = |entry| self.siblings(entry).get(self.analysis.place(entry) + 1);
         self.inside(entry).first().or_else(|| self.outwards(entry).find_map(sibling)).copied()
     }
 
     fn previous(&self, entry: Entry) -> Option<Entry> {
-        match self.survey.place(entry).checked_sub(1) {
+        match self.analysis.place(entry).checked_sub(1) {
             Some(place) => self.last_within(self.siblings(entry)[place]),
             None => self.parent(entry),
         }
@@ -74,19 +74,21 @@ impl Lines<'_> {
 }
 
 /// An argument that stands for a variable goes by the variable's name, since tracing names them all alike.
-fn label(survey: &Survey, entry: Entry) -> &str {
-    let graph = survey.graph();
+fn label(analysis: &Analysis, entry: Entry) -> &str {
+    let graph = analysis.graph();
     let variable = match entry {
-        Entry::Node(node) if graph.node(node).is_argument() => survey.outline.weight_behind(graph.node(node)),
+        Entry::Node(node) if graph.node(node).is_argument() => {
+            analysis.outline.weight_behind(graph.node(node))
+        }
         _ => None,
     };
     variable.map_or(graph.scopes().label(entry), |variable| variable.name())
 }
 
 impl Tree {
-    pub fn go(&mut self, survey: &Survey, place: &mut Place, motion: Motion) {
+    pub fn go(&mut self, analysis: &Analysis, place: &mut GraphCursor, motion: Motion) {
         let Some(cursor) = place.cursor else { return };
-        let lines = Lines { survey, open: &place.open };
+        let lines = Lines { analysis, open: &place.open };
         let top_level = || lines.outwards(cursor).last().map_or(&[][..], |top| lines.siblings(top));
         let is_open = !lines.inside(cursor).is_empty();
         let next = match (motion, cursor) {
@@ -94,7 +96,7 @@ impl Tree {
                 return place.set_open(scope, false);
             }
             (Motion::Step(Heading::Right), Entry::Scope(scope)) if !is_open => {
-                return place.unfold(survey, scope);
+                return place.unfold(analysis, scope);
             }
             (Motion::Step(Heading::Left), _) => lines.parent(cursor),
             (Motion::Step(Heading::Right), _) => lines.inside(cursor).first().copied(),
@@ -136,14 +138,15 @@ impl Tree {
     pub fn draw(
         &mut self,
         context: &Context,
-        place: &Place,
+        place: &GraphCursor,
         area: Rect,
         buffer: &mut Buffer,
         has_focus: bool,
     ) -> String {
-        let (Some(cursor), survey) = (place.cursor, &*context.survey) else { return String::new() };
-        let (lines, graph, width) =
-            (Lines { survey, open: &place.open }, survey.graph(), usize::from(area.width));
+        let (Some(cursor), analysis) = (place.cursor, &*context.analysis) else { return String::new() };
+        let lines = Lines { analysis, open: &place.open };
+        let graph = analysis.graph();
+        let width = usize::from(area.width);
         self.height = area.height.into();
         self.scroll(&lines, cursor);
         let depths: Vec<_> = self.lines.iter().map(|&entry| lines.outwards(entry).count()).collect();
@@ -151,10 +154,10 @@ impl Tree {
         for (y, (&entry, depth)) in self.lines.iter().zip(depths).enumerate() {
             let indent = (2 * (depth - shallowest)).min(width / 3);
             let mark = context.faults.mark(entry).map(severity_mark);
-            let is_weight = survey.outline.shown(entry) == 0;
+            let is_weight = analysis.outline.shown(entry) == 0;
             let (sign, tone, right) = match entry {
                 Entry::Scope(scope) => {
-                    let parameters = Some(survey.parameters(entry)).filter(|&count| count > 0);
+                    let parameters = Some(analysis.parameters(entry)).filter(|&count| count > 0);
                     let nodes = (Tone::Dim, short_count(graph.scopes().node_count(scope)));
                     let parameters =
                         (Tone::Type, format!("{:>6}", parameters.map_or(String::new(), short_count)));
@@ -165,14 +168,12 @@ impl Tree {
                     };
                     (if place.open.contains(&scope) { "▾ " } else { "▸ " }, Tone::Scope, right)
                 }
-                Entry::Node(_) if survey.parameters(entry) > 0 => {
-                    ("  ", Tone::Plain, vec![(Tone::Type, short_count(survey.parameters(entry)))])
+                Entry::Node(_) if analysis.parameters(entry) > 0 => {
+                    ("  ", Tone::Plain, vec![(Tone::Type, short_count(analysis.parameters(entry)))])
                 }
                 Entry::Node(node) => {
-                    let (op, label) = (
-                        if graph.node(node).is_argument() { "argument" } else { graph.node(node).op() },
-                        label(survey, entry),
-                    );
+                    let op = if graph.node(node).is_argument() { "argument" } else { graph.node(node).op() };
+                    let label = label(analysis, entry);
                     let room = width
                         .saturating_sub(label.len() + indent + 3 + 2 * usize::from(mark.is_some()))
                         .min(width / 2);
@@ -189,12 +190,12 @@ impl Tree {
 
             left.extend(mark.map(|(tone, sign)| (tone, format!("{sign} "))));
             let tone = mark.map_or(if is_weight { Tone::Dim } else { tone }, |mark| mark.0);
-            left.push((tone, label(survey, entry).into()));
+            left.push((tone, label(analysis, entry).into()));
             paint::write_ends(buffer, paint::line_of(area, y), left, &right);
             if entry == cursor {
                 paint::highlight(buffer, paint::line_of(area, y), has_focus);
             }
         }
-        format!("{} of {}", thousands(survey.place(cursor) + 1), thousands(lines.siblings(cursor).len()))
+        format!("{} of {}", thousands(analysis.place(cursor) + 1), thousands(lines.siblings(cursor).len()))
     }
 }

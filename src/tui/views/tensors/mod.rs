@@ -16,11 +16,11 @@ use crate::layout::dims_label;
 use crate::report::{Tone, short_count};
 use crate::task::Task;
 use crate::tensor::{NonFinite, TensorHandle};
+use crate::tui::analysis::Analysis;
 use crate::tui::job::{Background, Job};
 use crate::tui::keys::Action;
 use crate::tui::page::{List, Page};
 use crate::tui::search::Pattern;
-use crate::tui::survey::Survey;
 
 const LIST: usize = 0;
 const STATS: usize = 1;
@@ -29,7 +29,7 @@ const VALUES: usize = 2;
 pub(in crate::tui) const MOST_BYTES_READ_UNASKED: u64 = 256 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Order {
+enum SortOrder {
     Size,
     Name,
     /// As stored, which for a dump is by time.
@@ -39,25 +39,25 @@ enum Order {
 
 /// A tensor to select once it is listed.
 #[derive(Debug, Clone)]
-pub(in crate::tui) enum Wish {
-    Of(NodeId),
+pub(in crate::tui) enum TensorKey {
+    Node(NodeId),
     Named(String),
 }
 
 #[derive(Default)]
 pub(in crate::tui) struct TensorsView {
-    all: Option<Arc<[Item]>>,
-    all_job: Job<(), Arc<[Item]>>,
+    all: Option<Arc<[TensorRow]>>,
+    all_job: Job<(), Arc<[TensorRow]>>,
     /// By index in `all`; empty until they are counted.
     bad: Arc<[NonFinite]>,
     bad_job: Job<(), Arc<[NonFinite]>>,
-    order: Option<Order>,
+    order: Option<SortOrder>,
     filter: String,
     /// Indexes in `all`.
     listed: Vec<usize>,
-    list_job: Job<(Order, String, bool), Vec<usize>>,
+    list_job: Job<(SortOrder, String, bool), Vec<usize>>,
     list: List,
-    wish: Option<Wish>,
+    to_select: Option<TensorKey>,
     stats: Page,
     stats_job: Job<(usize, Rect), Page>,
     /// The tensor that `values` is for.
@@ -65,7 +65,7 @@ pub(in crate::tui) struct TensorsView {
     values: values::Values,
 }
 
-struct Item {
+struct TensorRow {
     stored: StoredTensor,
     role: Role,
 }
@@ -79,34 +79,34 @@ pub(super) fn rank(role: Role) -> u8 {
     }
 }
 
-fn items(survey: &Survey) -> Arc<[Item]> {
-    let mut roles = survey.model().variables().iter().map(|variable| variable.role);
+fn items(analysis: &Analysis) -> Arc<[TensorRow]> {
+    let mut roles = analysis.model().variables().iter().map(|variable| variable.role);
     let item = |stored: StoredTensor| {
-        let is_weight = stored.node.is_some_and(|node| survey.parameters(Entry::Node(node)) > 0);
+        let is_weight = stored.node.is_some_and(|node| analysis.parameters(Entry::Node(node)) > 0);
         let role = match stored.store {
             Store::Variable => roles.next(),
             Store::Const if is_weight => Some(Role::Weight),
             Store::Const | Store::Dump => None,
         };
-        Item { stored, role: role.unwrap_or(Role::Other) }
+        TensorRow { stored, role: role.unwrap_or(Role::Other) }
     };
-    survey.model().stored_tensors().map(item).collect()
+    analysis.model().stored_tensors().map(item).collect()
 }
 
 fn elements(stored: &StoredTensor) -> u64 {
     stored.tensor.as_ref().map_or(0, TensorHandle::elements)
 }
 
-fn list(all: &[Item], bad: &[NonFinite], order: Order, filter: &str) -> Vec<usize> {
+fn list(all: &[TensorRow], bad: &[NonFinite], order: SortOrder, filter: &str) -> Vec<usize> {
     let pattern = Pattern::new(filter);
     let mut listed: Vec<_> = (0..all.len()).filter(|&at| pattern.is_in(&all[at].stored.name)).collect();
     match order {
-        Order::Size => {
+        SortOrder::Size => {
             listed.sort_by_cached_key(|&at| (rank(all[at].role), Reverse(elements(&all[at].stored))))
         }
-        Order::Name => listed.sort_by_key(|&at| (rank(all[at].role), &all[at].stored.name)),
-        Order::BadValues => listed.sort_by_key(|&at| !bad.get(at).is_some_and(|bad| bad.any())),
-        Order::File => {}
+        SortOrder::Name => listed.sort_by_key(|&at| (rank(all[at].role), &all[at].stored.name)),
+        SortOrder::BadValues => listed.sort_by_key(|&at| !bad.get(at).is_some_and(|bad| bad.any())),
+        SortOrder::File => {}
     }
     listed
 }
@@ -114,26 +114,26 @@ fn list(all: &[Item], bad: &[NonFinite], order: Order, filter: &str) -> Vec<usiz
 impl TensorsView {
     /// The same selection and settings, for a model that has replaced this one.
     pub fn carried_over(&self) -> Self {
-        let wish = self.selected().map(|stored| Wish::Named(stored.name.clone()));
-        Self { wish, order: self.order, filter: self.filter.clone(), ..Self::default() }
+        let to_select = self.selected().map(|stored| TensorKey::Named(stored.name.clone()));
+        Self { to_select, order: self.order, filter: self.filter.clone(), ..Self::default() }
     }
 
-    pub fn select(&mut self, wish: Wish) {
+    pub fn select(&mut self, to_select: TensorKey) {
         self.filter.clear();
-        self.wish = Some(wish);
+        self.to_select = Some(to_select);
     }
 
     fn selected(&self) -> Option<&StoredTensor> {
         Some(&self.all.as_ref()?.get(*self.listed.get(self.list.cursor)?)?.stored)
     }
 
-    fn order(&self) -> Order {
+    fn order(&self) -> SortOrder {
         let is_dump = self
             .all
             .as_ref()
             .and_then(|all| all.first())
             .is_some_and(|first| first.stored.store == Store::Dump);
-        self.order.unwrap_or(if is_dump { Order::File } else { Order::Size })
+        self.order.unwrap_or(if is_dump { SortOrder::File } else { SortOrder::Size })
     }
 
     fn refresh_list(&mut self, context: &Context) -> bool {
@@ -141,11 +141,11 @@ impl TensorsView {
         has_changed |= self.bad_job.poll().map(|(_, bad)| self.bad = bad).is_some();
         has_changed |= self.list_job.poll().map(|(_, listed)| self.listed = listed).is_some();
         self.all_job.want(&(), || {
-            let survey = context.survey.clone();
-            move |_: &Task| items(&survey)
+            let analysis = context.analysis.clone();
+            move |_: &Task| items(&analysis)
         });
         let (Some(all), order) = (&self.all, self.order()) else { return has_changed };
-        if order == Order::BadValues || context.survey.size.bytes <= MOST_BYTES_READ_UNASKED {
+        if order == SortOrder::BadValues || context.analysis.size.bytes <= MOST_BYTES_READ_UNASKED {
             self.bad_job.want(&(), || {
                 let all = all.clone();
                 move |task: &Task| {
@@ -155,18 +155,20 @@ impl TensorsView {
             });
         }
         self.list_job.want(
-            &(order, self.filter.clone(), self.bad.is_empty() && order == Order::BadValues),
+            &(order, self.filter.clone(), self.bad.is_empty() && order == SortOrder::BadValues),
             || {
-                let (all, bad, filter) = (all.clone(), self.bad.clone(), self.filter.clone());
+                let all = all.clone();
+                let bad = self.bad.clone();
+                let filter = self.filter.clone();
                 move |_: &Task| list(&all, &bad, order, &filter)
             },
         );
-        if let Some(wish) = self.wish.take_if(|_| !self.list_job.is_running()) {
-            let is_wished = |&at: &usize| match &wish {
-                Wish::Of(node) => all[at].stored.node == Some(*node),
-                Wish::Named(name) => all[at].stored.name == *name,
+        if let Some(to_select) = self.to_select.take_if(|_| !self.list_job.is_running()) {
+            let is_wanted = |&at: &usize| match &to_select {
+                TensorKey::Node(node) => all[at].stored.node == Some(*node),
+                TensorKey::Named(name) => all[at].stored.name == *name,
             };
-            (self.list.cursor, has_changed) = (self.listed.iter().position(is_wished).unwrap_or(0), true);
+            (self.list.cursor, has_changed) = (self.listed.iter().position(is_wanted).unwrap_or(0), true);
         }
         self.list.cursor = self.list.cursor.min(self.listed.len().saturating_sub(1));
         has_changed
@@ -175,8 +177,8 @@ impl TensorsView {
     fn draw_list(&mut self, area: Rect, buffer: &mut Buffer, has_focus: bool) -> (String, String) {
         let Some(all) = &self.all else { return ("Tensors".into(), String::new()) };
         let line = |at: usize| {
-            let (Item { stored, role }, bad) =
-                (&all[self.listed[at]], self.bad.get(self.listed[at]).copied().unwrap_or_default());
+            let TensorRow { stored, role } = &all[self.listed[at]];
+            let bad = self.bad.get(self.listed[at]).copied().unwrap_or_default();
             let mut right = Vec::new();
             let flags =
                 [(bad.nan > 0, "NaN "), (bad.inf > 0, "inf "), (stored.tensor.is_err(), "unreadable ")];
@@ -196,11 +198,11 @@ impl TensorsView {
         };
         self.list.draw(buffer, area, self.listed.len(), has_focus, &line);
         let order = match self.order() {
-            Order::Size => "by size",
-            Order::Name => "by name",
-            Order::File if all.first().is_some_and(|first| first.stored.time.is_some()) => "by time",
-            Order::File => "in file order",
-            Order::BadValues => "with NaN and infinity first",
+            SortOrder::Size => "by size",
+            SortOrder::Name => "by name",
+            SortOrder::File if all.first().is_some_and(|first| first.stored.time.is_some()) => "by time",
+            SortOrder::File => "in file order",
+            SortOrder::BadValues => "with NaN and infinity first",
         };
         let filter = if self.filter.is_empty() { String::new() } else { format!(" with '{}'", self.filter) };
         let title =
@@ -270,14 +272,20 @@ impl View for TensorsView {
         }
         match (*focus, action) {
             (_, Action::Sort) => {
-                let orders = [Order::Size, Order::Name, Order::File, Order::BadValues, Order::Size];
+                let orders = [
+                    SortOrder::Size,
+                    SortOrder::Name,
+                    SortOrder::File,
+                    SortOrder::BadValues,
+                    SortOrder::Size,
+                ];
                 self.order = orders.into_iter().skip_while(|&order| order != self.order()).nth(1);
                 self.list.cursor = 0;
             }
             (_, Action::Escape) => *focus = LIST,
             (_, Action::ShowNode) | (STATS, Action::Open) => {
                 let go = |node| {
-                    Effect::later(move |context| Effect::Go(Target::node(context.survey.where_used(node))))
+                    Effect::later(move |context| Effect::Go(Target::node(context.analysis.where_used(node))))
                 };
                 return Some(
                     self.selected()?.node.map_or(Effect::Say("This tensor has no node in the graph"), go),

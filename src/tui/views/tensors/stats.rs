@@ -14,7 +14,8 @@ const MOST_BINS: usize = 96;
 
 /// What can be said without reading the values.
 pub(super) fn heading(stored: &StoredTensor, width: usize) -> Page {
-    let (mut page, target) = (Page::default(), stored.node.map(Target::node));
+    let mut page = Page::default();
+    let target = stored.node.map(Target::node);
     match &stored.tensor {
         Ok(tensor) => {
             let bytes = tensor.bytes().map_or(String::new(), |bytes| format!(", {}", byte_size(bytes)));
@@ -60,13 +61,15 @@ fn write_histogram(
         };
         page.line(Tone::Type, histogram.counts.iter().map(glyph).collect::<String>(), None);
     }
-    let (low, high) = (format_float(low, 4), format_float(high, 4));
+    let low = format_float(low, 4);
+    let high = format_float(high, 4);
     let rest = (bar_width * histogram.counts.len()).saturating_sub(low.len() + 1);
     page.line(Tone::Dim, format!("{low} {high:>rest$}"), None);
 }
 
 pub(super) fn page(stored: &StoredTensor, pane: Rect, task: &Task) -> Page {
-    let (mut page, width) = (heading(stored, pane.width.into()), usize::from(pane.width));
+    let mut page = heading(stored, pane.width.into());
+    let width = usize::from(pane.width);
     let Ok(tensor) = &stored.tensor else { return page };
     let mut write = || -> Result<(), TensorError> {
         let stats = tensor.stats(task)?;

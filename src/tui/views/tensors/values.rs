@@ -106,7 +106,8 @@ fn heat_map(
     }
     let [high, wide] = [rows.min(room[0]), columns.min(room[1])];
     let mut sums = vec![vec![(0.0, 0.0); wide]; high];
-    let (band, stretch) = ((LARGEST_READ / columns).max(1), columns.min(LARGEST_READ));
+    let band = (LARGEST_READ / columns).max(1);
+    let stretch = columns.min(LARGEST_READ);
     task.begin("reading values", (rows * columns) as u64);
     for (top, left) in
         (0..rows).step_by(band).flat_map(|top| (0..columns).step_by(stretch).map(move |left| (top, left)))
@@ -201,10 +202,12 @@ impl Values {
     pub fn refresh(&mut self, pane: Rect) -> bool {
         let has_changed = self.job.poll().map(|(_, picture)| self.picture = Some(picture)).is_some();
         let Some(tensor) = self.tensor.clone().filter(|tensor| tensor.elements() > 0) else { return false };
-        let (width, height) = (usize::from(pane.width), usize::from(pane.height));
+        let width = usize::from(pane.width);
+        let height = usize::from(pane.height);
         let (label, column) = self.widths(width);
         self.room = [height.saturating_sub(1).max(1), (width.saturating_sub(label) / column).max(1)];
-        let (cursor, lengths) = (self.cursor(), self.lengths());
+        let cursor = self.cursor();
+        let lengths = self.lengths();
         self.corner = [0, 1].map(|side| {
             self.corner[side].clamp((cursor[side] + 1).saturating_sub(self.room[side]), cursor[side])
         });

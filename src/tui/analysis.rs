@@ -12,7 +12,7 @@ use crate::report::Tone;
 use crate::task::side_by_side;
 
 #[derive(Debug)]
-pub(super) struct Survey {
+pub(super) struct Analysis {
     pub outline: Outline,
     pub size: Size,
     /// Each op with its number of nodes, the commonest first.
@@ -25,12 +25,12 @@ pub(super) struct Survey {
     pub start: (Option<Entry>, OpenScopes),
     node_parameters: HashMap<NodeId, u64>,
     scope_parameters: Vec<u64>,
-    order: Order,
+    order: TreeOrder,
 }
 
 /// The children of each scope as the tree lists them: weights last.
 #[derive(Debug, Default)]
-struct Order {
+struct TreeOrder {
     children: Vec<Entry>,
     bounds: Vec<usize>,
     /// The place of each node, and of each scope, among its siblings.
@@ -65,7 +65,8 @@ fn count_ops<'g>(graph: &Graph, bodies: impl Iterator<Item = Body<'g>>) -> Vec<(
 
 /// By body: whether it is `main`, or called from there at any remove.
 fn called_from(graph: &Graph, main: BodyId) -> Vec<bool> {
-    let (mut is_called, mut pending) = (vec![false; graph.bodies().len()], vec![main]);
+    let mut is_called = vec![false; graph.bodies().len()];
+    let mut pending = vec![main];
     while let Some(body) = pending.pop() {
         if !std::mem::replace(&mut is_called[body.index()], true) && is_called.len() > 1 {
             pending.extend(graph.body(body).calls().iter().map(|call| call.1));
@@ -74,7 +75,7 @@ fn called_from(graph: &Graph, main: BodyId) -> Vec<bool> {
     is_called
 }
 
-impl Order {
+impl TreeOrder {
     fn new(outline: &Outline) -> Self {
         let scopes = outline.graph().scopes();
         let mut order = Self { bounds: vec![0], ..Self::default() };
@@ -96,9 +97,10 @@ impl Order {
     }
 }
 
-impl Survey {
+impl Analysis {
     pub fn new(model: Arc<Model>) -> Self {
-        let (graph, outline) = (&model.graph, Outline::new(model.clone()));
+        let graph = &model.graph;
+        let outline = Outline::new(model.clone());
         let main = outline.main_body();
         let find_start = || {
             let mut open = OpenScopes::default();
@@ -107,7 +109,7 @@ impl Survey {
             outline.end_of(main, true, &open);
             (start, open)
         };
-        let weigh = || (parameters(&outline), model.size(), Order::new(&outline));
+        let weigh = || (parameters(&outline), model.size(), TreeOrder::new(&outline));
         let (start, (node_parameters, size, order)) = side_by_side(graph.len(), find_start, weigh);
         let in_main = called_from(graph, main);
         Self {
@@ -159,7 +161,8 @@ impl Survey {
     /// The node that a weight is best seen at. A variable that the top only hands to functions is seen
     /// at the op that reads it in the main computation.
     pub fn where_used(&self, weight: NodeId) -> NodeId {
-        let (graph, outline) = (self.graph(), &self.outline);
+        let graph = self.graph();
+        let outline = &self.outline;
         let mut bodies: Vec<_> = graph.functions().filter(|body| self.in_main[body.id().index()]).collect();
         bodies.sort_by_key(|body| body.id() != self.main);
         let arguments = bodies.into_iter().flat_map(|body| body.arguments());
@@ -191,7 +194,8 @@ impl Survey {
 
     /// What has the same name here as `entry` has in another model, or else the nearest scope that does.
     pub fn counterpart(&self, other: &Self, entry: Entry) -> Option<Entry> {
-        let (graph, scopes) = (self.graph(), self.graph().scopes());
+        let graph = self.graph();
+        let scopes = self.graph().scopes();
         let function = other.graph().body(other.outline.body(entry)).name();
         // Exporting again renumbers the functions.
         let renumbered = (other.outline.body(entry) == other.main).then(|| graph.body(self.main));
