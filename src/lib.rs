@@ -57,6 +57,7 @@ mod repl;
 pub mod report;
 mod samples;
 pub mod schema;
+mod sort;
 pub mod source;
 pub mod task;
 pub mod tensor;

@@ -90,17 +90,29 @@ pub(crate) fn side_by_side<A, B: Send>(
     if nodes < WORTH_A_THREAD {
         return (first(), second());
     }
+    let mut first = Some(first);
+    let mut here = None;
+    let there = Mutex::new(None);
+    on_two_threads(&mut || here = first.take().map(|work| work()), &|| {
+        let result = second();
+        *there.lock().unwrap_or_else(PoisonError::into_inner) = Some(result);
+    });
+    here.zip(there.into_inner().unwrap_or_else(PoisonError::into_inner)).expect("both have run")
+}
+
+/// Not generic, so that the machinery of threads is compiled once.
+fn on_two_threads(first: &mut dyn FnMut(), second: &(dyn Fn() + Sync)) {
     let leave = crate::unix::core_leaver();
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().spawn_scoped(scope, || {
             leave();
-            second()
+            second();
         });
         std::thread::yield_now();
-        let first = first();
+        first();
         match thread {
-            Ok(thread) => (first, thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
-            Err(_) => (first, second()),
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(_) => second(),
         }
-    })
+    });
 }

@@ -9,6 +9,7 @@ use crate::graph::{Graph, Kind, NodeId, Op, Origin};
 use crate::proto::OpDef;
 use crate::proto::attr_value::Value;
 use crate::schema::{AttrFault, NodeFault, Release, attr_faults};
+use crate::sort::SharedSort;
 use crate::tensor::DType;
 
 /// What sort of thing some releases lack.
@@ -213,7 +214,7 @@ pub fn compatibility(model: &Model) -> Compatibility {
             .or(accepting.first().copied());
         need.until = accepting.last().copied().filter(|&last| last != Release::newest());
     }
-    needs.sort_by_key(|need| {
+    needs.shared_sort_by_key(|need| {
         (need.since.is_some(), need.until.is_none(), std::cmp::Reverse(need.since), need.usage)
     });
 

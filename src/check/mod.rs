@@ -20,6 +20,7 @@ use crate::diagnostic::Diagnostic;
 use crate::format::Model;
 use crate::infer::Inference;
 use crate::schema::Release;
+use crate::sort::SharedSort;
 use crate::task::{Cancelled, Task};
 
 /// What to check a model against.
@@ -64,7 +65,7 @@ pub fn run(model: &Model, shapes: &Inference, options: &CheckOptions) -> Result<
     let mut context = context?;
     rules::check_shapes_and_data(&mut context, conflicts, parse_fault)?;
     let mut problems = context.into_problems();
-    problems.sort_by_key(|problem| problem.severity);
+    problems.shared_sort_by_key(|problem| problem.severity);
     Ok(problems)
 }
 

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use crate::format::{Model, signature_tensors};
 use crate::graph::{BodyId, Graph, Node, NodeId};
+use crate::sort::SharedSort;
 
 /// What a part of a model is there for. What matters more sorts first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -115,7 +116,7 @@ impl Reach {
             }
             let mut top_calls = graph.top().calls().to_vec();
             let rank = |call: &(NodeId, BodyId)| roots[call.0.index()].unwrap_or(u32::MAX);
-            top_calls.sort_by_key(rank);
+            top_calls.shared_sort_by_key(rank);
             let mut callers = vec![None; graph.bodies().len()];
             top_calls
                 .chunk_by(|a, b| rank(a) == rank(b))

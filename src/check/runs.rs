@@ -6,6 +6,7 @@ use crate::catalog::{Class, Input};
 use crate::format::{Asset, Model, Saved, signature_tensors};
 use crate::graph::{CallTree, Graph, Node, NodeId};
 use crate::names::TensorName;
+use crate::sort::SharedSort;
 
 /// The top-level nodes that are fetched and fed while a model is loaded, saved and served.
 pub(super) struct Runs<'m> {
@@ -87,7 +88,7 @@ impl<'m> Runs<'m> {
                 }
             }
         }
-        self.unfed.sort_unstable();
+        self.unfed.shared_sort();
     }
 
     fn mark_run(&mut self, is_served: bool) {

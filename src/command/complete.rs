@@ -8,6 +8,7 @@ use super::session::{escape, expand_home, last_command};
 use super::{Location, Workspace, entries, find_entry};
 use crate::graph::{Entry, Graph};
 use crate::schema::{Release, op_names};
+use crate::sort::SharedSort;
 
 /// Nobody reads more candidates than this.
 const MOST: usize = 200;
@@ -135,7 +136,7 @@ pub fn complete(workspace: &Workspace, line: &str) -> Completion {
         _ => matches.all(arg.map(Arg::get_possible_values).iter().flatten().map(|value| value.get_name())),
     }
     let mut candidates: Vec<_> = matches.found.iter().map(|found| escape(found)).collect();
-    candidates.sort();
+    candidates.shared_sort();
     candidates.dedup();
     Completion { start, candidates }
 }

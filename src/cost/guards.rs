@@ -11,6 +11,7 @@ use super::{Cost, Trips, trips};
 use crate::catalog::{Class, Flow};
 use crate::graph::{Node, NodeId, Port};
 use crate::infer::Frame;
+use crate::sort::SharedSort;
 
 /// The arithmetic of a node under more guards than this is unknown.
 const MOST_GUARDS: usize = 64;
@@ -39,7 +40,7 @@ fn union(first: &Guards, second: &[Guard]) -> Guards {
         return first.clone();
     }
     let mut all = [first, second].concat();
-    all.sort_unstable();
+    all.shared_sort();
     all.dedup();
     all.into()
 }

@@ -10,6 +10,7 @@ use super::identity::{KindHashes, hash, stem};
 use super::{Delta, note};
 use crate::graph::{Body, BodyId, Graph};
 use crate::report::counted;
+use crate::sort::SharedSort;
 use crate::task::Cancelled;
 
 /// For each body, a hash of its nodes and of the functions that it calls, to some depth.
@@ -76,7 +77,7 @@ impl<'g> Pairer<'_, 'g> {
             }
         }
         for mut sides in groups.into_values() {
-            sides.iter_mut().for_each(|bodies| bodies.sort_by_cached_key(|&body| serial(body)));
+            sides.iter_mut().for_each(|bodies| bodies.shared_sort_by_cached_key(|&body| serial(body)));
             self.comparer.callees.extend(sides[0].iter().zip(&sides[1]).map(|(a, b)| [a.id(), b.id()]));
         }
         self.comparer.callees.reverse();

@@ -10,20 +10,21 @@ use crate::proto::descriptor::{SAVER_DEF, TENSOR_PROTO, TYPE_SPEC_PROTO};
 use crate::proto::tensor_info::Encoding;
 use crate::proto::{SaverDef, SignatureDef, TensorInfo, TypeSpecProto};
 use crate::report::counted;
+use crate::sort::SharedSort;
 use crate::source::Span;
 
 /// The tags of each meta graph. Their order means nothing.
 pub fn sorted_tags(model: &Model) -> Vec<Vec<&str>> {
     let mut sets: Vec<Vec<_>> =
         model.tag_sets.iter().map(|tags| tags.iter().map(String::as_str).collect()).collect();
-    sets.iter_mut().for_each(|tags| tags.sort_unstable());
+    sets.iter_mut().for_each(|tags| tags.shared_sort());
     sets
 }
 
 pub fn compare_tags(models: [&Model; 2], diff: &mut Diff) {
     let describe = |model| {
         let mut sets = sorted_tags(model);
-        sets.sort_unstable();
+        sets.shared_sort();
         Some(format!("{sets:?}"))
     };
     note(&mut diff.model, || "tags".into(), Delta::of("", models.map(describe)));

@@ -19,6 +19,7 @@ use crate::proto::saved_object::Kind;
 use crate::proto::trackable_object_graph::trackable_object::ObjectReference;
 use crate::proto::wire::{self, WireError};
 use crate::proto::{SavedConcreteFunction, SavedObject};
+use crate::sort::SharedSort;
 use crate::source::Span;
 
 /// The objects that one refers to, by what it calls them.
@@ -219,7 +220,7 @@ pub fn compare(sides: [&Span; 2], top: &Matching) -> Result<ObjectDiff, WireErro
     if bytes[0] == bytes[1] {
         let names = graphs[0].concrete_functions.keys().flat_map(|name| str::from_utf8(name));
         functions.extend(names.filter_map(|name| Some([find(0, name)?, find(1, name)?])));
-        functions.sort_unstable();
+        functions.shared_sort();
         return Ok(ObjectDiff { changes: Vec::new(), functions });
     }
     let mut pair_of = graphs.each_ref().map(|graph| vec![None; graph.nodes.len()]);

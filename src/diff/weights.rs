@@ -10,6 +10,7 @@ use super::seeds::{Served, is_seed_state};
 use super::{Diff, joined};
 use crate::format::{Dump, Model, Variable};
 use crate::report::counted;
+use crate::sort::SharedSort;
 use crate::task::{Cancelled, Task};
 use crate::tensor::{DType, Data, Shape, TensorError, TensorHandle};
 
@@ -260,7 +261,7 @@ fn are_uninitialized(pair: &TensorPair) -> bool {
 /// Compares two runs' dumps, in the order of time. Only one pair of files is open at once.
 pub fn compare_dumps(models: [&Model; 2], diff: &mut Diff, task: &Task) -> Result<(), Cancelled> {
     let mut pairs: Vec<_> = joined(models.map(|model| numbered(&model.dumps))).collect();
-    pairs.sort_by_key(|(_, [old, new])| (old.is_none(), old.or(*new).map(|dump| dump.time)));
+    pairs.shared_sort_by_key(|(_, [old, new])| (old.is_none(), old.or(*new).map(|dump| dump.time)));
     task.begin("comparing dumps", pairs.len() as u64);
     let outcomes = pairs.into_iter().take_while(|_| task.advance(1).is_ok()).map(|((name, count), sides)| {
         let name = if count == 1 { name } else { format!("{name} (dump {count})") };
@@ -290,6 +291,6 @@ pub fn compare(pairs: Vec<TensorPair>, diff: &mut Diff, task: &Task) -> Result<(
         true => f64::INFINITY,
         false => change.max_change.unwrap_or(0.0),
     };
-    diff.weights.sort_by(|a, b| size(b).total_cmp(&size(a)));
+    diff.weights.shared_sort_by(|a, b| size(b).total_cmp(&size(a)));
     Ok(())
 }

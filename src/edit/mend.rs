@@ -14,6 +14,7 @@ use crate::graph::{Graph, Node, NodeId};
 use crate::proto::field::node_def;
 use crate::proto::wire::{self, Field};
 use crate::report::{counted, thousands};
+use crate::sort::SharedSort;
 use crate::task::Task;
 
 struct Mender<'a> {
@@ -37,7 +38,7 @@ impl Editor for Mender<'_> {
             (node_def::INPUT, _) if fixes.contains(&&Fix::ControlsLast) => {
                 if !std::mem::replace(&mut self.has_written_inputs, true) {
                     let mut inputs = node.to_def().input;
-                    inputs.sort_by_key(|input| input.starts_with('^'));
+                    inputs.shared_sort_by_key(|input| input.starts_with('^'));
                     inputs.iter().for_each(|input| wire::put_bytes(out, node_def::INPUT, input.as_bytes()));
                 }
                 false
@@ -70,7 +71,7 @@ fn describe(graph: &Graph, fixes: &[(NodeId, Fix)]) -> Vec<String> {
         by_deed.entry(deed).or_default().push(*node);
     }
     let line = |(deed, mut nodes): (String, Vec<NodeId>)| {
-        nodes.sort_unstable();
+        nodes.shared_sort();
         nodes.dedup();
         let names = nodes.iter().take(NAMED).map(|&id| format!("'{}'", graph.node(id).full_name()));
         let names = Vec::from_iter(names).join(", ");

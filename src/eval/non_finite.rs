@@ -12,6 +12,7 @@ use foldhash::HashMap;
 use super::NonFiniteStop;
 use crate::graph::{Node, NodeId, Port};
 use crate::ops::Value;
+use crate::sort::SharedSort;
 use crate::tensor::{DType, NonFinite, Tensor, TensorHandle};
 
 /// Where a value's NaN or infinity began.
@@ -140,7 +141,7 @@ impl Tracer {
             Some(Suspect { index, has_nan, origin })
         };
         let mut suspects: Vec<_> = op.inputs.iter().enumerate().filter_map(suspect).collect();
-        suspects.sort_by_key(|suspect| {
+        suspects.shared_sort_by_key(|suspect| {
             let computed = suspect.origin.as_ref().filter(|origin| !origin.is_given);
             (suspect.has_nan != has_nan, computed.map_or(usize::MAX, |origin| origin.order))
         });

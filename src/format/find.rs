@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::folder::{self, name, parent, saved_model_in, split_shard_name, split_step, suffixed};
 use super::readers::{READERS, dump, events};
 use super::{Checkpoint, OpenError, Warning, look_alike, siblings};
+use crate::sort::SharedSort;
 use crate::source::ReadError;
 
 /// What is to be read.
@@ -99,7 +100,7 @@ fn in_folder(home: &Path) -> Result<Found, OpenError> {
         models.extend(
             files.iter().filter_map(|file| home_of(file)).filter(|inner| *inner != home).map(Into::into),
         );
-        models.sort_unstable();
+        models.shared_sort();
         models.dedup();
         files.retain(|file| events::has_log_name(file));
         if !files.is_empty() {
@@ -161,7 +162,7 @@ fn checkpoint_prefixes(entries: &[PathBuf]) -> Vec<PathBuf> {
     };
     let mut prefixes: Vec<_> =
         entries.iter().filter_map(prefix).filter(|prefix| !name(prefix).ends_with(".data")).collect();
-    prefixes.sort_by(|a, b| split_step(name(a)).cmp(&split_step(name(b))));
+    prefixes.shared_sort_by(|a, b| split_step(name(a)).cmp(&split_step(name(b))));
     prefixes.dedup();
     prefixes.retain(|prefix| Checkpoint::exists(prefix));
     prefixes

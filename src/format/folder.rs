@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
+use crate::sort::SharedSort;
 use crate::source::{ReadError, Span};
 
 pub(super) const SAVED_MODEL_NAMES: [&str; 5] =
@@ -22,7 +23,7 @@ pub(super) fn parent(path: &Path) -> &Path {
 pub(super) fn entries(folder: &Path) -> Vec<PathBuf> {
     let listed = folder.join(".").read_dir().into_iter().flatten().flatten();
     let mut paths: Vec<_> = listed.map(|entry| folder.join(entry.file_name())).collect();
-    paths.sort_unstable();
+    paths.shared_sort();
     paths
 }
 

@@ -8,6 +8,7 @@ use crate::graph::{Node, NodeId};
 use crate::names::Input;
 use crate::proto::VariableDef;
 use crate::proto::collection_def::Kind;
+use crate::sort::SharedSort;
 use crate::tensor::TensorHandle;
 
 /// Handles with the same container and shared name are one variable.
@@ -105,7 +106,7 @@ impl Model {
                 );
             }
             let mut nodes: Vec<_> = links.iter().map(|(&node, link)| (link.0, node)).collect();
-            nodes.sort_unstable();
+            nodes.shared_sort();
             Pairing { links, nodes }
         })
     }

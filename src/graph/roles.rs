@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 
 use super::{Graph, Node, NodeId};
 use crate::catalog::{Access, Class, Flow, Input};
+use crate::sort::SharedSort;
 use crate::tensor::DType;
 
 /// What a top-level node is for. Graphs do not record this; it follows from ops, names and edges.
@@ -241,14 +242,14 @@ impl Graph {
         let rank = |node: Node| {
             (node.name().matches('/').count(), is_named_after_op(node), Reverse(position(node.id()).depth))
         };
-        found.outputs.sort_by_cached_key(|&id| rank(self.node(id)));
+        found.outputs.shared_sort_by_cached_key(|&id| rank(self.node(id)));
         if propagation.roles.contains(&Role::Training) {
             let predictions = prediction::predictions(self, &propagation, &top.order().sorted);
             found.outputs.retain(|id| predictions.binary_search(id).is_err());
             found.outputs.splice(..0, predictions);
         }
         let is_handle = |node: Node| node.output_dtype(0) == Some(DType::RESOURCE);
-        found.inputs.sort_by_key(|&id| {
+        found.inputs.shared_sort_by_key(|&id| {
             (is_handle(self.node(id)), propagation.class(self.node(id)) == Part::Pipeline)
         });
         Roles { roles: propagation.roles, ..found }

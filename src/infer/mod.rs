@@ -20,6 +20,7 @@ use store::Store;
 use crate::format::Model;
 use crate::graph::{Node, NodeId, Port};
 use crate::ops::{Fact, View};
+use crate::sort::SharedSort;
 use crate::tensor::{DType, Shape};
 
 /// Works out shapes as they are asked for. It can be shared between threads.
@@ -73,7 +74,7 @@ pub struct Conflict {
 impl Inference {
     /// `given` fixes the shapes of some tensors, as `--input-shape` does. No work is done yet.
     pub fn new(model: Arc<Model>, mut given: Vec<(Port, Shape)>) -> Self {
-        given.sort_by_key(|(port, _)| port.source());
+        given.shared_sort_by_key(|(port, _)| port.source());
         Self { model, given, state: OnceLock::new() }
     }
 

@@ -13,6 +13,7 @@ use super::{Outline, View, dims_label, shorten};
 use crate::catalog::{Category, Class, Flow};
 use crate::graph::{Entry, Graph, Port};
 use crate::report::thousands;
+use crate::sort::SharedSort;
 use crate::tensor::Shape;
 
 const WIDEST_LABEL: usize = 40;
@@ -312,7 +313,7 @@ impl Diagram {
         for _ in 0..steps {
             let next = near.iter().flat_map(|&at| self.joined(at, true).chain(self.joined(at, false)));
             near.extend(next.map(|(at, _)| at).collect::<Vec<_>>());
-            near.sort_unstable();
+            near.shared_sort();
             near.dedup();
         }
         let is_stranded = |is_down: bool| {
@@ -327,7 +328,7 @@ impl Diagram {
 fn base_scope<'a>(outline: &'a Outline, view: &View, region: &Region) -> &'a str {
     let mut parents: Vec<_> =
         region.members.iter().filter_map(|member| outline.parent(member.entry)).collect();
-    parents.sort_unstable();
+    parents.shared_sort();
     let commonest =
         parents.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map(|run| Entry::Scope(run[0]));
     let holds_most = |&scope: &Entry| {

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::Stroke;
+use crate::sort::SharedSort;
 
 const SWEEPS: usize = 8;
 
@@ -136,7 +137,7 @@ impl Layers {
     fn fill_rows(&mut self) {
         self.rows = vec![Vec::new(); self.items.iter().map(|item| item.row + 1).max().unwrap_or(0)];
         let mut pending: Vec<_> = (0..self.boxes).rev().collect();
-        pending.sort_by_key(|&at| std::cmp::Reverse(self.items[at].row));
+        pending.shared_sort_by_key(|&at| std::cmp::Reverse(self.items[at].row));
         let mut seen = vec![false; self.items.len()];
         while let Some(at) = pending.pop() {
             if !std::mem::replace(&mut seen[at], true) {
@@ -145,7 +146,7 @@ impl Layers {
                 self.rows[item.row].push(at);
                 // Loops run up the left, and shortcuts down the right.
                 let mut next: Vec<_> = item.below.iter().rev().map(|&hop| self.hops[hop]).collect();
-                next.sort_by_key(|hop| (hop.stroke == Stroke::Back, !self.is_lane(hop.lower)));
+                next.shared_sort_by_key(|hop| (hop.stroke == Stroke::Back, !self.is_lane(hop.lower)));
                 pending.extend(next.iter().map(|hop| hop.lower));
             }
         }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use super::Stroke;
 use super::layers::{Hop, Layers};
+use crate::sort::SharedSort;
 
 const RELAXATIONS: usize = 10;
 
@@ -41,7 +42,7 @@ fn stack(layers: &Layers) -> Vec<usize> {
         let mut hops: Vec<Hop> =
             row.iter().flat_map(|&at| &layers.items[at].below).map(|&hop| layers.hops[hop]).collect();
         let places = |hop: &Hop| (layers.items[hop.upper].order, layers.items[hop.lower].order);
-        hops.sort_by_cached_key(|hop| {
+        hops.shared_sort_by_cached_key(|hop| {
             let lanes = usize::from(layers.is_lane(hop.upper)) + usize::from(layers.is_lane(hop.lower));
             let siblings = &layers.items[hop.upper].below;
             let middle: usize = siblings.iter().map(|&other| places(&layers.hops[other]).1).sum();

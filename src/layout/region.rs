@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::{OpenScopes, Outline, Stroke};
 use crate::graph::{Entry, NodeId, Port};
+use crate::sort::SharedSort;
 
 /// A box with more neighbours than this on one side keeps only the nearest, and counts the rest.
 const WIDEST_FAN: usize = 8;
@@ -142,7 +143,7 @@ impl Finder<'_> {
         }
         let count = links.len();
         if count > WIDEST_FAN {
-            links.sort_by_key(|link| (link.stroke == Stroke::Control, link.span));
+            links.shared_sort_by_key(|link| (link.stroke == Stroke::Control, link.span));
             links = links[..KEPT_OF_FAN].to_vec();
         }
         Fan { kept: links, count }
@@ -210,7 +211,7 @@ impl Region {
         let mut finder = Finder { outline, view, fans: HashMap::default() };
         let mut entries = finder.spread();
         // The same boxes should give the same picture, whichever of them was the focus.
-        entries.sort_by_cached_key(|&entry| {
+        entries.shared_sort_by_cached_key(|&entry| {
             outline.nodes_in(entry).next().map(|node| (!node.is_argument(), node.id()))
         });
         let places: HashMap<_, _> = entries.iter().copied().zip(0..).collect();
@@ -258,10 +259,10 @@ impl Region {
                     pending.extend(&near[member]);
                 }
             }
-            piece.sort_unstable();
+            piece.shared_sort();
             pieces.extend(Some(piece).filter(|piece| !piece.is_empty()));
         }
-        pieces.sort_by_key(|piece| std::cmp::Reverse(piece.len()));
+        pieces.shared_sort_by_key(|piece| std::cmp::Reverse(piece.len()));
         pieces
     }
 }

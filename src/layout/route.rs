@@ -6,6 +6,7 @@
 
 use super::Stroke;
 use super::layers::Layers;
+use crate::sort::SharedSort;
 
 /// The distance between the wires that meet one side of a box.
 pub(super) const PIN_PITCH: i32 = 2;
@@ -111,7 +112,7 @@ pub(super) fn route(layers: &Layers, centres: &[i32], boxes: &Boxes) -> Routes {
         }
         for &at in &pair[1] {
             let mut hops = layers.items[at].above.clone();
-            hops.sort_by_key(|&hop| routes.runs[hop].stem);
+            hops.shared_sort_by_key(|&hop| routes.runs[hop].stem);
             let stems: Vec<_> = hops.iter().map(|&hop| routes.runs[hop].stem).collect();
             let drops = match layers.is_lane(at) {
                 // A lane that had to step aside stays there.

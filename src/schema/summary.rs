@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use crate::proto::attr_value::{ListValue, Value};
 use crate::proto::{AttrValue, NameAttrList, NodeDef, OpDef, TensorProto, op_def::ArgDef};
+use crate::sort::SharedSort;
 use crate::tensor::{DType, Data, Shape, TensorHandle};
 
 /// How errors mention a node: `{{node NAME}}`.
@@ -105,7 +106,7 @@ fn list(list: &ListValue) -> String {
 fn call(function: &NameAttrList) -> String {
     let mut attrs: Vec<_> =
         function.attr.iter().map(|(name, value)| format!("{name}={}", summarize_attr(value))).collect();
-    attrs.sort();
+    attrs.shared_sort();
     format!("{}[{}]", function.name, attrs.join(", "))
 }
 

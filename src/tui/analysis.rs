@@ -9,6 +9,7 @@ use crate::graph::{Body, BodyId, Entry, Graph, NodeId, OpId, ScopeId};
 use crate::layout::tone_of;
 use crate::layout::{OpenScopes, Outline};
 use crate::report::Tone;
+use crate::sort::SharedSort;
 use crate::task::side_by_side;
 
 #[derive(Debug)]
@@ -59,7 +60,7 @@ fn count_ops<'g>(graph: &Graph, bodies: impl Iterator<Item = Body<'g>>) -> Vec<(
         counts[op.index()].get_or_insert((op, 0)).1 += 1;
     }
     let mut counts: Vec<_> = counts.into_iter().flatten().collect();
-    counts.sort_by_key(|&(op, count)| (std::cmp::Reverse(count), &graph.ops()[op.index()].name));
+    counts.shared_sort_by_key(|&(op, count)| (std::cmp::Reverse(count), &graph.ops()[op.index()].name));
     counts
 }
 
@@ -164,7 +165,7 @@ impl Analysis {
         let graph = self.graph();
         let outline = &self.outline;
         let mut bodies: Vec<_> = graph.functions().filter(|body| self.in_main[body.id().index()]).collect();
-        bodies.sort_by_key(|body| body.id() != self.main);
+        bodies.shared_sort_by_key(|body| body.id() != self.main);
         let arguments = bodies.into_iter().flat_map(|body| body.arguments());
         let given = arguments
             .filter(|&argument| outline.weight_behind(argument).is_some_and(|node| node.id() == weight));

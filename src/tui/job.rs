@@ -1,32 +1,45 @@
 //! Work that runs beside the screen. The screen asks for what it wants and shows what it has.
 
-use std::sync::mpsc::{Receiver, TryRecvError, channel};
+use std::any::Any;
+use std::marker::PhantomData;
+use std::thread::JoinHandle;
 
 use crate::task::{Progress, Task};
+
+type AnyResult = Box<dyn Any + Send>;
+
+/// `None` if no thread can be had. The types are erased so that the machinery of threads is compiled once.
+fn spawn(work: Box<dyn FnOnce() -> AnyResult + Send>) -> Option<JoinHandle<AnyResult>> {
+    std::thread::Builder::new().spawn(work).ok()
+}
 
 /// Frees something large without holding up a frame.
 pub(super) fn discard(value: impl Send + 'static) {
     // If no thread can be had, it is freed here.
-    let _ = std::thread::Builder::new().spawn(move || drop(value));
+    spawn(Box::new(move || {
+        drop(value);
+        Box::new(())
+    }));
 }
 
-struct Running<K, T> {
+struct Running<K> {
     key: K,
     task: Task,
-    result: Receiver<T>,
+    thread: Option<JoinHandle<AnyResult>>,
 }
 
 /// One piece of background work at a time, each known by a key that says what it is for.
 pub(super) struct Job<K, T> {
-    running: Option<Running<K, T>>,
+    running: Option<Running<K>>,
     /// The key that was last finished or given up on.
     settled: Option<K>,
     has_died: bool,
+    result: PhantomData<fn() -> T>,
 }
 
 impl<K, T> Default for Job<K, T> {
     fn default() -> Self {
-        Self { running: None, settled: None, has_died: false }
+        Self { running: None, settled: None, has_died: false, result: PhantomData }
     }
 }
 
@@ -47,21 +60,21 @@ impl<K: PartialEq + Clone, T: Send + 'static> Job<K, T> {
     /// Starts work at once, giving up on any that is under way.
     pub fn start(&mut self, key: K, work: impl FnOnce(&Task) -> T + Send + 'static) {
         self.abandon();
-        let (sender, result) = channel();
         let task = Task::default();
-        self.running = Some(Running { key, task: task.clone(), result });
-        // If no thread can be had, the sender is dropped, which `poll` reports.
-        let _ = std::thread::Builder::new().spawn(move || sender.send(work(&task)));
+        let shared = task.clone();
+        let thread = spawn(Box::new(move || Box::new(work(&shared))));
+        self.running = Some(Running { key, task, thread });
     }
 
     /// The result, once, if the work has just ended and was not told to stop.
     pub fn poll(&mut self) -> Option<(K, T)> {
-        let outcome = self.running.as_ref()?.result.try_recv();
-        let Running { key, task, .. } =
-            self.running.take_if(|_| !matches!(outcome, Err(TryRecvError::Empty)))?;
-        self.has_died |= outcome.is_err();
+        let has_ended =
+            |running: &mut Running<K>| running.thread.as_ref().is_none_or(JoinHandle::is_finished);
+        let Running { key, task, thread } = self.running.take_if(has_ended)?;
+        let result = thread.and_then(|thread| thread.join().ok()?.downcast::<T>().ok());
+        self.has_died |= result.is_none();
         self.settled = (!task.is_cancelled()).then(|| key.clone());
-        Some((key, outcome.ok().filter(|_| !task.is_cancelled())?))
+        Some((key, *result.filter(|_| !task.is_cancelled())?))
     }
 }
 

@@ -9,6 +9,7 @@ use crate::catalog::{Access, Class, Effect, EffectKind, TableUse, Trigger};
 use crate::check::paths::{Path, Paths};
 use crate::diagnostic::Finding;
 use crate::graph::{Body, CallTree, Instance, Node, NodeId, Op};
+use crate::sort::SharedSort;
 use crate::tensor::DType;
 
 pub(super) const RULES: &[&Rule] = &[&OUTSIDE];
@@ -252,7 +253,7 @@ fn leads_only_to_saving(start: Node) -> bool {
 
 fn finding(node: Node, Charge { mut paths, is_at_load }: Charge) -> Finding {
     const MOST_SHOWN: usize = 3;
-    paths.sort_unstable();
+    paths.shared_sort();
     paths.dedup();
     let does = match effect_of(node).map(|effect| effect.kind) {
         _ if paths.iter().any(|path| path.starts_with("grpc://")) => "uses the network",

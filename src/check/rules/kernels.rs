@@ -6,6 +6,7 @@ use crate::diagnostic::{Blocked, Finding};
 use crate::graph::{Kind, Origin};
 use crate::proto::attr_value::Value;
 use crate::schema::Attrs;
+use crate::sort::SharedSort;
 
 pub(super) const RULES: &[&Rule] = &[&NO_KERNEL, &NOT_ON_CPU, &WRONG_PLATFORM];
 
@@ -51,7 +52,7 @@ pub(super) fn takes(kernel: &Kernel, attrs: Attrs) -> bool {
 pub(super) fn chosen_by(kernels: &[Kernel], kind: Kind) -> String {
     let mut attrs: Vec<_> =
         kernels.iter().flat_map(|kernel| &kernel.constraints).map(|(attr, _)| *attr).collect();
-    attrs.sort_unstable();
+    attrs.shared_sort();
     attrs.dedup();
     let shown: Vec<_> =
         attrs.iter().filter_map(|attr| Some(format!("{attr}={}", kind.attr_summary(attr)?))).collect();

@@ -12,6 +12,7 @@ use crate::diagnostic::{Blocked, Finding, NODE};
 use crate::format::Meta;
 use crate::names::TensorName;
 use crate::proto::tensor_info::Encoding;
+use crate::sort::SharedSort;
 use crate::tensor::{DType, TensorError};
 
 pub(super) const RULES: &[&Rule] =
@@ -129,7 +130,7 @@ fn bad_versions(cx: &Context) -> Vec<Finding> {
     let is_skipped = |folder: &PathBuf| !is_version(folder) && folder.join("saved_model.pb").is_file();
     let folders = base.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let mut skipped: Vec<_> = folders.filter(is_skipped).collect();
-    skipped.sort_unstable();
+    skipped.shared_sort();
     let serves_another = opened.is_some_and(is_version);
     let finding = |folder: PathBuf| {
         let message = match serves_another {

@@ -15,6 +15,7 @@ use crate::graph::Node;
 use crate::infer::Inference;
 use crate::report::{Report, Text, Tone, counted, thousands};
 use crate::schema::Release;
+use crate::sort::SharedSort;
 
 /// More entries of one code than this are summed up in a line.
 const ENTRIES_PER_CODE: usize = 5;
@@ -305,7 +306,7 @@ impl Report for Verdict {
             fold(&self.problems)
         };
         let codes: Vec<_> = check::rules().map(|rule| rule.code).collect();
-        groups.sort_by_cached_key(|group| {
+        groups.shared_sort_by_cached_key(|group| {
             (group[0].severity, codes.iter().position(|&code| code == group[0].finding.code))
         });
         for same_code in groups.chunk_by(|a, b| key(a) == key(b)) {

@@ -15,6 +15,7 @@ use crate::graph::{NodeId, Port, Role};
 use crate::infer::Inference;
 use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted, short_count, thousands};
 use crate::schema::Release;
+use crate::sort::SharedSort;
 use crate::task::side_by_side;
 use crate::tensor::Shape;
 
@@ -428,7 +429,7 @@ impl Overview {
     ) {
         const MARGIN: usize = 11;
         let mut counts: Vec<_> = counts.into_iter().collect();
-        counts.sort_by_key(|count| std::cmp::Reverse(count.1));
+        counts.shared_sort_by_key(|count| std::cmp::Reverse(count.1));
         out.put(Tone::Strong, title).pad_to(MARGIN);
         for (index, (name, count)) in counts.iter().enumerate() {
             let count = thousands(*count);

@@ -11,6 +11,7 @@ use crate::format::{Store, StoredTensor};
 use crate::graph::Graph;
 use crate::names::TensorName;
 use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted, thousands};
+use crate::sort::SharedSort;
 use crate::task::Task;
 use crate::tensor::{DType, NonFinite, Shape, TensorError, TensorHandle};
 
@@ -192,16 +193,16 @@ impl Command for Tensors {
         };
         task.advance(0)?;
         match self.sort.unwrap_or(if is_dump { TensorSortKey::Time } else { TensorSortKey::Size }) {
-            TensorSortKey::Size => rows.sort_by_cached_key(|row| Reverse(row.bytes)),
-            TensorSortKey::Name => rows.sort_by(|a, b| a.name.cmp(&b.name)),
-            TensorSortKey::Op => rows.sort_by(|a, b| a.op.cmp(&b.op)),
+            TensorSortKey::Size => rows.shared_sort_by_cached_key(|row| Reverse(row.bytes)),
+            TensorSortKey::Name => rows.shared_sort_by(|a, b| a.name.cmp(&b.name)),
+            TensorSortKey::Op => rows.shared_sort_by(|a, b| a.op.cmp(&b.op)),
             TensorSortKey::Time => {}
         }
         if self.reverse {
             rows.reverse();
         }
         if searched.is_some() {
-            rows.sort_by_key(|row| row.error.is_some());
+            rows.shared_sort_by_key(|row| row.error.is_some());
         }
         let mut assets = model.asset_sizes();
         assets.retain(|(name, _)| {

@@ -6,6 +6,7 @@ use crate::format::{Dump, Model};
 use crate::graph::Node;
 use crate::names::TensorName;
 use crate::report::counted;
+use crate::sort::SharedSort;
 use crate::tensor::{TensorError, TensorHandle};
 
 pub(super) struct Found {
@@ -44,7 +45,7 @@ pub(super) fn find(workspace: &Workspace, name: &str, number: Option<usize>) -> 
             let dumps: Vec<_> = model.dumps.iter().map(Dump::name).collect();
             let variables = model.variables().iter().map(|variable| &variable.name);
             let mut known: Vec<_> = variables.chain(&dumps).chain(&near).map(String::as_str).collect();
-            known.sort_unstable();
+            known.shared_sort();
             known.dedup();
             Err(CommandError::unknown("tensor", name, known))
         }

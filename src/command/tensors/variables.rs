@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 use crate::command::{Command, CommandError, Workspace};
 use crate::format::{Model, Role, Saved, Variable};
 use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted};
+use crate::sort::SharedSort;
 use crate::tensor::{DType, Shape};
 
 /// List the variables in the checkpoint
@@ -129,9 +130,9 @@ impl Command for Variables {
             })
             .collect();
         match self.sort {
-            VariableSortKey::Name => rows.sort_by(|a, b| a.name.cmp(&b.name)),
+            VariableSortKey::Name => rows.shared_sort_by(|a, b| a.name.cmp(&b.name)),
             VariableSortKey::Key => {}
-            VariableSortKey::Size => rows.sort_by_cached_key(|row| Reverse(row.bytes)),
+            VariableSortKey::Size => rows.shared_sort_by_cached_key(|row| Reverse(row.bytes)),
         }
         if self.reverse {
             rows.reverse();

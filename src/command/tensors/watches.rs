@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::command::{Command, CommandError, Workspace};
 use crate::names::{DebugNode, is_debug_node};
 use crate::report::{Cell, Report, Table, Text, Tone, counted};
+use crate::sort::SharedSort;
 
 /// List tfdbg's debug nodes: the tensor that each watches, its index and its debug op
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -76,7 +77,7 @@ impl Command for Watches {
             dumps: Some(count),
             ..Watch::default()
         }));
-        watches.sort_by(|a, b| (&a.tensor, a.index).cmp(&(&b.tensor, b.index)));
+        watches.shared_sort_by(|a, b| (&a.tensor, a.index).cmp(&(&b.tensor, b.index)));
         Ok(WatchList(watches))
     }
 }

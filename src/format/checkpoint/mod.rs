@@ -17,6 +17,7 @@ pub use variable::{Role, Variable};
 
 use super::folder::{self, split_shard_name, suffixed};
 use super::shard::Shard;
+use crate::sort::SharedSort;
 use crate::source::Span;
 
 /// A checkpoint's index could not be read.
@@ -67,7 +68,7 @@ fn single_files(prefix: &Path) -> Vec<PathBuf> {
 impl Checkpoint {
     /// A checkpoint of these variables, whose values may be anywhere.
     pub(crate) fn new(prefix: PathBuf, mut entries: Vec<Variable>, shards: Vec<Arc<Shard>>) -> Self {
-        entries.sort_by(|a, b| a.key.cmp(&b.key));
+        entries.shared_sort_by(|a, b| a.key.cmp(&b.key));
         variable::mark_optimizers(&mut entries);
         Self { prefix, entries, shards, renamed: OnceLock::new() }
     }

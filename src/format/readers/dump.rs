@@ -9,6 +9,7 @@ use crate::format::unpack::Input;
 use crate::format::{Dump, Editing, Format, Model, OpenError, OpenOptions, fields};
 use crate::proto::descriptor::GRAPH_DEF;
 use crate::proto::field::event;
+use crate::sort::SharedSort;
 use crate::source::Span;
 
 const PREFIX: &str = "_tfdbg_";
@@ -100,8 +101,8 @@ pub(in crate::format) fn read_folder(root: &Path, options: &OpenOptions) -> Resu
             }
         }
     }
-    dumps.sort_unstable();
-    graphs.sort_unstable();
+    dumps.shared_sort();
+    graphs.shared_sort();
     let labels: Vec<_> =
         graphs.iter().map(|graph| format!("partition graph {}", graph.1).trim_end().to_owned()).collect();
     let mut model = Model { file: root.into(), ..Model::default() };

@@ -10,6 +10,7 @@ use crate::catalog::{Checkpoint, Class};
 use crate::format::checkpoint::holds_weights;
 use crate::format::{Asset, Model, Role, Variable, signature_tensors};
 use crate::graph::{Kind, Node, NodeId, Port};
+use crate::sort::SharedSort;
 use crate::tensor::{DType, Data, TensorHandle};
 
 /// How much a node, a scope or a model stores.
@@ -135,7 +136,7 @@ impl Model {
     pub fn asset_sizes(&self) -> Vec<(String, u64)> {
         let sized = self.assets().into_iter().filter_map(|asset| Some((asset.bytes()?, asset.filename)));
         let mut sizes: Vec<_> = sized.map(|(bytes, name)| (name, bytes)).collect();
-        sizes.sort_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
+        sizes.shared_sort_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
         sizes.dedup();
         sizes
     }

@@ -8,6 +8,7 @@ use foldhash::HashSet;
 use super::{Part, Propagation, Role, is_named_after_op};
 use crate::catalog::{Category, Class, Operator};
 use crate::graph::{Graph, Node, NodeId, Port};
+use crate::sort::SharedSort;
 
 /// What a tensor's values depend on.
 #[derive(Clone, Copy, Default)]
@@ -123,7 +124,7 @@ pub(super) fn predictions(graph: &Graph, propagation: &Propagation, order: &[Nod
     };
     let mut found: Vec<_> =
         last.filter_map(before_loss).filter(|id| propagation.positions[id.index()].loops == 0).collect();
-    found.sort_unstable();
+    found.shared_sort();
     found.dedup();
     found
 }

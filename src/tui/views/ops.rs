@@ -10,6 +10,7 @@ use crate::graph::{Entry, NodeId, OpId, Origin};
 use crate::layout::function_label;
 use crate::layout::severity_mark;
 use crate::report::{Report, Tone, thousands};
+use crate::sort::SharedSort;
 use crate::task::Task;
 use crate::tui::job::{Background, Job};
 use crate::tui::keys::Action;
@@ -47,7 +48,7 @@ fn describe(context: &Context, op: OpId, width: usize, task: &Task) -> (Page, Ve
         Err(error) => page.line(Tone::Error, error.to_string(), None),
     }
     let mut bodies: Vec<_> = analysis.graph().bodies().collect();
-    bodies.sort_by_key(|body| analysis.remoteness(body.id(), analysis.main));
+    bodies.shared_sort_by_key(|body| analysis.remoteness(body.id(), analysis.main));
     let nodes = bodies.into_iter().flat_map(|body| body.nodes()).filter(|node| node.kind().op_id() == op);
     (page, nodes.map(|node| node.id()).collect())
 }
@@ -71,7 +72,7 @@ impl OpsView {
             self.listed =
                 analysis.ops.iter().copied().filter(|&(op, _)| pattern.is_in(analysis.op_name(op))).collect();
             if self.is_by_name {
-                self.listed.sort_by_key(|&(op, _)| analysis.op_name(op));
+                self.listed.shared_sort_by_key(|&(op, _)| analysis.op_name(op));
             }
             (self.listed_for, self.list.cursor) = (wanted, 0);
         }

@@ -14,6 +14,7 @@ use crate::layout::Heading::{Left, Right};
 use crate::layout::severity_mark;
 use crate::layout::{function_label, shorten};
 use crate::report::{Cell, Tone, byte_size, counted, short_count, thousands};
+use crate::sort::SharedSort;
 use crate::task::Task;
 use crate::tui::analysis::Analysis;
 use crate::tui::job::{Background, Job};
@@ -140,7 +141,7 @@ fn parameter_bars(page: &mut Page, analysis: &Analysis, width: usize, most: usiz
         scope = only;
     }
     let mut holders: Vec<_> = holders(scope).collect();
-    holders.sort_by_cached_key(|&entry| Reverse(analysis.parameters(entry)));
+    holders.shared_sort_by_cached_key(|&entry| Reverse(analysis.parameters(entry)));
     page.heading(match scopes.prefix(scope) {
         "" => "Parameters by scope".into(),
         prefix => format!("Parameters in {prefix}"),
@@ -167,7 +168,9 @@ fn charts_page(analysis: &Analysis, pane: Rect) -> Page {
     }
     if analysis.graph().is_empty() {
         let mut variables: Vec<_> = analysis.model().variables().iter().collect();
-        variables.sort_by_key(|variable| (tensors::rank(variable.role), Reverse(variable.tensor.elements())));
+        variables.shared_sort_by_key(|variable| {
+            (tensors::rank(variable.role), Reverse(variable.tensor.elements()))
+        });
         page.heading("Largest tensors");
         let rows = variables.iter().take(most);
         let rows = rows.map(|variable| {

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use crate::graph::{Entry, Graph, Node, NodeId, Port, ScopeId};
 use crate::infer::Inference;
 use crate::report::counted;
+use crate::sort::SharedSort;
 
 /// The most levels of scopes, or steps from a node, that can be asked for.
 pub const DEEPEST: usize = 64;
@@ -116,7 +117,7 @@ impl Picture {
         }
         let inner = picture.boxes.len();
         for mut outsiders in [feeding, fed] {
-            outsiders.sort_unstable();
+            outsiders.shared_sort();
             outsiders.dedup();
             outsiders.retain(|id| owners[id.index()].is_none());
             picture.add_outsiders(graph, &outsiders, &mut owners);
@@ -261,7 +262,7 @@ impl Picture {
         }
         for (from, to) in order {
             let mut ports = carried.remove(&(from, to)).unwrap_or_default();
-            ports.sort_unstable();
+            ports.shared_sort();
             ports.dedup();
             let label = match (ports.as_slice(), graph) {
                 ([], _) => String::new(),

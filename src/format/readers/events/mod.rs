@@ -14,6 +14,7 @@ use crate::proto::field::summary_metadata::{self, plugin_data};
 use crate::proto::field::{event, summary, tagged_run_metadata, tensor_proto};
 use crate::proto::wire::{self, WireError};
 use crate::report::counted;
+use crate::sort::SharedSort;
 use crate::source::{ReadError, Span, Window};
 use crate::task::Task;
 use crate::tensor::checksum;
@@ -215,7 +216,7 @@ pub(in crate::format) fn read_folder(
         return Err(OpenError::not_a_model(home, DEBUGGER_V2));
     }
     // Names start with the time at which the file was begun.
-    files.sort_by_key(|file| (folder::name(file), *file));
+    files.shared_sort_by_key(|file| (folder::name(file), *file));
     let mut scan = Scan::default();
     options
         .task

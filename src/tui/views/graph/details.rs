@@ -14,6 +14,7 @@ use crate::proto::attr_value::Value;
 use crate::proto::op_def::ArgDef;
 use crate::report::{Cell, Tone, counted, short_count, thousands};
 use crate::schema::{Ports, summarize_attr, summarize_tensor};
+use crate::sort::SharedSort;
 use crate::tui::page::Page;
 
 use crate::tui::views::problems::write_advice;
@@ -169,7 +170,7 @@ impl Writer<'_> {
             let unused: Vec<_> = ports.filter(|&port| uses.iter().all(|used| used.0 != port)).collect();
             uses.extend(unused.into_iter().map(|port| (port, (Tone::Dim, "unused".to_owned()), None)));
         }
-        uses.sort_by_key(|used| used.0.slot().unwrap_or(usize::MAX));
+        uses.shared_sort_by_key(|used| used.0.slot().unwrap_or(usize::MAX));
         let mut previous = None;
         for (port, name, target) in uses {
             let arg = match port.slot() {
@@ -253,7 +254,7 @@ impl Writer<'_> {
             .map(|attr| attr.0)
             .filter(|&name| name != "value" || !matches!(node.constant(), Some(Ok(_))))
             .collect();
-        attrs.sort_by_key(|name| name.starts_with('_'));
+        attrs.shared_sort_by_key(|name| name.starts_with('_'));
         for name in attrs.into_iter().take(MOST_EDGES) {
             line(name, kind.attr_summary(name).unwrap_or_default(), None);
         }
@@ -272,7 +273,7 @@ impl Writer<'_> {
         let computing = outline.nodes_in(entry).filter(|node| !outline.is_folded(node.id()));
         computing.for_each(|node| *counts.entry(node.kind().op_id()).or_default() += 1);
         let mut counts: Vec<_> = counts.into_iter().collect();
-        counts.sort_by_key(|&(op, count)| (Reverse(count), op));
+        counts.shared_sort_by_key(|&(op, count)| (Reverse(count), op));
         self.details.page.add(self.width, None, |out| {
             out.put(Tone::Strong, counted(analysis.graph().scopes().node_count(scope), "node"));
             if analysis.parameters(entry) > 0 {
@@ -295,7 +296,7 @@ impl Writer<'_> {
                 .iter()
                 .filter(|&&(port, consumer)| seen.insert((port, (side == "out").then_some(consumer))));
             let mut distinct: Vec<_> = distinct.collect();
-            distinct.sort_by_cached_key(|edge| {
+            distinct.shared_sort_by_cached_key(|edge| {
                 (edge.0.is_control(), analysis.graph().node(edge.1).name().contains("gradients"))
             });
             for (index, &&(port, consumer)) in distinct.iter().enumerate().take(MOST_EDGES) {

@@ -8,6 +8,7 @@ use super::Target;
 use crate::graph::{BodyId, Entry, Node};
 use crate::layout::{OpenScopes, function_label, shorten, tone_of};
 use crate::report::{Cell, Tone, counted};
+use crate::sort::SharedSort;
 use crate::tui::analysis::Analysis;
 use crate::tui::page::Page;
 
@@ -80,7 +81,7 @@ pub(super) fn weights(analysis: &Analysis, entry: Entry) -> Page {
         .filter(|weight| seen.insert(weight.id()));
     let mut weights: Vec<_> =
         weights.take(MOST_PICKS).filter_map(|weight| Some((weight, outline.stored(weight)?))).collect();
-    weights.sort_by_key(|(_, tensor)| Reverse(tensor.elements()));
+    weights.shared_sort_by_key(|(_, tensor)| Reverse(tensor.elements()));
     let mut page = Page::default();
     page.table(
         0,

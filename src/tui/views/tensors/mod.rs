@@ -14,6 +14,7 @@ use crate::format::{Role, Store, StoredTensor};
 use crate::graph::{Entry, NodeId};
 use crate::layout::dims_label;
 use crate::report::{Tone, short_count};
+use crate::sort::SharedSort;
 use crate::task::Task;
 use crate::tensor::{NonFinite, TensorHandle};
 use crate::tui::analysis::Analysis;
@@ -102,10 +103,10 @@ fn list(all: &[TensorRow], bad: &[NonFinite], order: SortOrder, filter: &str) ->
     let mut listed: Vec<_> = (0..all.len()).filter(|&at| pattern.is_in(&all[at].stored.name)).collect();
     match order {
         SortOrder::Size => {
-            listed.sort_by_cached_key(|&at| (rank(all[at].role), Reverse(elements(&all[at].stored))))
+            listed.shared_sort_by_cached_key(|&at| (rank(all[at].role), Reverse(elements(&all[at].stored))))
         }
-        SortOrder::Name => listed.sort_by_key(|&at| (rank(all[at].role), &all[at].stored.name)),
-        SortOrder::BadValues => listed.sort_by_key(|&at| !bad.get(at).is_some_and(|bad| bad.any())),
+        SortOrder::Name => listed.shared_sort_by_key(|&at| (rank(all[at].role), &all[at].stored.name)),
+        SortOrder::BadValues => listed.shared_sort_by_key(|&at| !bad.get(at).is_some_and(|bad| bad.any())),
         SortOrder::File => {}
     }
     listed

@@ -8,6 +8,7 @@ use ratatui::layout::Rect;
 use crate::layout::{Heading, shorten};
 use crate::report::Tone;
 use crate::schema::format_float;
+use crate::sort::SharedSort;
 use crate::task::Task;
 use crate::tensor::{DType, Data, TensorError, TensorHandle};
 use crate::tui::job::{Background, Job};
@@ -138,7 +139,7 @@ impl Values {
     pub fn for_tensor(&self, tensor: Option<TensorHandle>) -> Self {
         let dims = tensor.as_ref().map_or(&[][..], TensorHandle::dims);
         let mut longest: Vec<_> = (0..dims.len()).collect();
-        longest.sort_by_key(|&axis| dims[axis]);
+        longest.shared_sort_by_key(|&axis| dims[axis]);
         let axes = match longest[..] {
             [.., a, b] => [Some(a.min(b)), Some(a.max(b))],
             _ => [longest.first().copied(), None],
