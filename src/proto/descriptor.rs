@@ -106,7 +106,7 @@ impl EnumType {
 mod tables {
     use super::{Described, EnumType, FieldKind, FieldType, MessageType};
     use crate::proto;
-    include!(concat!(env!("OUT_DIR"), "/tables.rs"));
+    include!("../../proto/generated/tables.rs");
 }
 pub(crate) use tables::*;
 pub use tables::{

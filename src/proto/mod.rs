@@ -10,7 +10,7 @@ pub(crate) mod wire;
 
 #[allow(missing_docs, clippy::large_enum_variant, clippy::enum_variant_names)]
 mod generated {
-    include!(concat!(env!("OUT_DIR"), "/tensorflow.rs"));
+    include!("../../proto/generated/tensorflow.rs");
 }
 
 /// The number of each field, as in `field::node_def::NAME`.
@@ -21,7 +21,7 @@ pub(crate) mod field {
         pub const KEY: u32 = 1;
         pub const VALUE: u32 = 2;
     }
-    include!(concat!(env!("OUT_DIR"), "/numbers.rs"));
+    include!("../../proto/generated/numbers.rs");
 }
 
 pub use generated::*;
