@@ -8,7 +8,7 @@ use super::identity::hash;
 use super::matching::Matching;
 use super::unknown::fingerprint;
 use super::{Change, Delta, joined, note};
-use crate::edit::respelt_collection;
+use crate::edit::renamed_collection;
 use crate::proto::collection_def::Kind;
 use crate::proto::{CollectionDef, wire};
 use crate::report::counted;
@@ -47,14 +47,14 @@ fn items(key: &str, collection: &CollectionDef) -> Vec<String> {
 }
 
 pub fn compare(sides: [&BTreeMap<String, CollectionDef>; 2], top: &Matching, changes: &mut Vec<Change>) {
-    let respell = |name: &[u8], out: &mut Vec<u8>| {
+    let rename_node = |name: &[u8], out: &mut Vec<u8>| {
         out.extend_from_slice(str::from_utf8(name).map_or(name, |name| top.new_name(name).as_bytes()));
     };
     for (key, [old, new]) in joined(sides.map(|side| side.iter().collect())) {
         if INITIALISERS.contains(&key.as_str()) {
             continue;
         }
-        let old = old.map(|old| respelt_collection(key, old, &respell));
+        let old = old.map(|old| renamed_collection(key, old, &rename_node));
         let delta = match [old.as_ref(), new].map(|side| side.map(|collection| items(key, collection))) {
             [Some(old), Some(new)] if old.len() == new.len() => {
                 let mut pairs = old.into_iter().zip(new).enumerate();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use prost::Message;
 
-use super::rewrite::{Editor, Fate, functions_needed, retain_peers, rewrite};
+use super::rewrite::{Editor, NodeAction, functions_needed, retain_peers, rewrite};
 use super::{Edit, EditError, Result, container, editable, guard};
 use crate::catalog::{Class, Flow};
 use crate::format::Model;
@@ -50,7 +50,8 @@ pub(super) fn still_needed(graph: &Graph, outputs: &[Port], cuts: &[Port]) -> Ve
     let cut_nodes: HashSet<_> = cuts.iter().map(|cut| cut.source()).collect();
     let is_cut =
         |port: Port| cut_nodes.contains(&port.source()) && (port.is_control() || cuts.contains(&port));
-    let (mut pending, mut needed) = (outputs.to_vec(), vec![false; graph.len()]);
+    let mut pending = outputs.to_vec();
+    let mut needed = vec![false; graph.len()];
     while let Some(port) = pending.pop() {
         if let Some(id) = port.source().filter(|_| !is_cut(port))
             && !std::mem::replace(&mut needed[id.index()], true)
@@ -99,24 +100,25 @@ impl Extractor<'_> {
 }
 
 impl Editor for Extractor<'_> {
-    fn node(&mut self, node: Node) -> Result<Fate> {
+    fn node(&mut self, node: Node) -> Result<NodeAction> {
         if !self.graph.top().ids().contains(&node.id().index()) {
-            return Ok(Fate::Keep);
+            return Ok(NodeAction::Keep);
         }
         let is_touched = || {
             node.sources().any(|id| self.cuts.contains_key(&id))
                 || node.peers().any(|peer| !self.stays(peer.1))
         };
-        let fate = match self.kept[node.id().index()] {
-            false => Fate::Drop,
-            true if !self.cuts.is_empty() && is_touched() => Fate::Change,
-            true => Fate::Keep,
+        let action = match self.kept[node.id().index()] {
+            false => NodeAction::Drop,
+            true if !self.cuts.is_empty() && is_touched() => NodeAction::Change,
+            true => NodeAction::Keep,
         };
         Ok(match self.cuts.get(&node.id()) {
-            Some(cuts) => {
-                Fate::After(cuts.iter().map(|cut| cut.1.encode_to_vec().into()).collect(), fate.into())
-            }
-            None => fate,
+            Some(cuts) => NodeAction::After(
+                cuts.iter().map(|cut| cut.1.encode_to_vec().into()).collect(),
+                action.into(),
+            ),
+            None => action,
         })
     }
 
@@ -171,7 +173,8 @@ pub(super) fn cut_point(graph: &Graph, port: Port) -> Result<(Node<'_>, usize, D
 /// The `Merge` nodes of a conditional that have an input which no `Switch` can turn off.
 fn undecided_merges(graph: &Graph) -> impl Iterator<Item = Node<'_>> {
     let switches = graph.top().nodes().filter(|node| node.class() == Class::Flow(Flow::Switch));
-    let (mut pending, mut is_switched) = (Vec::from_iter(switches), vec![false; graph.len()]);
+    let mut pending = Vec::from_iter(switches);
+    let mut is_switched = vec![false; graph.len()];
     while let Some(node) = pending.pop() {
         if !std::mem::replace(&mut is_switched[node.id().index()], true) {
             pending.extend(node.consumers().iter().map(|edge| graph.node(edge.node)));
@@ -235,7 +238,8 @@ pub fn extract(model: &Arc<Model>, outputs: &[Port], inputs: &[(Port, Shape)], t
     }
     let kept = || graph.top().nodes().filter(|node| extractor.kept[node.id().index()]);
     let replaced = extractor.cuts.keys().filter(|id| !extractor.kept[id.index()]).count();
-    let (count, functions) = (kept().count() + replaced, functions_needed(graph, kept()));
+    let count = kept().count() + replaced;
+    let functions = functions_needed(graph, kept());
     let valued = match model.variables() {
         [] => 0,
         _ => kept().filter(|node| model.variable_value(node.id()).is_some()).count(),
@@ -256,6 +260,6 @@ pub fn extract(model: &Arc<Model>, outputs: &[Port], inputs: &[(Port, Shape)], t
     if !inputs.is_empty() {
         check_branches(graph, &part.graph)?;
     }
-    let model = guard::no_worse(&model, part, guard::Kinship::SameNames, task)?;
+    let model = guard::no_worse(&model, part, guard::NodeMatching::SameNames, task)?;
     Ok(Edit { model, summary, notes })
 }

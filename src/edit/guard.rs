@@ -23,7 +23,7 @@ fn errors(model: &Arc<Model>, task: &Task) -> Result<Vec<Diagnostic>> {
 /// How the nodes of an edited model are known among those of the old one, so that an error that was
 /// already there is recognized.
 #[derive(Clone, Copy)]
-pub(super) enum Kinship {
+pub(super) enum NodeMatching {
     SameIds,
     SameNames,
     /// Errors are only counted by rule.
@@ -33,17 +33,22 @@ pub(super) enum Kinship {
 /// What tells an error from others: its rule, and its node's id, or its function and name.
 type Identity<'g> = (&'static str, Option<NodeId>, Option<(Option<&'g str>, &'g str)>);
 
-fn identity<'g>(error: &Diagnostic, graph: &'g Graph, kinship: Kinship) -> Identity<'g> {
-    let (id, name) = match (kinship, error.node.map(|id| graph.node(id))) {
-        (Kinship::SameIds, _) => (error.node, None),
-        (Kinship::SameNames, Some(node)) => (None, Some((node.body().name(), node.name()))),
+fn identity<'g>(error: &Diagnostic, graph: &'g Graph, matching: NodeMatching) -> Identity<'g> {
+    let (id, name) = match (matching, error.node.map(|id| graph.node(id))) {
+        (NodeMatching::SameIds, _) => (error.node, None),
+        (NodeMatching::SameNames, Some(node)) => (None, Some((node.body().name(), node.name()))),
         _ => (None, None),
     };
     (error.finding.code, id, name)
 }
 
 /// `new`, unless it has an error that `old` lacks.
-pub(super) fn no_worse(old: &Arc<Model>, new: Model, kinship: Kinship, task: &Task) -> Result<Arc<Model>> {
+pub(super) fn no_worse(
+    old: &Arc<Model>,
+    new: Model,
+    matching: NodeMatching,
+    task: &Task,
+) -> Result<Arc<Model>> {
     let new = Arc::new(new);
     // Most models are sound, and need only the one check. One that plainly is not needs both.
     let (mut added, before) = if old.graph.nodes().flat_map(Node::inputs).any(|port| port.source().is_none())
@@ -56,14 +61,14 @@ pub(super) fn no_worse(old: &Arc<Model>, new: Model, kinship: Kinship, task: &Ta
             added => (added, errors(old, task)?),
         }
     };
-    let before = before.iter().map(|error| identity(error, &old.graph, kinship));
-    if before.clone().eq(added.iter().map(|error| identity(error, &new.graph, kinship))) {
+    let before = before.iter().map(|error| identity(error, &old.graph, matching));
+    if before.clone().eq(added.iter().map(|error| identity(error, &new.graph, matching))) {
         return Ok(new);
     }
     let mut known = HashMap::<_, usize>::default();
     before.for_each(|error| *known.entry(error).or_default() += 1);
     added.retain(|error| {
-        let count = known.get_mut(&identity(error, &new.graph, kinship)).filter(|count| **count > 0);
+        let count = known.get_mut(&identity(error, &new.graph, matching)).filter(|count| **count > 0);
         count.map(|count| *count -= 1).is_none()
     });
     if added.is_empty() {

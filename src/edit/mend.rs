@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::rewrite::{Editor, Fate, retain_peers, rewrite};
+use super::rewrite::{Editor, NodeAction, retain_peers, rewrite};
 use super::splice::{Step, attr_key};
 use super::{Edit, Result, container, editable};
 use crate::diagnostic::Fix;
@@ -23,12 +23,12 @@ struct Mender<'a> {
 }
 
 impl Editor for Mender<'_> {
-    fn node(&mut self, node: Node) -> Result<Fate> {
+    fn node(&mut self, node: Node) -> Result<NodeAction> {
         self.has_written_inputs = false;
         Ok(match self.fixes.get(&node.id()) {
-            None => Fate::Keep,
-            Some(fixes) if fixes.contains(&&Fix::DropDuplicate) => Fate::Drop,
-            Some(_) => Fate::Change,
+            None => NodeAction::Keep,
+            Some(fixes) if fixes.contains(&&Fix::DropDuplicate) => NodeAction::Drop,
+            Some(_) => NodeAction::Change,
         })
     }
 

@@ -123,11 +123,11 @@ fn in_collection(key: &[u8]) -> Option<&'static Layout> {
 }
 
 /// Appends the new spelling of a node's name.
-pub(crate) type Respell<'a> = dyn Fn(&[u8], &mut Vec<u8>) + 'a;
+pub(crate) type RenameNode<'a> = dyn Fn(&[u8], &mut Vec<u8>) + 'a;
 
-/// Appends `node`, `node:slot` or `^node` with the node respelt.
+/// Appends `node`, `node:slot` or `^node` with the node renamed.
 #[inline]
-pub(super) fn respell_tensor(text: &[u8], respell: &Respell, out: &mut Vec<u8>) {
+pub(super) fn rename_tensor(text: &[u8], rename_node: &RenameNode, out: &mut Vec<u8>) {
     let digits = text.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
     let (node, slot) = match text[..text.len() - digits].strip_suffix(b":") {
         Some(node) if digits > 0 => text.split_at(node.len()),
@@ -136,48 +136,53 @@ pub(super) fn respell_tensor(text: &[u8], respell: &Respell, out: &mut Vec<u8>) 
     let (caret, node) = node.split_at(usize::from(node.starts_with(b"^")));
     out.extend_from_slice(caret);
     if !node.is_empty() {
-        respell(node, out);
+        rename_node(node, out);
     }
     out.extend_from_slice(slot);
 }
 
-/// The collection with this key, with each name in it respelt.
-pub(crate) fn respelt_collection(key: &str, collection: &CollectionDef, respell: &Respell) -> CollectionDef {
-    let (mut entry, mut respelt) = (Vec::new(), Vec::new());
+/// The collection with this key, with each name in it renamed.
+pub(crate) fn renamed_collection(
+    key: &str,
+    collection: &CollectionDef,
+    rename_node: &RenameNode,
+) -> CollectionDef {
+    let mut entry = Vec::new();
+    let mut renamed = Vec::new();
     wire::put_bytes(&mut entry, map_entry::KEY, key.as_bytes());
     wire::put_bytes(&mut entry, map_entry::VALUE, &collection.encode_to_vec());
-    Layout::Collection.respell(&entry, respell, &mut respelt);
-    wire::parse(wire::last_body(&respelt, map_entry::VALUE).unwrap_or_default())
+    Layout::Collection.rename_all(&entry, rename_node, &mut renamed);
+    wire::parse(wire::last_body(&renamed, map_entry::VALUE).unwrap_or_default())
         .unwrap_or_else(|_| collection.clone())
 }
 
 impl Layout {
-    /// Appends `bytes` with each name in them respelt.
-    pub fn respell(&self, bytes: &[u8], respell: &Respell, out: &mut Vec<u8>) {
-        self.walk(bytes, respell, out, 0);
+    /// Appends `bytes` with each name in them renamed.
+    pub fn rename_all(&self, bytes: &[u8], rename_node: &RenameNode, out: &mut Vec<u8>) {
+        self.walk(bytes, rename_node, out, 0);
     }
 
-    fn walk(&self, bytes: &[u8], respell: &Respell, out: &mut Vec<u8>, depth: usize) {
+    fn walk(&self, bytes: &[u8], rename_node: &RenameNode, out: &mut Vec<u8>, depth: usize) {
         let key = || wire::last_body(bytes, map_entry::KEY).unwrap_or_default();
         let each = |out: &mut Vec<u8>, layout_of: &dyn Fn(u32) -> Option<&'static Layout>| {
             each_field(bytes, out, depth, &mut |number, body, out| match layout_of(number) {
-                Some(layout) => layout.walk(body, respell, out, depth + 1),
+                Some(layout) => layout.walk(body, rename_node, out, depth + 1),
                 None => out.extend_from_slice(body),
             });
         };
         match self {
-            Name => respell_tensor(bytes, respell, out),
+            Name => rename_tensor(bytes, rename_node, out),
             Self::Peer => match bytes.strip_prefix(b"loc:@") {
                 Some(node) => {
                     out.extend_from_slice(b"loc:@");
-                    respell(node, out);
+                    rename_node(node, out);
                 }
                 None => out.extend_from_slice(bytes),
             },
             Self::TraceKey => match bytes.strip_suffix(b"@").unwrap_or(bytes) {
                 node if node.contains(&b'@') => out.extend_from_slice(bytes),
                 node => {
-                    respell(node, out);
+                    rename_node(node, out);
                     out.extend_from_slice(&bytes[node.len()..]);
                 }
             },
@@ -197,7 +202,7 @@ impl Layout {
                     };
                     each_field(list, out, depth, &mut |number, body, out| match item {
                         Some(item) if number == collection_def::node_list::VALUE => {
-                            item.walk(body, respell, out, depth + 1)
+                            item.walk(body, rename_node, out, depth + 1)
                         }
                         _ => out.extend_from_slice(body),
                     });

@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub use extract::extract;
 pub use freeze::{Fetches, freeze};
 pub use mend::mend;
-pub(crate) use mentions::respelt_collection;
+pub(crate) use mentions::renamed_collection;
 pub use rename::{Renaming, rename};
 pub use save::{Destination, Written};
 pub use strip::{Stripping, strip};

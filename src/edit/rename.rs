@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::mentions::{self, Layout, Respell, respell_tensor};
-use super::rewrite::{Editor, Fate, rewrite};
+use super::mentions::{self, Layout, RenameNode, rename_tensor};
+use super::rewrite::{Editor, NodeAction, rewrite};
 use super::splice::{Step, attr_key};
 use super::{Edit, EditError, Result, container, editable, guard};
 use crate::catalog::{Class, Flow};
@@ -31,7 +31,7 @@ pub struct Renaming {
 }
 
 impl Renaming {
-    fn respell(&self, name: &[u8], out: &mut Vec<u8>) {
+    fn rename_node(&self, name: &[u8], out: &mut Vec<u8>) {
         let moved = self.moves.iter().find_map(|(old, new)| {
             let rest = name.strip_prefix(old.as_bytes()).filter(|rest| matches!(rest, [] | [b'/', ..]))?;
             Some([new.as_bytes(), rest].concat())
@@ -51,13 +51,17 @@ impl Renaming {
 }
 
 struct Renamer<'a> {
-    respell: &'a Respell<'a>,
+    rename_node: &'a RenameNode<'a>,
     renamed: usize,
 }
 
 impl Editor for Renamer<'_> {
-    fn node(&mut self, node: Node) -> Result<Fate> {
-        Ok(if node.graph().top().ids().contains(&node.id().index()) { Fate::Change } else { Fate::Keep })
+    fn node(&mut self, node: Node) -> Result<NodeAction> {
+        Ok(if node.graph().top().ids().contains(&node.id().index()) {
+            NodeAction::Change
+        } else {
+            NodeAction::Keep
+        })
     }
 
     fn field(&mut self, node: Node, field: &Field, out: &mut Vec<u8>) -> bool {
@@ -69,10 +73,10 @@ impl Editor for Renamer<'_> {
         };
         let body = wire::open(out, field.number);
         match layout {
-            Some(layout) => layout.respell(field.body, self.respell, out),
-            None if field.number == node_def::INPUT => respell_tensor(field.body, self.respell, out),
+            Some(layout) => layout.rename_all(field.body, self.rename_node, out),
+            None if field.number == node_def::INPUT => rename_tensor(field.body, self.rename_node, out),
             None => {
-                (self.respell)(field.body, out);
+                (self.rename_node)(field.body, out);
                 self.renamed += usize::from(out[body..] != *field.body);
             }
         }
@@ -81,13 +85,13 @@ impl Editor for Renamer<'_> {
     }
 
     fn debug_info(&mut self, old: Span) -> Result<Step> {
-        respelt(&mentions::DEBUG_INFO, &old, self.respell)
+        renamed(&mentions::DEBUG_INFO, &old, self.rename_node)
     }
 }
 
-fn respelt(layout: &Layout, old: &Span, respell: &Respell) -> Result<Step> {
+fn renamed(layout: &Layout, old: &Span, rename_node: &RenameNode) -> Result<Step> {
     let mut new = Vec::new();
-    layout.respell(&old.to_vec()?, respell, &mut new);
+    layout.rename_all(&old.to_vec()?, rename_node, &mut new);
     Ok(Step::Body(new.into()))
 }
 
@@ -95,10 +99,10 @@ fn respelt(layout: &Layout, old: &Span, respell: &Respell) -> Result<Step> {
 /// collections follow.
 pub fn rename(model: &Arc<Model>, renaming: &Renaming, task: &Task) -> Result<Edit> {
     let (model, mut notes) = editable(model, task)?;
-    let respell = &|name: &[u8], out: &mut Vec<u8>| renaming.respell(name, out);
+    let rename_node = &|name: &[u8], out: &mut Vec<u8>| renaming.rename_node(name, out);
     let is_renamed = |node: &Node| {
         let mut name = Vec::new();
-        respell(node.name().as_bytes(), &mut name);
+        rename_node(node.name().as_bytes(), &mut name);
         name != node.name().as_bytes()
     };
     if model.meta.as_ref().is_some_and(|meta| meta.saver.is_none() && meta.object_graph.is_none()) {
@@ -112,10 +116,10 @@ pub fn rename(model: &Arc<Model>, renaming: &Renaming, task: &Task) -> Result<Ed
             )));
         }
     }
-    let mut renamer = Renamer { respell, renamed: 0 };
+    let mut renamer = Renamer { rename_node, renamed: 0 };
     let graph = rewrite(&model.graph, &mut renamer, task)?;
     let in_meta = &|number, old: Span| match mentions::in_meta_graph(number) {
-        Some(layout) => respelt(layout, &old, respell),
+        Some(layout) => renamed(layout, &old, rename_node),
         None => Ok(Step::Keep),
     };
     if model.meta.as_ref().is_some_and(|meta| meta.collections.contains_key("serving_signatures")) {
@@ -125,7 +129,7 @@ pub fn rename(model: &Arc<Model>, renaming: &Renaming, task: &Task) -> Result<Ed
         model: guard::no_worse(
             &model,
             container::with_graph(&model, graph, in_meta)?,
-            guard::Kinship::SameIds,
+            guard::NodeMatching::SameIds,
             task,
         )?,
         summary: format!("Renamed {}", counted(renamer.renamed, "node")),

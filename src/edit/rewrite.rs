@@ -10,18 +10,18 @@ use crate::source::Span;
 use crate::task::Task;
 
 /// What becomes of a node.
-pub(super) enum Fate {
+pub(super) enum NodeAction {
     Keep,
     Drop,
     /// Its fields go through [`Editor::field`].
     Change,
-    /// These NodeDefs come first, and then it meets the other fate.
-    After(Vec<Span>, Box<Fate>),
+    /// These NodeDefs come first, and then it gets the other action.
+    After(Vec<Span>, Box<NodeAction>),
 }
 
 /// One edit's decisions about a graph.
 pub(super) trait Editor {
-    fn node(&mut self, node: Node) -> Result<Fate>;
+    fn node(&mut self, node: Node) -> Result<NodeAction>;
 
     /// Whether a field of a changed node stays. What is written to `out` comes before it.
     fn field(&mut self, node: Node, field: &Field, out: &mut Vec<u8>) -> bool;
@@ -39,8 +39,10 @@ pub(super) trait Editor {
 pub(super) fn rewrite(graph: &Graph, editor: &mut dyn Editor, task: &Task) -> Result<Span> {
     let bytes = graph.bytes();
     task.begin("editing", graph.len() as u64);
-    let (mut splice, mut rest) = (Splice::new(bytes), 0..bytes.len());
-    let (mut nodes, mut functions) = (graph.top().nodes(), graph.functions());
+    let mut splice = Splice::new(bytes);
+    let mut rest = 0..bytes.len();
+    let mut nodes = graph.top().nodes();
+    let mut functions = graph.functions();
     while let Some(field) = splice.next(&mut rest)? {
         let body = || bytes.slice(field.body.clone());
         let step = match field.delimited() {
@@ -83,7 +85,9 @@ fn library(
 }
 
 fn function(old: &Span, body: Body, editor: &mut dyn Editor, task: &Task) -> Result<Span> {
-    let (mut splice, mut rest, mut nodes) = (Splice::new(old), 0..old.len(), body.nodes());
+    let mut splice = Splice::new(old);
+    let mut rest = 0..old.len();
+    let mut nodes = body.nodes();
     while let Some(field) = splice.next(&mut rest)? {
         match field.delimited() {
             function_def::NODE_DEF => node(&mut splice, &field, nodes.next(), editor, task)?,
@@ -106,18 +110,18 @@ fn node(
     if node.id().index() % STRIDE == 0 {
         task.advance(STRIDE as u64)?;
     }
-    let mut fate = editor.node(node)?;
+    let mut action = editor.node(node)?;
     loop {
-        match fate {
-            Fate::Keep => return splice.keep(field.raw()),
-            Fate::Drop => return Ok(()),
-            Fate::Change => {
+        match action {
+            NodeAction::Keep => return splice.keep(field.raw()),
+            NodeAction::Drop => return Ok(()),
+            NodeAction::Change => {
                 let each = &mut |part: &Field, out: &mut Vec<u8>| editor.field(node, part, out);
                 return splice.put_node(field.number, field.body.clone(), each);
             }
-            Fate::After(added, then) => {
+            NodeAction::After(added, then) => {
                 added.into_iter().try_for_each(|def| splice.put(field.number, def))?;
-                fate = *then;
+                action = *then;
             }
         }
     }

@@ -102,7 +102,8 @@ impl<'a> Splice<'a> {
             wire::close(&mut self.tail, start);
             return Ok(());
         }
-        let (mut inner, mut rest) = (Splice::new(self.window.span()), node);
+        let mut inner = Splice::new(self.window.span());
+        let mut rest = node;
         while let Some(found) = inner.next(&mut rest)? {
             let is_large =
                 found.delimited() == node_def::ATTR && found.body.end - found.body.start >= WORTH_A_PIECE;
@@ -120,7 +121,8 @@ impl<'a> Splice<'a> {
 
     /// An attr field with just the key of this entry, if its value is a tensor.
     fn tensor_key(&mut self, mut entry: Range<u64>) -> Result<Option<Vec<u8>>> {
-        let (mut stand_in, mut is_tensor) = (Vec::new(), false);
+        let mut stand_in = Vec::new();
+        let mut is_tensor = false;
         while let Some(mut part) = self.next(&mut entry)? {
             match part.delimited() {
                 map_entry::KEY => {
@@ -154,7 +156,8 @@ pub(super) enum Step {
 
 /// The message with each of its message and bytes fields passed through `step`, by number.
 pub(super) fn map_fields(message: &Span, step: &mut dyn FnMut(u32, Span) -> Result<Step>) -> Result<Span> {
-    let (mut splice, mut rest) = (Splice::new(message), 0..message.len());
+    let mut splice = Splice::new(message);
+    let mut rest = 0..message.len();
     while let Some(field) = splice.next(&mut rest)? {
         splice.take(&field, step(field.delimited(), message.slice(field.body.clone()))?)?;
     }

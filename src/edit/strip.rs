@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::rewrite::{Editor, Fate, retain_peers, rewrite};
+use super::rewrite::{Editor, NodeAction, retain_peers, rewrite};
 use super::splice::{Step, attr_key};
 use super::{Edit, Result, container, editable, guard};
 use crate::format::Model;
@@ -34,7 +34,7 @@ pub struct Stripping {
 const SHAPES: &str = "_output_shapes";
 
 /// What goes from every node of one kind.
-struct Doomed {
+struct Removals {
     attrs: Vec<Box<[u8]>>,
     device: bool,
 }
@@ -50,7 +50,7 @@ struct Counts {
 
 struct Stripper {
     what: Stripping,
-    by_kind: Vec<Option<Doomed>>,
+    by_kind: Vec<Option<Removals>>,
     counts: Counts,
 }
 
@@ -74,7 +74,7 @@ fn unwatched(top: Body, input: &str) -> Option<String> {
     Some(input)
 }
 
-fn doomed(what: Stripping, kind: Kind) -> Doomed {
+fn removals(what: Stripping, kind: Kind) -> Removals {
     let defaults = kind.op_def().filter(|_| what.defaults && !matches!(kind.origin(), Origin::Function(_)));
     let entries =
         || wire::fields(kind.bytes()).flatten().filter_map(|field| Some((attr_key(&field)?, field.body)));
@@ -88,21 +88,23 @@ fn doomed(what: Stripping, kind: Kind) -> Doomed {
     };
     let goes =
         |key: &&[u8]| if *key == SHAPES.as_bytes() { what.shapes } else { is_default(key) == Some(true) };
-    Doomed {
+    Removals {
         attrs: entries().map(|entry| entry.0).filter(goes).map(Into::into).collect(),
         device: what.devices && !kind.device().is_empty(),
     }
 }
 
 impl Editor for Stripper {
-    fn node(&mut self, node: Node) -> Result<Fate> {
-        let (what, graph) = (self.what, node.graph());
+    fn node(&mut self, node: Node) -> Result<NodeAction> {
+        let what = self.what;
+        let graph = node.graph();
         let is_top = graph.top().ids().contains(&node.id().index());
         if what.debug && is_top && is_tfdbg(node.name()) {
             self.counts.debug += 1;
-            return Ok(Fate::Drop);
+            return Ok(NodeAction::Drop);
         }
-        let doomed = self.by_kind[node.kind().id().index()].get_or_insert_with(|| doomed(what, node.kind()));
+        let removals =
+            self.by_kind[node.kind().id().index()].get_or_insert_with(|| removals(what, node.kind()));
         // In a function, colocation may name a node of the caller's.
         let stale = match what.colocation && is_top {
             true => node.peers().filter(|peer| peer.1.is_none()).count(),
@@ -110,16 +112,17 @@ impl Editor for Stripper {
         };
         self.counts.colocation += stale;
         let is_watched = what.debug && is_top && node.sources().any(|id| is_tfdbg(graph.node(id).name()));
-        let changes = doomed.device || !doomed.attrs.is_empty() || stale > 0 || is_watched;
-        Ok(if changes { Fate::Change } else { Fate::Keep })
+        let changes = removals.device || !removals.attrs.is_empty() || stale > 0 || is_watched;
+        Ok(if changes { NodeAction::Change } else { NodeAction::Keep })
     }
 
     fn field(&mut self, node: Node, field: &Field, out: &mut Vec<u8>) -> bool {
-        let Some(doomed) = &self.by_kind[node.kind().id().index()] else { return true };
-        let (top, is_top) = (node.graph().top(), || node.body().id() == BodyId::TOP);
+        let Some(removals) = &self.by_kind[node.kind().id().index()] else { return true };
+        let top = node.graph().top();
+        let is_top = || node.body().id() == BodyId::TOP;
         let count = match (field.delimited(), attr_key(field)) {
-            (node_def::DEVICE, _) if doomed.device => &mut self.counts.devices,
-            (_, Some(key)) if doomed.attrs.iter().any(|attr| **attr == *key) => {
+            (node_def::DEVICE, _) if removals.device => &mut self.counts.devices,
+            (_, Some(key)) if removals.attrs.iter().any(|attr| **attr == *key) => {
                 match key == SHAPES.as_bytes() {
                     true => &mut self.counts.shapes,
                     false => &mut self.counts.defaults,
@@ -177,7 +180,7 @@ pub fn strip(model: &Arc<Model>, what: Stripping, task: &Task) -> Result<Edit> {
         model: guard::no_worse(
             &model,
             container::with_graph(&model, graph, in_meta)?,
-            guard::Kinship::SameNames,
+            guard::NodeMatching::SameNames,
             task,
         )?,
         summary: format!("Removed {}", parts.join(", ")),

@@ -2,7 +2,7 @@
 
 use prost::Message;
 
-use super::rewrite::{Editor, Fate, rewrite};
+use super::rewrite::{Editor, NodeAction, rewrite};
 use super::splice::wrapped;
 use super::{EditError, Result};
 use crate::graph::{Graph, Node};
@@ -46,13 +46,13 @@ fn payload(tensor: &TensorHandle, task: &Task) -> std::result::Result<Span, Tens
 struct Embedder<'a>(&'a Task);
 
 impl Editor for Embedder<'_> {
-    fn node(&mut self, node: Node) -> Result<Fate> {
-        let Some(attr) = node.kind().stored_tensors().next() else { return Ok(Fate::Keep) };
-        let Some(tensor) = node.kind().tensor(attr) else { return Ok(Fate::Keep) };
+    fn node(&mut self, node: Node) -> Result<NodeAction> {
+        let Some(attr) = node.kind().stored_tensors().next() else { return Ok(NodeAction::Keep) };
+        let Some(tensor) = node.kind().tensor(attr) else { return Ok(NodeAction::Keep) };
         let tensor = tensor.map_err(|error| EditError::Tensor { name: node.full_name(), error })?;
         let mut def = node.to_def();
         def.attr.remove(attr);
-        Ok(Fate::After(vec![with_tensor(&def, attr, &tensor, self.0)?], Fate::Drop.into()))
+        Ok(NodeAction::After(vec![with_tensor(&def, attr, &tensor, self.0)?], NodeAction::Drop.into()))
     }
 
     fn field(&mut self, _: Node, _: &Field, _: &mut Vec<u8>) -> bool {

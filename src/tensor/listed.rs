@@ -63,7 +63,8 @@ impl Listed {
             _ => dtype,
         };
         let mut this = Self { dtype, listed, field, proto: proto.clone(), segments: Vec::new() };
-        let (mut window, mut rest) = (Window::new(proto), 0..proto.len());
+        let mut window = Window::new(proto);
+        let mut rest = 0..proto.len();
         while let Some(found) = wire::next(&mut window, &mut rest)? {
             if found.number != field || TENSOR_PROTO.field_on_wire(field, found.wire_type).is_none() {
                 continue;
@@ -158,8 +159,10 @@ impl Storage for Listed {
         let later =
             &self.segments[self.segments.partition_point(|segment| segment.values.end <= wanted.start)..];
         for segment in later.iter().take_while(|segment| segment.values.start < wanted.end) {
-            let (start, end) = (segment.values.start.max(wanted.start), segment.values.end.min(wanted.end));
-            let (to, from) = ((start - wanted.start) as usize, (start - segment.values.start) as usize);
+            let start = segment.values.start.max(wanted.start);
+            let end = segment.values.end.min(wanted.end);
+            let to = (start - wanted.start) as usize;
+            let from = (start - segment.values.start) as usize;
             numbers.copy_from(to, &self.decode(segment)?, from, (end - start) as usize);
         }
         let mut values = match numbers {

@@ -31,7 +31,9 @@ impl ProtoStorage {
     }
 
     fn locate(&self) -> Result<Box<dyn Storage>, TensorError> {
-        let (mut window, mut rest, mut content) = (Window::new(&self.proto), 0..self.proto.len(), 0..0);
+        let mut window = Window::new(&self.proto);
+        let mut rest = 0..self.proto.len();
+        let mut content = 0..0;
         while let Some(field) = wire::next(&mut window, &mut rest)? {
             if field.delimited() == CONTENT {
                 content = field.body;

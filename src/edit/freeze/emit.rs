@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use prost::Message;
 
-use super::flat::{Edge, Flat, Item};
+use super::flat::{Edge, Flat, FlatNode};
 use crate::edit::splice::{Splice, attr_key};
 use crate::edit::values::with_tensor;
 use crate::edit::{EditError, Result};
@@ -33,7 +33,8 @@ impl Names {
 impl Flat<'_> {
     /// Settles the names of the items in `order`. Those in `first` have the first pick.
     pub fn settle_names(&mut self, first: &[usize], order: &[usize]) {
-        let (mut names, mut is_named) = (Names::default(), vec![false; self.items.len()]);
+        let mut names = Names::default();
+        let mut is_named = vec![false; self.items.len()];
         for &index in first.iter().chain(order) {
             if !std::mem::replace(&mut is_named[index], true) {
                 self.items[index].name = names.unique(&self.items[index].name);
@@ -100,6 +101,6 @@ impl Flat<'_> {
     }
 }
 
-fn is_argument(item: &Item) -> bool {
+fn is_argument(item: &FlatNode) -> bool {
     item.source.is_some_and(|node| node.is_argument())
 }

@@ -37,7 +37,7 @@ impl Edge {
 }
 
 #[derive(Default)]
-pub struct Item<'g> {
+pub struct FlatNode<'g> {
     /// The name that it would like; others may want it too.
     pub name: String,
     /// The node that it came from, if any.
@@ -50,7 +50,7 @@ pub struct Item<'g> {
     depth: usize,
 }
 
-impl Item<'_> {
+impl FlatNode<'_> {
     pub fn op(&self) -> &str {
         self.def.as_ref().map(|def| def.op.as_str()).or(self.source.map(Node::op)).unwrap_or_default()
     }
@@ -146,20 +146,20 @@ impl Budget {
 
 /// A body, whose nodes and arguments keep their positions, and after them whatever is added.
 pub struct Flat<'g> {
-    pub items: Vec<Item<'g>>,
+    pub items: Vec<FlatNode<'g>>,
     body: Body<'g>,
     /// Whether a node's place in a branch or a loop may follow from its inputs.
     has_switches: bool,
 }
 
 /// One inlined copy of a body.
-struct Placed<'a, 'g> {
+struct InlinedBody<'a, 'g> {
     body: Body<'g>,
     base: usize,
     arguments: &'a [Edge],
 }
 
-impl Placed<'_, '_> {
+impl InlinedBody<'_, '_> {
     fn edge(&self, port: Port) -> Edge {
         let Some(id) = port.source().filter(|_| port.is_control() || port.slot().is_some()) else {
             return Edge::DANGLING;
@@ -201,23 +201,23 @@ impl<'g> Flat<'g> {
             body.graph().has_class(|class| matches!(class, Class::Flow(Flow::Switch | Flow::Enter)));
         let mut flat = Self { items: Vec::new(), body, has_switches };
         budget.spend(body.ids().len(), "")?;
-        flat.place(&Placed { body, base: 0, arguments: &[] }, "", 0);
-        flat.items.extend(body.arguments().map(|node| Item {
+        flat.place(&InlinedBody { body, base: 0, arguments: &[] }, "", 0);
+        flat.items.extend(body.arguments().map(|node| FlatNode {
             name: node.name().into(),
             source: Some(node),
-            ..Item::default()
+            ..FlatNode::default()
         }));
         Ok(flat)
     }
 
     /// Where a port of the body itself is.
     pub fn edge(&self, port: Port) -> Edge {
-        Placed { body: self.body, base: 0, arguments: &[] }.edge(port)
+        InlinedBody { body: self.body, base: 0, arguments: &[] }.edge(port)
     }
 
     /// What the body returns, and then the nodes that run for their effects.
     pub fn results(&self) -> Result<Vec<Edge>> {
-        let results = Placed { body: self.body, base: 0, arguments: &[] }.results();
+        let results = InlinedBody { body: self.body, base: 0, arguments: &[] }.results();
         match results.contains(&Edge::DANGLING) {
             true => Err(broken(self.body.name().unwrap_or_default(), self.body.nodes())),
             false => Ok(results),
@@ -225,7 +225,7 @@ impl<'g> Flat<'g> {
     }
 
     pub fn add(&mut self, name: String, def: NodeDef, inputs: Vec<Edge>) -> usize {
-        self.items.push(Item { name, def: Some(def.into()), inputs, ..Item::default() });
+        self.items.push(FlatNode { name, def: Some(def.into()), inputs, ..FlatNode::default() });
         self.items.len() - 1
     }
 
@@ -235,11 +235,11 @@ impl<'g> Flat<'g> {
         Edge::first_of(added)
     }
 
-    fn place(&mut self, placed: &Placed<'_, 'g>, prefix: &str, depth: usize) {
+    fn place(&mut self, placed: &InlinedBody<'_, 'g>, prefix: &str, depth: usize) {
         for node in placed.body.nodes() {
             let inputs = node.inputs().iter().map(|&port| placed.input(port)).collect();
             let name = [prefix, node.name()].concat();
-            let mut item = Item { name, source: Some(node), inputs, depth, ..Item::default() };
+            let mut item = FlatNode { name, source: Some(node), inputs, depth, ..FlatNode::default() };
             if depth > 0
                 && node.class() == Class::Flow(Flow::Enter)
                 && let Ok(frame) = node.attrs().str("frame_name")
@@ -261,7 +261,8 @@ impl<'g> Flat<'g> {
 
     /// Adds the callee's nodes, and leaves the call passing on their results.
     fn inline(&mut self, call: usize, callee: Body<'g>, budget: &mut Budget) -> Result<()> {
-        let (prefix, depth) = (format!("{}/", self.items[call].name), self.items[call].depth + 1);
+        let prefix = format!("{}/", self.items[call].name);
+        let depth = self.items[call].depth + 1;
         if depth > DEEPEST {
             return Err(too_deep(callee));
         }
@@ -276,7 +277,7 @@ impl<'g> Flat<'g> {
             }
         }
         let gate = (!waits.is_empty()).then(|| self.add(format!("{prefix}start"), passing_on(&[]), waits));
-        let placed = Placed { body: callee, base: self.items.len(), arguments: &arguments };
+        let placed = InlinedBody { body: callee, base: self.items.len(), arguments: &arguments };
         self.place(&placed, &prefix, depth);
         for item in &mut self.items[placed.base..] {
             if item.inputs.iter().all(|edge| edge.node < placed.base) {
@@ -292,7 +293,8 @@ impl<'g> Flat<'g> {
     /// What `roots` need, each after its inputs but for a loop's back edges. Calls are inlined on the way.
     pub fn needed(&mut self, roots: &[Edge], budget: &mut Budget, task: &Task) -> Result<Vec<usize>> {
         let mut later: Vec<_> = roots.iter().rev().map(|edge| edge.node).collect();
-        let (mut order, mut seen) = (Vec::new(), vec![false; self.items.len()]);
+        let mut order = Vec::new();
+        let mut seen = vec![false; self.items.len()];
         // Each item on the path, with the number of its inputs that have been followed.
         let mut path: Vec<(usize, usize)> = Vec::new();
         loop {

@@ -5,7 +5,7 @@ use prost::Message;
 
 use super::Freezer;
 use super::flat::{DEEPEST, Edge, Flat, too_deep};
-use super::variables::{Frozen, Marks, restate};
+use super::variables::{Frozen, FrozenEdges, restate};
 use crate::edit::rewrite::functions_needed;
 use crate::edit::splice::{Splice, wrapped};
 use crate::edit::{EditError, Result};
@@ -17,7 +17,7 @@ use crate::proto::op_def::ArgDef;
 use crate::source::Span;
 
 /// A frozen function's name, and the variables that it returns.
-pub type Remade = (String, Vec<Option<Frozen>>);
+pub type FrozenFunction = (String, Vec<Option<Frozen>>);
 
 fn retype(args: &mut [ArgDef], values: &[Option<Frozen>]) {
     for (arg, value) in args.iter_mut().zip(values) {
@@ -49,7 +49,7 @@ fn header(body: Body, name: &str, given: &[Option<Frozen>], returned: &[Option<F
 
 impl<'g> Freezer<'g> {
     /// Remakes a function for these arguments, unless that has been done.
-    pub(super) fn function(&mut self, name: &str, given: &[Option<Frozen>]) -> Result<Remade> {
+    pub(super) fn function(&mut self, name: &str, given: &[Option<Frozen>]) -> Result<FrozenFunction> {
         let missing = || EditError::Refused(format!("cannot freeze: the function '{name}' does not exist"));
         let body = self.model.graph.function(name).ok_or_else(missing)?;
         let key = (body.id(), given.to_vec());
@@ -72,11 +72,12 @@ impl<'g> Freezer<'g> {
         Ok(remade)
     }
 
-    fn remake(&mut self, body: Body<'g>, given: &[Option<Frozen>]) -> Result<Remade> {
+    fn remake(&mut self, body: Body<'g>, given: &[Option<Frozen>]) -> Result<FrozenFunction> {
         let mut flat = Flat::new(body, &mut self.budget)?;
-        let (results, arguments) = (flat.results()?, Vec::from_iter(body.nodes().len()..body.ids().len()));
+        let results = flat.results()?;
+        let arguments = Vec::from_iter(body.nodes().len()..body.ids().len());
         let frozen = arguments.iter().zip(given);
-        let mut marks: Marks =
+        let mut marks: FrozenEdges =
             frozen.filter_map(|(&at, value)| Some((Edge::first_of(at), value.clone()?))).collect();
         let order = self.freeze_body(&mut flat, &results, &mut marks)?;
         flat.settle_names(&arguments, &order);

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use emit::Names;
 use flat::{Budget, Edge, Flat, passing_on};
 use foldhash::{HashMap, HashSet};
-use variables::{Frozen, Marks};
+use variables::{Frozen, FrozenEdges};
 
 use super::extract::{check_branches, cut_point, placeholder, still_needed, top_level};
 use super::splice::{Splice, Step, map_fields};
@@ -49,7 +49,7 @@ struct Freezer<'g> {
     assets: HashMap<NodeId, Asset>,
     set_on_load: HashSet<NodeId>,
     filled_tables: HashSet<NodeId>,
-    remade: HashMap<(BodyId, Vec<Option<Frozen>>), functions::Remade>,
+    remade: HashMap<(BodyId, Vec<Option<Frozen>>), functions::FrozenFunction>,
     function_names: Names,
     nesting: usize,
     library: Vec<Span>,
@@ -86,7 +86,12 @@ impl<'g> Freezer<'g> {
     }
 
     /// Freezes what `roots` need, and gives the items that are left of it.
-    fn freeze_body(&mut self, flat: &mut Flat<'g>, roots: &[Edge], marks: &mut Marks) -> Result<Vec<usize>> {
+    fn freeze_body(
+        &mut self,
+        flat: &mut Flat<'g>,
+        roots: &[Edge],
+        marks: &mut FrozenEdges,
+    ) -> Result<Vec<usize>> {
         let order = flat.needed(roots, &mut self.budget, self.task)?;
         self.freeze_items(flat, &order, marks)?;
         let order = flat.needed(roots, &mut self.budget, self.task)?;
@@ -99,7 +104,7 @@ impl<'g> Freezer<'g> {
 }
 
 /// An input or an output of the frozen graph.
-struct Terminal {
+struct Endpoint {
     alias: String,
     item: usize,
 }
@@ -127,13 +132,15 @@ fn feed(
     graph: &Graph,
     inputs: &[SignatureTensor],
     outputs: &[Port],
-) -> Result<(Vec<Terminal>, HashMap<Edge, Edge>)> {
-    let (mut terminals, mut fed) = (Vec::new(), HashMap::<Edge, Edge>::default());
+) -> Result<(Vec<Endpoint>, HashMap<Edge, Edge>)> {
+    let mut endpoints = Vec::new();
+    let mut fed = HashMap::<Edge, Edge>::default();
     let mut cuts = Vec::new();
     for input in inputs {
         let (node, port) = resolve(graph, input)?;
         cuts.push(port);
-        let (edge, name) = (flat.edge(port), node_name(&input.alias));
+        let edge = flat.edge(port);
+        let name = node_name(&input.alias);
         let stand_in = fed.entry(edge).or_insert_with(|| {
             if node.op().starts_with("Placeholder") {
                 flat.items[edge.node].name = name;
@@ -142,7 +149,7 @@ fn feed(
             let dtype = graph.dtype(port).unwrap_or(input.dtype);
             Edge::first_of(flat.add(name, placeholder(dtype, &input.shape), Vec::new()))
         });
-        terminals.push(Terminal { alias: input.alias.clone(), item: stand_in.node });
+        endpoints.push(Endpoint { alias: input.alias.clone(), item: stand_in.node });
     }
     let still_runs = still_needed(graph, outputs, &cuts);
     for edge in flat.items.iter_mut().flat_map(|item| &mut item.inputs) {
@@ -152,18 +159,19 @@ fn feed(
             _ => {}
         }
     }
-    Ok((terminals, fed))
+    Ok((endpoints, fed))
 }
 
 /// The inputs of a signature, and then its outputs.
-fn terminals(flat: &mut Flat, graph: &Graph, signature: &SignatureDef) -> Result<[Vec<Terminal>; 2]> {
+fn endpoints(flat: &mut Flat, graph: &Graph, signature: &SignatureDef) -> Result<[Vec<Endpoint>; 2]> {
     let results = signature_tensors(&signature.outputs);
     let found: Vec<_> = results.iter().map(|output| resolve(graph, output)).collect::<Result<_>>()?;
     let ports: Vec<_> = found.iter().map(|found| found.1).collect();
     let (inputs, fed) = feed(flat, graph, &signature_tensors(&signature.inputs), &ports)?;
     let mut outputs = Vec::new();
     for (output, (node, port)) in results.into_iter().zip(found) {
-        let (edge, name) = (*fed.get(&flat.edge(port)).unwrap_or(&flat.edge(port)), node_name(&output.alias));
+        let edge = *fed.get(&flat.edge(port)).unwrap_or(&flat.edge(port));
+        let name = node_name(&output.alias);
         let item = if flat.items[edge.node].name == name && edge.slot == Some(0) {
             edge.node
         } else if node.output_count() == Some(0) {
@@ -171,29 +179,30 @@ fn terminals(flat: &mut Flat, graph: &Graph, signature: &SignatureDef) -> Result
         } else {
             flat.add(name, passing_on(&[graph.dtype(port).unwrap_or(output.dtype)]), vec![edge])
         };
-        outputs.push(Terminal { alias: output.alias, item });
+        outputs.push(Endpoint { alias: output.alias, item });
     }
     Ok([inputs, outputs])
 }
 
-fn describe(flat: &Flat, side: &str, terminals: &[Terminal]) -> Option<String> {
-    let spell = |terminal: &Terminal| match &flat.items[terminal.item].name {
-        name if *name == terminal.alias => name.clone(),
-        name => format!("{name} (for '{}')", terminal.alias),
+fn describe(flat: &Flat, side: &str, endpoints: &[Endpoint]) -> Option<String> {
+    let spell = |endpoint: &Endpoint| match &flat.items[endpoint.item].name {
+        name if *name == endpoint.alias => name.clone(),
+        name => format!("{name} (for '{}')", endpoint.alias),
     };
-    let names: Vec<_> = terminals.iter().map(spell).collect();
+    let names: Vec<_> = endpoints.iter().map(spell).collect();
     (!names.is_empty()).then(|| format!("{side}: {}", names.join(", ")))
 }
 
 /// One GraphDef that computes `fetches`, with calls inlined and variables turned into constants.
 pub fn freeze(model: &Arc<Model>, fetches: Fetches, task: &Task) -> Result<Edit> {
     let (model, mut notes) = editable(model, task)?;
-    let (graph, mut freezer) = (&model.graph, Freezer::new(&model, task));
+    let graph = &model.graph;
+    let mut freezer = Freezer::new(&model, task);
     task.begin("freezing", 0);
     let mut flat = Flat::new(graph.top(), &mut freezer.budget)?;
     let is_cut = matches!(&fetches, Fetches::Nodes { inputs, .. } if !inputs.is_empty());
     let [mut inputs, outputs] = match fetches {
-        Fetches::Signature(signature) => terminals(&mut flat, graph, signature)?,
+        Fetches::Signature(signature) => endpoints(&mut flat, graph, signature)?,
         Fetches::Nodes { outputs, inputs } => {
             let cut = |(port, shape): &(Port, Shape)| {
                 let (node, slot, dtype) = cut_point(graph, *port)?;
@@ -203,22 +212,22 @@ pub fn freeze(model: &Arc<Model>, fetches: Fetches, task: &Task) -> Result<Edit>
             };
             let (inputs, fed) =
                 feed(&mut flat, graph, &inputs.iter().map(cut).collect::<Result<Vec<_>>>()?, outputs)?;
-            let terminal = |&port| {
+            let endpoint = |&port| {
                 let node = top_level(graph, port)?.0;
                 let edge = flat.edge(port);
-                Ok(Terminal { alias: node.name().into(), item: fed.get(&edge).unwrap_or(&edge).node })
+                Ok(Endpoint { alias: node.name().into(), item: fed.get(&edge).unwrap_or(&edge).node })
             };
-            [inputs, outputs.iter().map(terminal).collect::<Result<_>>()?]
+            [inputs, outputs.iter().map(endpoint).collect::<Result<_>>()?]
         }
     };
-    let ends: Vec<_> = inputs.iter().chain(&outputs).map(|terminal| terminal.item).collect();
+    let ends: Vec<_> = inputs.iter().chain(&outputs).map(|endpoint| endpoint.item).collect();
     let roots: Vec<_> = ends.iter().copied().map(Edge::control).collect();
     let mut served = flat.needed(&roots, &mut freezer.budget, task)?;
     if flat.drop_idle_seed_updates(&served, &ends) {
         served = flat.needed(&roots, &mut freezer.budget, task)?;
     }
     freezer.tie_in_loading(&mut flat, &served)?;
-    let order = freezer.freeze_body(&mut flat, &roots, &mut Marks::default())?;
+    let order = freezer.freeze_body(&mut flat, &roots, &mut FrozenEdges::default())?;
     let library = freezer.finish_library();
     if !freezer.obstacles.is_empty() {
         freezer.obstacles.dedup();
@@ -252,7 +261,7 @@ pub fn freeze(model: &Arc<Model>, fetches: Fetches, task: &Task) -> Result<Edit>
     let declared: HashSet<_> = inputs.iter().map(|input| input.item).collect();
     let others =
         order.iter().filter(|&index| flat.items[*index].op() == "Placeholder" && !declared.contains(index));
-    inputs.extend(others.map(|&item| Terminal { alias: flat.items[item].name.clone(), item }));
+    inputs.extend(others.map(|&item| Endpoint { alias: flat.items[item].name.clone(), item }));
     notes.extend(
         [describe(&flat, "Inputs", &inputs), describe(&flat, "Outputs", &outputs)].into_iter().flatten(),
     );
@@ -260,10 +269,11 @@ pub fn freeze(model: &Arc<Model>, fetches: Fetches, task: &Task) -> Result<Edit>
         0 => String::new(),
         count => format!(" and {}", counted(count, "lookup table")),
     };
-    let (variables, nodes) = (counted(freezer.variables, "variable"), counted(order.len(), "node"));
+    let variables = counted(freezer.variables, "variable");
+    let nodes = counted(order.len(), "node");
     let summary = format!("Froze {variables}{tables} into a graph of {nodes}");
     if is_cut {
         check_branches(graph, &frozen.graph)?;
     }
-    Ok(Edit { model: guard::no_worse(&model, frozen, guard::Kinship::Unrelated, task)?, summary, notes })
+    Ok(Edit { model: guard::no_worse(&model, frozen, guard::NodeMatching::Unrelated, task)?, summary, notes })
 }

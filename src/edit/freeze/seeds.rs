@@ -12,7 +12,8 @@ impl Flat<'_> {
     /// Drops the updates of Keras's seeds among `order`, unless a seed's value could bear on `ends`
     /// or on another effect. Says whether it dropped any.
     pub fn drop_idle_seed_updates(&mut self, order: &[usize], ends: &[usize]) -> bool {
-        let (mut is_seeded, mut updates) = (vec![false; self.items.len()], Vec::new());
+        let mut is_seeded = vec![false; self.items.len()];
+        let mut updates = Vec::new();
         for &index in order {
             let item = &self.items[index];
             let mut data = item.inputs.iter().filter(|edge| edge.slot.is_some());

@@ -4,7 +4,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::Freezer;
-use super::flat::{Edge, Flat, Item, def};
+use super::flat::{Edge, Flat, FlatNode, def};
 use crate::catalog::Class;
 use crate::edit::{LARGEST_MESSAGE, Result};
 use crate::format::Asset;
@@ -26,10 +26,12 @@ impl<'g> Freezer<'g> {
             .collect();
         let roots: Vec<_> = roots.into_iter().filter(|root| graph.top().ids().contains(&root.node)).collect();
         let loading = flat.needed(&roots, &mut self.budget, self.task)?;
-        let (mut fillers, mut assigned) = (HashMap::<usize, Vec<usize>>::default(), HashMap::default());
+        let mut fillers = HashMap::<usize, Vec<usize>>::default();
+        let mut assigned = HashMap::default();
         for &index in &loading {
             let Some(target) = flat.origin(index, 0) else { continue };
-            let (op, item) = (flat.items[index].op(), &flat.items[target]);
+            let op = flat.items[index].op();
+            let item = &flat.items[target];
             if fills_table(op) && matches!(item.op(), "HashTable" | "HashTableV2") {
                 fillers.entry(target).or_default().push(index);
             } else if op.starts_with("Assign") && Class::of(item.op()).is_variable() {
@@ -40,7 +42,8 @@ impl<'g> Freezer<'g> {
         if fillers.is_empty() {
             return Ok(());
         }
-        let (loading, mut used): (HashSet<_>, _) = (loading.into_iter().collect(), HashSet::default());
+        let loading: HashSet<_> = loading.into_iter().collect();
+        let mut used = HashSet::default();
         for &index in served.iter().filter(|index| !loading.contains(index)) {
             for input in 0..flat.items[index].inputs.len() {
                 let Some(table) = flat.origin(index, input) else { continue };
@@ -74,7 +77,7 @@ impl<'g> Freezer<'g> {
 
 /// Takes away the names by which a table is shared. Tables of one name are one table within a process,
 /// so a second model would otherwise find its table filled already, with the first one's words.
-fn make_private(table: &mut Item) {
+fn make_private(table: &mut FlatNode) {
     let sharing = ["container", "shared_name", "use_node_name_sharing"];
     table.def_mut().attr.retain(|name, _| !sharing.contains(&name.as_str()));
 }
@@ -87,7 +90,8 @@ fn embed(
     asset: &Asset,
 ) -> std::result::Result<(), VocabularyError> {
     let table = flat.items[table].attrs();
-    let (key_dtype, value_dtype) = (table.dtype("key_dtype")?, table.dtype("value_dtype")?);
+    let key_dtype = table.dtype("key_dtype")?;
+    let value_dtype = table.dtype("value_dtype")?;
     let item = &mut flat.items[filler];
     let entries = vocabulary::read(asset, item.attrs(), key_dtype, value_dtype, LARGEST_MESSAGE)?;
     let op = item.op().replace("FromTextFile", "");

@@ -4,7 +4,7 @@
 use foldhash::HashMap;
 
 use super::Freezer;
-use super::flat::{Edge, Flat, Item, def, passing_on};
+use super::flat::{Edge, Flat, FlatNode, def, passing_on};
 use crate::catalog::Class;
 use crate::edit::{EditError, Result};
 use crate::proto::AttrValue;
@@ -20,7 +20,7 @@ pub struct Frozen {
     is_ref: bool,
 }
 
-pub type Marks = HashMap<Edge, Frozen>;
+pub type FrozenEdges = HashMap<Edge, Frozen>;
 
 fn scalar(value: impl Nested) -> Result<TensorHandle> {
     Tensor::new(value)
@@ -28,7 +28,7 @@ fn scalar(value: impl Nested) -> Result<TensorHandle> {
         .map_err(|error| EditError::Tensor { name: "a new Const".into(), error })
 }
 
-fn list_mut<'a>(item: &'a mut Item, attr: &str) -> Option<&'a mut ListValue> {
+fn list_mut<'a>(item: &'a mut FlatNode, attr: &str) -> Option<&'a mut ListValue> {
     match item.def_mut().attr.get_mut(attr)?.value.as_mut()? {
         Value::List(list) => Some(list),
         _ => None,
@@ -50,7 +50,7 @@ pub fn restate(list: Option<&mut ListValue>, values: &[Option<Frozen>]) {
 }
 
 /// Whether a node makes state that outlives one run.
-fn holds_state(item: &Item) -> bool {
+fn holds_state(item: &FlatNode) -> bool {
     let Some(node) = item.source.filter(|node| item.def.is_none() && !node.is_argument()) else {
         return false;
     };
@@ -68,7 +68,7 @@ impl<'g> Freezer<'g> {
         &mut self,
         flat: &mut Flat<'g>,
         order: &[usize],
-        marks: &mut Marks,
+        marks: &mut FrozenEdges,
     ) -> Result<()> {
         for &index in order {
             let data = flat.items[index].inputs.iter().filter(|edge| edge.slot.is_some());
@@ -93,7 +93,7 @@ impl<'g> Freezer<'g> {
         Ok(())
     }
 
-    fn note_state(&mut self, item: &Item) {
+    fn note_state(&mut self, item: &FlatNode) {
         let Some(node) = item.source.filter(|_| item.def.is_none()) else { return };
         if let Some(file) = self.assets.get(&node.id()).map(|asset| &asset.filename) {
             self.obstacles.push(format!(
@@ -107,7 +107,7 @@ impl<'g> Freezer<'g> {
         }
     }
 
-    fn variable(&mut self, item: &mut Item) -> Option<Frozen> {
+    fn variable(&mut self, item: &mut FlatNode) -> Option<Frozen> {
         let node = item.source?;
         let stated = node.attrs().dtype("dtype").ok();
         let fits = |value: &TensorHandle| {
@@ -123,7 +123,8 @@ impl<'g> Freezer<'g> {
                 format!("does not fit its saved value, which is {} {}", value.dtype(), value.shape())
             }
             Some(value) => {
-                let (name, is_ref) = (item.name.clone(), node.op() != "VarHandleOp");
+                let name = item.name.clone();
+                let is_ref = node.op() != "VarHandleOp";
                 let frozen = Frozen { name, dtype: value.dtype(), shape: value.shape(), is_ref };
                 item.turn_into_const(value);
                 self.variables += 1;
@@ -150,7 +151,8 @@ impl<'g> Freezer<'g> {
         let values =
             given.iter().enumerate().filter_map(|(position, value)| Some((position, value.as_ref()?)));
         let Some((_, value)) = { values }.find(needs_change) else { return Ok(Vec::new()) };
-        let (op, dtype) = (item.op().to_owned(), AttrValue::from(value.dtype));
+        let op = item.op().to_owned();
+        let dtype = AttrValue::from(value.dtype);
         let attr = |name: &str| item.attrs().get(name).cloned().unwrap_or_default();
         match op.strip_prefix("Ref").unwrap_or(&op) {
             plain @ ("Identity" | "Enter" | "Exit" | "Switch" | "Merge" | "NextIteration") => {
@@ -178,7 +180,8 @@ impl<'g> Freezer<'g> {
                     "GatherV2",
                     types.into_iter().chain((axis > 0).then(|| ("batch_dims", axis.into()))),
                 ));
-                let (name, after) = (format!("{}/axis", item.name), Edge::control(item.inputs[0].node));
+                let name = format!("{}/axis", item.name);
+                let after = Edge::control(item.inputs[0].node);
                 let axis = flat.add_const(name, scalar(axis)?, vec![after]);
                 flat.items[index].inputs.insert(2, axis);
             }
@@ -199,7 +202,7 @@ impl<'g> Freezer<'g> {
     /// Freezes each function in these attrs, and gives what each returns.
     fn freeze_callees(
         &mut self,
-        item: &mut Item,
+        item: &mut FlatNode,
         attrs: &[&str],
         given: &[Option<Frozen>],
     ) -> Result<Vec<Vec<Option<Frozen>>>> {
@@ -219,7 +222,7 @@ impl<'g> Freezer<'g> {
         Ok(returned)
     }
 
-    fn repeat(&mut self, item: &mut Item, given: Vec<Option<Frozen>>) -> Result<Vec<Option<Frozen>>> {
+    fn repeat(&mut self, item: &mut FlatNode, given: Vec<Option<Frozen>>) -> Result<Vec<Option<Frozen>>> {
         self.freeze_callees(item, &["cond"], &given)?;
         if self.freeze_callees(item, &["body"], &given)?.iter().any(|returned| !same_types(returned, &given))
         {
@@ -230,7 +233,7 @@ impl<'g> Freezer<'g> {
         Ok(given)
     }
 
-    fn branch(&mut self, item: &mut Item, given: &[Option<Frozen>]) -> Result<Vec<Option<Frozen>>> {
+    fn branch(&mut self, item: &mut FlatNode, given: &[Option<Frozen>]) -> Result<Vec<Option<Frozen>>> {
         let given = given.get(1..).unwrap_or_default();
         let mut returned = self.freeze_callees(item, &["then_branch", "else_branch", "branches"], given)?;
         let passed = returned.pop().unwrap_or_default();
