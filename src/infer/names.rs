@@ -10,6 +10,7 @@ use super::store::{States, Store};
 use crate::catalog::{Class, Flow};
 use crate::format::{Model, signature_tensors};
 use crate::graph::{Node, NodeId, Port};
+use crate::sort::SharedSort;
 use crate::tensor::{DType, Dim, Shape};
 
 /// The open dims of further inputs stay unknown.
@@ -97,7 +98,7 @@ fn open_inputs(model: &Model, solver: &mut Solver) -> Vec<OpenInput> {
     };
     let mut inputs: Vec<_> = shapes.filter_map(open).take(MOST_INPUTS).collect();
     // The default signature gets the plainest names.
-    inputs.sort_by_key(|(signature, _)| signature.unwrap_or(usize::MAX));
+    inputs.shared_sort_by_key(|(signature, _)| signature.unwrap_or(usize::MAX));
     let is_export = model.is_object_export();
     inputs
         .into_iter()
@@ -115,7 +116,7 @@ fn named_shapes(inputs: &[OpenInput], given: &[(Port, Shape)]) -> Vec<(Port, Sha
         (input.port, input.names.iter().enumerate().map(dim).collect())
     };
     let mut shapes: Vec<_> = inputs.iter().map(shape).chain(given.iter().cloned()).collect();
-    shapes.sort_by_key(|(port, _)| port.source());
+    shapes.shared_sort_by_key(|(port, _)| port.source());
     shapes
 }
 
