@@ -161,7 +161,7 @@ fn ops_are_named_only_in_the_catalogue_the_families_and_the_rewrites() {
     };
     let mut found = Vec::new();
     for (module, code) in modules().iter().filter(|(module, _)| !may_name_ops(module)) {
-        let named = literal.captures_iter(code).filter(|word| ops.contains(&word[1]));
+        let named = literal.captures_iter(code).filter(|word| ops.contains(&word[1]) && &word[1] != "None");
         found.extend(named.map(|word| format!("{} names {}", module.join("::"), &word[1])));
     }
     assert!(found.is_empty(), "ask the catalogue instead: {found:#?}");

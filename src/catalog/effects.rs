@@ -62,6 +62,7 @@ impl Effect {
             "DatasetFromGraph" => always(RunsHiddenGraph, &[]),
             "Abort" => always(EndsProcess, &[]),
 
+            "InitializeTRTResource" => always(Reads, &["filename"]),
             "ReadFile" | "InitializeTableFromTextFile" | "Skipgram" => always(Reads, &["filename"]),
             "MatchingFiles" | "MatchingFilesDataset" => always(Reads, &["pattern", "patterns"]),
             "TextLineDataset" | "TFRecordDataset" | "CSVDataset" => always(Reads, &["filenames"]),
@@ -81,7 +82,7 @@ impl Effect {
             "FixedUnigramCandidateSampler" => only_if(Trigger::NotEmpty, Reads, &["vocab_file"]),
             "DecodeProto" | "EncodeProto" => only_if(Trigger::DescriptorFile, Reads, &["descriptor_source"]),
 
-            "WriteFile" | "DatasetToTFRecord" => always(Writes, &["filename"]),
+            "WriteFile" | "DatasetToTFRecord" | "SerializeTRTResource" => always(Writes, &["filename"]),
             "Save" | "SaveSlices" => always(Writes, &["prefix", "filename"]),
             "MergeV2Checkpoints" => always(Writes, &["destination_prefix", "checkpoint_prefixes"]),
             "SaveDataset" | "SnapshotDataset" => always(Writes, &["path"]),

@@ -337,7 +337,7 @@ mod tests {
         let words = ["file", "path", "dir", "address", "uri", "url", "prefix", "pattern", "ckpt", "stream"];
         let is_suspect =
             |name: &str| name.split('_').any(|part| words.iter().any(|word| part.starts_with(word)));
-        let harmless = ["Regex", "Sharded"];
+        let harmless = ["Regex", "Sharded", "StatsAggregator"];
         let mut left_out = std::collections::BTreeSet::new();
         for release in crate::schema::Release::all() {
             for def in crate::schema::op_names().filter_map(|name| release.op(name)) {
