@@ -35,6 +35,7 @@
 //! [`schema`] builds and validates single ops and nodes, [`check`] judges a model, [`eval`] runs it,
 //! and [`edit`] and [`diff`] change and compare models.
 
+pub mod anatomy;
 pub mod catalog;
 pub mod check;
 pub mod cli;

@@ -108,7 +108,9 @@ fn a_models_text_stays_text() {
 #[test]
 fn completions_and_the_manual_know_every_command() {
     let (completions, manual) = (run(&["completions", "bash"], "").1, run(&["man"], "").1);
-    for entry in tfscope::command::entries().filter(|entry| entry.place != tfscope::command::Place::Session) {
+    for entry in tfscope::command::entries()
+        .filter(|entry| entry.availability != tfscope::command::Availability::Session)
+    {
         assert!(completions.contains(&format!("tfscope,{})", entry.name)), "{}", entry.name);
         assert!(manual.contains(&format!(".SH \"TFSCOPE {}\"", entry.name.to_uppercase())), "{}", entry.name);
     }

@@ -1,6 +1,6 @@
 //! What a reader would call an op.
 
-use super::Class;
+use super::{Class, Operator};
 
 /// The kind of work that an op does. Colours and labels follow from it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -50,11 +50,11 @@ const BY_NAME: &[(Category, &[&str])] = &[
     (Category::ControlFlow, &["While", "Call"]),
     (Category::Pooling, &["Pool"]),
     (Category::Reduction, &["Mean", "Sum", "ArgM", "TopK"]),
-    (Category::Resize, &["Resize"]),
+    (Category::Resize, &["Resize", "DepthToSpace"]),
     (Category::Gather, &["Gather"]),
     (Category::Concat, &["Concat"]),
     (Category::Layout, &["NoOp", "Shape", "Reshape", "Squeeze", "ExpandDims", "Transpose"]),
-    (Category::Layout, &["Cast", "Pack", "Unpack", "Slice"]),
+    (Category::Layout, &["Cast", "Pack", "Unpack", "Slice", "Pad", "SpaceToBatch", "BatchToSpace"]),
 ];
 
 impl Category {
@@ -63,6 +63,7 @@ impl Category {
             Class::Input(_) | Class::Send => Self::Boundary,
             Class::Call(_) | Class::Flow(_) => Self::ControlFlow,
             Class::PassThrough | Class::ShapeOf => Self::Layout,
+            Class::Operator(Operator::ErrorFunction) => Self::Activation,
             Class::Checkpoint(_) | Class::Summary | Class::Debug => Self::Other,
             _ if op == "Conv" => Self::Convolution,
             _ => {

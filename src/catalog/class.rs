@@ -206,6 +206,20 @@ pub enum Operator {
         /// Whether equal inputs pass too.
         or_equal: bool,
     },
+    /// One over the square root, which a norm divides by.
+    InverseRoot,
+    /// The mean along some axes.
+    Mean,
+    /// The error function or its complement, which GELU is made of.
+    ErrorFunction,
+    /// The logistic function.
+    Sigmoid,
+    /// The hyperbolic tangent.
+    Tanh,
+    /// Turns scores into shares of one.
+    Softmax,
+    /// Moves pixels into the batch, so that a plain convolution is dilated.
+    Dilate,
     /// Whether its inputs differ.
     Unequal,
     /// Whether both inputs hold.
@@ -293,7 +307,7 @@ impl Class {
             "MakeIterator" => Self::Pipeline,
             "DebugIdentity" | "DebugNanCount" | "DebugNumericSummary" => Self::Debug,
 
-            "Add" => Self::Operator(Operator::Add),
+            "Add" | "AddN" => Self::Operator(Operator::Add),
             "Sub" => Self::Operator(Operator::Subtract),
             "Mul" => Self::Operator(Operator::Multiply),
             "RealDiv" | "Div" => Self::Operator(Operator::Divide),
@@ -305,6 +319,13 @@ impl Class {
             "Greater" | "GreaterEqual" => {
                 Self::Operator(Operator::Above { or_equal: stem == "GreaterEqual" })
             }
+            "Rsqrt" => Self::Operator(Operator::InverseRoot),
+            "Mean" => Self::Operator(Operator::Mean),
+            "Erf" | "Erfc" => Self::Operator(Operator::ErrorFunction),
+            "Sigmoid" => Self::Operator(Operator::Sigmoid),
+            "Tanh" => Self::Operator(Operator::Tanh),
+            "Softmax" => Self::Operator(Operator::Softmax),
+            "SpaceToBatchND" => Self::Operator(Operator::Dilate),
             "NotEqual" => Self::Operator(Operator::Unequal),
             "LogicalAnd" => Self::Operator(Operator::And),
             "Reshape" | "Squeeze" | "ExpandDims" => Self::Operator(Operator::Reshape),
@@ -384,7 +405,7 @@ mod tests {
         assert_eq!(Class::of("VariableV2"), Class::Variable(Storage::Reference));
         assert_eq!(Class::of("PlaceholderV2"), Class::Input(Input::Placeholder));
         assert_eq!(Class::of("ResourceScatterNdAdd"), Class::Access(Access::Update));
-        for op in ["ScatterNd", "SaveDatasetV2", "AddN", "MergeV", "IdentityReaderV2", "Addons>Gelu"] {
+        for op in ["ScatterNd", "SaveDatasetV2", "MergeV", "IdentityReaderV2", "Addons>Gelu"] {
             assert_eq!(Class::of(op), Class::Compute, "{op}");
         }
     }

@@ -9,6 +9,7 @@ mod class;
 mod effects;
 mod kernels;
 mod providers;
+mod words;
 
 pub use category::Category;
 pub(crate) use category::has_uncounted_products;
@@ -16,6 +17,7 @@ pub use class::{Access, Call, Checkpoint, Class, Flow, Input, Operator, Storage,
 pub(crate) use effects::{Effect, EffectKind, Trigger};
 pub(crate) use kernels::{Device, Kernel, kernels, kernels_release};
 pub(crate) use providers::{is_opencv_layer, provider};
+pub(crate) use words::{ConvolutionKind, words};
 
 /// The op that a function's arguments appear as.
 pub(crate) const ARGUMENT_OP: &str = "_Arg";

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Arg, ArgAction, ArgMatches, Args, ValueHint, value_parser};
 
 use crate::command::session::CommandList;
-use crate::command::{CommandError, Entry, InputShape, Place, entries, find_entry};
+use crate::command::{Availability, CommandError, Entry, InputShape, entries, find_entry};
 use crate::repl;
 use crate::report::{Lines, Look, Report, Text};
 
@@ -22,7 +22,7 @@ pub(super) fn parse(arguments: &[OsString]) -> Result<ArgMatches, CommandError> 
     // Building every command's parser would take longer than most commands do.
     let named = arguments.get(1).and_then(|word| find_entry(word.to_str()?));
     refuse_early_arguments(
-        parser(named.filter(|entry| entry.place != Place::Session)).get_matches_from(arguments),
+        parser(named.filter(|entry| entry.availability != Availability::Session)).get_matches_from(arguments),
     )
 }
 
@@ -44,7 +44,7 @@ fn refuse_unknown_command(arguments: &[OsString]) -> Result<(), CommandError> {
         return Ok(());
     }
     match find_entry(word) {
-        Some(entry) if entry.place == Place::Session => {
+        Some(entry) if entry.availability == Availability::Session => {
             Err(CommandError::Usage(format!("`{word}` works only in the REPL and the explorer")))
         }
         None if arguments.get(2).is_some_and(|next| !next.as_encoded_bytes().starts_with(b"-")) => {
@@ -64,7 +64,7 @@ fn refuse_early_arguments(matches: ArgMatches) -> Result<ArgMatches, CommandErro
 }
 
 fn shell_entries() -> impl Iterator<Item = &'static Entry> {
-    entries().filter(|entry| entry.place != Place::Session)
+    entries().filter(|entry| entry.availability != Availability::Session)
 }
 
 fn model_arg() -> Arg {
@@ -87,9 +87,9 @@ pub(super) fn commands(only: Option<&'static Entry>) -> clap::Command {
     };
     let ops = shared("ops", "Add op definitions: an OpList, or lines in the op-spec language");
     let subcommand = |entry: &Entry| {
-        let model =
-            (entry.place != Place::Standalone).then(|| model_arg().required(entry.place == Place::OnModel));
-        entry.parser(model).allow_missing_positional(entry.place == Place::ModelOptional)
+        let model = (entry.availability != Availability::Standalone)
+            .then(|| model_arg().required(entry.availability == Availability::OnModel));
+        entry.parser(model).allow_missing_positional(entry.availability == Availability::ModelOptional)
     };
     let parser = clap::Command::new("tfscope")
         .version(env!("CARGO_PKG_VERSION"))
@@ -118,7 +118,7 @@ pub(super) fn commands(only: Option<&'static Entry>) -> clap::Command {
         return parser.subcommand(subcommand(entry));
     }
     let mut commands = Lines::default();
-    CommandList::of(|entry| entry.place != Place::Session)
+    CommandList::of(|entry| entry.availability != Availability::Session)
         .text(&mut Text::new(&mut commands, Look::default()));
     let shell = Arg::new("shell")
         .value_name("SHELL")

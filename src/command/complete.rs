@@ -119,6 +119,12 @@ pub fn complete(workspace: &Workspace, line: &str) -> Completion {
         (_, "SIGNATURE") => {
             matches.all(workspace.model().iter().flat_map(|model| model.signatures()).map(|(key, _)| key))
         }
+        (_, "LAYER") => {
+            if let Ok(anatomy) = workspace.anatomy() {
+                matches.all(anatomy.rows().iter().map(|&row| anatomy.name(row)));
+                matches.all(anatomy.layers().filter(|_| !word.is_empty()).map(|(_, layer)| &layer.name));
+            }
+        }
         (_, "NODE" | "TENSOR" | "SCOPE" | "PATTERN" | "OLD=NEW") => {
             if let Some(graph) = graph {
                 names(workspace, graph, value_name == "SCOPE", &mut matches);

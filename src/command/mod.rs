@@ -27,7 +27,7 @@ pub use table::Invocation;
 pub(crate) use table::find_entry;
 // Public for the tests that hold the docs and the shell to the table.
 #[doc(hidden)]
-pub use table::{Entry, Place, entries, groups};
+pub use table::{Availability, Entry, entries, groups};
 pub use workspace::{InputShape, Workspace};
 
 use crate::report::Report;

@@ -7,7 +7,7 @@ use crate::report::AnyReport;
 
 /// Where a command can be used.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Place {
+pub enum Availability {
     /// Everywhere; in the shell its first argument is the model.
     OnModel,
     /// Everywhere; in the shell the model may be left out.
@@ -27,7 +27,7 @@ pub struct Entry {
     /// Other spellings, such as tfdbg's.
     pub aliases: &'static [&'static str],
     /// Where it can be used.
-    pub place: Place,
+    pub availability: Availability,
     augment: fn(clap::Command) -> clap::Command,
     prepare: fn(&ArgMatches) -> Result<Runner, clap::Error>,
 }
@@ -60,13 +60,13 @@ impl Entry {
     pub(super) const fn new<C: Command>(
         name: &'static str,
         aliases: &'static [&'static str],
-        place: Place,
+        availability: Availability,
     ) -> Self {
         fn prepare<C: Command>(matches: &ArgMatches) -> Result<Runner, clap::Error> {
             let command = C::from_arg_matches(matches)?;
             Ok(Box::new(move |workspace| Ok(Box::new(command.run(workspace)?))))
         }
-        Self { name, aliases, place, augment: C::augment_args, prepare: prepare::<C> }
+        Self { name, aliases, availability, augment: C::augment_args, prepare: prepare::<C> }
     }
 
     /// Its parser and help, with any arguments of the front end's own placed first.
@@ -75,7 +75,7 @@ impl Entry {
             (self.augment)(clap::Command::new(self.name).visible_aliases(self.aliases).args(leading));
         let parser = parser
             .arg(Arg::new("json").long("json").action(ArgAction::SetTrue).help("Print the result as JSON"));
-        if self.place == Place::OnModel { parser.arg(InputShape::arg()) } else { parser }
+        if self.availability == Availability::OnModel { parser.arg(InputShape::arg()) } else { parser }
     }
 
     /// The command that `matches`, which came from [`Self::parser`], ask for.
@@ -83,7 +83,7 @@ impl Entry {
         Ok(Invocation {
             json: matches.get_flag("json"),
             input_shapes: InputShape::all_in(matches),
-            reads_model: self.place == Place::OnModel,
+            reads_model: self.availability == Availability::OnModel,
             run: (self.prepare)(matches)?,
         })
     }

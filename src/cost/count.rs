@@ -169,7 +169,7 @@ impl Needed {
 }
 
 /// The branch that an `If` or a `Case` takes, if that does not depend on the data.
-fn taken_branch(frame: &Frame, node: Node, branches: &[BodyId]) -> Option<BodyId> {
+pub(crate) fn taken_branch(frame: &Frame, node: Node, branches: &[BodyId]) -> Option<BodyId> {
     let selector = node.data_inputs().next()?;
     let value = frame.integer(selector).filter(|_| frame.shape(selector).rank() == Some(0))?;
     let index = if node.class() == Class::Call(Call::If) {

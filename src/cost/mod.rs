@@ -23,6 +23,7 @@ mod node;
 mod trips;
 
 pub use count::Costs;
+pub(crate) use count::taken_branch;
 pub use example::one_example;
 pub use node::{has_macs, macs};
 pub use trips::{Trips, trips};

@@ -22,7 +22,30 @@ pub(crate) struct KerasObject {
     pub json: String,
 }
 
+/// The members that come before a Keras object's configuration.
+#[derive(serde::Deserialize)]
+struct Heading {
+    name: String,
+    class_name: String,
+}
+
 impl Model {
+    /// The class of each Keras layer, by the layer's name.
+    pub(crate) fn keras_classes(&self) -> foldhash::HashMap<String, Box<str>> {
+        let heading = |json: &str| {
+            let (start, _) = json.split_once(r#", "config": {"#)?;
+            let heading: Heading = serde_json::from_str(&format!("{start}}}")).ok()?;
+            Some((heading.name, heading.class_name.into()))
+        };
+        let mut texts: Vec<_> =
+            self.keras_objects().unwrap_or_default().into_iter().map(|object| object.json).collect();
+        if texts.is_empty() {
+            let objects = self.object_graph().into_iter().flat_map(|graph| graph.objects);
+            texts.extend(objects.filter_map(|object| Some(object.user_object?.metadata)));
+        }
+        texts.iter().filter_map(|json| heading(json)).collect()
+    }
+
     /// The objects in `keras_metadata.pb`; none if there is no such file.
     pub(crate) fn keras_objects(&self) -> Result<Vec<KerasObject>, WireError> {
         let path = self.file.with_file_name("keras_metadata.pb");

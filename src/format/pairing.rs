@@ -61,6 +61,12 @@ impl Model {
         Some(value.on_device(self.graph.node(node).kind().device()))
     }
 
+    /// The checkpoint's entry that a top-level variable node is restored from.
+    pub fn variable_of(&self, node: NodeId) -> Option<&Variable> {
+        let (position, _) = self.link(node).filter(|_| self.graph.node(node).is_variable())?;
+        self.variables().get(*position)
+    }
+
     /// The nodes that are restored from a key: one, or one for each part.
     pub fn nodes_of(&self, key: &str) -> Vec<NodeId> {
         let Some(position) = self.checkpoint().and_then(|checkpoint| checkpoint.position(key)) else {

@@ -23,6 +23,14 @@ pub fn byte_size(bytes: u64) -> String {
     scaled(bytes, [" B", " kB", " MB", " GB", " TB", " PB", " EB"])
 }
 
+/// A bar of up to `width` columns, for `amount` where `most` fills them.
+pub fn bar(amount: u64, most: u64, width: usize, is_ascii: bool) -> String {
+    const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
+    let eighths =
+        (u128::from(amount.min(most)) * 8 * width as u128).checked_div(most.into()).unwrap_or(0) as usize;
+    if is_ascii { "#".repeat((eighths + 4) / 8) } else { "█".repeat(eighths / 8) + EIGHTHS[eighths % 8] }
+}
+
 fn scaled(count: u64, units: [&str; 7]) -> String {
     let rounded = |step: u128| (u128::from(count) + step / 2) / step;
     let unit = (0..6).find(|&unit| rounded(1000u128.pow(unit)) < 1000).unwrap_or(6);

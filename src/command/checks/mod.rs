@@ -4,10 +4,10 @@ pub mod check;
 pub mod compat;
 pub mod explain;
 
-use super::{Entry, Place};
+use super::{Availability, Entry};
 
 pub(super) static ENTRIES: &[Entry] = &[
-    Entry::new::<check::Check>("check", &[], Place::OnModel),
-    Entry::new::<compat::Compat>("compat", &[], Place::OnModel),
-    Entry::new::<explain::Explain>("explain", &[], Place::Standalone),
+    Entry::new::<check::Check>("check", &[], Availability::OnModel),
+    Entry::new::<compat::Compat>("compat", &[], Availability::OnModel),
+    Entry::new::<explain::Explain>("explain", &[], Availability::Standalone),
 ];

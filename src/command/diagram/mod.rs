@@ -4,6 +4,6 @@ mod draw;
 
 pub use draw::{Draw, Drawing};
 
-use super::{Entry, Place};
+use super::{Availability, Entry};
 
-pub(super) static ENTRIES: &[Entry] = &[Entry::new::<Draw>("draw", &[], Place::OnModel)];
+pub(super) static ENTRIES: &[Entry] = &[Entry::new::<Draw>("draw", &[], Availability::OnModel)];

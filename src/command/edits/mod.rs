@@ -13,18 +13,18 @@ pub mod undo;
 
 pub use finish::{Edited, Output};
 
-use super::{Entry, Place};
+use super::{Availability, Entry};
 
 pub(super) static ENTRIES: &[Entry] = &[
-    Entry::new::<convert::Convert>("convert", &[], Place::OnModel),
-    Entry::new::<extract::Extract>("extract", &[], Place::OnModel),
-    Entry::new::<rename::Rename>("rename", &[], Place::OnModel),
-    Entry::new::<strip::Strip>("strip", &[], Place::OnModel),
-    Entry::new::<freeze::Freeze>("freeze", &[], Place::OnModel),
-    Entry::new::<export::Export>("export", &[], Place::OnModel),
-    Entry::new::<diff::Diff>("diff", &[], Place::OnModel),
-    Entry::new::<undo::Undo>("undo", &[], Place::Session),
-    Entry::new::<save::Save>("save", &[], Place::Session),
+    Entry::new::<convert::Convert>("convert", &[], Availability::OnModel),
+    Entry::new::<extract::Extract>("extract", &[], Availability::OnModel),
+    Entry::new::<rename::Rename>("rename", &[], Availability::OnModel),
+    Entry::new::<strip::Strip>("strip", &[], Availability::OnModel),
+    Entry::new::<freeze::Freeze>("freeze", &[], Availability::OnModel),
+    Entry::new::<export::Export>("export", &[], Availability::OnModel),
+    Entry::new::<diff::Diff>("diff", &[], Availability::OnModel),
+    Entry::new::<undo::Undo>("undo", &[], Availability::Session),
+    Entry::new::<save::Save>("save", &[], Availability::Session),
 ];
 
 #[cfg(test)]

@@ -41,15 +41,20 @@ pub(super) fn outputs_of(graph: &Graph, nodes: &[NodeId]) -> Vec<Port> {
     nodes.iter().flat_map(|&node| (0..count(node)).map(move |slot| Port::new(node, slot))).collect()
 }
 
-/// The figure in a table: `1.2M MACs`, `≤1.2M MACs`, `1.2M+? MACs`, `? MACs` or nothing.
-pub(super) fn cell_text(cost: Cost, at_most: &str) -> String {
+/// The count alone: `1.2M`, `≤1.2M`, `1.2M+?`, `?` or nothing.
+pub(crate) fn count_text(cost: Cost, at_most: &str) -> String {
     match cost {
         _ if cost.is_zero() => String::new(),
-        Cost { macs: 0, .. } => "? MACs".into(),
-        Cost { macs, uncounted: 1.., .. } => format!("{}+? MACs", short_count(macs)),
-        Cost { macs, is_upper_bound: true, .. } => format!("{at_most}{} MACs", short_count(macs)),
-        Cost { macs, .. } => format!("{} MACs", short_count(macs)),
+        Cost { macs: 0, .. } => "?".into(),
+        Cost { macs, uncounted: 1.., .. } => format!("{}+?", short_count(macs)),
+        Cost { macs, is_upper_bound: true, .. } => format!("{at_most}{}", short_count(macs)),
+        Cost { macs, .. } => short_count(macs),
     }
+}
+
+/// The figure in a table: `1.2M MACs`, or nothing.
+pub(super) fn cell_text(cost: Cost, at_most: &str) -> String {
+    if cost.is_zero() { String::new() } else { format!("{} MACs", count_text(cost, at_most)) }
 }
 
 impl TotalCost {

@@ -4,30 +4,34 @@ pub mod cost;
 pub mod edges;
 pub mod find;
 pub mod functions;
+pub mod layers;
 pub mod ls;
 pub mod node;
 pub mod op;
+pub mod outline;
 pub mod path;
 pub mod signatures;
 pub mod summary;
 
-use super::{Entry, Place};
+use super::{Availability, Entry};
 use crate::graph::{Graph, Node, Port};
 use crate::infer::Inference;
 use crate::report::byte_size;
 use crate::tensor::{DType, Shape};
 
 pub(super) static ENTRIES: &[Entry] = &[
-    Entry::new::<summary::Summary>("summary", &[], Place::OnModel),
-    Entry::new::<signatures::Signatures>("signatures", &[], Place::OnModel),
-    Entry::new::<functions::Functions>("functions", &[], Place::OnModel),
-    Entry::new::<ls::Ls>("ls", &[], Place::OnModel),
-    Entry::new::<find::Find>("find", &[], Place::OnModel),
-    Entry::new::<node::ShowNode>("node", &["ni", "node_info"], Place::OnModel),
-    Entry::new::<edges::Inputs>("inputs", &["li", "list_inputs"], Place::OnModel),
-    Entry::new::<edges::Outputs>("outputs", &["lo", "list_outputs"], Place::OnModel),
-    Entry::new::<path::FindPath>("path", &[], Place::OnModel),
-    Entry::new::<op::ShowOp>("op", &[], Place::ModelOptional),
+    Entry::new::<summary::Summary>("summary", &[], Availability::OnModel),
+    Entry::new::<outline::Outline>("outline", &[], Availability::OnModel),
+    Entry::new::<layers::Layers>("layers", &[], Availability::OnModel),
+    Entry::new::<signatures::Signatures>("signatures", &[], Availability::OnModel),
+    Entry::new::<functions::Functions>("functions", &[], Availability::OnModel),
+    Entry::new::<ls::Ls>("ls", &[], Availability::OnModel),
+    Entry::new::<find::Find>("find", &[], Availability::OnModel),
+    Entry::new::<node::ShowNode>("node", &["ni", "node_info"], Availability::OnModel),
+    Entry::new::<edges::Inputs>("inputs", &["li", "list_inputs"], Availability::OnModel),
+    Entry::new::<edges::Outputs>("outputs", &["lo", "list_outputs"], Availability::OnModel),
+    Entry::new::<path::FindPath>("path", &[], Availability::OnModel),
+    Entry::new::<op::ShowOp>("op", &[], Availability::ModelOptional),
 ];
 
 /// What is known of a tensor. It displays as `float [batch,10]`.

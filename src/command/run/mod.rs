@@ -4,6 +4,6 @@ pub mod eval;
 mod feeds;
 pub mod results;
 
-use super::{Entry, Place};
+use super::{Availability, Entry};
 
-pub(super) static ENTRIES: &[Entry] = &[Entry::new::<eval::Eval>("eval", &[], Place::OnModel)];
+pub(super) static ENTRIES: &[Entry] = &[Entry::new::<eval::Eval>("eval", &[], Availability::OnModel)];

@@ -8,15 +8,15 @@ pub mod trace;
 pub mod variables;
 pub mod watches;
 
-use super::{Entry, Place};
+use super::{Availability, Entry};
 use crate::report::{Cell, Table, Text, Tone, byte_size, counted};
 
 pub(super) static ENTRIES: &[Entry] = &[
-    Entry::new::<variables::Variables>("variables", &[], Place::OnModel),
-    Entry::new::<list::Tensors>("tensors", &["lt", "list_tensors"], Place::OnModel),
-    Entry::new::<tensor::ShowTensor>("tensor", &["pt", "print_tensor"], Place::OnModel),
-    Entry::new::<watches::Watches>("watches", &[], Place::OnModel),
-    Entry::new::<trace::Trace>("trace", &[], Place::OnModel),
+    Entry::new::<variables::Variables>("variables", &[], Availability::OnModel),
+    Entry::new::<list::Tensors>("tensors", &["lt", "list_tensors"], Availability::OnModel),
+    Entry::new::<tensor::ShowTensor>("tensor", &["pt", "print_tensor"], Availability::OnModel),
+    Entry::new::<watches::Watches>("watches", &[], Availability::OnModel),
+    Entry::new::<trace::Trace>("trace", &[], Availability::OnModel),
 ];
 
 /// Lists asset files with their sizes: they hold what other models keep in tensors, such as a vocabulary.

@@ -12,8 +12,8 @@ impl Workspace {
         Ok(self.node_and_slot(name)?.0)
     }
 
-    /// The node with this name, and the slot if one is given. A signature's alias works too, as does a
-    /// name that only one function has.
+    /// The node with this name, and the slot if one is given. A signature's alias works too, as do the
+    /// name of a layer, a block or a weight, and a name that only one function has.
     pub(crate) fn node_and_slot(&self, name: &str) -> Result<(Node<'_>, Option<usize>), CommandError> {
         let graph = self.graph()?;
         let relative = self.navigation.location.join(name).name();
@@ -23,7 +23,14 @@ impl Workspace {
         if is_relative || graph.find_tensor(name).is_some() {
             return find_tensor(graph, if is_relative { &relative } else { name });
         }
-        let full = alias_target(self.model()?, name, true).or_else(|| only_in_a_function(graph, name));
+        let alias = alias_target(self.model()?, name, true);
+        if alias.is_none()
+            && let Some(port) = self.anatomy()?.find_tensor(name)
+            && let Some(node) = port.source()
+        {
+            return Ok((graph.node(node), port.slot().filter(|&slot| slot > 0)));
+        }
+        let full = alias.or_else(|| only_in_a_function(graph, name));
         find_tensor(graph, full.as_deref().unwrap_or(name))
     }
 

@@ -8,7 +8,7 @@ mod navigation;
 mod scripts;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use history::History;
 pub(super) use history::PastEdit;
@@ -20,6 +20,7 @@ use scripts::Scripts;
 
 use super::CommandError;
 use super::session::Request;
+use crate::anatomy::Anatomy;
 use crate::format::{self, Model, OpenOptions};
 use crate::graph::Graph;
 use crate::infer::Inference;
@@ -31,6 +32,8 @@ use crate::tensor::TensorHandle;
 struct Opened {
     model: Arc<Model>,
     shapes: Arc<Inference>,
+    /// Of the first signature.
+    anatomy: Arc<OnceLock<Arc<Anatomy>>>,
 }
 
 /// What commands run on. It is cheap to clone, so that one can run in the background.
@@ -112,8 +115,11 @@ impl Workspace {
             .input_shapes
             .iter()
             .filter_map(|given| Some((input_port(&model, &given.name).ok()?, given.shape.clone())));
-        self.opened =
-            Some(Opened { shapes: Arc::new(Inference::new(model.clone(), given.collect())), model });
+        self.opened = Some(Opened {
+            shapes: Arc::new(Inference::new(model.clone(), given.collect())),
+            anatomy: Arc::default(),
+            model,
+        });
     }
 
     /// The open model.
@@ -138,6 +144,22 @@ impl Workspace {
     /// The open model's shapes.
     pub fn shapes(&self) -> Result<&Arc<Inference>, CommandError> {
         Ok(&self.opened.as_ref().ok_or(CommandError::NoModel)?.shapes)
+    }
+
+    /// The layers and blocks of the open model's first signature. They are worked out once, when first asked for.
+    pub fn anatomy(&self) -> Result<&Arc<Anatomy>, CommandError> {
+        let opened = self.opened.as_ref().ok_or(CommandError::NoModel)?;
+        Ok(opened.anatomy.get_or_init(|| Anatomy::new(&opened.shapes, None).into()))
+    }
+
+    /// As [`Self::anatomy`], for the signature with this key if one is given.
+    pub fn anatomy_of(&self, signature: Option<&str>) -> Result<Arc<Anatomy>, CommandError> {
+        self.task().begin("finding layers", 0);
+        let Some(key) = signature else { return self.anatomy().cloned() };
+        match super::signature::choose(self.model()?, Some(key))? {
+            Some(_) => Ok(Anatomy::new(self.shapes()?, Some(key)).into()),
+            None => Err(CommandError::Usage("this model has no signatures".into())),
+        }
     }
 
     /// Where commands report progress and look for cancellation.

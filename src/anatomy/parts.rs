@@ -1,0 +1,328 @@
+//! What a layer does, as a short list of typed parts.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
+use smallvec::SmallVec;
+
+use super::grouping::{Census, applies_weights};
+use super::steps::{StepId, Steps, Value};
+use crate::catalog::{Category, Class, ConvolutionKind, Flow, Operator};
+use crate::cost::Trips;
+use crate::graph::OpId;
+
+/// A layer with no weights and more parts than this is told by its size and its rarest ops.
+const MOST_PARTS: usize = 5;
+
+/// The kinds of recurrent cell.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Cell {
+    Lstm,
+    Gru,
+    Simple,
+}
+
+/// One thing that a layer does. A size of 0 is unknown.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Part {
+    Convolution {
+        kind: ConvolutionKind,
+        kernel: [u32; 3],
+        stride: u32,
+        is_dilated: bool,
+    },
+    Dense {
+        units: u64,
+    },
+    Embedding {
+        rows: u64,
+        width: u64,
+    },
+    Attention {
+        heads: u64,
+    },
+    Recurrent {
+        cell: Cell,
+        units: u64,
+        loops: u32,
+    },
+    /// A product of two activations.
+    Product,
+    /// The end of a loop.
+    Loop(Trips),
+    Norm {
+        is_layer_norm: bool,
+    },
+    Pool {
+        op: OpId,
+        stride: u32,
+    },
+    GlobalPool,
+    Swish,
+    Dropout,
+    /// Any other op, under its own name.
+    Op {
+        op: OpId,
+        category: Category,
+    },
+    /// An op that joins activations from different layers.
+    Join {
+        op: OpId,
+        class: Class,
+        category: Category,
+    },
+    /// Too many ops to list.
+    Many(u32),
+    /// An activation that an op has fused into itself, or what an aside is.
+    Text(Box<str>),
+}
+
+impl Part {
+    /// Whether it is the kind of part that a layer is named for.
+    pub fn is_main(&self) -> bool {
+        matches!(
+            self,
+            Self::Convolution { .. }
+                | Self::Dense { .. }
+                | Self::Embedding { .. }
+                | Self::Attention { .. }
+                | Self::Recurrent { .. }
+        )
+    }
+
+    /// Whether it only finishes what comes before it.
+    pub fn is_finish(&self) -> bool {
+        match self {
+            Self::Op { category, .. } => {
+                matches!(category, Category::Activation | Category::Bias | Category::Layout)
+            }
+            other => matches!(other, Self::Norm { .. } | Self::Swish | Self::Dropout),
+        }
+    }
+
+    pub fn shrinks(&self) -> bool {
+        match self {
+            Self::Convolution { kind, stride, .. } => *stride > 1 && *kind != ConvolutionKind::Transposed,
+            other => matches!(other, Self::Pool { stride: 2.., .. }),
+        }
+    }
+
+    pub fn enlarges(&self) -> bool {
+        matches!(
+            self,
+            Self::Convolution { kind: ConvolutionKind::Transposed, .. }
+                | Self::Op { category: Category::Resize, .. }
+        )
+    }
+}
+
+fn size_at(shape: &crate::tensor::Shape, from_end: usize) -> u64 {
+    let dim = shape.dims().and_then(|dims| dims.iter().rev().nth(from_end)).and_then(|dim| dim.known());
+    dim.unwrap_or(0).unsigned_abs()
+}
+
+/// The steps of one layer.
+pub(super) struct Reader<'s, 'a> {
+    pub steps: &'s Steps<'a>,
+    pub members: &'s [StepId],
+    pub census: Census,
+    pub layer_of: &'s [u32],
+}
+
+impl Reader<'_, '_> {
+    fn has(&self, operator: Operator) -> bool {
+        self.members.iter().any(|&step| self.steps.node(step).class() == Class::Operator(operator))
+    }
+
+    /// Whether it normalises with plain arithmetic.
+    pub fn has_unfused_norm(&self) -> bool {
+        self.members.iter().any(|&step| self.steps.get(step).has.inverse_root)
+    }
+
+    fn largest(&self, step: StepId, attr: &str) -> u32 {
+        let most = self.steps.node(step).attrs().ints(attr).ok().and_then(|all| all.iter().max().copied());
+        most.and_then(|most| most.try_into().ok()).unwrap_or(1)
+    }
+
+    fn weight_shape(&self, step: StepId) -> crate::tensor::Shape {
+        let is_weight = |value: &Value| {
+            !self.steps.get(value.step).is_activation && self.steps.get(value.step).has.weight
+        };
+        let input = self.steps.inputs(step).find(|(_, value)| is_weight(value)).map_or(1, |(input, _)| input);
+        self.steps.input_shape(step, input)
+    }
+
+    fn convolution(&self, step: StepId) -> Part {
+        let sizes = self.weight_shape(step).sizes().unwrap_or_default();
+        let mut spatial = &sizes[..sizes.len().saturating_sub(2)];
+        // A convolution in one dimension is one in two, over an added axis.
+        let is_expanded =
+            |value: Value| self.steps.node(value.step).class() == Class::Operator(Operator::Reshape);
+        if let [1, rest @ ..] = spatial
+            && self
+                .steps
+                .activations_into(step)
+                .any(|value| is_expanded(value) && self.steps.input_shape(value.step, 0).rank() == Some(3))
+        {
+            spatial = rest;
+        }
+        let mut kernel = [0; 3];
+        kernel.iter_mut().zip(spatial).for_each(|(side, &size)| *side = size.try_into().unwrap_or(0));
+        Part::Convolution {
+            kind: ConvolutionKind::of(self.steps.node(step).op()),
+            kernel,
+            stride: self.largest(step, "strides"),
+            is_dilated: self.largest(step, "dilations") > 1 || self.has(Operator::Dilate),
+        }
+    }
+
+    fn recurrent(&self) -> Part {
+        let steps = self.steps;
+        let is_loop = |step: &&StepId| {
+            steps.trips.contains_key(step) && matches!(steps.node(**step).class(), Class::Call(_))
+        };
+        let weighted = self.members.iter().filter(|&&step| applies_weights(steps, step));
+        let widest =
+            weighted.map(|&step| size_at(&steps.shape(Value { step, slot: 0 }), 0)).max().unwrap_or(0);
+        let tanh =
+            self.members.iter().rfind(|&&step| steps.node(step).class() == Class::Operator(Operator::Tanh));
+        let units = tanh.map_or(0, |&step| size_at(&steps.shape(Value { step, slot: 0 }), 0));
+        let cell = match (widest.checked_div(units), self.census.sigmoids) {
+            (Some(4), _) => Cell::Lstm,
+            (Some(2 | 3), _) => Cell::Gru,
+            (_, 0) => Cell::Simple,
+            (_, sigmoids) if 2 * sigmoids == 3 * self.census.tanhs => Cell::Lstm,
+            _ => Cell::Gru,
+        };
+        Part::Recurrent { cell, units, loops: self.members.iter().filter(is_loop).count() as u32 }
+    }
+
+    fn attention(&self) -> Part {
+        let softmax = self
+            .members
+            .iter()
+            .find(|&&step| self.steps.node(step).class() == Class::Operator(Operator::Softmax));
+        let shape = softmax
+            .map(|&step| self.steps.shape(Value { step, slot: 0 }))
+            .filter(|shape| shape.rank() == Some(4));
+        Part::Attention { heads: shape.map_or(0, |shape| size_at(&shape, 2)) }
+    }
+
+    /// `None` for what goes without saying.
+    fn part(&self, step: StepId, is_norm: bool, is_gelu: bool) -> Option<Part> {
+        let (steps, node) = (self.steps, self.steps.node(step));
+        let (op, category, has) = (node.kind().op_id(), node.category(), steps.get(step).has);
+        let output = || steps.shape(Value { step, slot: 0 });
+        let mut sources = steps.activations_into(step).map(|input| self.layer_of[input.step as usize]);
+        let is_join = sources.next().is_some_and(|first| sources.any(|other| other != first));
+        let is_sigmoid = |input: Value| steps.node(input.step).class() == Class::Operator(Operator::Sigmoid);
+        Some(match (category, node.class()) {
+            (Category::Convolution, _) => self.convolution(step),
+            (Category::Product, _) if has.weight => Part::Dense { units: size_at(&output(), 0) },
+            (Category::Product, _) => Part::Product,
+            (Category::Gather, _) if has.weight => {
+                let table = steps.input_shape(step, 0);
+                Part::Embedding { rows: size_at(&table, 1), width: size_at(&output(), 0) }
+            }
+            (Category::Normalization, _) => Part::Norm { is_layer_norm: false },
+            (Category::Pooling, _) => Part::Pool { op, stride: self.largest(step, "strides") },
+            _ if steps.trips.contains_key(&step) => Part::Loop(steps.trips[&step]),
+            _ if has.inverse_root => Part::Norm { is_layer_norm: self.has(Operator::Mean) },
+            (_, Class::Operator(Operator::Mean)) if is_norm => return None,
+            (_, Class::Operator(Operator::Mean)) if steps.input_shape(step, 0).rank() >= Some(3) => {
+                Part::GlobalPool
+            }
+            (_, Class::Operator(Operator::Select | Operator::Multiply)) if has.random => Part::Dropout,
+            (Category::Activation | Category::Resize, _) => Part::Op { op, category },
+            (Category::Bias | Category::Layout | Category::Boundary, _) | (_, Class::Convert) => return None,
+            (_, Class::Flow(flow)) if flow != Flow::Merge || node.is_loop_merge() => return None,
+            _ if is_norm
+                && !(is_join && node.class() == Class::Operator(Operator::Add) && !self.is_inside(step)) =>
+            {
+                return None;
+            }
+            (_, class) if is_join || category == Category::Concat => Part::Join { op, class, category },
+            (_, Class::Operator(Operator::Multiply)) if steps.activations_into(step).any(is_sigmoid) => {
+                Part::Swish
+            }
+            _ if is_gelu || self.census.weighted > 0 => return None,
+            _ => Part::Op { op, category },
+        })
+    }
+
+    /// Whether one of a step's inputs is made after the layer's norm.
+    fn is_inside(&self, step: StepId) -> bool {
+        let before = &self.members[..self.members.partition_point(|&member| member < step)];
+        before.iter().take(64).any(|&member| self.steps.get(member).has.inverse_root)
+    }
+
+    pub fn parts(&self) -> SmallVec<Part, 3> {
+        if self.census.is_recurrent() {
+            return SmallVec::from([self.recurrent()]);
+        }
+        if self.census.is_attention() {
+            return SmallVec::from([self.attention()]);
+        }
+        let mut parts = SmallVec::<Part, 3>::new();
+        if self.members.len() <= 400 || self.census.weighted > 0 {
+            let (is_norm, is_gelu) = (self.has_unfused_norm(), self.has(Operator::ErrorFunction));
+            for &step in self.members.iter().take(2000) {
+                let Some(part) = self.part(step, is_norm, is_gelu) else { continue };
+                if part == Part::Swish {
+                    parts.pop();
+                }
+                if !parts.contains(&part) {
+                    parts.push(part);
+                }
+                let fused = self.steps.node(step).attrs().list("fused_ops").map_or(&[][..], |list| &list.s);
+                let fused = fused
+                    .iter()
+                    .skip(1)
+                    .take(2)
+                    .map(|op| crate::catalog::words(&String::from_utf8_lossy(op)));
+                parts.extend(fused.map(|words| Part::Text(words.into())));
+            }
+        }
+        if self.census.weighted == 0 && (parts.len() > MOST_PARTS || self.members.len() > 400) {
+            return self.gist();
+        }
+        if let Some(&last) = self.members.last().filter(|_| parts.is_empty()) {
+            let node = self.steps.node(last);
+            parts.push(Part::Op { op: node.kind().op_id(), category: node.category() });
+        }
+        parts
+    }
+
+    /// Its size, and the ops with the longest names, which are those that say the most.
+    fn gist(&self) -> SmallVec<Part, 3> {
+        let is_telling = |node: &crate::graph::Node| {
+            matches!(node.class(), Class::Compute | Class::TableUse(_) | Class::Operator(_))
+                && node.category() != Category::Layout
+                && !matches!(
+                    node.output_dtype(0),
+                    None | Some(crate::tensor::DType::RESOURCE | crate::tensor::DType::VARIANT)
+                )
+                && !node.kind().op_def().is_some_and(|def| def.is_stateful && node.class() == Class::Compute)
+        };
+        let nodes = self.members.iter().map(|&step| self.steps.node(step)).filter(is_telling);
+        let ops: std::collections::BTreeSet<_> =
+            nodes.map(|node| (std::cmp::Reverse(node.op().len()), node.kind().op_id())).collect();
+        let named = ops.into_iter().take(2).map(|(_, op)| Part::Op { op, category: Category::Other });
+        [Part::Many(self.members.len() as u32)].into_iter().chain(named).collect()
+    }
+
+    /// Equal for layers with the same ops and windows, in any order.
+    pub fn signature(&self, parts: &[Part]) -> u64 {
+        let hasher = FixedState::default();
+        let nodes = self.members.iter().map(|&step| self.steps.node(step));
+        let ops = nodes
+            .filter(|node| node.category() != Category::Layout)
+            .map(|node| hasher.hash_one(node.kind().op_id()));
+        let windows = parts.iter().filter_map(|part| match part {
+            Part::Convolution { kernel, stride, .. } => Some(hasher.hash_one((kernel, stride))),
+            Part::Pool { stride, .. } => Some(hasher.hash_one(stride)),
+            _ => None,
+        });
+        ops.chain(windows).fold(0, u64::wrapping_add)
+    }
+}

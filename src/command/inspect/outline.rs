@@ -1,0 +1,333 @@
+//! `outline`: the whole architecture on one screen.
+
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+use unicode_width::UnicodeWidthStr;
+
+use super::cost::count_text;
+use crate::anatomy::{Anatomy, EntryId, EntryKind, LayerKind, Line, Named};
+use crate::command::{Command, CommandError, Workspace};
+use crate::layout::{dims_label, shorten};
+use crate::report::{Report, Text, Tone, bar, byte_size, counted, short_count};
+use crate::tensor::{Dim, Shape};
+
+/// With its heading and its last lines, an outline fits in 44 lines of this many columns.
+const MOST_LINES: usize = 39;
+const WIDEST: usize = 120;
+const WIDEST_NAME: usize = 32;
+const WIDEST_SHAPE: usize = 28;
+const BAR_WIDTH: usize = 5;
+
+/// Show the whole architecture on one screen, with repeated blocks folded
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct Outline {
+    /// Show what this block, repeat or nested model holds
+    #[arg(value_name = "LAYER")]
+    pub name: Option<String>,
+    /// Open every entry, to this many levels in all
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub depth: Option<u32>,
+    /// Show what this signature needs, rather than the default one
+    #[arg(long, value_name = "SIGNATURE")]
+    pub signature: Option<String>,
+}
+
+/// Some entries of a model's anatomy.
+#[derive(Debug, Clone)]
+pub struct Rows {
+    /// What they are entries of.
+    pub anatomy: Arc<Anatomy>,
+    /// The outermost ones.
+    pub rows: Vec<EntryId>,
+    /// The entry that was asked for.
+    parent: Option<EntryId>,
+    depth: Option<usize>,
+}
+
+impl Command for Outline {
+    type Report = Rows;
+
+    fn run(self, workspace: &mut Workspace) -> Result<Rows, CommandError> {
+        let anatomy = workspace.anatomy_of(self.signature.as_deref())?;
+        let (parent, rows) = match self.name.as_deref().map(|name| (name, anatomy.find(name))) {
+            None => (None, anatomy.rows().to_vec()),
+            Some((_, Some(Named::Entry(id)))) if anatomy.entry(id).children.is_empty() => (None, vec![id]),
+            Some((_, Some(Named::Entry(id)))) => (Some(id), anatomy.entry(id).children.to_vec()),
+            Some((_, Some(Named::Group(group)))) => (None, anatomy.entries_of_group(group)),
+            Some((name, _)) => {
+                let layers = anatomy.layers().map(|(_, layer)| layer.name.as_str());
+                let rows: Vec<_> = anatomy.rows().iter().map(|&row| anatomy.name(row)).collect();
+                return Err(CommandError::unknown(
+                    "layer or block",
+                    name,
+                    rows.iter().map(String::as_str).chain(layers),
+                ));
+            }
+        };
+        Ok(Rows { anatomy, rows, parent, depth: self.depth.map(|depth| depth as usize) })
+    }
+}
+
+/// The shape that an entry gives.
+pub(crate) fn output_shape(anatomy: &Anatomy, id: EntryId) -> Option<&Shape> {
+    anatomy.layer(anatomy.entry(id).last).outputs.last().map(|output| &output.shape)
+}
+
+/// `25.6M parameters`, `3.9G MACs an example` and the like, for those that a model has.
+pub(crate) fn headline(anatomy: &Anatomy, at_most: &str) -> Vec<String> {
+    let totals = anatomy.totals();
+    let layers = anatomy.layers().filter(|(_, layer)| layer.kind == LayerKind::Ops).count();
+    let each = if anatomy.is_for_one_example { " an example" } else { "" };
+    let facts = [
+        anatomy.signature.as_ref().map(|key| format!("signature {key}")),
+        (layers > 0).then(|| counted(layers, "layer")),
+        (totals.parameters > 0).then(|| {
+            format!(
+                "{} parameter{}",
+                short_count(totals.parameters),
+                if totals.parameters == 1 { "" } else { "s" }
+            )
+        }),
+        (!totals.cost.is_zero()).then(|| format!("{} MACs{each}", count_text(totals.cost, at_most))),
+    ];
+    facts.into_iter().flatten().collect()
+}
+
+/// `Activations peak at 9.6 MB, in conv2_block1_add.`
+pub(crate) fn describe_peak(anatomy: &Anatomy) -> Option<String> {
+    let peak = anatomy.peak?;
+    let (size, layer) = (byte_size(peak.bytes), &anatomy.layer(peak.layer).name);
+    let each = if anatomy.is_for_one_example { " for one example" } else { "" };
+    Some(match peak.is_lower_bound {
+        true => {
+            "Peak activation memory is unknown, since some shapes are; --input-shape fixes open dims.".into()
+        }
+        false => format!("Activations peak at {size}{each}, in {layer}."),
+    })
+}
+
+impl Rows {
+    /// The whole model.
+    pub fn of(anatomy: Arc<Anatomy>) -> Self {
+        Self { rows: anatomy.rows().to_vec(), anatomy, parent: None, depth: None }
+    }
+
+    fn lines(&self) -> Vec<Line> {
+        match self.depth {
+            Some(levels) => self.anatomy.lines(&self.rows, |_, depth| depth + 1 < levels),
+            None => self.anatomy.screenful(&self.rows, MOST_LINES),
+        }
+    }
+
+    /// By line: what feeds it, unless that is just the line before.
+    fn origins(&self, lines: &[Line]) -> Vec<String> {
+        const MOST_NAMED: usize = 2;
+        let closed: Vec<_> = (0..lines.len()).filter(|&index| !lines[index].is_open).collect();
+        let entries: Vec<_> = closed.iter().map(|&index| lines[index].entry).collect();
+        let mut origins = vec![String::new(); lines.len()];
+        for (position, sources) in self.anatomy.sources(&entries).into_iter().enumerate() {
+            let follows = position > 0 && sources.contains(&(position - 1));
+            let others: Vec<_> = sources.iter().filter(|&&source| source + 1 != position).collect();
+            let name = |&&source: &&usize| shorten(&self.anatomy.name(entries[source]), 20);
+            origins[closed[position]] = match others.len() {
+                0 => continue,
+                ..=MOST_NAMED => format!(
+                    "{} {}",
+                    if follows { "with" } else { "from" },
+                    others.iter().map(name).collect::<Vec<_>>().join(", ")
+                ),
+                _ => format!("from {} rows", sources.len()),
+            };
+        }
+        origins
+    }
+
+    fn sign(&self, out: &Text, line: Line) -> (Tone, &'static str) {
+        let entry = self.anatomy.entry(line.entry);
+        match (entry.kind, self.anatomy.layer(entry.last).kind) {
+            (_, LayerKind::Input) => (Tone::Good, out.glyph("●", ">")),
+            (_, LayerKind::Aside) => (Tone::Dim, out.glyph("·", ".")),
+            _ if line.is_open => (Tone::Dim, out.glyph("▾", "v")),
+            _ if entry.has_result => (Tone::Warning, out.glyph("◆", "<")),
+            (EntryKind::Repeat { .. }, _) => (Tone::Scope, out.glyph("╞", "=")),
+            _ => (Tone::Dim, out.glyph("├", "|")),
+        }
+    }
+
+    fn write_lines(&self, out: &mut Text, lines: &[Line]) {
+        let anatomy = &self.anatomy;
+        let plain = |text: String| if out.look.ascii { in_ascii(&text) } else { text };
+        let width = if out.look.is_screen { out.look.width.min(WIDEST) } else { WIDEST };
+        let names: Vec<_> = lines.iter().map(|line| plain(anatomy.name(line.entry))).collect();
+        let shape =
+            |line: &Line| plain(output_shape(anatomy, line.entry).map(dims_label).unwrap_or_default());
+        let shapes: Vec<_> = lines.iter().map(|line| shorten(&shape(line), WIDEST_SHAPE)).collect();
+        let labels: Vec<_> = lines.iter().map(|line| plain(anatomy.label(line.entry))).collect();
+        let origins: Vec<_> = self.origins(lines).into_iter().map(plain).collect();
+        let totals = |line: &Line| anatomy.entry(line.entry).totals;
+        let costs: Vec<_> =
+            lines.iter().map(|line| count_text(totals(line).cost, out.glyph("≤", "<="))).collect();
+        let costliest =
+            lines.iter().filter(|line| !line.is_open).map(|line| totals(line).cost.macs).max().unwrap_or(0);
+
+        let widest = |texts: &[String]| texts.iter().map(|text| text.width()).max().unwrap_or(0);
+        let indented = lines.iter().zip(&names).map(|(line, name)| 2 * line.depth + name.width());
+        let name_width = indented.max().unwrap_or(0).min(WIDEST_NAME.min(width / 4 + 2));
+        let bar_width = if width >= 100 && costliest > 0 { BAR_WIDTH + 1 } else { 0 };
+        let cost_width = widest(&costs).max(4);
+        let fixed = 2 + name_width + 2 + 2 + widest(&shapes).max(6) + 2 + 6 + 2 + cost_width + bar_width;
+        let wanted = labels
+            .iter()
+            .zip(&origins)
+            .map(|(label, origin)| label.width() + origin.width() + usize::from(!origin.is_empty()) * 2);
+        let label_width = wanted.max().unwrap_or(0).min(width.saturating_sub(fixed).max(12));
+        let shape_start = 2 + name_width + 2 + label_width + 2;
+        let parameters_end = shape_start + widest(&shapes).max(6) + 2 + 6;
+
+        out.pad_to(shape_start).put(Tone::Dim, "output").pad_to(parameters_end - 6).put(Tone::Dim, "params");
+        out.line(Tone::Dim, format_args!("  {:>cost_width$}", "MACs"));
+        for (index, &line) in lines.iter().enumerate() {
+            let (tone, sign) = self.sign(out, line);
+            let indent = (2 * line.depth).min(name_width.saturating_sub(8));
+            let name = shorten(&names[index], name_width - indent);
+            let name = if out.look.ascii { name.replace('…', "~") } else { name };
+            out.pad_to(indent).put(tone, sign).plain(" ").put(Tone::Strong, name).pad_to(2 + name_width + 2);
+            let origin_width = (origins[index].width() + 2)
+                .min((label_width / 2).max(label_width.saturating_sub(labels[index].width())));
+            let label = cut(
+                &labels[index],
+                label_width - if origins[index].is_empty() { 0 } else { origin_width },
+                out,
+            );
+            let is_repeat = anatomy.entry(line.entry).repeat() > 1;
+            out.put(if is_repeat { Tone::Scope } else { Tone::Plain }, &label);
+            if !origins[index].is_empty() {
+                let origin = cut(&origins[index], label_width.saturating_sub(label.width() + 2), out);
+                out.put(Tone::Dim, format_args!("  {origin}"));
+            }
+            let totals = totals(&line);
+            if !shapes[index].is_empty() {
+                out.pad_to(shape_start).put(Tone::Type, &shapes[index]);
+            }
+            let figure_tone = if line.is_open { Tone::Dim } else { Tone::Plain };
+            if totals.parameters > 0 {
+                out.pad_to(parameters_end - 6)
+                    .put(figure_tone, format_args!("{:>6}", short_count(totals.parameters)));
+            }
+            if !costs[index].is_empty() {
+                out.pad_to(parameters_end + 2 + cost_width - costs[index].width())
+                    .put(figure_tone, &costs[index]);
+            }
+            let share = bar(totals.cost.macs, costliest, BAR_WIDTH, out.look.ascii);
+            if bar_width > 0 && !line.is_open && !share.is_empty() {
+                out.plain(" ").put(Tone::Op, share);
+            }
+            out.end();
+            if out.is_closed() {
+                return;
+            }
+        }
+    }
+}
+
+/// Text cut at its end to a width.
+fn cut(text: &str, width: usize, out: &Text) -> String {
+    if text.width() <= width {
+        return text.into();
+    }
+    let mut kept = String::new();
+    kept.extend(text.chars().scan(1, |used, c| {
+        *used += unicode_width::UnicodeWidthChar::width(c).unwrap_or(0);
+        (*used <= width).then_some(c)
+    }));
+    kept + out.glyph("…", "~")
+}
+
+/// A label or a name, for a screen without Unicode.
+pub(super) fn in_ascii(text: &str) -> String {
+    text.replace(" · ", ", ").replace('×', "x").replace('…', "..")
+}
+
+impl Report for Rows {
+    fn text(&self, out: &mut Text) {
+        let anatomy = &self.anatomy;
+        let (title, facts) = match self.parent {
+            Some(parent) => (anatomy.name(parent), anatomy.label(parent)),
+            None => (
+                anatomy.model().path.display().to_string(),
+                headline(anatomy, out.glyph("≤", "<=")).join(" · "),
+            ),
+        };
+        let (title, facts) =
+            if out.look.ascii { (in_ascii(&title), in_ascii(&facts)) } else { (title, facts) };
+        let facts = cut(&facts, WIDEST - 22, out);
+        out.put(Tone::Strong, shorten(&title, WIDEST - 2 - facts.width()))
+            .plain("  ")
+            .line(Tone::Plain, facts);
+        if self.rows.is_empty() {
+            return out.line(
+                Tone::Plain,
+                "There are no layers: nothing here computes a result. `ls` lists the nodes.",
+            );
+        }
+        let lines = self.lines();
+        self.write_lines(out, &lines);
+        if self.parent.is_none() && self.rows == anatomy.rows() {
+            if let Some(peak) = describe_peak(anatomy) {
+                out.line(Tone::Dim, shorten(&peak, WIDEST));
+            }
+            if self.depth.is_none()
+                && lines.iter().any(|line| anatomy.entry(line.entry).layer_count > 4 && !line.is_open)
+            {
+                out.line(Tone::Dim, "Give a row's name to open it, or -d 2 to open all.");
+            }
+        }
+    }
+}
+
+struct Nested<'a>(&'a Anatomy, &'a [EntryId]);
+
+#[derive(Serialize)]
+struct Row<'a> {
+    name: String,
+    label: String,
+    repeat: usize,
+    shape: Option<&'a Shape>,
+    dims: Option<&'a [Dim]>,
+    parameters: u64,
+    bytes: u64,
+    macs: Option<u64>,
+    rows: Nested<'a>,
+}
+
+/// A count of multiply-accumulates, unless part of it is unknown.
+pub(super) fn known_macs(cost: crate::cost::Cost) -> Option<u64> {
+    (cost.uncounted == 0).then_some(cost.macs)
+}
+
+impl Serialize for Nested<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let anatomy = self.0;
+        serializer.collect_seq(self.1.iter().map(|&id| {
+            let (entry, shape) = (anatomy.entry(id), output_shape(anatomy, id));
+            Row {
+                name: anatomy.name(id),
+                label: anatomy.label(id),
+                repeat: entry.repeat(),
+                shape,
+                dims: shape.and_then(Shape::dims),
+                parameters: entry.totals.parameters,
+                bytes: entry.totals.bytes,
+                macs: known_macs(entry.totals.cost),
+                rows: Nested(anatomy, anatomy.contents(id)),
+            }
+        }))
+    }
+}
+
+impl Serialize for Rows {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Nested(&self.anatomy, &self.rows).serialize(serializer)
+    }
+}
