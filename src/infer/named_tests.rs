@@ -25,6 +25,12 @@ fn inputs_share_a_name_only_where_the_graph_combines_them() {
 }
 
 #[test]
+fn three_channels_alone_do_not_make_an_image() {
+    let inputs = |name: &str| named(&format!("{name} = Placeholder() dtype=float shape=[?,?,3]"), [name]);
+    assert_eq!([inputs("readings"), inputs("image")], [["[batch,length,3]"], ["[height,width,3]"]]);
+}
+
+#[test]
 fn a_given_shape_goes_before_a_name() {
     let shapes = inference("x = Placeholder() dtype=float shape=[?,?,?,3]");
     let x = port(&shapes, "x");

@@ -26,15 +26,18 @@ struct OpenInput {
     label: String,
     /// In a TensorFlow 2 export each signature has its own placeholders, and runs by itself.
     signature: Option<usize>,
+    dtype: Option<DType>,
     dims: Vec<Dim>,
     /// For each axis that is open.
     names: Vec<Option<String>>,
 }
 
-/// What people call an axis of an input with these dims.
-fn usual_name(dims: &[Dim], axis: usize) -> String {
-    let names: &[&str] = match dims {
-        [Dim::Unknown, Dim::Unknown, Dim::Known(3)] => &["height", "width"],
+/// What people call an axis of such an input.
+fn usual_name(input: &OpenInput, axis: usize) -> String {
+    let label = input.label.to_ascii_lowercase();
+    let is_image = input.dtype == Some(DType::UINT8) || label.contains("image") || label.contains("img");
+    let names: &[&str] = match input.dims[..] {
+        [Dim::Unknown, Dim::Unknown, Dim::Known(..=4)] if is_image => &["height", "width"],
         [_, Dim::Known(..=4), _, Dim::Unknown] => &["batch", "channels", "height", "width"],
         [_, _, _, _] => &["batch", "height", "width", "channels"],
         [_, _, _, _, _] => &["batch", "depth", "height", "width", "channels"],
@@ -56,7 +59,7 @@ fn give_names(inputs: &mut [OpenInput]) {
     let mut taken = HashSet::default();
     for input in inputs {
         let name = |(axis, dim): (usize, &Dim)| {
-            let usual = (*dim == Dim::Unknown).then(|| usual_name(&input.dims, axis))?;
+            let usual = (*dim == Dim::Unknown).then(|| usual_name(input, axis))?;
             let own = format!("{}_{usual}", prefix(&input.label));
             let numbered = (2..).map(|number| format!("{own}{number}"));
             let mut choices = [usual, own.clone()].into_iter().chain(numbered);
@@ -94,7 +97,10 @@ fn open_inputs(model: &Model, solver: &mut Solver) -> Vec<OpenInput> {
         let dims = shape.dims().filter(|dims| dims.contains(&Dim::Unknown))?.to_vec();
         let (signature, alias) = aliases.remove(&port).unzip();
         let label = alias.or_else(|| Some(graph.node(port.source()?).name().into()))?;
-        Some((signature, OpenInput { port, label, signature: None, dims, names: Vec::new() }))
+        Some((
+            signature,
+            OpenInput { port, label, signature: None, dtype: graph.dtype(port), dims, names: Vec::new() },
+        ))
     };
     let mut inputs: Vec<_> = shapes.filter_map(open).take(MOST_INPUTS).collect();
     // The default signature gets the plainest names.
