@@ -243,7 +243,7 @@ impl Graph {
             (node.name().matches('/').count(), is_named_after_op(node), Reverse(position(node.id()).depth))
         };
         found.outputs.shared_sort_by_cached_key(|&id| rank(self.node(id)));
-        if propagation.roles.contains(&Role::Training) {
+        if prediction::is_worth_seeking(self, &propagation, &found.inputs) {
             let predictions = prediction::predictions(self, &propagation, &top.order().sorted);
             found.outputs.retain(|id| predictions.binary_search(id).is_err());
             found.outputs.splice(..0, predictions);

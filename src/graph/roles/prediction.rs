@@ -103,6 +103,15 @@ impl<'a> Tracer<'a> {
     }
 }
 
+/// Whether the graph trains, and has a second input that could be a label.
+pub(super) fn is_worth_seeking(graph: &Graph, propagation: &Propagation, inputs: &[NodeId]) -> bool {
+    // The search takes several walks over the graph, which would be felt on a larger one.
+    const MOST_NODES: usize = 250_000;
+    let own = inputs.iter().filter(|id| propagation.roles[id.index()] == Role::Model);
+    let tensors: usize = own.map(|&id| graph.node(id).output_count().unwrap_or(2).min(2)).sum();
+    tensors > 1 && propagation.roles.len() <= MOST_NODES && propagation.roles.contains(&Role::Training)
+}
+
 /// The predictions of a graph that trains, given its top-level nodes in dependency order.
 pub(super) fn predictions(graph: &Graph, propagation: &Propagation, order: &[NodeId]) -> Vec<NodeId> {
     const MOST_STEPS_BACK: usize = 16;
