@@ -44,8 +44,8 @@ fn fold_period(tree: &mut Tree, rows: Vec<Row>, period: usize) -> Vec<Row> {
         let run = &rows[start..rows.len().min(start + matched + period)];
         let count = run.len() / period;
         // Where there is a choice, a copy starts with its weights and ends with what finishes them.
-        let offset =
-            (0..=run.len() % period).find(|&offset| !tree[run[offset].id].traits.is_finish).unwrap_or(0);
+        let mut starts = run.iter().take(run.len() % period + 1);
+        let offset = starts.position(|row| !tree[row.id].traits.is_finish).unwrap_or(0);
         let copies = &run[offset..offset + count * period];
         if count < 2 || !is_worth_folding(tree, copies, period) {
             let skipped = if count < 2 { 1 } else { matched };
