@@ -155,7 +155,8 @@ fn ops_are_named_only_in_the_catalogue_the_families_and_the_rewrites() {
     let literal = Regex::new(r#""(\w+)""#).unwrap();
     let ops: BTreeSet<_> = tfscope::schema::op_names().collect();
     // These hold a label, what the spec language's words allow, a key's name, and a variable's default name.
-    let homonyms = ["anatomy::label", "schema::spec", "tui::keys", "tui::frame", "format::checkpoint::variable"];
+    let homonyms =
+        ["anatomy::label", "schema::spec", "tui::keys", "tui::frame", "format::checkpoint::variable"];
     let may_name_ops = |module: &[String]| {
         ["catalog", "ops", "edit"].contains(&&*module[0]) || homonyms.contains(&&*module.join("::"))
     };

@@ -53,6 +53,7 @@ pub(super) fn arrange(layers: &[Layer]) -> (Vec<Entry>, Vec<EntryId>) {
     let rows = outer.in_order();
     let mut tree = outer.tree;
     let rows = repeats::fold_repeats(&mut tree, rows);
+    repeats::fold_within_blocks(&mut tree);
     let rows = fold::fit(&mut tree, rows);
     (tree.entries, rows)
 }
@@ -214,9 +215,11 @@ impl Outer<'_> {
     fn shortcut(&self, fork: EntryId, branches: &[EntryId]) -> Shortcut {
         let is_projection =
             |id: &&EntryId| self.inputs(**id)[..] == [fork] && self.tree[**id].traits.main_parts <= 1;
-        match branches.iter().filter(is_projection).collect::<Vec<_>>()[..] {
+        let weightless: Vec<_> =
+            branches.iter().filter(|&&id| self.tree[id].traits.main_parts == 0).collect();
+        match (&branches.iter().filter(is_projection).collect::<Vec<_>>()[..], &weightless[..]) {
             _ if branches.contains(&fork) => Shortcut::Direct,
-            [&only] if branches.len() == 2 => Shortcut::Projected(only),
+            (&[&only], _) | (_, &[&only]) if branches.len() == 2 => Shortcut::Projected(only),
             _ => Shortcut::None,
         }
     }

@@ -80,6 +80,7 @@ impl Anatomy {
             groups,
             nodes,
             entries,
+            by_name: Default::default(),
             rows,
         }
     }
@@ -310,7 +311,11 @@ impl<'s, 'a> Builder<'s, 'a> {
         }
         leaving.sort_unstable();
         leaving.dedup();
-        let output = |value: Value| Output { port: steps.port(value), shape: steps.named_shape(value) };
+        let output = |value: Value| Output {
+            port: steps.port(value),
+            call: steps.call_number(value.step),
+            shape: steps.named_shape(value),
+        };
         for value in leaving {
             let outputs = &mut layers[layer_of[value.step as usize] as usize].outputs;
             outputs.extend((outputs.len() < MOST_OUTPUTS).then(|| output(value)));

@@ -26,6 +26,9 @@ fn fit_list(tree: &mut Tree, mut ids: Vec<EntryId>, depth: usize) -> Vec<EntryId
         let stems = stems(tree, &ids);
         ids = merge(tree, &ids, depth, |_, index| stems[index].is_some() && stems[index] == stems[index - 1]);
     }
+    if depth < DEEPEST {
+        ids = merge_weightless(tree, &ids, depth);
+    }
     if ids.len() > MOST_ROWS && depth < DEEPEST {
         // A stage starts where the picture shrinks or grows.
         let stands_alone = |tree: &Tree, id: EntryId| tree[id].traits.is_input || tree[id].traits.has_repeat;
@@ -46,6 +49,20 @@ fn fit_list(tree: &mut Tree, mut ids: Vec<EntryId>, depth: usize) -> Vec<EntryId
     ids
 }
 
+/// Makes one entry of each long run that has no weights, such as a loss or a decoder of boxes.
+fn merge_weightless(tree: &mut Tree, ids: &[EntryId], depth: usize) -> Vec<EntryId> {
+    const SHORTEST_RUN: usize = 4;
+    if ids.iter().all(|&id| tree[id].traits.main_parts == 0) {
+        return ids.to_vec();
+    }
+    let is_light = |id: &EntryId| tree[*id].traits.main_parts == 0 && !tree[*id].traits.is_input;
+    let mut joins = Vec::with_capacity(ids.len());
+    for run in ids.chunk_by(|a, b| is_light(a) && is_light(b)) {
+        joins.extend((0..run.len()).map(|index| index > 0 && run.len() >= SHORTEST_RUN));
+    }
+    merge(tree, ids, depth, |_, index| joins[index])
+}
+
 /// Makes one entry of each run in which `joins` holds for every position but the first.
 fn merge(
     tree: &mut Tree,
@@ -59,6 +76,9 @@ fn merge(
     }
     starts.push(ids.len());
     let run = |&[start, end]: &[usize; 2]| {
+        if end == start + 1 {
+            return ids[start];
+        }
         let children = fit_list(tree, ids[start..end].to_vec(), depth + 1);
         tree.sequence(&children)
     };

@@ -25,6 +25,7 @@ pub(super) struct Census {
     pub sigmoids: u32,
     pub tanhs: u32,
     norms: u32,
+    activations: u32,
 }
 
 impl std::ops::AddAssign for Census {
@@ -39,6 +40,7 @@ impl std::ops::AddAssign for Census {
         self.sigmoids += other.sigmoids;
         self.tanhs += other.tanhs;
         self.norms += other.norms;
+        self.activations += other.activations;
     }
 }
 
@@ -67,12 +69,13 @@ impl Census {
             softmaxes: is(Operator::Softmax),
             sigmoids: is(Operator::Sigmoid),
             tanhs: is(Operator::Tanh),
+            activations: (node.category() == Category::Activation).into(),
             norms: (node.category() == Category::Normalization || steps.get(step).has.inverse_root).into(),
         }
     }
 
     pub fn is_attention(self) -> bool {
-        self.softmaxes == 1 && self.products >= 2 && self.weighted <= 4
+        self.softmaxes == 1 && self.activations == 1 && self.products >= 2 && self.weighted <= 4
     }
 
     /// Whether it is a recurrent cell in a loop, or one that was unrolled.
@@ -180,7 +183,8 @@ impl Wiring<'_, '_> {
             if let Some(consumer) = only
                 .filter(|_| self.is_loose[step as usize] && steps.node(step).category() == Category::Layout)
             {
-                let is_heavy = steps.node(consumer).category().is_heavy();
+                let category = steps.node(consumer).category();
+                let is_heavy = category.is_heavy() || category == Category::Pooling;
                 self.leads_to[step as usize] =
                     self.leads_to[consumer as usize].or(is_heavy.then_some(consumer));
             }

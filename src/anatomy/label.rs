@@ -2,13 +2,15 @@
 
 use super::parts::{Cell, Part};
 use super::{Anatomy, Block, EntryId, EntryKind, Join, LayerId, Shortcut};
-use crate::catalog::{Category, ConvolutionKind, words};
+use crate::catalog::{ConvolutionKind, words};
 use crate::cost::Trips;
 use crate::report::{counted, thousands};
 
 const SEPARATOR: &str = " · ";
 /// A longer list of phrases is counted instead.
 const MOST_PHRASES: usize = 6;
+/// A label of more characters than this is unlikely to be shown whole.
+pub(super) const LONGEST_LABEL: usize = 52;
 
 fn sized(word: &str, size: u64) -> String {
     if size == 0 { word.into() } else { format!("{word} {size}") }
@@ -67,7 +69,7 @@ impl Anatomy {
             Part::Norm { is_layer_norm } => if *is_layer_norm { "layer norm" } else { "norm" }.into(),
             Part::Pool { op: own, stride } => strided(op(own), *stride, '/'),
             Part::GlobalPool => "global average pool".into(),
-            Part::Swish => "swish".into(),
+            Part::Activation(name) => (*name).into(),
             Part::Dropout => "dropout".into(),
             Part::Op { op: own, .. } | Part::Join { op: own, .. } => op(own),
             Part::Many(count) => counted(*count, "op"),
@@ -92,6 +94,7 @@ impl Anatomy {
         match entry.kind {
             EntryKind::Layer => self.layer_label(entry.first),
             EntryKind::Block(block) => self.block_label(id, block),
+            EntryKind::Repeat { .. } if entry.traits.is_input => counted(entry.layer_count, "input"),
             EntryKind::Repeat { is_parallel } => {
                 let side = if is_parallel { ", side by side" } else { "" };
                 format!("{} × {}{side}", thousands(entry.children.len()), self.copy_label(&entry.children))
@@ -112,23 +115,23 @@ impl Anatomy {
     }
 
     fn sequence_label(&self, id: EntryId) -> String {
-        let entry = self.entry(id);
+        self.listed(id).unwrap_or_else(|| self.tally(id))
+    }
+
+    /// What an entry holds, in order, unless that is too much for a label.
+    pub(super) fn listed(&self, id: EntryId) -> Option<String> {
+        let entry = Some(self.entry(id)).filter(|entry| entry.layer_count <= 40)?;
         let says_something = |child: &&EntryId| {
             self.entry(**child).traits.signature != 0 || self.entry(**child).traits.is_aside
         };
         let told: Vec<_> = entry.children.iter().filter(says_something).copied().collect();
         let told = if told.is_empty() { &entry.children[..] } else { &told };
-        if entry.layer_count <= 40 {
-            let full = joined(&told.iter().map(|&child| self.label(child)).collect::<Vec<_>>());
-            if full.chars().count() <= 56 {
-                return full;
-            }
-            let brief: Vec<_> = told.iter().flat_map(|&child| self.main_phrases(child, true)).collect();
-            if (1..=MOST_PHRASES).contains(&brief.len()) {
-                return joined(&brief);
-            }
+        let full = joined(&told.iter().map(|&child| self.label(child)).collect::<Vec<_>>());
+        if full.chars().count() <= LONGEST_LABEL {
+            return Some(full);
         }
-        self.tally(id)
+        let brief: Vec<_> = told.iter().flat_map(|&child| self.main_phrases(child, true)).collect();
+        (entry.traits.main_parts > 0 && (1..=MOST_PHRASES).contains(&brief.len())).then(|| joined(&brief))
     }
 
     /// The parts that apply weights, briefly, with each block within under its kind.
@@ -140,7 +143,7 @@ impl Anatomy {
                 let telling = parts.filter(|part| part.is_main() || part.shrinks() || part.enlarges());
                 telling.map(|part| self.phrase(part, true)).collect()
             }
-            EntryKind::Repeat { .. } => vec![self.label(id)],
+            EntryKind::Repeat { .. } => Vec::from_iter((entry.traits.main_parts > 0).then(|| self.label(id))),
             EntryKind::Block(block) if self.special_block(id, block).is_some() => {
                 self.special_block(id, block).into_iter().collect()
             }
@@ -148,7 +151,7 @@ impl Anatomy {
                 vec![format!("{} branches", block.branches)]
             }
             EntryKind::Block(block) if block.join == Join::Add && names_blocks => {
-                vec![format!("residual {}", self.main_phrases(id, false).join(" + "))]
+                vec![format!("residual {}", self.main_phrases(id, false).join(" + ")).trim_end().into()]
             }
             EntryKind::Block(Block { shortcut, .. }) => {
                 let children = entry.children.iter().filter(|&&child| shortcut != Shortcut::Projected(child));
@@ -175,7 +178,7 @@ impl Anatomy {
             Join::Product if self.parts_in(id).filter(|part| **part == Part::Product).count() >= 2 => {
                 let scores =
                     self.layers_in(id).find(|&layer| self.layer(layer).parts.contains(&Part::Product))?;
-                let shape = &self.layer(scores).outputs.last()?.shape;
+                let shape = &self.layer(scores).main_output()?.shape;
                 let heads = shape.dims().filter(|dims| dims.len() == 4).and_then(|dims| dims[1].known());
                 Some(self.phrase(&Part::Attention { heads: heads.unwrap_or(0).unsigned_abs() }, true))
             }
@@ -219,9 +222,7 @@ impl Anatomy {
             Part::Dense { .. } => Some("Dense".into()),
             Part::Embedding { .. } => Some("Embedding".into()),
             Part::Attention { .. } => Some("attention".into()),
-            Part::Recurrent { .. } | Part::Op { category: Category::Resize, .. } => {
-                Some(self.phrase(part, true))
-            }
+            Part::Recurrent { .. } => Some(self.phrase(part, true)),
             _ => None,
         };
         let mut counts = Vec::<(String, usize)>::new();
@@ -232,9 +233,17 @@ impl Anatomy {
                 None => {}
             }
         }
-        if counts.is_empty() {
-            let entry = self.entry(id);
-            return format!("{}, to {}", counted(entry.layer_count, "layer"), self.layer_label(entry.last));
+        if self.entry(id).traits.main_parts == 0 {
+            // The longest words say the most.
+            let ops = self
+                .parts_in(id)
+                .take(500)
+                .filter(|part| matches!(part, Part::Op { .. } | Part::Join { .. }));
+            let phrases: std::collections::BTreeSet<_> =
+                ops.map(|part| self.phrase(part, true)).map(|words| (words.len(), words)).collect();
+            let telling: Vec<_> = phrases.into_iter().rev().take(2).map(|phrase| phrase.1).collect();
+            let layers = counted(self.entry(id).layer_count, "layer");
+            return if telling.is_empty() { layers } else { format!("{layers}: {}", telling.join(", ")) };
         }
         counts
             .iter()

@@ -70,7 +70,9 @@ pub(super) fn reading_order(
         for &consumer in consumers {
             waiting[consumer as usize] -= 1;
             match waiting[consumer as usize] {
-                0 if consumers.len() == 1 => next_in_chain = Some(consumer),
+                0 if consumers.len() == 1 && sources.get(consumer as usize).len() <= 2 => {
+                    next_in_chain = Some(consumer)
+                }
                 0 => ready.push(Reverse(consumer)),
                 _ => {}
             }

@@ -17,6 +17,7 @@ mod asides;
 mod blocks;
 mod build;
 mod entry;
+mod finder;
 mod fold;
 mod grouping;
 mod label;
@@ -31,9 +32,10 @@ mod screen;
 mod steps;
 mod weights;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use entry::{Block, Entry, EntryId, EntryKind, Join, Shortcut};
+pub use finder::LayerFinder;
 use lists::Lists;
 pub use memory::PeakMemory;
 pub use names::Named;
@@ -96,6 +98,8 @@ pub enum LayerKind {
 pub struct Output {
     /// The tensor, which may be in a function.
     pub port: Port,
+    /// Which of the signature's calls of that function it is in, counting from 0.
+    pub call: usize,
     /// Its shape in this call of that function.
     pub shape: Shape,
 }
@@ -126,6 +130,13 @@ pub struct Layer {
     signature: u64,
 }
 
+impl Layer {
+    /// The output with the most axes; of several such, the last.
+    pub fn main_output(&self) -> Option<&Output> {
+        self.outputs.iter().max_by_key(|output| output.shape.rank().unwrap_or(1))
+    }
+}
+
 /// A nested model, or a name scope that holds several layers.
 #[derive(Debug, Clone)]
 pub struct Group {
@@ -154,6 +165,7 @@ pub struct Anatomy {
     /// The first ones stand for the layers, in their order.
     entries: Vec<Entry>,
     rows: Vec<EntryId>,
+    by_name: OnceLock<Vec<LayerId>>,
 }
 
 impl Anatomy {

@@ -1,8 +1,12 @@
 //! The names of entries, and what a typed name stands for.
 
 use super::{Anatomy, EntryId, EntryKind, LayerId, Weight};
+use crate::graph::Port;
+use crate::names::{is_shortened, with_ellipses};
+use crate::sort::SharedSort;
 
 const ELLIPSIS: char = '…';
+const SEPARATORS: [char; 4] = ['/', '_', '-', '.'];
 
 /// What a name stands for.
 #[derive(Debug, Clone, Copy)]
@@ -21,7 +25,7 @@ pub(super) fn common_start<'a>(first: &'a str, second: &str) -> &'a str {
 }
 
 fn is_separator(c: char) -> bool {
-    matches!(c, '/' | '_' | '-' | '.')
+    SEPARATORS.contains(&c)
 }
 
 fn starts_with_part(name: &str, start: &str) -> bool {
@@ -35,70 +39,71 @@ fn range(first: &str, last: &str) -> String {
         true => shared.trim_end_matches(|c: char| c.is_ascii_digit()),
         false => shared,
     };
-    let is_numbering = |name: &str| (1..=4).contains(&(name.len() - shared.len()));
-    let kept = match shared.rfind('/') {
+    let is_numbering =
+        |name: &str| name.len() - shared.len() <= 3 && !name[shared.len()..].contains(is_separator);
+    let kept = match shared.rfind(is_separator) {
         _ if is_numbering(first) && is_numbering(last) && shared.len() > 2 => shared.len(),
-        Some(slash) => slash + 1,
+        _ if starts_with_part(last, first) => first.len() + 1,
+        Some(separator) => separator + 1,
         None => 0,
     };
-    format!("{first}{ELLIPSIS}{}", &last[kept..])
-}
-
-/// Whether `typed` is `name`, or is `name` with stretches left out as narrow columns show it.
-fn is_shortened(typed: &str, name: &str) -> bool {
-    let mut pieces = typed.split(ELLIPSIS);
-    let Some(mut rest) = pieces.next().and_then(|start| name.strip_prefix(start)) else { return false };
-    let Some(end) = pieces.next_back() else { return rest.is_empty() };
-    for piece in pieces {
-        let Some((_, after)) = rest.split_once(piece) else { return false };
-        rest = after;
-    }
-    rest.ends_with(end)
+    format!("{first}{ELLIPSIS}{}", last.get(kept..).filter(|end| !end.is_empty()).unwrap_or(last))
 }
 
 impl Anatomy {
-    /// What the names of an entry's layers start with, if those around it do not.
+    /// How many layers have a name that is `prefix`, or goes on from it with another part.
+    fn count_named(&self, prefix: &str) -> usize {
+        let name = |layer: &LayerId| self.layer(*layer).name.as_str();
+        let sorted = self.by_name.get_or_init(|| {
+            let mut all: Vec<_> = self.layers().map(|(id, _)| id).collect();
+            all.shared_sort_by_key(name);
+            all
+        });
+        let starting = |start: &str| {
+            let later = &sorted[sorted.partition_point(|layer| name(layer) < start)..];
+            later.partition_point(|layer| name(layer).starts_with(start))
+        };
+        let exact = sorted.binary_search_by(|layer| name(layer).cmp(prefix)).is_ok();
+        SEPARATORS.iter().map(|separator| starting(&format!("{prefix}{separator}"))).sum::<usize>()
+            + usize::from(exact)
+    }
+
+    /// What the names of an entry's layers start with, if no other layer's does. Layers with no weights
+    /// need not have it, since people often leave those unnamed.
     fn own_prefix(&self, id: EntryId) -> Option<&str> {
-        let entry = self.entry(id);
-        let name = |layer: LayerId| &*self.layer(layer).name;
-        let names = entry.children.iter().take(64).map(|&child| name(self.entry(child).last));
-        let shared = names.fold(common_start(name(entry.first), name(entry.last)), common_start);
-        let prefix = shared[..shared.rfind(is_separator)?].trim_end_matches(is_separator);
-        let around = [entry.first.index().checked_sub(1), Some(entry.last.index() + 1)];
-        let is_taken = around
-            .into_iter()
-            .flatten()
-            .filter_map(|index| self.layers.get(index))
-            .any(|layer| starts_with_part(&layer.name, prefix));
-        // In `dense_1…dense_4`, the shared word is only the layers' class.
-        let is_class = name(entry.last)[prefix.len()..].chars().all(|c| c == '_' || c.is_ascii_digit());
-        (!prefix.is_empty() && !is_taken && !is_class).then_some(prefix)
+        let names = |with_weights: bool| {
+            let layers = self.layers_in(id).map(|layer| self.layer(layer));
+            layers
+                .filter(move |layer| !with_weights || layer.totals.parameters > 0)
+                .map(|layer| layer.name.as_str())
+        };
+        let prefix = |with_weights: bool| {
+            let shared =
+                names(with_weights).reduce(common_start).filter(|_| names(with_weights).nth(1).is_some())?;
+            let prefix = shared[..shared.rfind(is_separator)?].trim_end_matches(is_separator);
+            // In `dense_1…dense_4`, the shared word is only the layers' class.
+            let is_class = names(with_weights)
+                .all(|name| name[prefix.len()..].chars().all(|c| c == '_' || c.is_ascii_digit()));
+            let inside =
+                names(false).filter(|name| *name != prefix && starts_with_part(name, prefix)).count();
+            (!prefix.is_empty() && !is_class && self.count_named(prefix) == inside).then_some(prefix)
+        };
+        prefix(false).or_else(|| prefix(true))
     }
 
     /// An entry's short name, which [`Self::find`] takes.
     pub fn name(&self, id: EntryId) -> String {
         let entry = self.entry(id);
-        let layer_name = |layer: LayerId| &*self.layer(layer).name;
-        let own = |child: Option<&EntryId>, otherwise| {
-            child
-                .and_then(|&child| {
-                    self.own_prefix(child).filter(|_| self.entry(child).kind != EntryKind::Layer)
-                })
-                .unwrap_or(otherwise)
+        let layer_name = |layer: LayerId| self.layer(layer).name.as_str();
+        let (Some(&first), Some(&last)) = (entry.children.first(), entry.children.last()) else {
+            return layer_name(entry.first).into();
         };
-        match entry.kind {
-            EntryKind::Layer => layer_name(entry.first).into(),
-            EntryKind::Repeat { .. } => range(
-                own(entry.children.first(), layer_name(entry.first)),
-                own(entry.children.last(), layer_name(entry.last)),
+        match self.own_prefix(id).filter(|_| entry.repeat() == 1) {
+            Some(prefix) => prefix.into(),
+            None => range(
+                self.own_prefix(first).unwrap_or(layer_name(entry.first)),
+                self.own_prefix(last).unwrap_or(layer_name(entry.last)),
             ),
-            _ => match self.own_prefix(id) {
-                Some(prefix) => prefix.into(),
-                None => range(
-                    own(entry.children.first(), layer_name(entry.first)),
-                    own(entry.children.last(), layer_name(entry.last)),
-                ),
-            },
         }
     }
 
@@ -112,20 +117,30 @@ impl Anatomy {
 
     /// The layer, block, repeat, nested model or weight with this name. `..` or `~` may stand for `…`.
     pub fn find(&self, name: &str) -> Option<Named<'_>> {
-        let name = &name.replace("...", "…").replace("..", "…").replace('~', "…");
         let search = |is_match: &dyn Fn(&str) -> bool| {
-            let layer = || self.layers().find(|(_, layer)| is_match(&layer.name)).map(|(id, _)| id.into());
-            let entry = || {
-                self.all_entries()
-                    .find(|&id| self.entry(id).kind != EntryKind::Layer && is_match(&self.name(id)))
+            let layer = || {
+                self.layers().find(|(_, layer)| is_match(&layer.name)).map(|(id, _)| Named::Entry(id.into()))
             };
-            let group = || self.groups.iter().position(|group| is_match(&group.name)).map(Named::Group);
             let weight =
                 || self.layers.iter().flat_map(|layer| &layer.weights).find(|weight| is_match(&weight.name));
-            layer().or_else(entry).map(Named::Entry).or_else(group).or_else(|| weight().map(Named::Weight))
+            let mut entries = self.all_entries().filter(|&id| self.entry(id).kind != EntryKind::Layer);
+            let group = || self.groups.iter().position(|group| is_match(&group.name)).map(Named::Group);
+            let entry = || entries.find(|&id| is_match(&self.name(id))).map(Named::Entry);
+            layer().or_else(|| weight().map(Named::Weight)).or_else(entry).or_else(group)
         };
-        search(&|own| own == name)
-            .or_else(|| search(&|own| is_shortened(name, own)).filter(|_| name.contains(ELLIPSIS)))
+        let name = with_ellipses(name);
+        // Of several that a shortened name fits, the outermost is the one that an outline shows.
+        let shortened = || {
+            let mut level = self.rows.clone();
+            while name.contains(ELLIPSIS) && !level.is_empty() {
+                if let Some(&id) = level.iter().find(|&&id| is_shortened(&name, &self.name(id))) {
+                    return Some(Named::Entry(id));
+                }
+                level = level.iter().flat_map(|&id| &self.entry(id).children).copied().collect();
+            }
+            search(&|own| is_shortened(&name, own)).filter(|_| name.contains(ELLIPSIS))
+        };
+        search(&|own| own == name).or_else(shortened)
     }
 
     /// The layers of a nested model or a scope, with those of the groups in it.
@@ -150,14 +165,21 @@ impl Anatomy {
         found
     }
 
-    /// The tensor that a name stands for: a layer's or a block's output, or a weight.
-    pub fn find_tensor(&self, name: &str) -> Option<crate::graph::Port> {
+    /// The tensor that a name stands for: a layer's or a block's output, or a weight. With it comes which
+    /// call of its function is meant.
+    pub fn find_tensor(&self, name: &str) -> Option<(Port, usize)> {
         let last = match self.find(name)? {
             Named::Entry(entry) => self.entry(entry).last,
             Named::Group(group) => self.layers_of_group(group).last()?,
-            Named::Weight(weight) => return Some(crate::graph::Port::new(weight.node?, 0)),
+            Named::Weight(weight) => return Some((Port::new(weight.node?, 0), 0)),
         };
-        self.layer(last).outputs.last().map(|output| output.port)
+        self.layer(last).main_output().map(|output| (output.port, output.call))
+    }
+
+    /// The name of each weight that a node holds.
+    pub fn weight_names(&self) -> foldhash::HashMap<crate::graph::NodeId, &str> {
+        let weights = self.layers.iter().flat_map(|layer| &layer.weights);
+        weights.filter_map(|weight| Some((weight.node?, weight.name.as_str()))).collect()
     }
 }
 
@@ -170,9 +192,6 @@ mod tests {
         assert_eq!(range("conv2_block2", "conv2_block3"), "conv2_block2…3");
         assert_eq!(range("dense_10", "dense_12"), "dense_10…12");
         assert_eq!(range("net/conv", "net/softmax"), "net/conv…softmax");
-        assert!(
-            is_shortened("multi…tion_1", "multi_head_attention_1")
-                && !is_shortened("multi…tion", "multi_head_attention_1")
-        );
+        assert_eq!(range("block1_conv1", "block1_conv1_act"), "block1_conv1…act");
     }
 }

@@ -58,7 +58,8 @@ pub(super) enum Part {
         stride: u32,
     },
     GlobalPool,
-    Swish,
+    /// An activation function that is made of several ops.
+    Activation(&'static str),
     Dropout,
     /// Any other op, under its own name.
     Op {
@@ -96,7 +97,7 @@ impl Part {
             Self::Op { category, .. } => {
                 matches!(category, Category::Activation | Category::Bias | Category::Layout)
             }
-            other => matches!(other, Self::Norm { .. } | Self::Swish | Self::Dropout),
+            other => matches!(other, Self::Norm { .. } | Self::Activation(_) | Self::Dropout),
         }
     }
 
@@ -119,6 +120,15 @@ impl Part {
 fn size_at(shape: &crate::tensor::Shape, from_end: usize) -> u64 {
     let dim = shape.dims().and_then(|dims| dims.iter().rev().nth(from_end)).and_then(|dim| dim.known());
     dim.unwrap_or(0).unsigned_abs()
+}
+
+/// What holds of a layer as a whole, and so need not be said of each of its steps.
+#[derive(Clone, Copy)]
+struct Whole {
+    is_norm: bool,
+    /// Whether several layers feed it.
+    has_join: bool,
+    activation: Option<&'static str>,
 }
 
 /// The steps of one layer.
@@ -208,52 +218,84 @@ impl Reader<'_, '_> {
         Part::Attention { heads: shape.map_or(0, |shape| size_at(&shape, 2)) }
     }
 
+    /// The activation function that its arithmetic makes up, if that is a well-known one.
+    fn composed_activation(&self) -> Option<&'static str> {
+        let steps = self.steps;
+        let is = |step: StepId, operator| steps.node(step).class() == Class::Operator(operator);
+        let inputs = |step: StepId| steps.activations_into(step).map(|input| input.step);
+        let comes_from =
+            |step: StepId, origin| inputs(step).any(|input| input == origin || inputs(input).eq([origin]));
+        let is_swish = |&step: &StepId| {
+            let gate = inputs(step).find(|&input| is(input, Operator::Sigmoid));
+            is(step, Operator::Multiply)
+                && gate.is_some_and(|gate| inputs(step).any(|input| comes_from(gate, input)))
+        };
+        let scales = |&step: &StepId| is(step, Operator::Multiply) && steps.get(step).has.weight;
+        let has_kink = self.has(Operator::Select) || self.has(Operator::Negate) || self.has(Operator::Clip);
+        if self.has(Operator::ErrorFunction) {
+            Some("gelu")
+        } else if self.members.iter().any(is_swish) {
+            Some("swish")
+        } else {
+            (has_kink
+                && self.members.len() <= 12
+                && !self.has_unfused_norm()
+                && self.members.iter().any(scales))
+            .then_some("prelu")
+        }
+    }
+
+    /// How many other layers feed it, up to two.
+    fn source_count(&self) -> usize {
+        let own = self.layer_of[self.members[0] as usize];
+        let inputs = self.members.iter().flat_map(|&step| self.steps.activations_into(step));
+        let mut sources =
+            inputs.map(|input| self.layer_of[input.step as usize]).filter(|&layer| layer != own);
+        sources.next().map_or(0, |first| 1 + usize::from(sources.any(|other| other != first)))
+    }
+
     /// `None` for what goes without saying.
-    fn part(&self, step: StepId, is_norm: bool, is_gelu: bool) -> Option<Part> {
-        let (steps, node) = (self.steps, self.steps.node(step));
-        let (op, category, has) = (node.kind().op_id(), node.category(), steps.get(step).has);
+    fn part(&self, step: StepId, whole: Whole) -> Option<Part> {
+        let steps = self.steps;
+        let node = steps.node(step);
+        let op = node.kind().op_id();
+        let category = node.category();
+        let has = steps.get(step).has;
         let output = || steps.shape(Value { step, slot: 0 });
         let mut sources = steps.activations_into(step).map(|input| self.layer_of[input.step as usize]);
-        let is_join = sources.next().is_some_and(|first| sources.any(|other| other != first));
-        let is_sigmoid = |input: Value| steps.node(input.step).class() == Class::Operator(Operator::Sigmoid);
+        let is_join =
+            whole.has_join && sources.next().is_some_and(|first| sources.any(|other| other != first));
         Some(match (category, node.class()) {
             (Category::Convolution, _) => self.convolution(step),
             (Category::Product, _) if has.weight => Part::Dense { units: size_at(&output(), 0) },
             (Category::Product, _) => Part::Product,
             (Category::Gather, _) if has.weight => {
-                let table = steps.input_shape(step, 0);
+                let variable = steps
+                    .inputs(step)
+                    .next()
+                    .map(|(_, table)| steps.node(table.step))
+                    .filter(|node| node.is_variable());
+                let table = variable.and_then(|variable| variable.attrs().shape("shape").ok());
+                let table = table.unwrap_or_else(|| steps.input_shape(step, 0));
                 Part::Embedding { rows: size_at(&table, 1), width: size_at(&output(), 0) }
             }
             (Category::Normalization, _) => Part::Norm { is_layer_norm: false },
             (Category::Pooling, _) => Part::Pool { op, stride: self.largest(step, "strides") },
             _ if steps.trips.contains_key(&step) => Part::Loop(steps.trips[&step]),
             _ if has.inverse_root => Part::Norm { is_layer_norm: self.has(Operator::Mean) },
-            (_, Class::Operator(Operator::Mean)) if is_norm => return None,
+            (_, Class::Operator(Operator::Mean)) if whole.is_norm => return None,
             (_, Class::Operator(Operator::Mean)) if steps.input_shape(step, 0).rank() >= Some(3) => {
                 Part::GlobalPool
             }
             (_, Class::Operator(Operator::Select | Operator::Multiply)) if has.random => Part::Dropout,
-            (Category::Activation | Category::Resize, _) => Part::Op { op, category },
+            (Category::Activation, _) => whole.activation.map_or(Part::Op { op, category }, Part::Activation),
+            (Category::Resize, _) => Part::Op { op, category },
             (Category::Bias | Category::Layout | Category::Boundary, _) | (_, Class::Convert) => return None,
             (_, Class::Flow(flow)) if flow != Flow::Merge || node.is_loop_merge() => return None,
-            _ if is_norm
-                && !(is_join && node.class() == Class::Operator(Operator::Add) && !self.is_inside(step)) =>
-            {
-                return None;
-            }
             (_, class) if is_join || category == Category::Concat => Part::Join { op, class, category },
-            (_, Class::Operator(Operator::Multiply)) if steps.activations_into(step).any(is_sigmoid) => {
-                Part::Swish
-            }
-            _ if is_gelu || self.census.weighted > 0 => return None,
+            _ if whole.is_norm || whole.activation.is_some() || self.census.weighted > 0 => return None,
             _ => Part::Op { op, category },
         })
-    }
-
-    /// Whether one of a step's inputs is made after the layer's norm.
-    fn is_inside(&self, step: StepId) -> bool {
-        let before = &self.members[..self.members.partition_point(|&member| member < step)];
-        before.iter().take(64).any(|&member| self.steps.get(member).has.inverse_root)
     }
 
     pub fn parts(&self) -> SmallVec<Part, 3> {
@@ -265,12 +307,11 @@ impl Reader<'_, '_> {
         }
         let mut parts = SmallVec::<Part, 3>::new();
         if self.members.len() <= 400 || self.census.weighted > 0 {
-            let (is_norm, is_gelu) = (self.has_unfused_norm(), self.has(Operator::ErrorFunction));
+            let activation = self.composed_activation();
+            let whole =
+                Whole { is_norm: self.has_unfused_norm(), has_join: self.source_count() > 1, activation };
             for &step in self.members.iter().take(2000) {
-                let Some(part) = self.part(step, is_norm, is_gelu) else { continue };
-                if part == Part::Swish {
-                    parts.pop();
-                }
+                let Some(part) = self.part(step, whole) else { continue };
                 if !parts.contains(&part) {
                     parts.push(part);
                 }
@@ -282,13 +323,15 @@ impl Reader<'_, '_> {
                     .map(|op| crate::catalog::words(&String::from_utf8_lossy(op)));
                 parts.extend(fused.map(|words| Part::Text(words.into())));
             }
+            parts.extend(activation.map(Part::Activation).filter(|part| !parts.contains(part)));
         }
         if self.census.weighted == 0 && (parts.len() > MOST_PARTS || self.members.len() > 400) {
             return self.gist();
         }
         if let Some(&last) = self.members.last().filter(|_| parts.is_empty()) {
             let node = self.steps.node(last);
-            parts.push(Part::Op { op: node.kind().op_id(), category: node.category() });
+            let own = Part::Op { op: node.kind().op_id(), category: node.category() };
+            parts.push(if node.is_argument() { Part::Text("loop state".into()) } else { own });
         }
         parts
     }

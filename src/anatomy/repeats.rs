@@ -46,8 +46,11 @@ fn fold_period(tree: &mut Tree, rows: Vec<Row>, period: usize) -> Vec<Row> {
         // Where there is a choice, a copy starts with its weights and ends with what finishes them.
         let mut starts = run.iter().take(run.len() % period + 1);
         let offset = starts.position(|row| !tree[row.id].traits.is_finish).unwrap_or(0);
-        let copies = &run[offset..offset + count * period];
-        if count < 2 || !is_worth_folding(tree, copies, period) {
+        let mut copies = &run[offset..offset + count * period];
+        if count > 2 && !is_worth_folding(tree, copies, period) {
+            copies = &copies[..uniform_copies(tree, copies, period) * period];
+        }
+        if copies.len() < 2 * period || !is_worth_folding(tree, copies, period) {
             let skipped = if count < 2 { 1 } else { matched };
             folded.extend(&rows[start..start + skipped]);
             start += skipped;
@@ -66,14 +69,37 @@ fn fold_period(tree: &mut Tree, rows: Vec<Row>, period: usize) -> Vec<Row> {
     folded
 }
 
+/// How many of the first copies give the same shape.
+fn uniform_copies(tree: &Tree, copies: &[Row], period: usize) -> usize {
+    let shape = |copy: &[Row]| {
+        tree.layers[tree[copy[period - 1].id].last.index()].main_output().map(|output| &output.shape)
+    };
+    copies.chunks(period).take_while(|copy| shape(copy) == shape(&copies[..period])).count()
+}
+
+/// Folds the repeats in each large block, such as one with a branch for each feature.
+pub(super) fn fold_within_blocks(tree: &mut Tree) {
+    const MOST_UNFOLDED: usize = 8;
+    for index in 0..tree.entries.len() {
+        let entry = &tree.entries[index];
+        if matches!(entry.kind, EntryKind::Block(_)) && entry.children.len() > MOST_UNFOLDED {
+            let mut previous = None;
+            let row = |&id: &EntryId| {
+                let inputs = &tree.layers[tree[id].first.index()].inputs;
+                let follows = previous.replace(tree[id].last).is_some_and(|last| inputs.contains(&last));
+                Row { id, follows, is_only_reader: false }
+            };
+            let rows = entry.children.iter().map(row).collect();
+            tree.entries[index].children = fold_repeats(tree, rows).iter().map(|row| row.id).collect();
+        }
+    }
+}
+
 /// Folding hides the copies' shapes, which say more than their likeness where they are few and plain.
 fn is_worth_folding(tree: &Tree, copies: &[Row], period: usize) -> bool {
     let count = copies.len() / period;
     let entries = || copies[..period].iter().map(|row| &tree[row.id]);
-    let shape = |copy: &[Row]| {
-        tree.layers[tree[copy[period - 1].id].last.index()].outputs.last().map(|output| &output.shape)
-    };
-    let is_uniform = copies.chunks(period).all(|copy| shape(copy) == shape(&copies[..period]));
+    let is_uniform = uniform_copies(tree, copies, period) == count;
     let is_parallel = !copies[period].follows;
     if entries().all(|entry| entry.traits.is_input) {
         count > 6

@@ -1,5 +1,6 @@
 //! Which entries an outline shows.
 
+use super::label::LONGEST_LABEL;
 use super::{Anatomy, EntryId, EntryKind};
 
 /// An entry as a line of an outline.
@@ -40,11 +41,22 @@ impl Anatomy {
     /// Some rows, with the entries whose labels say too little opened as far as `most` lines allow. Those
     /// with the most weighted layers go first.
     pub fn screenful(&self, rows: &[EntryId], most: usize) -> Vec<Line> {
+        let layer_count: u32 = rows.iter().map(|&row| self.entry(row).layer_count).sum();
         let is_vague = |id: EntryId| {
             let entry = self.entry(id);
-            let one = self.entry(if entry.repeat() > 1 { entry.children[0] } else { id });
-            one.kind == EntryKind::Sequence
-                && (one.traits.has_repeat || one.traits.main_parts > 4 || one.traits.is_aside)
+            let one = if entry.repeat() > 1 { entry.children[0] } else { id };
+            let traits = self.entry(one).traits;
+            match self.entry(one).kind {
+                EntryKind::Sequence if traits.main_parts > 1 => {
+                    self.listed(one).is_none_or(|label| label.chars().count() > LONGEST_LABEL)
+                        || traits.has_repeat
+                }
+                // A wide and deep model is one block.
+                EntryKind::Block(_) => {
+                    one == id && traits.main_parts > 6 && 4 * entry.layer_count > layer_count
+                }
+                _ => traits.is_aside,
+            }
         };
         let mut open = foldhash::HashSet::default();
         let mut candidates: Vec<_> = rows.iter().copied().filter(|&row| is_vague(row)).collect();

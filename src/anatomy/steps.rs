@@ -79,6 +79,7 @@ pub(super) struct Steps<'a> {
     pub trips: HashMap<StepId, Trips>,
     /// By call: its shapes as they are shown, and for one example.
     frames: Vec<[Frame<'a>; 2]>,
+    call_numbers: Vec<usize>,
 }
 
 /// What a node of the body that is being opened stands for.
@@ -113,6 +114,7 @@ struct Opener<'a, 'b> {
     forwarded: Vec<Value>,
     active: Vec<BodyId>,
     budget: usize,
+    call_counts: HashMap<BodyId, usize>,
 }
 
 impl<'a> Steps<'a> {
@@ -126,12 +128,21 @@ impl<'a> Steps<'a> {
             results: Vec::new(),
             costs: Vec::new(),
             trips: HashMap::default(),
+            call_numbers: vec![0],
             frames: vec![[shown.frame(ends.body), example.frame(ends.body)]],
         };
         let budget = graph.len() + MOST_REPEATED_NODES;
         let costs = Costs::new(example);
-        let mut opener =
-            Opener { steps, ends, stored, costs, forwarded: Vec::new(), active: vec![ends.body], budget };
+        let mut opener = Opener {
+            steps,
+            ends,
+            stored,
+            costs,
+            forwarded: Vec::new(),
+            active: vec![ends.body],
+            call_counts: HashMap::default(),
+            budget,
+        };
         let mut call = opener.call(0, ROOT, "", ROOT, Vec::new());
         let results: Vec<_> = ends.results.iter().map(|result| result.0).collect();
         let values = opener.open(&mut call, &results);
@@ -164,6 +175,11 @@ impl<'a> Steps<'a> {
     /// The live activations, in order.
     pub fn activations(&self) -> impl DoubleEndedIterator<Item = StepId> + Clone {
         (0..self.all.len() as StepId).filter(|&id| self.get(id).is_live && self.get(id).is_activation)
+    }
+
+    /// Which call of its function a step is in, counting from 0 in the order of execution.
+    pub fn call_number(&self, step: StepId) -> usize {
+        self.call_numbers[self.get(step).call as usize]
     }
 
     pub fn port(&self, value: Value) -> Port {
@@ -324,7 +340,9 @@ impl<'a> Opener<'a, '_> {
                 }
             }
             _ if inputs.contains(&Value::DEAD) => return Made::Dead,
-            Class::PassThrough | Class::Flow(Flow::Enter) => return self.forward(inputs),
+            Class::PassThrough | Class::Flow(Flow::Enter) | Class::Send | Class::Debug => {
+                return self.forward(inputs);
+            }
             Class::Flow(Flow::Switch) => return self.switch(call, node, inputs),
             Class::Flow(Flow::Exit) => inputs.extend(last_trip(node).map(|port| self.value(call, port))),
             Class::ShapeOf => inputs.clear(),
@@ -388,7 +406,7 @@ impl<'a> Opener<'a, '_> {
             is_in_loop: !call.trips.is_empty(),
             is_live: false,
             has: Ingredients {
-                weight: inputs.is_empty() && self.stored.is_weight(node.id()),
+                weight: inputs.is_empty() && (self.stored.is_weight(node.id()) || holds_variable(node)),
                 random: node.class() == Class::Random,
                 inverse_root: node.class() == Class::Operator(Operator::InverseRoot),
             },
@@ -443,6 +461,8 @@ impl<'a> Opener<'a, '_> {
                 let count = trips(example, node);
                 let results = self.enter(call, node, *body, inputs, Some(count));
                 let step = self.push(call, node, &results, None);
+                self.steps.all[step as usize].scope =
+                    self.steps.scopes.below(Self::base_for(call, node.name()), node.name());
                 self.steps.trips.insert(step, count);
                 self.pass_invariants(step, inputs, &results)
             }
@@ -500,9 +520,12 @@ impl<'a> Opener<'a, '_> {
     ) -> Vec<Value> {
         let frames = self.steps.frames[outer.index as usize].each_ref().map(|frame| frame.enter(node, body));
         self.steps.frames.push(frames);
+        let calls = self.call_counts.entry(body).or_default();
+        self.steps.call_numbers.push(std::mem::replace(calls, *calls + 1));
         let base = Self::base_for(outer, node.name());
         let written_scope = scope_of(node.name());
-        let scope = self.steps.scopes.below(base, written_scope);
+        // A loop is a scope of its own, so that it can be one layer.
+        let scope = self.steps.scopes.below(base, if trips.is_some() { node.name() } else { written_scope });
         let all_trips = outer.trips.iter().copied().chain(trips).collect();
         let mut call = self.call(self.steps.frames.len() as u32 - 1, scope, written_scope, base, all_trips);
         let body = self.steps.graph.body(body);
@@ -524,6 +547,12 @@ impl<'a> Opener<'a, '_> {
         self.active.pop();
         results
     }
+}
+
+/// Whether it is a variable, or an argument that stands for one. Its size need not be known.
+fn holds_variable(node: Node) -> bool {
+    node.is_variable()
+        || (matches!(node.class(), Class::Input(_)) && node.output_dtype(0) == Some(DType::RESOURCE))
 }
 
 /// What a TensorFlow 1 loop gives to its next trip, of the variable that leaves it through `exit`.

@@ -12,6 +12,8 @@ use crate::sort::SharedSort;
 
 /// Nobody reads more candidates than this.
 const MOST: usize = 200;
+/// The layers of this many nodes are found between two keys.
+const QUICKLY_ARRANGED: usize = 50_000;
 
 /// What the word at the end of a line could become.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -128,6 +130,21 @@ pub fn complete(workspace: &Workspace, line: &str) -> Completion {
         (_, "NODE" | "TENSOR" | "SCOPE" | "PATTERN" | "OLD=NEW") => {
             if let Some(graph) = graph {
                 names(workspace, graph, value_name == "SCOPE", &mut matches);
+            }
+            // The graph's own names go first, and finding layers takes a while in a large one.
+            if matches.found.is_empty()
+                && !word.is_empty()
+                && graph.is_some_and(|graph| graph.len() <= QUICKLY_ARRANGED)
+                && let Ok(anatomy) = workspace.anatomy()
+            {
+                let layers = || anatomy.layers().map(|(_, layer)| layer);
+                matches.all(layers().map(|layer| &layer.name));
+                matches.all(
+                    layers()
+                        .filter(|_| words[0] == "tensor")
+                        .flat_map(|layer| &layer.weights)
+                        .map(|weight| &weight.name),
+                );
             }
             if value_name == "TENSOR" && words[0] != "eval" {
                 matches.all(

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::matching::Matching;
 use super::unknown::fingerprint;
-use super::{Delta, Diff, SIDES, joined, note};
+use super::{Delta, Diff, SIDES, joined, note, vocabulary};
 use crate::format::{Asset, Model, Saved, Warning};
 use crate::source::Span;
 use crate::tensor::checksum;
@@ -100,7 +100,7 @@ pub fn compare_contents(models: [&Model; 2], diff: &mut Diff) {
     let is_in_folder = |model: &Model| is_whole_folder(model) || model.checkpoint().is_some();
     let with_unlisted = models.into_iter().all(is_in_folder);
     for (label, paths) in joined(models.map(|model| labelled_files(model, with_unlisted))) {
-        let contents = paths.map(|listed| listed.map(|path| describe_file(&path?)));
+        let contents = paths.clone().map(|listed| listed.map(|path| describe_file(&path?)));
         let is_unread = |side: usize| contents[side] == Some(None);
         let lost = (0..2).find(|&side| is_unread(side) && is_whole_folder(models[side]));
         if let Some(side) = lost {
@@ -113,6 +113,28 @@ pub fn compare_contents(models: [&Model; 2], diff: &mut Diff) {
             continue;
         }
         let sides = contents.map(|side| Some(side?.unwrap_or_else(|| "missing or unreadable".into())));
-        note(&mut diff.model, || label.clone(), Delta::of("", sides));
+        let Some(delta) = Delta::of("", sides) else { continue };
+        note(&mut diff.model, || label.clone(), [delta]);
+        // A link may lead to any of the user's files, whose text must not end up in a report.
+        let is_own = |path: &Path, side: usize| {
+            let is_listed = models[side]
+                .assets()
+                .iter()
+                .any(|asset| asset.path.as_deref() == Some(path) && !asset.is_linked_out);
+            is_listed && path.is_file()
+        };
+        if let [Some(Some(old)), Some(Some(new))] = &paths
+            && is_own(old, 0)
+            && is_own(new, 1)
+        {
+            let lines = vocabulary::of_files([old, new]).into_iter();
+            note(
+                &mut diff.model,
+                || label.clone(),
+                lines.filter_map(|line| {
+                    Delta::of(format!("line {}", line.index + 1), [line.before, line.after])
+                }),
+            );
+        }
     }
 }

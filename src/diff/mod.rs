@@ -7,6 +7,7 @@ mod files;
 mod functions;
 mod identity;
 mod kinds;
+mod layers;
 mod matching;
 mod metadata;
 mod objects;
@@ -15,13 +16,16 @@ mod printed;
 mod seeds;
 mod shapes;
 mod unknown;
+mod vocabulary;
 mod weights;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use layers::name_layers;
 pub use others::compare_other_graphs;
 use serde::{Serialize, Serializer};
+pub use vocabulary::EntryChange;
 pub use weights::{TensorSummary, WeightChange};
 
 use crate::format::Model;
@@ -61,6 +65,8 @@ pub struct Change {
     /// What differs, which many nodes may share.
     #[serde(flatten, serialize_with = "unshared")]
     pub delta: Arc<Delta>,
+    /// The layer that the node is in, once [`name_layers`] has looked.
+    pub layer: Option<String>,
 }
 
 fn unshared<S: Serializer>(delta: &Arc<Delta>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -68,7 +74,7 @@ fn unshared<S: Serializer>(delta: &Arc<Delta>, serializer: S) -> Result<S::Ok, S
 }
 
 fn note(changes: &mut Vec<Change>, name: impl Fn() -> String, deltas: impl IntoIterator<Item = Arc<Delta>>) {
-    changes.extend(deltas.into_iter().map(|delta| Change { name: name(), delta }));
+    changes.extend(deltas.into_iter().map(|delta| Change { name: name(), delta, layer: None }));
 }
 
 /// Each key of either map, with its value on both sides.

@@ -175,7 +175,7 @@ impl Pairing<'_> {
                 ),
                 _ => Delta::of("", [0, 1].map(|side| Some(self.describe(side, ids[side]?)))),
             };
-            let change = delta.map(|delta| Change { name: self.name(parent, &label), delta });
+            let change = delta.map(|delta| Change { layer: None, name: self.name(parent, &label), delta });
             self.changes.extend(change);
         }
     }
@@ -226,7 +226,8 @@ pub fn compare(sides: [&Span; 2], top: &Matching) -> Result<ObjectDiff, WireErro
     let mut pair_of = graphs.each_ref().map(|graph| vec![None; graph.nodes.len()]);
     let [[old_root, ..], [new_root, ..]] = pair_of.each_mut().map(Vec::as_mut_slice) else {
         let delta = Delta::of("", graphs.map(|graph| (!graph.nodes.is_empty()).then(|| "object".into())));
-        let changes = Vec::from_iter(delta.map(|delta| Change { name: "root object".into(), delta }));
+        let changes =
+            Vec::from_iter(delta.map(|delta| Change { layer: None, name: "root object".into(), delta }));
         return Ok(ObjectDiff { changes, functions });
     };
     *old_root = Some(0);

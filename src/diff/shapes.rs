@@ -69,7 +69,7 @@ pub fn compare(
         let delta = deltas
             .entry((old, new))
             .or_insert_with(|| Delta::of("", [text(&old_shapes, old), text(&new_shapes, new)]));
-        Some(Change { delta: delta.clone()?, name: graph.port_name(ports[1])? })
+        Some(Change { layer: None, delta: delta.clone()?, name: graph.port_name(ports[1])? })
     });
     Ok(changes.collect())
 }

@@ -13,7 +13,7 @@ fn diff(old: &str, new: &str) -> Diff {
 
 fn lines(changes: &[Change]) -> Vec<String> {
     let side = |text: &Option<String>| text.clone().unwrap_or("-".into());
-    let line = |Change { name, delta }: &Change| {
+    let line = |Change { name, delta, .. }: &Change| {
         format!("{name}|{}|{}|{}", delta.part, side(&delta.before), side(&delta.after))
     };
     changes.iter().map(line).collect()
@@ -378,7 +378,7 @@ fn assets_are_compared_by_use_and_by_content() {
         changed(0, &swapped),
         ("Model 2 ~ asset fed to a one → two ~ asset fed to b two → one".into(), 1)
     );
-    assert!(changed(1, b"9").0.starts_with("Model 1 ~ asset one"));
+    assert!(changed(1, b"9").0.starts_with("Model 2 ~ asset one"));
     assert!(changed(2, b"9").0.starts_with("Model 1 ~ asset unlisted"));
     assert_eq!(diff_folders([&files, &files[..3]]).1, 2);
 }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::seeds::{Served, is_seed_state};
-use super::{Diff, joined};
+use super::{Diff, EntryChange, joined, vocabulary};
 use crate::format::{Dump, Model, Variable};
 use crate::report::counted;
 use crate::sort::SharedSort;
@@ -53,6 +53,13 @@ impl Serialize for TensorSummary {
 pub struct WeightChange {
     /// The node, or the variable.
     pub name: String,
+    /// The name that its layer gives it, once [`super::name_layers`] has looked.
+    pub weight: Option<String>,
+    /// That layer.
+    pub layer: Option<String>,
+    /// For strings, the first that differ.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub entries: Vec<EntryChange>,
     /// Its dtype and shape in the first model, with the values of a small one; `None` if it is new.
     pub before: Option<TensorSummary>,
     /// The same in the second model; `None` if it was removed.
@@ -212,6 +219,10 @@ fn compare_pair(pair: &TensorPair, task: &Task) -> Result<Option<WeightChange>, 
     }
     Ok(Some(WeightChange {
         name: pair.name.clone(),
+        entries: old
+            .zip(new)
+            .filter(|(old, _)| old.elements() > SHOWN)
+            .map_or_else(Vec::new, |(old, new)| vocabulary::of_tensors([old, new])),
         before: old.map(describe),
         after: new.map(describe),
         ..change

@@ -17,7 +17,7 @@ mod values;
 use std::sync::Arc;
 
 pub use extract::extract;
-pub use freeze::{Fetches, freeze};
+pub use freeze::{Fetches, InnerTensor, freeze, inline_calls};
 pub use mend::mend;
 pub(crate) use mentions::renamed_collection;
 pub use rename::{Renaming, rename};

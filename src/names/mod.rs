@@ -2,6 +2,7 @@
 
 mod debug;
 mod device;
+mod shortened;
 
 pub use debug::{CopyNode, DebugNameError, DebugNode, is_copy_node, is_debug_node};
 pub use device::Device;
@@ -12,6 +13,7 @@ use nom::combinator::{all_consuming, not, opt, recognize};
 use nom::multi::many0_count;
 use nom::sequence::preceded;
 use nom::{IResult, Parser};
+pub(crate) use shortened::{is_shortened, with_ellipses};
 
 fn may_start(letter: char) -> bool {
     letter.is_ascii_alphanumeric() || letter == '.'

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::explain::find_rule;
+use crate::anatomy::LayerFinder;
 use crate::check::{self, CheckOptions, Consumer, Judgement, Reach};
 use crate::command::edits::{Edited, Output};
 use crate::command::{Command, CommandError, Workspace};
@@ -66,6 +67,7 @@ pub struct Verdict {
     pub mended: Option<Edited>,
     model: Arc<Model>,
     reach: OnceLock<Reach>,
+    layers: LayerFinder,
     unfolded: bool,
     /// Whether `--allow` has left out an error, so that the model cannot be said to load.
     hides_errors: bool,
@@ -133,6 +135,7 @@ impl Command for Check {
             judgement,
             problems,
             mended,
+            layers: LayerFinder::new(model.clone()),
             model,
             reach: OnceLock::new(),
             unfolded: self.all,
@@ -223,6 +226,10 @@ impl Verdict {
                 out.plain(format_args!("  {}:{line}", self.model.file.display()));
             }
             out.end();
+            if let Some((layer, does)) = self.layers.named_layer(node) {
+                label(out, "layer");
+                out.plain(layer).line(Tone::Dim, format_args!("  {does}"));
+            }
             if let Some(frame) = self.model.user_frame(node) {
                 label(out, "from");
                 out.line(Tone::Plain, format_args!("{}:{} in {}", frame.file, frame.line, frame.function));
@@ -350,6 +357,7 @@ struct Problem<'a> {
     blocks: Option<Blocked>,
     node: Option<&'a str>,
     function: Option<&'a str>,
+    layer: Option<&'a str>,
     message: String,
     cause: Option<&'a str>,
     help: Option<&'a str>,
@@ -369,6 +377,7 @@ impl Serialize for Problems<'_> {
                 blocks: problem.blocks,
                 node: node.map(Node::name),
                 function: node.and_then(|node| node.body().name()),
+                layer: node.and_then(|node| self.0.layers.layer(node.id())),
                 message: problem.message(&self.0.model.graph),
                 cause: finding.cause.as_deref(),
                 help: finding.help.as_deref(),

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use crate::command::{Command, CommandError, Workspace};
-use crate::diff::{self, Change, Delta, Renamed, WeightChange};
+use crate::diff::{self, Change, Delta, EntryChange, Renamed, WeightChange};
 use crate::report::{Cell, Report, Table, Text, Tone, counted, thousands};
 use crate::schema::format_float;
 
@@ -50,6 +50,7 @@ impl Command for Diff {
             (None, _) => return Err(CommandError::Usage("`diff` needs a second model".into())),
         };
         let mut diff = diff::compare(&old, &new, workspace.task())?;
+        diff::name_layers([&old, &new], &mut diff);
         if self.other.is_some() {
             diff::compare_other_graphs([&old, &new], &workspace.options, &mut diff)?;
         }
@@ -125,7 +126,8 @@ impl Comparison {
             let more = if count > 1 { format!(" and {} more", thousands(count - 1)) } else { String::new() };
             let (sign, value) = signed(before.as_deref(), after.as_deref(), arrow);
             let name = Cell::new(Tone::Plain, format_args!("{}{more}", change.name));
-            (vec![sign, name, Cell::new(Tone::Dim, part), Cell::new(Tone::Type, value)], count)
+            let layer = in_layer(change.layer.as_deref().filter(|_| count == 1), &change.name);
+            (vec![sign, name, layer, Cell::new(Tone::Dim, part), Cell::new(Tone::Type, value)], count)
         };
         Self::section(
             out,
@@ -159,7 +161,9 @@ impl Comparison {
             let values =
                 change.after.as_ref().filter(|_| has_new_values).and_then(|after| after.values.as_deref());
             let (sign, value) = signed(before.as_deref(), values.or(after.as_deref()), arrow);
-            let mut cells = vec![sign, Cell::new(Tone::Plain, &change.name), Cell::new(Tone::Type, value)];
+            let name = change.weight.as_ref().unwrap_or(&change.name);
+            let layer = in_layer(change.layer.as_deref(), name);
+            let mut cells = vec![sign, Cell::new(Tone::Plain, name), layer, Cell::new(Tone::Type, value)];
             if let Some(elements) = change.elements.filter(|_| change.before == change.after) {
                 let cell = |tone, text: Option<String>| Cell::new(tone, text.unwrap_or_default());
                 cells.extend([
@@ -181,13 +185,31 @@ impl Comparison {
                     ),
                 ]);
             }
-            (cells, 1)
+            let entry = |entry: &EntryChange| {
+                let (_, value) = signed(entry.before.as_deref(), entry.after.as_deref(), arrow);
+                let what = match (&entry.before, &entry.after) {
+                    (None, _) => "added ",
+                    (_, None) => "removed ",
+                    _ => "",
+                };
+                let index = Cell::new(Tone::Dim, format_args!("  [{}]", entry.index));
+                (
+                    vec![
+                        Cell::default(),
+                        index,
+                        Cell::default(),
+                        Cell::new(Tone::Type, format_args!("{what}{value}")),
+                    ],
+                    0,
+                )
+            };
+            [(cells, 1)].into_iter().chain(change.entries.iter().map(entry)).collect::<Vec<_>>()
         };
         Self::section(
             out,
             title,
             weights.len(),
-            weights.iter().take(if self.all { usize::MAX } else { ROWS }).map(row),
+            weights.iter().take(if self.all { usize::MAX } else { ROWS }).flat_map(row),
         );
     }
 
@@ -203,6 +225,16 @@ impl Comparison {
         self.weights(out, "Weights", &diff.weights);
         self.weights(out, "Dumped tensors", &diff.dumps);
     }
+}
+
+/// `in dense_1`, unless the name of what has changed starts with that.
+fn in_layer(layer: Option<&str>, name: &str) -> Cell {
+    let is_evident = |layer: &&str| {
+        name.strip_prefix(*layer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', ':']))
+    };
+    layer
+        .filter(|layer| !is_evident(layer))
+        .map_or_else(Cell::default, |layer| Cell::new(Tone::Dim, format_args!("in {layer}")))
 }
 
 /// The sign of a change, and its values.

@@ -24,6 +24,16 @@ pub(super) fn ports(workspace: &Workspace, names: &[String]) -> Result<Vec<Port>
     names.iter().map(|name| workspace.port(name)).collect()
 }
 
+/// The workspace, with calls inlined if any of these names is of a tensor in a function.
+pub(super) fn with_ends_at_top(
+    workspace: &Workspace,
+    outputs: &[String],
+    inputs: &[String],
+) -> Result<Workspace, CommandError> {
+    let names = outputs.iter().chain(inputs).map(String::as_str);
+    Ok(workspace.with_calls_inlined(names, None)?.unwrap_or_else(|| workspace.clone()))
+}
+
 /// Each tensor with its inferred shape.
 pub(super) fn cuts(workspace: &Workspace, names: &[String]) -> Result<Vec<(Port, Shape)>, CommandError> {
     let shapes = workspace.shapes()?;
@@ -34,8 +44,10 @@ impl Command for Extract {
     type Report = Edited;
 
     fn run(self, workspace: &mut Workspace) -> Result<Edited, CommandError> {
-        let outputs = ports(workspace, &self.outputs)?;
-        let inputs = cuts(workspace, &self.inputs)?;
-        self.output.apply(workspace, "extract", |model, task| edit::extract(model, &outputs, &inputs, task))
+        let source = with_ends_at_top(workspace, &self.outputs, &self.inputs)?;
+        let outputs = ports(&source, &self.outputs)?;
+        let inputs = cuts(&source, &self.inputs)?;
+        let model = source.model()?;
+        self.output.apply(workspace, "extract", |_, task| edit::extract(model, &outputs, &inputs, task))
     }
 }

@@ -1,6 +1,6 @@
 //! `freeze`: one GraphDef with the variables' values in it.
 
-use super::extract::{cuts, ports};
+use super::extract::{cuts, ports, with_ends_at_top};
 use super::{Edited, Output};
 use crate::command::{Command, CommandError, Workspace, signature};
 use crate::edit::{self, Fetches};
@@ -31,15 +31,16 @@ impl Command for Freeze {
     type Report = Edited;
 
     fn run(self, workspace: &mut Workspace) -> Result<Edited, CommandError> {
-        let open = workspace.model()?.clone();
-        let outputs = ports(workspace, &self.outputs)?;
-        let inputs = cuts(workspace, &self.inputs)?;
+        let source = with_ends_at_top(workspace, &self.outputs, &self.inputs)?;
+        let open = source.model()?;
+        let outputs = ports(&source, &self.outputs)?;
+        let inputs = cuts(&source, &self.inputs)?;
         let fetches = match outputs.as_slice() {
             [] => Fetches::Signature(
-                signature::choose(&open, self.signature.as_deref())?.ok_or_else(no_signatures)?,
+                signature::choose(open, self.signature.as_deref())?.ok_or_else(no_signatures)?,
             ),
             outputs => Fetches::Nodes { outputs, inputs: &inputs },
         };
-        self.output.apply(workspace, "freeze", |model, task| edit::freeze(model, fetches, task))
+        self.output.apply(workspace, "freeze", |_, task| edit::freeze(open, fetches, task))
     }
 }

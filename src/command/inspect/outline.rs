@@ -8,6 +8,7 @@ use unicode_width::UnicodeWidthStr;
 use super::cost::count_text;
 use crate::anatomy::{Anatomy, EntryId, EntryKind, LayerKind, Line, Named};
 use crate::command::{Command, CommandError, Workspace};
+use crate::infer::Inference;
 use crate::layout::{dims_label, shorten};
 use crate::report::{Report, Text, Tone, bar, byte_size, counted, short_count};
 use crate::tensor::{Dim, Shape};
@@ -71,7 +72,20 @@ impl Command for Outline {
 
 /// The shape that an entry gives.
 pub(crate) fn output_shape(anatomy: &Anatomy, id: EntryId) -> Option<&Shape> {
-    anatomy.layer(anatomy.entry(id).last).outputs.last().map(|output| &output.shape)
+    anatomy.layer(anatomy.entry(id).last).main_output().map(|output| &output.shape)
+}
+
+/// `batch×56×56×64`, with `?` for as many of the longest formulas as it takes to fit a width.
+pub(crate) fn fitted_dims(shape: &Shape, width: usize) -> String {
+    let Some(mut dims) = shape.dims().map(<[Dim]>::to_vec) else { return String::new() };
+    loop {
+        let label = dims_label(&dims.iter().copied().collect());
+        let formulas = dims.iter_mut().filter(|dim| matches!(dim, Dim::Formula(_)));
+        match formulas.max_by_key(|dim| dim.to_string().len()).filter(|_| label.width() > width) {
+            Some(longest) => *longest = Dim::Unknown,
+            None => return label,
+        }
+    }
 }
 
 /// `25.6M parameters`, `3.9G MACs an example` and the like, for those that a model has.
@@ -160,8 +174,13 @@ impl Rows {
         let plain = |text: String| if out.look.ascii { in_ascii(&text) } else { text };
         let width = if out.look.is_screen { out.look.width.min(WIDEST) } else { WIDEST };
         let names: Vec<_> = lines.iter().map(|line| plain(anatomy.name(line.entry))).collect();
-        let shape =
-            |line: &Line| plain(output_shape(anatomy, line.entry).map(dims_label).unwrap_or_default());
+        let shape = |line: &Line| {
+            plain(
+                output_shape(anatomy, line.entry)
+                    .map(|shape| fitted_dims(shape, WIDEST_SHAPE))
+                    .unwrap_or_default(),
+            )
+        };
         let shapes: Vec<_> = lines.iter().map(|line| shorten(&shape(line), WIDEST_SHAPE)).collect();
         let labels: Vec<_> = lines.iter().map(|line| plain(anatomy.label(line.entry))).collect();
         let origins: Vec<_> = self.origins(lines).into_iter().map(plain).collect();
@@ -190,7 +209,7 @@ impl Rows {
         for (index, &line) in lines.iter().enumerate() {
             let (tone, sign) = self.sign(out, line);
             let indent = (2 * line.depth).min(name_width.saturating_sub(8));
-            let name = shorten(&names[index], name_width - indent);
+            let name = shorten(&names[index], name_width - indent).replace("……", "…");
             let name = if out.look.ascii { name.replace('…', "~") } else { name };
             out.pad_to(indent).put(tone, sign).plain(" ").put(Tone::Strong, name).pad_to(2 + name_width + 2);
             let origin_width = (origins[index].width() + 2)
@@ -228,6 +247,34 @@ impl Rows {
                 return;
             }
         }
+    }
+}
+
+/// What a model is built of, in a few lines. A model that is too large to tell at once is referred to `outline`.
+pub(super) fn write_gist(out: &mut Text, shapes: &Inference) {
+    const MOST_NODES: usize = 3000;
+    const LONGEST: usize = 260;
+    if shapes.model().graph.len() > MOST_NODES {
+        return out.put(Tone::Strong, "Built of  ").line(Tone::Dim, "`outline` shows its layers and blocks");
+    }
+    let anatomy = Anatomy::new(shapes, None);
+    let is_main = |&&row: &&EntryId| {
+        let entry = anatomy.entry(row);
+        entry.totals.parameters > 0 && anatomy.layer(entry.last).kind == LayerKind::Ops
+    };
+    let mut gist = String::new();
+    for &row in anatomy.rows().iter().filter(is_main) {
+        let label = anatomy.label(row);
+        let fits = gist.len() + label.len() <= LONGEST;
+        gist += if gist.is_empty() { "" } else { "; " };
+        gist += if fits { &label } else { "and more, which `outline` shows" };
+        if !fits {
+            break;
+        }
+    }
+    if !gist.is_empty() {
+        let gist = if out.look.ascii { in_ascii(&gist) } else { gist };
+        out.put(Tone::Strong, "Built of  ").wrapped(Tone::Plain, &gist).end();
     }
 }
 

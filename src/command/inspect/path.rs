@@ -7,9 +7,10 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::TensorType;
 
+use crate::catalog::{Call, Class};
 use crate::command::{Command, CommandError, Workspace};
 use crate::format::Model;
-use crate::graph::{Node, NodeId};
+use crate::graph::{Graph, Node, NodeId, Use};
 use crate::infer::Inference;
 use crate::report::{Cell, Report, Table, Text, Tone, counted};
 
@@ -76,46 +77,113 @@ fn returns(from: Node) -> Returns {
     returns
 }
 
-fn search(from: Node, to: Node, follow_control: bool) -> Option<Vec<(NodeId, Step)>> {
+/// A node, in the call at this position of [`Search::calls`].
+type Visit = (usize, NodeId);
+
+/// A breadth-first search that enters each function that it comes to, and returns to the call that it came from.
+struct Search<'g> {
+    graph: &'g Graph,
+    /// The calls that were entered. The first stands for the bodies around the start.
+    calls: Vec<Option<Visit>>,
+    call_positions: foldhash::HashMap<Visit, usize>,
+    /// How each visit was reached: by node index for the first call, and by visit for the others.
+    outer: Vec<Option<(Visit, Step)>>,
+    inner: foldhash::HashMap<Visit, (Visit, Step)>,
+    /// With each visit, the one output that it was reached at, if not at all.
+    pending: VecDeque<(Visit, Option<usize>)>,
+}
+
+impl Search<'_> {
+    /// Calls can multiply at each level, so no more than this many nodes are visited in them.
+    const MOST_INNER_VISITS: usize = 4_000_000;
+
+    fn came_from(&self, visit: Visit) -> Option<(Visit, Step)> {
+        if visit.0 == 0 { self.outer[visit.1.index()] } else { self.inner.get(&visit).copied() }
+    }
+
+    fn reach(&mut self, visit: Visit, from: Visit, step: Step, slot: Option<usize>) {
+        let is_new = self.came_from(visit).is_none() && self.inner.len() < Self::MOST_INNER_VISITS;
+        if is_new && visit.0 == 0 {
+            self.outer[visit.1.index()] = Some((from, step));
+        } else if is_new {
+            self.inner.insert(visit, (from, step));
+        }
+        // A call is come back to once for each of its outputs.
+        if is_new || slot.is_some() {
+            self.pending.push_back((visit, slot));
+        }
+    }
+
+    /// Follows an edge into the functions that its node calls, and says whether it leads into any.
+    fn enter(&mut self, from: Visit, edge: Use) -> bool {
+        let graph = self.graph;
+        let caller = graph.node(edge.node);
+        let mut has_entered = false;
+        for callee in caller.kind().callees().into_iter().map(|id| graph.body(id)) {
+            // Inputs such as an If's condition come before those that are passed on.
+            let skipped = caller.data_inputs().count().checked_sub(callee.arguments().len());
+            let position = skipped.and_then(|skipped| (edge.input as usize).checked_sub(skipped));
+            let Some(argument) = position.and_then(|position| callee.arguments().nth(position)) else {
+                continue;
+            };
+            let call = *self.call_positions.entry((from.0, edge.node)).or_insert(self.calls.len());
+            if call == self.calls.len() {
+                self.calls.push(Some((from.0, edge.node)));
+            }
+            self.reach((call, argument.id()), from, Step::Call, None);
+            has_entered = true;
+        }
+        has_entered
+    }
+}
+
+/// With `takes_any_edge`, control edges are followed too, and a call may be passed without entering it.
+fn search(from: Node, to: Node, takes_any_edge: bool) -> Option<Vec<(NodeId, Step)>> {
     let graph = from.graph();
     let returns = returns(from);
-    let may_enter = from.body().id() != to.body().id();
-    let mut came_from = vec![None; graph.len()];
-    came_from[from.id().index()] = Some((from.id(), Step::Start));
-    let mut pending = VecDeque::from([from.id()]);
-    while let Some(id) = pending.pop_front().filter(|_| came_from[to.id().index()].is_none()) {
-        let mut reach = |next: NodeId, step| {
-            if came_from[next.index()].is_none() {
-                came_from[next.index()] = Some((id, step));
-                pending.push_back(next);
-            }
-        };
-        for &edge in graph.node(id).consumers() {
-            if graph.port_of(edge).is_control() {
-                follow_control.then(|| reach(edge.node, Step::Control));
-                continue;
-            }
-            reach(edge.node, Step::Data);
-            let consumer = graph.node(edge.node);
-            let callees = if may_enter { consumer.kind().callees() } else { Vec::new() };
-            for callee in callees.into_iter().map(|id| graph.body(id)) {
-                // Inputs such as an If's condition come before those that are passed on.
-                let skipped = consumer
-                    .kind()
-                    .signature()
-                    .and_then(|ports| ports.inputs.len().checked_sub(callee.arguments().len()));
-                let argument = skipped
-                    .and_then(|skipped| callee.arguments().nth((edge.input as usize).checked_sub(skipped)?));
-                argument.into_iter().for_each(|argument| reach(argument.id(), Step::Call));
+    let mut search = Search {
+        graph,
+        calls: vec![None],
+        call_positions: Default::default(),
+        outer: vec![None; graph.len()],
+        inner: Default::default(),
+        pending: VecDeque::new(),
+    };
+    search.reach((0, from.id()), (0, from.id()), Step::Start, None);
+    let mut at = loop {
+        let (visit @ (call, id), slot) = search.pending.pop_front()?;
+        if id == to.id() {
+            break visit;
+        }
+        let is_open =
+            |edge: &&Use| slot.is_none_or(|slot| graph.port_of(**edge).slot().is_none_or(|own| own == slot));
+        for &edge in graph.node(id).consumers().iter().filter(is_open) {
+            let step = if graph.port_of(edge).is_control() { Step::Control } else { Step::Data };
+            let is_followed = step == Step::Data && !search.enter(visit, edge);
+            if is_followed || takes_any_edge {
+                search.reach((call, edge.node), visit, step, None);
             }
         }
-        returns.get(&id).into_iter().flatten().for_each(|&call| reach(call, Step::Return));
-    }
+        match search.calls[call] {
+            None => returns
+                .get(&id)
+                .into_iter()
+                .flatten()
+                .for_each(|&caller| search.reach((0, caller), visit, Step::Return, None)),
+            Some(caller) => {
+                let results = graph.node(id).body().returns().iter().enumerate();
+                // What a loop's body returns may go on to any of its outputs.
+                let is_loop = graph.node(caller.1).class() == Class::Call(Call::While);
+                for (position, _) in results.filter(|(_, value)| value.port.source() == Some(id)) {
+                    search.reach(caller, visit, Step::Return, (!is_loop).then_some(position));
+                }
+            }
+        }
+    };
     let mut steps = Vec::new();
-    let mut at = to.id();
     while steps.last().is_none_or(|last: &(NodeId, Step)| last.1 != Step::Start) {
-        let (before, step) = came_from[at.index()]?;
-        steps.push((std::mem::replace(&mut at, before), step));
+        let (before, step) = search.came_from(at)?;
+        steps.push((std::mem::replace(&mut at, before).1, step));
     }
     steps.reverse();
     Some(steps)
@@ -209,7 +277,7 @@ mod tests {
                 .filter_map(|line| Some(line.get(4..)?.split_whitespace().next()?.to_owned()))
                 .collect::<Vec<_>>()
         };
-        assert_eq!(names("path x z")[1..3], ["y", "z"]);
+        assert_eq!(names("path x z")[1..5], ["y", "p@f", "q@f", "z"]);
         assert_eq!(names("path x q@f")[1..4], ["y", "p@f", "q@f"]);
         assert_eq!(names("path p@f z")[1..3], ["q@f", "z"]);
         assert_eq!(

@@ -480,6 +480,7 @@ impl Report for Overview {
             self.write_signatures(out);
         }
         out.end();
+        super::outline::write_gist(out, &self.shapes);
         if !self.machinery.is_empty() && self.function_nodes < self.nodes {
             let describe = |found: &Machinery| {
                 let example = found

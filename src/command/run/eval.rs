@@ -9,7 +9,7 @@ use crate::eval::{self, EvalError, Options, Request};
 use crate::format::{Model, SignatureTensor, signature_tensors};
 use crate::graph::Port;
 use crate::proto::SignatureDef;
-use crate::tensor::{TensorHandle, npy};
+use crate::tensor::{Tensor, TensorHandle, npy};
 
 /// Run the graph as far as some tensors, on the CPU
 #[derive(Debug, Clone, clap::Args)]
@@ -130,11 +130,36 @@ impl Command for Eval {
     type Report = EvalReport;
 
     fn run(self, workspace: &mut Workspace) -> Result<EvalReport, CommandError> {
-        let model = workspace.model()?.clone();
-        let options = self.options(workspace);
+        let model = workspace.model()?;
         if let Some(why) = model.format.why_not_run {
             return Err(CommandError::Usage(format!("{}: {why}", model.path.display())));
         }
+        let archives =
+            self.feeds.iter().map(|path| npy::load_npz(path)).collect::<Result<Vec<_>, _>>()?.concat();
+        let signature = self.signature(model)?;
+        let is_alias = |name: &&str| {
+            signature.is_some_and(|def| def.inputs.contains_key(*name) || def.outputs.contains_key(*name))
+        };
+        let fed = self.feed.iter().map(|feed| &feed.0).chain(archives.iter().map(|array| &array.0));
+        let names = self.fetches.iter().chain(fed).map(String::as_str).filter(|name| !is_alias(name));
+        let Some(mut inlined) = workspace.with_calls_inlined(names, signature)? else {
+            return self.evaluate(workspace, archives);
+        };
+        let report = self.evaluate(&mut inlined, archives);
+        workspace.results = inlined.results;
+        report
+    }
+}
+
+impl Eval {
+    /// `archives` are the arrays of the files of feeds.
+    fn evaluate(
+        self,
+        workspace: &mut Workspace,
+        archives: Vec<(String, Tensor)>,
+    ) -> Result<EvalReport, CommandError> {
+        let model = workspace.model()?.clone();
+        let options = self.options(workspace);
         let signature = self.signature(&model)?;
         let [inputs, outputs] =
             signature.map(|def| [&def.inputs, &def.outputs].map(signature_tensors)).unwrap_or_default();
@@ -158,7 +183,7 @@ impl Command for Eval {
             feeds: Vec::new(),
         };
         let mut feeder = Feeder::new(workspace, &inputs, self.prefers_alias(), &options);
-        self.feeds.iter().try_for_each(|path| feeder.add_archive(path))?;
+        archives.into_iter().try_for_each(|(name, tensor)| feeder.add_tensor(&name, tensor))?;
         self.feed.iter().try_for_each(|(name, value)| feeder.add_typed(name, value))?;
         let random = if self.random { feeder.add_random(&request)? } else { Vec::new() };
         let mut report = EvalReport { random, is_watched: self.until_non_finite, ..EvalReport::default() };

@@ -94,15 +94,11 @@ impl<'a> Feeder<'a> {
         Ok(())
     }
 
-    fn add_tensor(&mut self, name: &str, tensor: Tensor) -> Result<(), CommandError> {
+    pub fn add_tensor(&mut self, name: &str, tensor: Tensor) -> Result<(), CommandError> {
         // An op that nothing describes has outputs of no known dtype, and takes what it is given.
         self.add(name, |dtype, shape| {
             eval::fit(&tensor, if dtype.is_valid() { dtype } else { tensor.dtype() }, shape)
         })
-    }
-
-    pub fn add_archive(&mut self, path: &Path) -> Result<(), CommandError> {
-        npy::load_npz(path)?.into_iter().try_for_each(|(name, tensor)| self.add_tensor(&name, tensor))
     }
 
     pub fn add_typed(&mut self, name: &str, value: &str) -> Result<(), CommandError> {

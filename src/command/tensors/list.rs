@@ -63,6 +63,9 @@ pub enum TensorSortKey {
 pub struct TensorRow {
     /// The name that `tensor` takes.
     pub name: String,
+    /// The name that its layer gives it, where its own only tells how it was frozen. `tensor` takes that too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weight: Option<String>,
     /// Where it is kept.
     pub store: Store,
     /// The op of its node.
@@ -96,6 +99,7 @@ impl TensorRow {
             non_finite: None,
             error: tensor.err().map(ToString::to_string),
             name: stored.name,
+            weight: None,
         }
     }
 
@@ -108,7 +112,7 @@ impl TensorRow {
         let time = self.time.map(|micros| format!("{:.3} ms", micros as f64 / 1000.0));
         [
             Cell::right(Tone::Dim, time.unwrap_or_default()),
-            Cell::new(Tone::Plain, &self.name),
+            Cell::new(Tone::Plain, self.weight.as_ref().unwrap_or(&self.name)),
             match &self.op {
                 Some(op) if self.store == Store::Dump => Cell::new(Tone::Op, op),
                 _ => Cell::new(Tone::Dim, self.store),
@@ -192,6 +196,14 @@ impl Command for Tensors {
             (wanted.map(|stored| TensorRow::new(stored, graph)).collect(), None)
         };
         task.advance(0)?;
+        let is_frozen = |row: &TensorRow| row.name.ends_with("/resource");
+        if rows.iter().any(is_frozen) {
+            let names = workspace.anatomy()?.weight_names();
+            for row in rows.iter_mut().filter(|row| is_frozen(row)) {
+                row.weight =
+                    graph.find(&row.name).and_then(|node| names.get(&node.id())).map(|&name| name.into());
+            }
+        }
         match self.sort.unwrap_or(if is_dump { TensorSortKey::Time } else { TensorSortKey::Size }) {
             TensorSortKey::Size => rows.shared_sort_by_cached_key(|row| Reverse(row.bytes)),
             TensorSortKey::Name => rows.shared_sort_by(|a, b| a.name.cmp(&b.name)),

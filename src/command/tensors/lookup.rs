@@ -1,6 +1,7 @@
 //! Finds the stored tensor that a typed name stands for.
 
 use super::variables::no_checkpoint;
+use crate::anatomy::Named;
 use crate::command::{CommandError, Workspace};
 use crate::format::{Dump, Model};
 use crate::graph::Node;
@@ -29,8 +30,8 @@ pub(super) fn find(workspace: &Workspace, name: &str, number: Option<usize>) -> 
     if let Some(found) = dumped(model, name, number)? {
         return Ok(found);
     }
-    let node = workspace.node(name);
-    let is_here = node.as_ref().is_ok_and(|node| node.full_name() != TensorName::parse(name).node);
+    let is_here =
+        workspace.graph_node(name).is_ok_and(|(node, _)| node.full_name() != TensorName::parse(name).node);
     if let Some(variable) =
         model.variable(name).or_else(|| model.variable(name.strip_suffix(":0")?)).filter(|_| !is_here)
     {
@@ -39,7 +40,8 @@ pub(super) fn find(workspace: &Workspace, name: &str, number: Option<usize>) -> 
         let tensor = Ok(variable.tensor.clone().on_device(device));
         return Ok(Found { name: variable.name.clone(), origin: "variable".into(), tensor });
     }
-    match node {
+    match workspace.node(name) {
+        Ok(node) if workspace.graph_node(name).is_err() => of_layer(workspace, name, node),
         Ok(node) => of_node(model, node),
         Err(CommandError::Unknown { near, .. }) => {
             let dumps: Vec<_> = model.dumps.iter().map(Dump::name).collect();
@@ -82,6 +84,34 @@ fn dumped(model: &Model, name: &str, number: Option<usize>) -> Result<Option<Fou
         origin += &format!(", number {number} of 0 to {} (choose with -n)", all.len() - 1);
     }
     Ok(Some(Found { name: stored.name, origin, tensor: stored.tensor }))
+}
+
+/// A weight by the name that its layer gives it, or the only weight of a layer. `node` is what the name stands for.
+fn of_layer(workspace: &Workspace, name: &str, node: Node) -> Result<Found, CommandError> {
+    let anatomy = workspace.anatomy()?;
+    let weights: Vec<_> = match anatomy.find(name) {
+        Some(Named::Weight(weight)) => vec![weight],
+        Some(Named::Entry(entry)) => {
+            anatomy.layers_in(entry).flat_map(|layer| &anatomy.layer(layer).weights).collect()
+        }
+        _ => Vec::new(),
+    };
+    match weights[..] {
+        [] => of_node(anatomy.model(), node),
+        [only] => {
+            let found = of_node(anatomy.model(), only.node.map_or(node, |own| node.graph().node(own)))?;
+            Ok(Found { name: only.name.clone(), ..found })
+        }
+        _ => {
+            let names: Vec<_> = weights.iter().take(8).map(|weight| weight.name.as_str()).collect();
+            let more = if weights.len() > names.len() { ", ..." } else { "" };
+            Err(CommandError::Usage(format!(
+                "'{name}' has {}; name one: {}{more}",
+                counted(weights.len(), "weight"),
+                names.join(", ")
+            )))
+        }
+    }
 }
 
 /// The value of a Const or a variable, or of a node that only passes one on.

@@ -3,6 +3,7 @@
 mod files;
 mod history;
 mod input_shape;
+mod lifting;
 mod lookup;
 mod navigation;
 mod scripts;
@@ -22,7 +23,7 @@ use super::CommandError;
 use super::session::Request;
 use crate::anatomy::Anatomy;
 use crate::format::{self, Model, OpenOptions};
-use crate::graph::Graph;
+use crate::graph::{Graph, Port};
 use crate::infer::Inference;
 use crate::source::ReadError;
 use crate::task::Task;
@@ -55,6 +56,8 @@ pub struct Workspace {
     opened: Option<Opened>,
     set_aside: Option<Arc<Model>>,
     input_shapes: Vec<InputShape>,
+    /// Names that stand for tensors which were in functions, in a copy whose calls have been inlined.
+    lifted: Vec<(String, Port)>,
 }
 
 impl From<Model> for Workspace {

@@ -3,6 +3,7 @@
 mod emit;
 mod flat;
 mod functions;
+mod inline;
 mod seeds;
 mod tables;
 mod variables;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use emit::Names;
 use flat::{Budget, Edge, Flat, passing_on};
 use foldhash::{HashMap, HashSet};
+pub use inline::{InnerTensor, inline_calls};
 use variables::{Frozen, FrozenEdges};
 
 use super::extract::{check_branches, cut_point, placeholder, still_needed, top_level};

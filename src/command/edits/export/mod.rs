@@ -1,5 +1,6 @@
 //! `export`: a diagram for Graphviz or Mermaid.
 
+mod outline;
 mod picture;
 mod syntax;
 
@@ -13,13 +14,16 @@ use serde::Serialize;
 use crate::command::{Command, CommandError, Workspace};
 use crate::report::{Report, Text, Tone, counted};
 
-/// Write a diagram of a scope, or of the nodes around one, for Graphviz or Mermaid
+/// Write a diagram of the outline, a scope, or the nodes around one, for Graphviz or Mermaid
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(group = ArgGroup::new("language"))]
 pub struct Export {
     /// A node, a scope (end it with `/` if a node has its name) or a function [default: the current scope]
     #[arg(value_name = "NODE")]
     pub name: Option<String>,
+    /// Draw the layers, blocks and repeats that `outline` lists, rather than nodes
+    #[arg(long, conflicts_with = "name")]
+    pub outline: bool,
     /// Write Graphviz's DOT [default, unless the file is a .mmd or .mermaid]
     #[arg(long, group = "language")]
     pub dot: bool,
@@ -62,8 +66,9 @@ impl Command for Export {
         let shapes = workspace.shapes()?;
         let depth = self.depth.map(usize::from);
         let name = self.name.as_deref().unwrap_or(".");
-        let picture = match workspace.node(name) {
-            Ok(node) if !name.ends_with('/') => Picture::around(node, depth, shapes),
+        let picture = match workspace.graph_node(name) {
+            _ if self.outline => Picture::of_outline(workspace.anatomy()?, depth),
+            Ok((node, _)) if !name.ends_with('/') => Picture::around(node, depth, shapes),
             node => {
                 let scope = workspace.scope(name).map_err(|error| node.err().unwrap_or(error))?;
                 Picture::of_scope(graph, scope, depth, shapes)

@@ -89,7 +89,7 @@ fn op_line(node: Node) -> String {
 }
 
 impl Picture {
-    fn add(&mut self, name: &str, detail: String, role: Role) -> Option<u32> {
+    pub fn add(&mut self, name: &str, detail: String, role: Role) -> Option<u32> {
         self.marks.push(Mark::Box(self.boxes.len()));
         let detail = Some(detail).filter(|detail| detail != name);
         self.boxes.push(Box { lines: [name.into()].into_iter().chain(detail).collect(), role });
