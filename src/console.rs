@@ -128,13 +128,13 @@ impl Console {
     /// Prints what was amiss in opening a model, less a cut if the command reports that itself.
     pub fn warn_about(&self, model: &Model, reports_cut: bool) {
         model.warnings.iter().for_each(|warning| match warning {
-            Warning::Newest { .. } => self.say(Tone::Dim, "note: ", warning),
-            _ => self.warn(warning),
+            Warning::Newest { .. } => self.say(Tone::Dim, "note: ", &model.with_shown_paths(warning)),
+            _ => self.warn(&model.with_shown_paths(warning)),
         });
         if let Some(offset) = model.cut.filter(|_| !reports_cut) {
             self.warn(&format_args!(
                 "{} is truncated at byte {offset}; only what comes before that is shown",
-                model.file.display()
+                model.with_shown_paths(model.file.display())
             ));
         }
     }

@@ -30,6 +30,7 @@ pub(crate) fn remove_drafts() -> impl Sized {
 }
 
 /// A temporary file or folder, which is listed in [`DRAFTS`] until it has been moved or deleted.
+#[derive(Debug)]
 struct Tracked(PathBuf);
 
 impl Tracked {
@@ -171,6 +172,26 @@ fn temporary_for(path: &Path, source: &Snapshot) -> io::Result<tempfile::NamedTe
     let _ = kept.map(|kept| temporary.as_file().set_permissions(kept));
     let _ = readers.restrict(temporary.path());
     Ok(temporary)
+}
+
+/// A private folder among the system's temporary files. It is deleted when dropped, or with the drafts.
+#[derive(Debug)]
+pub(crate) struct ScratchFolder {
+    folder: tempfile::TempDir,
+    _tracked: Tracked,
+}
+
+impl ScratchFolder {
+    pub fn new() -> io::Result<Self> {
+        let make =
+            || tempfile::Builder::new().prefix(TEMPORARY).permissions(unix::private_folder()).tempdir();
+        let (_tracked, folder) = Tracked::create(make)?;
+        Ok(Self { folder, _tracked })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
 }
 
 /// A folder being filled beside the place that it is meant for. If it is dropped, it is deleted.

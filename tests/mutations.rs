@@ -12,12 +12,31 @@ fn mutated(good: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
     bytes
 }
 
+/// The TFLite model with this name among the fixtures.
+fn lite(name: &str) -> Vec<u8> {
+    let mut archive =
+        tar::Archive::new(flate2::read::GzDecoder::new(&include_bytes!("fixtures/lite.tar.gz")[..]));
+    let mut entries = archive.entries().unwrap().map(Result::unwrap);
+    let mut entry = entries.find(|entry| entry.path().unwrap().ends_with(format!("{name}.tflite"))).unwrap();
+    let mut bytes = Vec::new();
+    std::io::copy(&mut entry, &mut bytes).unwrap();
+    bytes
+}
+
+fn in_tar(content: &[u8]) -> Vec<u8> {
+    let mut header = tar::Header::new_gnu();
+    header.set_size(content.len() as u64);
+    let mut archive = tar::Builder::new(Vec::new());
+    archive.append_data(&mut header, "folder/model.tflite", content).unwrap();
+    archive.into_inner().unwrap()
+}
+
 #[test]
 fn damaged_inputs_are_refused_or_opened_without_a_panic() {
     let text = include_bytes!("../assets/samples/broken.pbtxt");
     let graph = tfscope::graph::Graph::from_text(str::from_utf8(text).unwrap()).unwrap();
     let binary = graph.bytes().to_vec().unwrap();
-    let cases: [(&str, &[u8]); 7] = [
+    let cases: [(&str, &[u8]); _] = [
         ("names", b"T: {float, int32} = DT_FLOAT"),
         ("lines", b"find --op 'Conv*' --attr padding=SAME; cd stem; ls -S"),
         ("file", text),
@@ -25,6 +44,11 @@ fn damaged_inputs_are_refused_or_opened_without_a_panic() {
         ("edit", &binary),
         ("diff", &[b"\0\x80\x01", &binary[..]].concat()),
         ("eval", include_bytes!("../assets/samples/sample.pb")),
+        ("lite", &lite("metadata")),
+        ("lite", &lite("flow")),
+        ("lite", &lite("storage")),
+        ("lite", &lite("custom")),
+        ("archive", &in_tar(&lite("custom"))),
     ];
     let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
     for (mode, good) in cases {

@@ -8,6 +8,7 @@ mod category;
 mod class;
 mod effects;
 mod kernels;
+pub(crate) mod lite;
 mod providers;
 mod words;
 
@@ -21,6 +22,12 @@ pub(crate) use words::{ConvolutionKind, words};
 
 /// The op that a function's arguments appear as.
 pub(crate) const ARGUMENT_OP: &str = "_Arg";
+
+/// The op that another format's input appears as.
+pub(crate) const PLACEHOLDER_OP: &str = "Placeholder";
+
+/// The op that another format's stored tensor appears as.
+pub(crate) const CONSTANT_OP: &str = "Const";
 
 /// The debug op that dumps the tensor itself.
 pub(crate) const DEBUG_IDENTITY_OP: &str = "DebugIdentity";
@@ -42,6 +49,8 @@ pub enum Dialect {
     TensorFlow,
     /// Only TensorFlow.js runs it.
     TensorFlowJs,
+    /// An operator of a TFLite model, which LiteRT runs.
+    Lite,
 }
 
 /// The hardware that an op is tied to, beyond what its kernels say.
@@ -91,6 +100,19 @@ impl OpTraits {
             _ => Platform::Any,
         };
         Self { dialect, class, category: Category::of(op, class), platform, effect: Effect::of(op) }
+    }
+
+    /// The traits of an op of a runtime other than TensorFlow, whose names may clash with TensorFlow's.
+    pub fn native(dialect: Dialect, op: &str) -> Self {
+        match dialect {
+            Dialect::Lite => lite::traits(op),
+            Dialect::TensorFlow | Dialect::TensorFlowJs => Self::of(op),
+        }
+    }
+
+    /// The axes of its filter, in the order that TensorFlow keeps them; `None` if that is their order.
+    pub(crate) fn filter_axes(self, op: &str) -> Option<&'static [usize]> {
+        lite::filter_axes(op).filter(|_| self.dialect == Dialect::Lite)
     }
 
     /// Whether it touches files, the network or Python, whatever it is given.

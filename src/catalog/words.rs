@@ -1,9 +1,10 @@
 //! What people call an op.
 
-use super::unversioned;
+use super::{lite, unversioned};
 
 /// An op's name as words: `ResizeBilinear` gives "resize bilinear", and `AddV2` gives "add".
 pub(crate) fn words(op: &str) -> String {
+    let op = lite::spoken_as(op).unwrap_or(op);
     let stem = unversioned(op.rsplit('>').next().unwrap_or(op)).trim_start_matches('_');
     let usual = match stem {
         "AddN" => "add",
@@ -58,6 +59,6 @@ mod tests {
     #[test]
     fn names_become_words() {
         let ops = ["NonMaxSuppressionV3", "AddV2", "Relu6", "Addons>Gelu", "MAX_POOL_2D"];
-        assert_eq!(ops.map(super::words), ["non max suppression", "add", "relu6", "gelu", "max pool 2d"]);
+        assert_eq!(ops.map(super::words), ["non max suppression", "add", "relu6", "gelu", "max pool"]);
     }
 }

@@ -1,9 +1,9 @@
 //! Whose verdict a check gives, and what it does and does not cover.
 
 use super::CheckOptions;
-use crate::catalog::kernels_release;
+use crate::catalog::{kernels_release, lite};
 use crate::diagnostic::{Blocked, Diagnostic};
-use crate::format::Model;
+use crate::format::{Lite, Model};
 use crate::schema::Release;
 
 /// A program that loads models.
@@ -48,6 +48,9 @@ pub struct Judgement {
 impl Judgement {
     /// The reach of a check with these options, which found these problems.
     pub fn new(model: &Model, options: &CheckOptions, problems: &[Diagnostic]) -> Self {
+        if let Some(lite) = &model.lite {
+            return Self::of_lite(lite, options);
+        }
         let release = options.target.unwrap_or_else(Release::newest);
         let stops = |blocked| problems.iter().any(|problem| problem.blocks == Some(blocked));
         let is_saved_model = model.format.is_servable;
@@ -109,5 +112,20 @@ impl Judgement {
             not_judged.push("its other meta graphs".into());
         }
         Self { judged, outcome, not_judged }
+    }
+
+    fn of_lite(model: &Lite, options: &CheckOptions) -> Self {
+        let on = format!("on LiteRT {}", lite::release());
+        let has_custom_ops = model.runtime.custom_ops.iter().any(|op| !lite::has_custom_op(op));
+        let given = match (model.runtime.flex_ops.is_empty(), has_custom_ops) {
+            (true, false) => "",
+            (true, true) => ", given its custom ops",
+            (false, false) => ", given the Flex delegate",
+            (false, true) => ", given the Flex delegate and its custom ops",
+        };
+        let mut not_judged =
+            vec!["the types and options that each kernel takes".to_owned(), "its results".into()];
+        not_judged.extend(options.no_data.then(|| "weights".into()));
+        Self { judged: format!("loading {on}"), outcome: format!("loads {on}{given}"), not_judged }
     }
 }

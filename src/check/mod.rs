@@ -48,6 +48,25 @@ pub struct CheckOptions {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn run(model: &Model, shapes: &Inference, options: &CheckOptions) -> Result<Vec<Diagnostic>, Cancelled> {
+    options.task.begin("checking", 0);
+    let context = match &model.lite {
+        Some(lite) => {
+            let mut context = Context::new(model, options);
+            rules::check_lite(&mut context, lite, shapes.conflicts())?;
+            context
+        }
+        None => check_graph(model, shapes, options)?,
+    };
+    let mut problems = context.into_problems();
+    problems.shared_sort_by_key(|problem| problem.severity);
+    Ok(problems)
+}
+
+fn check_graph<'m>(
+    model: &'m Model,
+    shapes: &Inference,
+    options: &'m CheckOptions,
+) -> Result<Context<'m>, Cancelled> {
     let structure = || {
         let mut context = Context::new(model, options);
         rules::check_structure(&mut context).map(|()| context)
@@ -59,14 +78,11 @@ pub fn run(model: &Model, shapes: &Inference, options: &CheckOptions) -> Result<
         model.restores();
         (shapes.conflicts(), model.parse_fault())
     };
-    options.task.begin("checking", 0);
     let (context, (conflicts, parse_fault)) =
         crate::task::side_by_side(model.graph.len(), structure, meanwhile);
     let mut context = context?;
     rules::check_shapes_and_data(&mut context, conflicts, parse_fault)?;
-    let mut problems = context.into_problems();
-    problems.shared_sort_by_key(|problem| problem.severity);
-    Ok(problems)
+    Ok(context)
 }
 
 #[cfg(test)]

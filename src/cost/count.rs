@@ -40,11 +40,7 @@ impl<'a> Costs<'a> {
         let graph = &shapes.model().graph;
         Self {
             shapes,
-            has_macs: graph
-                .ops()
-                .iter()
-                .map(|op| has_macs(&op.name) || op.origin == Origin::Unknown)
-                .collect(),
+            has_macs: graph.ops().iter().map(|op| has_macs(op) || op.origin == Origin::Unknown).collect(),
             has_guards: graph.has_class(guards::is_guarding),
             calls: HashMap::default(),
             first_calls: HashMap::default(),

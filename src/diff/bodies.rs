@@ -280,7 +280,10 @@ impl<'g> Comparer<'g> {
             of_kinds.tensors.iter().filter(|_| self.object_graphs != nodes.map(|node| Some(node.id())))
         {
             let name = if attr == "value" { name() } else { format!("{} ({attr})", name()) };
-            self.tensors.push(TensorPair { name, sides: kinds.map(|kind| kind.tensor(attr)) });
+            // The same integers stand for other numbers if their scales differ.
+            let real = |node: Node| node.real_constant().filter(|real| attr == "value" && real.is_ok());
+            let sides = nodes.map(|node| real(node).or_else(|| node.kind().tensor(attr)));
+            self.tensors.push(TensorPair { name, sides });
         }
         if of_kinds.op.is_some() {
             // A variable on one side may have been frozen on the other.

@@ -13,7 +13,7 @@ use crate::tensor::checksum;
 /// Whether a file that it lacks is lost. A `saved_model.pb` that is given by itself, as git gives it,
 /// may have been taken out of its folder.
 fn is_whole_folder(model: &Model) -> bool {
-    model.format.is_servable && model.path.is_dir()
+    model.format.is_servable && model.is_opened_as_folder()
 }
 
 /// Notes the parts of each model that were found wanting when it was opened.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Delta;
 use super::identity::{normalized, op_stem, stem};
-use crate::graph::{BodyId, Kind, Origin};
+use crate::graph::{BodyId, Kind, Origin, quantized};
 use crate::proto::AttrValue;
 use crate::schema::summarize_attr;
 
@@ -34,6 +34,12 @@ pub fn attr_delta(key: &str, values: [Option<&AttrValue>; 2]) -> Option<Arc<Delt
         }
         Arc::new(Delta { part: key.into(), before, after })
     })
+}
+
+/// One line for the scales, zero points and axis of a first output, which may be thousands of numbers.
+fn quantization_delta(kinds: [Kind; 2]) -> Option<Arc<Delta>> {
+    // If the words are the same, the attrs are compared as any others.
+    Delta::of("quantization", kinds.map(|kind| Some(kind.quantization(0)?.ok()?.to_string())))
 }
 
 /// The difference between two calls, unless both functions exist or both lack the same one.
@@ -73,16 +79,18 @@ pub fn compare(kinds: [Kind; 2]) -> KindDiff {
     if old.bytes() == new.bytes() && stored().next().is_none() {
         return diff;
     }
+    let quantization = quantization_delta(kinds);
     let own = kinds.iter().flat_map(|kind| kind.attrs().iter()).map(|attr| attr.0);
     for key in own.chain(stored()).collect::<BTreeSet<_>>() {
         if let [Some(a), Some(b)] = kinds.map(|kind| kind.tensor(key)) {
             diff.reshapes |= a.ok().map(|a| a.shape()) != b.ok().map(|b| b.shape())
                 || new.attrs().dtype("dtype").is_ok_and(|dtype| !dtype.is_float());
             diff.tensors.push(key.into());
-        } else {
+        } else if quantization.is_none() || !quantized::attr::OF_FIRST_OUTPUT.contains(&key) {
             diff.attrs.extend(attr_delta(key, kinds.map(|kind| kind.attrs().get(key))));
         }
     }
+    diff.attrs.extend(quantization);
     diff.reshapes |= !diff.attrs.is_empty();
     let devices = kinds.map(|kind| Some(kind.device().to_owned()).filter(|device| !device.is_empty()));
     diff.attrs.extend(Delta::of("device", devices));

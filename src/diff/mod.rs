@@ -1,6 +1,7 @@
 //! What differs between two models, whatever their formats. The order of nodes, attrs that restate
 //! their defaults, and the numbers that TensorFlow appends to function names are not differences.
 
+mod across;
 mod bodies;
 mod collections;
 mod files;
@@ -8,6 +9,7 @@ mod functions;
 mod identity;
 mod kinds;
 mod layers;
+mod lite;
 mod matching;
 mod metadata;
 mod objects;
@@ -117,6 +119,8 @@ pub struct Diff {
     pub signatures: Vec<Change>,
     /// Functions that were added or removed, or whose own attrs or results changed.
     pub functions: Vec<Change>,
+    /// In the layers that have weights, if the models are for different runtimes. Nodes are then not compared.
+    pub layers: Vec<Change>,
     /// Nodes that were added or removed, or have another op.
     pub nodes: Vec<Change>,
     /// Nodes that were renamed.
@@ -149,6 +153,7 @@ impl Diff {
             &self.model,
             &self.signatures,
             &self.functions,
+            &self.layers,
             &self.nodes,
             &self.attrs,
             &self.edges,
@@ -189,7 +194,10 @@ impl Diff {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn compare(old: &Arc<Model>, new: &Arc<Model>, task: &Task) -> Result<Diff, Cancelled> {
-    compare_graphs([old, new], true, task)
+    match across::are_of_different_runtimes([old, new]) {
+        true => across::compare([old, new], task),
+        false => compare_graphs([old, new], true, task),
+    }
 }
 
 /// `is_main` says whether to compare what all of a file's graphs share, such as the variables.
@@ -215,6 +223,7 @@ fn compare_graphs(shared: [&Arc<Model>; 2], is_main: bool, task: &Task) -> Resul
         task.begin("comparing nodes", new.graph.len() as u64);
         let top = comparer.bodies([old.graph.top(), new.graph.top()])?;
         let methods = metadata::compare(models, &unknown, &top, &mut comparer.diff);
+        lite::compare(models, &top, &mut comparer.diff);
         comparer.callees.splice(..0, methods);
         functions::compare(&mut comparer)?;
         comparer.diff.shapes = shapes::compare(shared, &top, std::mem::take(&mut comparer.reshaped), task)?;

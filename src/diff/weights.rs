@@ -193,7 +193,7 @@ fn tally(old: &TensorHandle, new: &TensorHandle, task: &Task) -> Result<Option<T
     Ok(Some(tally).filter(|tally| tally.changed > 0))
 }
 
-fn compare_pair(pair: &TensorPair, task: &Task) -> Result<Option<WeightChange>, TensorError> {
+pub fn compare_pair(pair: &TensorPair, task: &Task) -> Result<Option<WeightChange>, TensorError> {
     let [old, new] = pair
         .sides
         .each_ref()
@@ -296,12 +296,20 @@ pub fn compare(pairs: Vec<TensorPair>, diff: &mut Diff, task: &Task) -> Result<(
         false => pairs.iter().map(each).collect(),
     };
     task.advance(0)?;
-    diff.weights = sort_out(pairs.into_iter().map(|pair| pair.name).zip(outcomes), diff);
+    record(pairs.into_iter().map(|pair| pair.name).zip(outcomes), diff);
+    Ok(())
+}
+
+/// Lists the weights that changed, the largest change first.
+pub fn record(
+    outcomes: impl Iterator<Item = (String, Result<Option<WeightChange>, TensorError>)>,
+    diff: &mut Diff,
+) {
+    diff.weights = sort_out(outcomes, diff);
     // A new shape, or a NaN, is a larger change than any number.
     let size = |change: &WeightChange| match change.elements.is_none() || change.non_finite > 0 {
         true => f64::INFINITY,
         false => change.max_change.unwrap_or(0.0),
     };
     diff.weights.shared_sort_by(|a, b| size(b).total_cmp(&size(a)));
-    Ok(())
 }

@@ -102,7 +102,7 @@ pub(super) fn meta_graph(bytes: &Span, ops: &[Arc<OpDef>]) -> Result<Model, Inde
     let declared = info.stripped_op_list.take().into_iter().flat_map(|list| list.op).map(Arc::new).collect();
     let graph = Graph::index(
         Span::concat(graphs),
-        Definitions { supplied: ops.into(), declared, native: Vec::new() },
+        Definitions { supplied: ops.into(), declared, ..Definitions::default() },
     )?;
     let meta = Meta {
         info,

@@ -11,7 +11,11 @@ impl Model {
     /// The same model with these variables as its checkpoint.
     pub fn with_variables(self, variables: Vec<Variable>) -> Self {
         let saved = Saved::Found(Checkpoint::new(PathBuf::new(), variables, Vec::new()).into());
-        Self { saved, lazy: Lazy { weights: self.lazy.weights, ..Lazy::default() }, ..self }
+        Self {
+            saved,
+            lazy: Lazy { weights: self.lazy.weights, unpacked: self.lazy.unpacked, ..Lazy::default() },
+            ..self
+        }
     }
 
     /// This model around a new message of the same kind as its [`Self::container`]. It keeps its
@@ -59,7 +63,12 @@ impl Model {
             dumps: self.dumps.clone(),
             debug_file: self.debug_file.clone(),
             snapshot: self.snapshot.clone(),
-            lazy: Lazy { inherited, weights: self.lazy.weights.clone(), ..Lazy::default() },
+            lazy: Lazy {
+                inherited,
+                weights: self.lazy.weights.clone(),
+                unpacked: self.lazy.unpacked.clone(),
+                ..Lazy::default()
+            },
             ..derived
         }
     }

@@ -62,6 +62,9 @@ pub enum OpenError {
         /// What was asked for, and what there is.
         reason: String,
     },
+    /// What an archive holds could not be opened. The paths in the message lead through the archive.
+    #[error("{0}")]
+    InArchive(String),
     /// Opening was stopped on request.
     #[error(transparent)]
     Cancelled(#[from] Cancelled),

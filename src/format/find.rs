@@ -12,6 +12,8 @@ use crate::source::ReadError;
 pub(super) enum Target {
     /// A file or a pipe, whose content tells its format.
     File(PathBuf),
+    /// A path that goes on past a file, which may be an archive.
+    Member { archive: PathBuf, name: PathBuf },
     /// The checkpoint at this prefix.
     Checkpoint(PathBuf),
     /// The folder of a tfdbg dump.
@@ -52,8 +54,13 @@ pub(super) fn find(path: &Path) -> Result<Found, OpenError> {
     } else if path.is_dir() {
         in_folder(path)
     } else {
-        Ok(for_file(path)?.alone())
+        Ok(as_member(path).map_or_else(|| for_file(path), Ok)?.alone())
     }
+}
+
+fn as_member(path: &Path) -> Option<Target> {
+    let archive = path.ancestors().skip(1).find(|above| above.exists()).filter(|above| above.is_file())?;
+    Some(Target::Member { archive: archive.into(), name: path.strip_prefix(archive).ok()?.into() })
 }
 
 /// Only files that have no meaning on their own are told by their names.
@@ -120,7 +127,7 @@ pub(super) fn only<'a>(home: &Path, models: &'a [PathBuf]) -> Result<&'a Path, O
     let what = match models {
         [only] => return Ok(only),
         [] => {
-            "this folder holds no SavedModel, checkpoint, graph, model.json, event file or tfdbg dump".into()
+            "this folder holds no SavedModel, checkpoint, graph, .tflite, model.json, event file or tfdbg dump".into()
         }
         _ => {
             let listed: String =

@@ -13,11 +13,10 @@ const FROM_KERAS: &str =
 const UNPACK: &str = "unpack it, and open what is inside";
 
 /// How the names of such files end. In a folder they are worth trying, if only to say what they are.
-pub(super) const ENDINGS: &[&str] = &[".onnx", ".tflite", ".h5", ".keras"];
+pub(super) const ENDINGS: &[&str] = &[".onnx", ".h5", ".keras"];
 
 /// An offset, the bytes there, what they mark, and what to do.
 const MAGICS: &[(usize, &[u8], &str, &str)] = &[
-    (4, b"TFL3", "a TensorFlow Lite model", "open the SavedModel or frozen graph that it was converted from"),
     (0, b"\x89HDF\r\n\x1a\n", "an HDF5 file, such as Keras saves", FROM_KERAS),
     (
         0,
@@ -28,7 +27,7 @@ const MAGICS: &[(usize, &[u8], &str, &str)] = &[
     (0, b"\x93NUMPY", "a numpy array", "it can be fed to a model with `eval --feed`"),
     (0, b"GGUF", "a GGUF model", "it holds no TensorFlow graph"),
     (8, b"{\"", "a safetensors file", "it holds weights and no TensorFlow graph"),
-    (257, b"ustar", "a tar archive", UNPACK),
+    (257, b"ustar", "a tar archive inside another", UNPACK),
     (0, b"BZh", "a bzip2 file", UNPACK),
     (0, b"\xfd7zXZ", "an xz file", UNPACK),
     (0, b"\x28\xb5\x2f\xfd", "a Zstandard file", UNPACK),
@@ -85,8 +84,8 @@ pub(super) fn of_span(bytes: &Span) -> Option<String> {
         Some(LFS_POINTER.into())
     } else if sniff::is_text(&head) {
         of_text(&sniff::text_head(bytes).ok()?)
-    } else if starts(0, b"PK\x03\x04") {
-        Some(of_zip(&bytes.slice(bytes.len().saturating_sub(8 * HEAD)..u64::MAX).to_vec().ok()?))
+    } else if starts(0, sniff::ZIP) {
+        of_zip(bytes).or_else(|| Some(named("a zip archive inside another", UNPACK)))
     } else if let Some((.., what, next)) = MAGICS.iter().find(|known| starts(known.0, known.1)) {
         Some(named(what, next))
     } else {
@@ -139,16 +138,18 @@ pub(super) fn of_json(text: &[u8]) -> String {
     }
 }
 
-/// A zip archive lists its files at its end.
-fn of_zip(listing: &[u8]) -> String {
+/// What a zip archive is, if it is one that is known to hold no model.
+pub(super) fn of_zip(bytes: &Span) -> Option<String> {
+    // It starts with its first member's name, and lists them all at its end.
+    let first = bytes.slice(0..128).to_vec().ok()?;
+    let listing = &bytes.slice(bytes.len().saturating_sub(64 << 10)..u64::MAX).to_vec().ok()?;
     if has(listing, "model.weights.") || has(listing, "config.json") && has(listing, "metadata.json") {
-        named("a .keras zip archive, which holds layers and no graph", FROM_KERAS)
+        Some(named("a .keras zip archive, which holds layers and no graph", FROM_KERAS))
     } else if has(listing, "data.pkl") {
-        named("a PyTorch zip archive", "it holds no TensorFlow graph")
-    } else if has(listing, ".npy") {
-        named("a numpy zip archive (.npz)", "it can be fed to a model with `eval --feeds`")
+        Some(named("a PyTorch zip archive", "it holds no TensorFlow graph"))
     } else {
-        named("a zip archive", UNPACK)
+        has(&first, ".npy")
+            .then(|| named("a numpy zip archive (.npz)", "it can be fed to a model with `eval --feeds`"))
     }
 }
 

@@ -3,6 +3,7 @@
 //! A path goes one way: through `find`, `unpack` and one of the `readers`, led by `open`. No file here
 //! imports one that imports it.
 
+mod archive;
 mod assets;
 mod checkpoint;
 mod container;
@@ -14,6 +15,7 @@ mod find;
 mod folder;
 mod keras_metadata;
 mod kind;
+mod lite;
 mod look_alike;
 mod meta;
 mod model;
@@ -39,6 +41,8 @@ pub use dump::Dump;
 pub use error::{OpenError, TraceError};
 pub(crate) use keras_metadata::lambda_layers;
 pub use kind::{Editing, Format, Syntax};
+pub use lite::{End, Lite, Normalization, PackedFile, Runtime, Scheme};
+pub(crate) use lite::{LiteFault, LiteFaultKind, computes_in_float};
 pub use meta::{Meta, SignatureTensor, signature_tensors};
 pub use model::{Container, Model};
 pub(crate) use object_graph::ObjectGraph;
@@ -52,6 +56,8 @@ pub use stored::{Size, Store, StoredTensor};
 pub use trace::Frame;
 pub use warning::Warning;
 
+#[cfg(test)]
+mod archive_tests;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]

@@ -1,11 +1,12 @@
 //! An opened model: its graph, and what came with it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
-use super::{Dump, Format, Meta, Part, Restore, Saved, TraceError, Warning};
+use super::archive::Unpacked;
+use super::{Dump, Format, Lite, Meta, PackedFile, Part, Restore, Saved, TraceError, Warning};
 use crate::graph::{Graph, NodeId};
 use crate::proto::{GraphDebugInfo, SignatureDef};
 use crate::source::{Snapshot, Span};
@@ -50,6 +51,8 @@ pub(crate) struct Lazy {
     /// How the model that this one was made from paired its variables, by node name.
     pub(super) inherited: Option<HashMap<String, Link>>,
     pub(super) weights: Option<Arc<dyn ExternalWeights>>,
+    /// The archive that its files came out of, which keeps them on disk.
+    pub(super) unpacked: Option<Arc<Unpacked>>,
 }
 
 /// An opened model.
@@ -69,6 +72,8 @@ pub struct Model {
     pub container: Container,
     /// The rest of the meta graph, if there is one.
     pub meta: Option<Meta>,
+    /// What a TFLite file says beside its graph.
+    pub lite: Option<Box<Lite>>,
     /// The tags of each meta graph in a SavedModel.
     pub tag_sets: Vec<Vec<String>>,
     /// The offset of the first incomplete field, if the file is cut short.
@@ -100,6 +105,29 @@ impl Model {
     /// The signatures that users call, the default one first.
     pub fn signatures(&self) -> impl Iterator<Item = (&str, &SignatureDef)> {
         self.meta.iter().flat_map(Meta::signatures)
+    }
+
+    /// What its format says of it beside the graph, as labels and lines for a summary.
+    pub fn facts(&self) -> Vec<(&'static str, String)> {
+        self.lite.as_ref().map(|lite| lite.facts()).unwrap_or_default()
+    }
+
+    /// The files that are packed with it, such as labels.
+    pub fn packed_files(&self) -> &[PackedFile] {
+        self.lite.as_ref().map_or(&[], |lite| &lite.files)
+    }
+
+    /// The archive that it was opened from. Its files are then in a temporary folder.
+    pub fn archive(&self) -> Option<&Path> {
+        Some(&self.lazy.unpacked.as_ref()?.archive)
+    }
+
+    /// A message or a path for people, with its temporary files named as members of its archive.
+    pub fn with_shown_paths(&self, message: impl ToString) -> String {
+        self.lazy
+            .unpacked
+            .as_ref()
+            .map_or_else(|| message.to_string(), |unpacked| unpacked.shown(message.to_string()))
     }
 
     /// Whether it is a TensorFlow 2 export. Its top level then holds only calls and the saver, and

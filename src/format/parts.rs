@@ -9,8 +9,14 @@ impl Model {
     pub(crate) fn files(&self) -> Vec<PathBuf> {
         let mut files = self.parts();
         files.push(self.path.clone());
+        files.extend(self.archive().map(Into::into));
         files.extend(self.dumps.iter().map(|dump| dump.path.clone()));
         files
+    }
+
+    /// Whether the whole of its folder was opened, and not one file in that.
+    pub(crate) fn is_opened_as_folder(&self) -> bool {
+        self.path.is_dir() || self.archive().is_some()
     }
 
     /// The files that must stay as they are for it to be one model. Dumps are left out: each is written once.

@@ -10,6 +10,7 @@ use crate::source::{ReadError, Span, Window, text};
 use crate::tensor::checksum;
 
 pub(super) const GZIP: &[u8] = b"\x1f\x8b\x08";
+pub(super) const ZIP: &[u8] = b"PK\x03\x04";
 /// A TFRecord starts with its length, and the checksum of that.
 pub(super) const RECORD_HEADER: u64 = 12;
 

@@ -18,6 +18,11 @@ const MOST_EXPANSION: u64 = 100;
 /// Any gzip may give this much more.
 const FREE_EXPANSION: u64 = 256 << 20;
 
+/// How many bytes may come of so many packed ones.
+pub(super) fn longest_unpacked(packed: u64) -> u64 {
+    packed.saturating_mul(MOST_EXPANSION).saturating_add(FREE_EXPANSION).min(LONGEST_STREAM)
+}
+
 /// Whether a long stream that starts with these bytes is worth reading to its end, which it may not have.
 pub(super) type IsWanted = fn(&Span) -> bool;
 
@@ -64,7 +69,7 @@ impl<'a> Input<'a> {
         }
         task.begin("decompressing", 0);
         let taken = Cell::new(0u64);
-        let longest = || (FREE_EXPANSION + taken.get() * MOST_EXPANSION).min(LONGEST_STREAM);
+        let longest = || longest_unpacked(taken.get());
         let packed = BufReader::with_capacity(64 << 10, Sequential { bytes: packed, taken: &taken });
         let stream = &mut flate2::bufread::MultiGzDecoder::new(packed);
         let (bytes, is_cut) = spool(file, stream, &longest, is_wanted, task)?;
@@ -87,9 +92,10 @@ impl<'a> Input<'a> {
     }
 }
 
-struct Sequential<'a> {
-    bytes: Span,
-    taken: &'a Cell<u64>,
+/// Reads bytes in order, and counts them where others can see.
+pub(super) struct Sequential<'a> {
+    pub bytes: Span,
+    pub taken: &'a Cell<u64>,
 }
 
 impl Read for Sequential<'_> {

@@ -127,7 +127,10 @@ impl Graph {
         let own = KindId(self.scanned.kinds.push_unshared(&bytes));
         self.kinds.push(KindData { op: self.kinds[shared.index()].op, decoded: OnceLock::new() });
         self.scanned.node_kinds[node.index()] = own;
-        self.scanned.stored.insert(own, vec![(attr.into(), tensor)]);
+        let mut stored = self.scanned.stored.get(&shared).cloned().unwrap_or_default();
+        stored.retain(|stored| stored.0 != attr);
+        stored.push((attr.into(), tensor));
+        self.scanned.stored.insert(own, stored);
     }
 
     pub(super) fn define_ops(&mut self) {
@@ -168,8 +171,11 @@ impl Graph {
             let takes_functions =
                 def.as_ref().is_none_or(|def| def.attr.iter().any(|attr| attr.r#type.contains("func")));
             let origin = origin.unwrap_or(Origin::Unknown);
-            let traits =
-                if let Origin::Function(_) = origin { OpTraits::FUNCTION } else { OpTraits::of(&name) };
+            let traits = match origin {
+                Origin::Function(_) => OpTraits::FUNCTION,
+                Origin::Native => OpTraits::native(self.definitions.dialect, &name),
+                _ => OpTraits::of(&name),
+            };
             Op { name, origin, def, traits, takes_functions }
         };
         self.ops = (0..names.len() as u32).map(op).collect();

@@ -1,11 +1,36 @@
 //! Finding nodes and tensors by the names that people type, and suggesting near ones.
 
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
 use super::{Graph, Node, Port};
 use crate::names::TensorName;
 
 const MOST_SUGGESTIONS: usize = 3;
 
+/// The names that a format gives its tensors, where they are not those of the nodes.
+#[derive(Default)]
+pub(super) struct TensorNames {
+    ports: HashMap<Arc<str>, Port>,
+    names: HashMap<Port, Arc<str>>,
+}
+
 impl Graph {
+    /// Lets a tensor be found by another name, unless that is taken. In a function it ends in `@function`.
+    pub(crate) fn name_tensor(&mut self, name: &str, port: Port) {
+        let name = Arc::<str>::from(name);
+        if self.find(&name).is_none() {
+            self.tensor_names.ports.entry(name.clone()).or_insert(port);
+        }
+        self.tensor_names.names.insert(port, name);
+    }
+
+    /// The name that the file gives a tensor, if that is not its node's.
+    pub fn tensor_name(&self, port: Port) -> Option<&str> {
+        self.tensor_names.names.get(&port).map(|name| &**name)
+    }
+
     /// The node called `node` or `node@function`.
     pub fn find(&self, name: &str) -> Option<Node<'_>> {
         self.top().find(name).or_else(|| {
@@ -15,8 +40,11 @@ impl Graph {
     }
 
     /// The node and any slot named by `node`, `node:slot`, `node:slot@function` or `node@function:slot`.
-    /// In a function, `node:output:index` will also do.
+    /// In a function, `node:output:index` will also do, and anywhere a [`Self::tensor_name`].
     pub fn find_tensor(&self, name: &str) -> Option<(Node<'_>, Option<usize>)> {
+        if let Some(port) = self.tensor_names.ports.get(name) {
+            return Some((self.node(port.source()?), port.slot()));
+        }
         let slot = |tensor: TensorName| tensor.slot.map(|slot| slot as usize);
         let tensor = TensorName::parse(name);
         self.find(name)

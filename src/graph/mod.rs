@@ -17,6 +17,7 @@ mod mention;
 mod node;
 mod order;
 mod peers;
+pub(crate) mod quantized;
 mod roles;
 mod scan;
 mod scopes;
@@ -41,6 +42,7 @@ pub use order::TopologicalOrder;
 pub use roles::{Role, Roles};
 pub use scopes::{Entry, ScopeId, Scopes};
 
+use crate::catalog::Dialect;
 use crate::proto::text::{self, NodeLines, TextError};
 use crate::proto::wire::WireError;
 use crate::proto::{GradientDef, OpDef, VersionDef, descriptor};
@@ -70,6 +72,8 @@ pub struct Definitions {
     pub declared: Vec<Arc<OpDef>>,
     /// Those of the runtime that the model is for, if that is not TensorFlow. They come before TensorFlow's.
     pub native: Vec<Arc<OpDef>>,
+    /// The dialect of those.
+    pub dialect: Dialect,
 }
 
 /// An indexed graph with its function library.
@@ -92,6 +96,9 @@ pub struct Graph {
     function_ids: HashMap<Box<str>, BodyId>,
     definitions: Definitions,
     lines: NodeLines,
+    tensor_names: lookup::TensorNames,
+    /// The results, if the file names them.
+    stated_outputs: Vec<NodeId>,
     /// Sorted by the calling node.
     calls: OnceLock<Vec<(NodeId, BodyId)>>,
     consumers: OnceLock<consumers::Consumers>,
@@ -216,6 +223,8 @@ impl Default for Graph {
             function_ids: HashMap::default(),
             definitions: Definitions::default(),
             lines: NodeLines::default(),
+            tensor_names: lookup::TensorNames::default(),
+            stated_outputs: Vec::new(),
             calls: OnceLock::new(),
             consumers: OnceLock::new(),
             scopes: OnceLock::new(),

@@ -194,6 +194,12 @@ impl Graph {
         self.top().nodes().filter(move |node| is_input[node.kind().op_id().index()])
     }
 
+    /// Names the results, so that they need not be guessed.
+    pub(crate) fn state_outputs(&mut self, mut outputs: Vec<NodeId>) {
+        outputs.dedup();
+        self.stated_outputs = outputs;
+    }
+
     /// Sorts the top-level nodes by role, and finds the inputs and the outputs.
     pub fn roles(&self) -> Roles {
         let top = self.top();
@@ -247,6 +253,9 @@ impl Graph {
             let predictions = prediction::predictions(self, &propagation, &top.order().sorted);
             found.outputs.retain(|id| predictions.binary_search(id).is_err());
             found.outputs.splice(..0, predictions);
+        }
+        if !self.stated_outputs.is_empty() {
+            found.outputs.clone_from(&self.stated_outputs);
         }
         let is_handle = |node: Node| node.output_dtype(0) == Some(DType::RESOURCE);
         found.inputs.shared_sort_by_key(|&id| {

@@ -32,11 +32,8 @@ impl Solver<'_> {
             let facts: SmallVec<_, 12> = inputs.iter().map(|&id| self.store.fact(id)).collect();
             let site = Site::new(kind.op(), attrs, signature, &facts, &mut outputs);
             let mut site = Site { view: self.view, producer: self.graph.versions().producer, ..site };
-            let rules =
-                self.memory.rules[kind.op_id().index()].get_or_insert_with(|| match ops::is_in_table(kind) {
-                    true => Rules::of(kind.op(), self.view),
-                    false => Rules::default(),
-                });
+            let rules = self.memory.rules[kind.op_id().index()]
+                .get_or_insert_with(|| Rules::for_kind(kind, self.view));
             if let Err(fault) = rules.infer(&mut site, signature) {
                 outputs.iter_mut().for_each(|output| *output = Fact::new(output.dtype, Shape::UNKNOWN));
                 if let Fault::Conflict(reason) = fault {

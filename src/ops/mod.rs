@@ -11,6 +11,7 @@ mod fact;
 mod families;
 mod fold;
 mod gemm;
+mod lite;
 mod moves;
 mod number;
 mod numerals;
@@ -28,12 +29,12 @@ pub(crate) use families::control::Callees;
 pub(crate) use families::random::below_one;
 pub(crate) use families::tables::Table;
 pub(crate) use families::variables::slice_shapes;
-pub(crate) use moves::broadcast_to;
+pub(crate) use moves::{broadcast_to, transpose};
 pub(crate) use number::cast;
 pub(crate) use site::{MOST_OUTPUTS, Site, View, fits_signature, flag};
 #[cfg(test)]
 pub(crate) use table::ops_with_kernels;
-pub(crate) use table::{Row, Rules, find, is_in_table, signature_of};
+pub(crate) use table::{Row, Rules, find, is_in_table, row_of, signature_of};
 pub(crate) use value::{Resource, Value};
 
 use crate::schema::AttrError;

@@ -9,6 +9,7 @@ use super::call::Call;
 use super::fold::{self, Fold};
 use super::ranks::Ranks;
 use super::{Fault, Res, Site, Value, View, demands, ensure_runs, families, pattern};
+use crate::catalog::Dialect;
 use crate::graph::{Kind, Origin};
 use crate::schema::{Release, Signature};
 use crate::tensor::{Dim, Shape, Tensor};
@@ -140,6 +141,15 @@ pub(crate) struct Rules {
 }
 
 impl Rules {
+    /// The rules for a kind's op; none for a function or a stranger.
+    pub fn for_kind(kind: Kind, view: View) -> Self {
+        match kind.traits().dialect {
+            Dialect::Lite => Self { row: row_of(kind.op(), Dialect::Lite), ..Self::default() },
+            _ if is_in_table(kind) => Self::of(kind.op(), view),
+            _ => Self::default(),
+        }
+    }
+
     pub fn of(op: &str, view: View) -> Self {
         static DEMANDS: LazyLock<HashMap<&str, &Row>> = LazyLock::new(|| named(demands::ROWS).collect());
         let demands = if view == View::Importer { DEMANDS.get(op).copied() } else { None };
@@ -180,6 +190,14 @@ pub(crate) fn find(op: &str) -> Option<&'static Row> {
         rows
     });
     BY_NAME.get(op).copied()
+}
+
+/// The row of an op of any dialect.
+pub(crate) fn row_of(op: &str, dialect: Dialect) -> Option<&'static Row> {
+    match dialect {
+        Dialect::Lite => Some(super::lite::row(op)),
+        Dialect::TensorFlow | Dialect::TensorFlowJs => find(op),
+    }
 }
 
 #[cfg(test)]

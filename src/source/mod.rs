@@ -210,6 +210,11 @@ impl Span {
         Ok(bytes)
     }
 
+    /// All of it, for code that reads and seeks.
+    pub(crate) fn reader(&self) -> io::BufReader<Cursor> {
+        io::BufReader::new(Cursor { span: self.clone(), position: 0 })
+    }
+
     /// Whether both can be read, and are equal.
     pub(crate) fn has_same_bytes(&self, other: &Self) -> bool {
         const CHUNK: u64 = 1 << 20;
@@ -228,6 +233,34 @@ impl Span {
             out.write_all(part)?;
         }
         Ok(())
+    }
+}
+
+/// A place in a [`Span`].
+#[derive(Debug)]
+pub(crate) struct Cursor {
+    span: Span,
+    position: u64,
+}
+
+impl io::Read for Cursor {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let part = self.span.slice(self.position..self.position.saturating_add(buffer.len() as u64));
+        part.read_at(0, &mut buffer[..part.len as usize]).map_err(io::Error::other)?;
+        self.position += part.len;
+        Ok(part.len as usize)
+    }
+}
+
+impl io::Seek for Cursor {
+    fn seek(&mut self, to: io::SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            io::SeekFrom::Start(offset) => Some(offset),
+            io::SeekFrom::End(offset) => self.span.len.checked_add_signed(offset),
+            io::SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
     }
 }
 

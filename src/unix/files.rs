@@ -77,6 +77,11 @@ pub(crate) fn default_permissions(is_folder: bool) -> Permissions {
     Permissions::from_mode(if is_folder { 0o777 } else { 0o666 })
 }
 
+/// Those of a folder that only its owner may look into.
+pub(crate) fn private_folder() -> Permissions {
+    Permissions::from_mode(0o700)
+}
+
 /// Fills `buffer` from an offset. Several threads may do so at once.
 pub(crate) fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
     file.read_exact_at(buffer, offset)

@@ -5,7 +5,7 @@ pub(crate) mod signals;
 
 pub(crate) use files::{
     FileId, Readers, STANDARD_INPUT, default_permissions, exchange, is_link_to_stream, is_pipe,
-    read_exact_at, symlink,
+    private_folder, read_exact_at, symlink,
 };
 
 /// Gives what a new thread calls to move off this thread's core.

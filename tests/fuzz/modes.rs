@@ -44,6 +44,23 @@ pub fn feed(mode: &str, bytes: &[u8], folder: &Path) -> bool {
             write("group1-shard1of1.bin", &[1; 4096]);
             open(write("model.json", bytes))
         }
+        // The mark is put back, so that the fuzzer stays in this reader.
+        "lite" => {
+            let marked =
+                [bytes.get(..4).unwrap_or(&[0; 4]), b"TFL3", bytes.get(8..).unwrap_or_default()].concat();
+            let path = write("model.tflite", &marked);
+            opened(format::open(&path, &Default::default())).map(|mut workspace| {
+                for line in ["tensors --non-finite", "diff :sample", &format!("diff '{}'", path.display())] {
+                    run(&mut workspace, line);
+                }
+                let stored = workspace.model().unwrap().stored_tensors().take(8).map(|stored| stored.name);
+                for name in stored.collect::<Vec<_>>() {
+                    run(&mut workspace, &format!("tensor -- '{}'", name.replace('\'', "")));
+                }
+                inspect(workspace);
+            })
+        }
+        "archive" => open(write("archive", &with_tar_checksums(bytes))),
         "npy" => {
             let tensor = tfscope::tensor::npy::load(&write("a.npy", bytes)).ok();
             tensor.map(|tensor| drop(tfscope::tensor::TensorHandle::new(tensor).stats(&Default::default())))
@@ -117,6 +134,8 @@ fn inspect(mut workspace: Workspace) {
         "summary --cost",
         "check",
         "compat",
+        "layers",
+        "outline",
         "ls",
         "find --long",
         "functions",
@@ -153,6 +172,18 @@ fn evaluate(mut workspace: Workspace) {
     for name in last_names(&workspace, 2) {
         run(&mut workspace, &format!("eval {name} --random --max-iterations 50 --max-memory 2"));
     }
+}
+
+/// Gives each block that is marked as a tar header its checksum.
+fn with_tar_checksums(bytes: &[u8]) -> Vec<u8> {
+    let mut bytes = bytes.to_vec();
+    for block in bytes.as_chunks_mut::<512>().0.iter_mut().filter(|block| block[257..].starts_with(b"ustar"))
+    {
+        block[148..156].fill(b' ');
+        let sum: u32 = block.iter().copied().map(u32::from).sum();
+        block[148..156].copy_from_slice(format!("{sum:07o}\0").as_bytes());
+    }
+    bytes
 }
 
 fn masked_crc(bytes: &[u8]) -> [u8; 4] {

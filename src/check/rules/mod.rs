@@ -9,6 +9,7 @@ mod effects;
 mod file;
 mod functions;
 mod kernels;
+mod lite;
 mod loader;
 mod names;
 mod objects;
@@ -27,6 +28,7 @@ pub(super) use effects::OUTSIDE;
 
 use super::Context;
 use crate::diagnostic::{Finding, NODE, Severity};
+use crate::format::Lite;
 use crate::infer::Conflict;
 use crate::proto::OpDef;
 use crate::proto::fault::ParseFault;
@@ -99,6 +101,7 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
         shapes::RULES,
         variables::RULES,
         weights::RULES,
+        lite::RULES,
     ];
     by_file.into_iter().flatten().copied()
 }
@@ -140,6 +143,17 @@ pub(super) fn check_shapes_and_data(
     startup::check(context);
     serving::check(context);
     variables::check(context);
+    weights::check(context)
+}
+
+/// A TFLite model's graph only stands for its file, so the rules of importing a graph do not apply.
+pub(super) fn check_lite(
+    context: &mut Context,
+    lite: &Lite,
+    conflicts: Vec<Conflict>,
+) -> Result<(), Cancelled> {
+    lite::check(context, lite, conflicts);
+    effects::check(context);
     weights::check(context)
 }
 

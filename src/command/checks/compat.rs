@@ -30,6 +30,13 @@ impl Command for Compat {
         if model.graph.is_empty() {
             return Err(CommandError::Usage(format!("{} has no graph to judge", model.path.display())));
         }
+        if let Some(lite) = &model.lite {
+            let path = model.path.display();
+            return Err(CommandError::Usage(format!(
+                "{path} is for LiteRT, not for TensorFlow. Its runtime: {}",
+                lite.runtime
+            )));
+        }
         Ok(Floor { found: compatibility(&model), model })
     }
 }

@@ -217,6 +217,7 @@ impl Comparison {
         self.changes(out, "Signatures", &diff.signatures);
         self.changes(out, "Model", &diff.model);
         self.changes(out, "Functions", &diff.functions);
+        self.changes(out, "Layers", &diff.layers);
         self.changes(out, "Nodes", &diff.nodes);
         self.renames(out, &diff.renamed);
         self.changes(out, "Attrs", &diff.attrs);

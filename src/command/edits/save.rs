@@ -28,7 +28,7 @@ impl Command for Save {
         let path = self.path.unwrap_or_else(|| opened.file.clone());
         let destination = Destination { path, replace: self.force };
         destination.check_keeps_model(opened, &model.container)?;
-        if is_in_place && !opened.file.is_file() {
+        if is_in_place && (!opened.file.is_file() || opened.archive().is_some()) {
             return Err(CommandError::Usage("this model has no file to replace; use `save FILE`".into()));
         }
         if is_in_place && !self.force {

@@ -73,6 +73,9 @@ pub struct NodeDetails {
     pub output_ranges: Vec<(String, Range<usize>)>,
     /// Its outputs; none if its op is unknown, or if it claims absurdly many.
     pub outputs: Vec<TensorType>,
+    /// By slot, what the file calls each output, where that is not the node's name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tensor_names: BTreeMap<usize, String>,
 }
 
 fn as_map<S: Serializer>(ranges: &[(String, Range<usize>)], serializer: S) -> Result<S::Ok, S::Error> {
@@ -106,6 +109,8 @@ impl NodeDetails {
             .filter(|attr| !def.attr.contains_key(&attr.name))
             .collect::<Vec<_>>();
         let output = |slot| TensorType::of(node.graph(), shapes, Port::new(node.id(), slot));
+        let slots = 0..node.output_count().filter(|&count| count <= crate::ops::MOST_OUTPUTS).unwrap_or(0);
+        let tensor_name = |slot| Some((slot, node.graph().tensor_name(Port::new(node.id(), slot))?.into()));
         Self {
             function: node.body().name().map(Into::into),
             line: node.line(),
@@ -117,9 +122,8 @@ impl NodeDetails {
                 .collect(),
             input_ranges,
             output_ranges,
-            outputs: (0..node.output_count().filter(|&count| count <= crate::ops::MOST_OUTPUTS).unwrap_or(0))
-                .map(output)
-                .collect(),
+            outputs: slots.clone().map(output).collect(),
+            tensor_names: slots.filter_map(tensor_name).collect(),
             name: def.name,
             op: def.op,
             device: def.device,
@@ -272,9 +276,12 @@ impl Report for NodeReport {
             [arg, range, Cell::new(Tone::Plain, &source.input), op, tensor]
         });
         self.section(out, "Inputs", inputs.collect::<Vec<_>>().into_iter());
+        let out_width = out.look.width;
         let outputs = node.outputs.iter().enumerate().map(|(slot, tensor)| {
             let [arg, range] = arg_cells(&node.output_ranges, slot);
-            [arg, range, Cell::new(Tone::Plain, format_args!(":{slot}")), Cell::new(Tone::Type, tensor)]
+            let name = node.tensor_names.get(&slot).map(|name| clip(name, out_width / 2)).unwrap_or_default();
+            let slot = Cell::new(Tone::Plain, format_args!(":{slot}"));
+            [arg, range, slot, Cell::new(Tone::Type, tensor), Cell::new(Tone::Dim, name)]
         });
         self.section(out, "Outputs", outputs);
         if let Some((_, last)) = node.output_ranges.last().filter(|last| last.1.end > node.outputs.len()) {

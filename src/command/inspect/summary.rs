@@ -10,7 +10,7 @@ use super::cost::{self, TotalCost};
 use super::signatures::{Signature, SignatureList};
 use crate::catalog::{Class, Input};
 use crate::command::{Command, CommandError, Workspace};
-use crate::format::{Format, Model, Saved, SignatureTensor, Size};
+use crate::format::{End, Format, Lite, Model, Saved, SignatureTensor, Size};
 use crate::graph::{NodeId, Port, Role};
 use crate::infer::Inference;
 use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted, short_count, thousands};
@@ -23,6 +23,9 @@ use crate::tensor::Shape;
 const MOST_LISTED: usize = 6;
 /// Of a model with more signatures than this, the rest are only named.
 const MOST_SIGNATURES: usize = 2;
+
+/// The column after a label.
+const MARGIN: usize = 11;
 
 /// The shapes of this many nodes take a few milliseconds.
 const QUICKLY_INFERRED: usize = 2500;
@@ -45,14 +48,22 @@ pub struct Endpoint {
     pub node: NodeId,
     /// What the node is for.
     pub role: Role,
+    /// What the file says of it, if that lists its inputs and outputs.
+    stated: Option<End>,
     model: Arc<Model>,
     shapes: Arc<Inference>,
 }
 
 impl Endpoint {
-    /// The dtype and shape of its first output.
+    /// The name of its tensor if the file states that, and otherwise its node's.
+    pub fn name(&self) -> &str {
+        self.stated.as_ref().map_or_else(|| self.model.graph.node(self.node).name(), |end| &end.name)
+    }
+
+    /// The dtype and shape of that tensor, or of the node's first output.
     pub fn tensor(&self) -> TensorType {
-        TensorType::of(&self.model.graph, &self.shapes, Port::new(self.node, 0))
+        let port = self.stated.as_ref().map_or(Port::new(self.node, 0), |end| end.port);
+        TensorType::of(&self.model.graph, &self.shapes, port)
     }
 
     /// Whether a user feeds it: it is not the saver's, nor a variable that a traced function captured.
@@ -79,8 +90,11 @@ impl Endpoint {
         let plain = TensorType { shape: named.shape.without_names(), ..named.clone() };
         let open_dims = super::describe_open_dims(&plain.shape, &named.shape);
         [
-            Cell::new(Tone::Plain, node.name()),
-            Cell::new(Tone::Type, TensorType::with_output_count(node, || plain)),
+            Cell::new(Tone::Plain, self.name()),
+            match self.stated {
+                Some(_) => Cell::new(Tone::Type, plain),
+                None => Cell::new(Tone::Type, TensorType::with_output_count(node, || plain)),
+            },
             Cell::new(Tone::Dim, open_dims),
             Cell::new(Tone::Op, self.label()),
         ]
@@ -91,7 +105,13 @@ impl Serialize for Endpoint {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let node = self.model.graph.node(self.node);
         let TensorType { dtype, shape, .. } = self.tensor();
-        serde_json::json!({"name": node.name(), "op": node.op(), "dtype": dtype, "shape": shape, "dims": shape.dims(), "role": self.role}).serialize(serializer)
+        let mut json = serde_json::json!({
+            "name": self.name(), "op": node.op(), "dtype": dtype, "shape": shape, "dims": shape.dims(), "role": self.role,
+        });
+        if let Some(quantization) = self.stated.as_ref().and_then(|end| end.quantization.as_ref()) {
+            json["quantization"] = serde_json::json!(quantization);
+        }
+        json.serialize(serializer)
     }
 }
 
@@ -149,6 +169,9 @@ pub struct Overview {
     pub function_ops: BTreeMap<String, usize>,
     /// The nodes on each device, functions included.
     pub devices: BTreeMap<String, usize>,
+    /// What a TFLite file says beside its graph.
+    #[serde(flatten)]
+    pub lite: Option<Box<Lite>>,
     #[serde(skip)]
     lists_all: bool,
     #[serde(skip)]
@@ -199,9 +222,17 @@ impl Command for Summary {
         let end = |&node: &NodeId| Endpoint {
             node,
             role: roles.roles[node.index()],
+            stated: None,
             model: model.clone(),
             shapes: shapes.clone(),
         };
+        let stated_ends = |ends: &[End]| -> Vec<_> {
+            let stated = |own: &End| {
+                Some(Endpoint { stated: Some(own.clone()), role: Role::Model, ..end(&own.port.source()?) })
+            };
+            ends.iter().filter_map(stated).collect()
+        };
+        let lite = model.lite.as_ref();
         let served = |signature: &Signature| {
             signature
                 .outputs
@@ -244,7 +275,10 @@ impl Command for Summary {
                 let found = signature.outputs.iter().filter_map(|output| graph.find_tensor(&output.tensor));
                 found.map(|(node, slot)| Port::new(node.id(), slot.unwrap_or(0))).collect()
             }
-            None => cost::outputs_of(graph, &outputs),
+            None => lite.map_or_else(
+                || cost::outputs_of(graph, &outputs),
+                |lite| lite.outputs.iter().map(|end| end.port).collect(),
+            ),
         };
         // With nothing to fetch, a count of zero would only mislead.
         let cost = self.cost.then(first_results).filter(|results| !results.is_empty());
@@ -262,8 +296,11 @@ impl Command for Summary {
             string_bytes,
             asset_bytes,
             cost: cost.map(|results| TotalCost::of(shapes, &results)),
-            inputs: roles.inputs.iter().map(end).collect(),
-            outputs: outputs.iter().map(end).collect(),
+            inputs: lite
+                .map_or_else(|| roles.inputs.iter().map(end).collect(), |lite| stated_ends(&lite.inputs)),
+            outputs: lite
+                .map_or_else(|| outputs.iter().map(end).collect(), |lite| stated_ends(&lite.outputs)),
+            lite: lite.cloned(),
             machinery: [Role::Training, Role::Saver, Role::Initialiser, Role::Summary]
                 .map(machinery)
                 .into_iter()
@@ -427,7 +464,6 @@ impl Overview {
         counts: BTreeMap<String, usize>,
         mut lines: usize,
     ) {
-        const MARGIN: usize = 11;
         let mut counts: Vec<_> = counts.into_iter().collect();
         counts.shared_sort_by_key(|count| std::cmp::Reverse(count.1));
         out.put(Tone::Strong, title).pad_to(MARGIN);
@@ -481,6 +517,10 @@ impl Report for Overview {
         }
         out.end();
         super::outline::write_gist(out, &self.shapes);
+        for (label, text) in self.model.facts() {
+            out.put(Tone::Strong, label).pad_to(MARGIN);
+            out.wrapped(Tone::Plain, &text).end();
+        }
         if !self.machinery.is_empty() && self.function_nodes < self.nodes {
             let describe = |found: &Machinery| {
                 let example = found

@@ -8,27 +8,48 @@ use crate::graph::Node;
 use crate::names::TensorName;
 use crate::report::counted;
 use crate::sort::SharedSort;
-use crate::tensor::{TensorError, TensorHandle};
+use crate::tensor::{Quantization, TensorError, TensorHandle};
 
 pub(super) struct Found {
     pub name: String,
     /// What kind of thing it is, in a few words.
     pub origin: String,
     pub tensor: Result<TensorHandle, TensorError>,
+    /// How `tensor` stands for real numbers, if it is quantized.
+    pub quantization: Option<Result<Quantization, TensorError>>,
 }
 
-/// A result, a checkpoint key, a variable's name, a dumped tensor or a node, in that order.
+impl Found {
+    fn new(name: String, origin: String, tensor: Result<TensorHandle, TensorError>) -> Self {
+        Self { name, origin, tensor, quantization: None }
+    }
+
+    /// With the real numbers in place of the integers that stand for them.
+    pub fn dequantized(self) -> Self {
+        let (Some(quantization), Ok(stored)) = (&self.quantization, &self.tensor) else { return self };
+        let tensor = quantization.clone().and_then(|quantization| stored.dequantized(quantization));
+        let with_help = |error| TensorError::Invalid(format!("{error}; --raw shows what is stored"));
+        Self {
+            origin: format!("{} stored as {}", self.origin, stored.dtype()),
+            tensor: tensor.map_err(with_help),
+            ..self
+        }
+    }
+}
+
+/// A result, a checkpoint key, a variable's name, a dumped tensor, a packed file or a node, in that order.
 pub(super) fn find(workspace: &Workspace, name: &str, number: Option<usize>) -> Result<Found, CommandError> {
     if let Some((fetch, tensor)) = workspace.result(name)? {
-        return Ok(Found {
-            name: name.into(),
-            origin: format!("result of {fetch}"),
-            tensor: Ok(tensor.clone()),
-        });
+        return Ok(Found::new(name.into(), format!("result of {fetch}"), Ok(tensor.clone())));
     }
     let model = workspace.model()?;
     if let Some(found) = dumped(model, name, number)? {
         return Ok(found);
+    }
+    if let Some(file) =
+        model.packed_files().iter().find(|file| file.name == name && model.graph.find(name).is_none())
+    {
+        return Ok(Found::new(name.into(), "lines of a packed file".into(), file.lines()));
     }
     let is_here =
         workspace.graph_node(name).is_ok_and(|(node, _)| node.full_name() != TensorName::parse(name).node);
@@ -38,7 +59,7 @@ pub(super) fn find(workspace: &Workspace, name: &str, number: Option<usize>) -> 
         let device =
             model.nodes_of(&variable.key).first().map_or("", |&node| model.graph.node(node).kind().device());
         let tensor = Ok(variable.tensor.clone().on_device(device));
-        return Ok(Found { name: variable.name.clone(), origin: "variable".into(), tensor });
+        return Ok(Found::new(variable.name.clone(), "variable".into(), tensor));
     }
     match workspace.node(name) {
         Ok(node) if workspace.graph_node(name).is_err() => of_layer(workspace, name, node),
@@ -83,7 +104,7 @@ fn dumped(model: &Model, name: &str, number: Option<usize>) -> Result<Option<Fou
     if all.len() > 1 {
         origin += &format!(", number {number} of 0 to {} (choose with -n)", all.len() - 1);
     }
-    Ok(Some(Found { name: stored.name, origin, tensor: stored.tensor }))
+    Ok(Some(Found::new(stored.name, origin, stored.tensor)))
 }
 
 /// A weight by the name that its layer gives it, or the only weight of a layer. `node` is what the name stands for.
@@ -122,10 +143,13 @@ fn of_node(model: &Model, asked: Node) -> Result<Found, CommandError> {
     let node = chain.take(LONGEST_CHAIN).last().unwrap_or(asked);
     let name = node.full_name();
     if let Some(tensor) = node.constant() {
-        return Ok(Found { name, origin: "const".into(), tensor });
+        return Ok(Found {
+            quantization: node.kind().quantization(0),
+            ..Found::new(name, "const".into(), tensor)
+        });
     }
     if let Some(tensor) = model.variable_value(node.id()) {
-        return Ok(Found { name, origin: "variable".into(), tensor: Ok(tensor) });
+        return Ok(Found::new(name, "variable".into(), Ok(tensor)));
     }
     Err(CommandError::Usage(match model.checkpoint() {
         Some(_) if node.is_variable() => {
@@ -134,6 +158,9 @@ fn of_node(model: &Model, asked: Node) -> Result<Found, CommandError> {
         None if node.is_variable() => format!("'{name}' is a variable, and {}", no_checkpoint(model)),
         _ if !model.dumps.is_empty() => {
             format!("'{}' was not dumped; `tensors` lists what was", asked.full_name())
+        }
+        _ if model.format.why_not_run.is_some() => {
+            format!("'{}' ({}) has no stored value", asked.full_name(), asked.op())
         }
         _ => format!("'{}' ({}) has no stored value; `eval` computes one", asked.full_name(), asked.op()),
     }))

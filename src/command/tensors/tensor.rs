@@ -12,7 +12,8 @@ use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted, thousan
 use crate::schema::format_float;
 use crate::task::Task;
 use crate::tensor::{
-    DType, Data, Histogram, MOST_IN_FULL, Printed, Shape, Stats, TensorError, TensorHandle, npy, shortest,
+    DType, Data, Histogram, MOST_IN_FULL, Printed, Quantization, Shape, Stats, TensorError, TensorHandle,
+    npy, shortest,
 };
 
 const BINS: usize = 12;
@@ -31,6 +32,9 @@ pub struct ShowTensor {
     /// Print only the statistics
     #[arg(short, long, conflicts_with = "all")]
     pub stats: bool,
+    /// Of a quantized tensor, show the stored integers, not the values that they stand for
+    #[arg(long)]
+    pub raw: bool,
     /// Mark and count the values in these ranges, ends included: '[0, 1]' or '[[-inf, -1], [1, inf]]'
     #[arg(short, long, value_name = "RANGES")]
     pub ranges: Option<Ranges>,
@@ -56,6 +60,9 @@ pub struct TensorReport {
     pub dtype: DType,
     /// Its shape.
     pub shape: Shape,
+    /// How its stored integers stand for real numbers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quantization: Option<Quantization>,
     /// The device that the model places it on.
     pub device: String,
     /// Its size in memory, unless it holds strings.
@@ -125,14 +132,18 @@ impl ShowTensor {
     /// Names may hold brackets, so the text is taken for a name and a slice only if it is not a name.
     fn find(&self, workspace: &Workspace) -> Result<Found, CommandError> {
         let text = self.name.join(" ");
-        let whole = lookup::find(workspace, &text, self.number);
+        let find = |name: &str| {
+            let found = lookup::find(workspace, name, self.number);
+            if self.raw { found } else { found.map(Found::dequantized) }
+        };
+        let whole = find(&text);
         let (Err(CommandError::Unknown { .. }), Some(bracket)) = (&whole, text.rfind('[')) else {
             return whole;
         };
         let (name, slice) = text.split_at(bracket);
-        let found = lookup::find(workspace, name.trim_end(), self.number)?;
+        let found = find(name.trim_end())?;
         let tensor = found.tensor.and_then(|tensor| tensor.slice(&slice.parse()?));
-        Ok(Found { name: format!("{}{slice}", found.name), origin: found.origin, tensor })
+        Ok(Found { name: format!("{}{slice}", found.name), tensor, ..found })
     }
 
     fn describe(&self, found: &Found, task: &Task) -> Result<(TensorReport, TensorHandle), TensorError> {
@@ -148,6 +159,7 @@ impl ShowTensor {
             origin: found.origin.clone(),
             dtype,
             shape: tensor.shape(),
+            quantization: found.quantization.clone().and_then(Result::ok),
             device: tensor.device().into(),
             bytes,
             statistics_of: match dtype {
@@ -294,6 +306,9 @@ impl Report for TensorReport {
         out.put(Tone::Strong, &self.name).put(Tone::Type, format_args!("  {} {}", self.dtype, self.shape));
         let size = self.bytes.map_or(String::new(), |bytes| format!(", {}", byte_size(bytes)));
         out.line(Tone::Dim, format_args!("  {}, {}{size}", self.origin, counted(elements, "value")));
+        if let Some(quantization) = &self.quantization {
+            out.line(Tone::Dim, format_args!("quantized with {quantization}"));
+        }
         for line in self.printed.iter().flat_map(|printed| printed.lines(out.look.width)).collect::<Vec<_>>()
         {
             match self.dtype {

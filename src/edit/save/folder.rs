@@ -75,7 +75,7 @@ impl Destination {
         let home = folder_of(&model.file);
         let left_out = [BINARY, TEXT, if is_stale { FINGERPRINT } else { "" }];
         let is_wanted = |name: &OsStr| {
-            (model.path.is_dir() || COMPANIONS.iter().any(|one| name == *one))
+            (model.is_opened_as_folder() || COMPANIONS.iter().any(|one| name == *one))
                 && !left_out.iter().any(|one| name == *one)
                 && !model.file.ends_with(name)
         };

@@ -3,6 +3,7 @@
 pub(super) mod checkpoint;
 pub(super) mod dump;
 pub(super) mod events;
+mod lite;
 pub(super) mod protobuf;
 mod reader;
 mod tfjs;
@@ -13,8 +14,14 @@ use super::unpack::Input;
 use super::{Model, OpenError, OpenOptions, folder, look_alike, sniff};
 
 /// The first that recognises a file reads it. Nearly anything passes for binary protobuf, so that is last.
-pub(super) static READERS: &[Reader] =
-    &[events::READER, tfjs::READER, protobuf::TEXT_READER, dump::GRAPH_READER, protobuf::BINARY_READER];
+pub(super) static READERS: &[Reader] = &[
+    lite::READER,
+    events::READER,
+    tfjs::READER,
+    protobuf::TEXT_READER,
+    dump::GRAPH_READER,
+    protobuf::BINARY_READER,
+];
 
 pub(super) fn recognise(input: &Input) -> Option<&'static Reader> {
     if sniff::is_lfs_pointer(&input.bytes) {

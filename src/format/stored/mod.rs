@@ -6,6 +6,7 @@ mod stated;
 
 use serde::Serialize;
 pub use size::Size;
+pub(super) use stated::{SHARED_WITH, STORED_BYTES};
 
 use super::Model;
 use crate::catalog::non_finite_counts;

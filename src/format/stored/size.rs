@@ -185,10 +185,8 @@ impl Model {
         let is_served = self.is_object_export().then(|| self.served_nodes()).flatten();
         let mut text_bytes = HashMap::default();
         for node in self.graph.nodes() {
-            let Some(Stated { dtype, rank, elements, is_variable }) = by_kind[node.kind().id().index()]
-            else {
-                continue;
-            };
+            let Some(stated) = by_kind[node.kind().id().index()] else { continue };
+            let Stated { dtype, rank, elements, is_variable, .. } = stated;
             let size = match saved {
                 _ if !is_variable && dtype == DType::STRING => {
                     let measure =
@@ -200,7 +198,13 @@ impl Model {
                     let is_unused_trace = is_served
                         .as_ref()
                         .is_some_and(|all| !all[node.id().index()] && node.body().name().is_some());
-                    Size::of_numbers(dtype, elements, rank > 0 && holds_weights(dtype) && !is_unused_trace)
+                    let is_weight = rank > 0 && (holds_weights(dtype) || stated.is_quantized);
+                    let size =
+                        Size::of_numbers(dtype, elements, is_weight && !is_unused_trace && !stated.is_shared);
+                    Size {
+                        parameter_bytes: size.parameter_bytes.min(stated.stored_bytes.unwrap_or(u64::MAX)),
+                        ..size
+                    }
                 }
                 Some(saved) => match self.link(node.id()).map(|link| saved[link.0]) {
                     Some(entry) if dtype == DType::STRING => entry,

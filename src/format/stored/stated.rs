@@ -1,9 +1,15 @@
 //! What a Const or a variable says of its tensor, read without decoding the node.
 
-use crate::graph::Kind;
+use crate::catalog::Dialect;
+use crate::graph::{Kind, quantized};
 use crate::proto::field::{attr_value, map_entry, node_def, tensor_proto, tensor_shape_proto};
 use crate::proto::wire;
 use crate::tensor::DType;
+
+/// The attr of a Const that takes fewer bytes in its file than in memory, being packed or sparse.
+pub const STORED_BYTES: &str = "stored_bytes";
+/// The attr of a Const whose bytes are those of a Const in another body, which it names.
+pub const SHARED_WITH: &str = "shared_with";
 
 /// The dtype, rank and element count that a Const or a variable states.
 #[derive(Clone, Copy)]
@@ -12,6 +18,9 @@ pub struct Stated {
     pub rank: usize,
     pub elements: u64,
     pub is_variable: bool,
+    pub is_quantized: bool,
+    pub is_shared: bool,
+    pub stored_bytes: Option<u64>,
 }
 
 impl Stated {
@@ -51,6 +60,17 @@ impl Stated {
             let size = i64::try_from(number(dim.body, tensor_shape_proto::dim::SIZE).unwrap_or(0)).ok()?;
             Some((rank + 1, elements.checked_mul(size as u64)?))
         })?;
-        Some(Self { dtype: DType(dtype as i32), rank, elements, is_variable })
+        let lite_attr = |name: &str| {
+            (kind.graph().definitions().dialect == Dialect::Lite).then(|| attr(name.as_bytes()))?
+        };
+        Some(Self {
+            dtype: DType(dtype as i32),
+            rank,
+            elements,
+            is_variable,
+            is_quantized: lite_attr(quantized::attr::SCALE).is_some(),
+            is_shared: lite_attr(SHARED_WITH).is_some(),
+            stored_bytes: lite_attr(STORED_BYTES).and_then(|value| number(value, attr_value::I)),
+        })
     }
 }

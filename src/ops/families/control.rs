@@ -2,6 +2,7 @@
 //! rows hold what a node says by itself.
 
 use super::prelude::*;
+use crate::catalog;
 use crate::graph::{BodyId, Graph, Kind, Origin};
 use crate::ops::Fact;
 use crate::ops::call::forward_inputs;
@@ -67,16 +68,15 @@ impl Callees {
     pub fn of(graph: &Graph, kind: Kind) -> Option<Self> {
         let find = |name: &str| Some(graph.function(name)?.id());
         let attr = |name| find(&kind.attrs().func(name).ok()?.name);
-        Some(match (kind.origin(), kind.op()) {
+        Some(match (kind.origin(), kind.class().call()?) {
             (Origin::Function(body), _) => Self::Call(body),
-            (_, "PartitionedCall" | "StatefulPartitionedCall") => Self::Call(attr("f")?),
-            (_, "If" | "StatelessIf") => Self::Branches(vec![attr("then_branch")?, attr("else_branch")?]),
-            (_, "Case" | "StatelessCase") => {
+            (_, catalog::Call::Direct) => Self::Call(attr("f")?),
+            (_, catalog::Call::If) => Self::Branches(vec![attr("then_branch")?, attr("else_branch")?]),
+            (_, catalog::Call::Case) => {
                 let branches = &kind.attrs().list("branches").ok()?.func;
                 Self::Branches(branches.iter().map(|branch| find(&branch.name)).collect::<Option<_>>()?)
             }
-            (_, "While" | "StatelessWhile") => Self::Loop { condition: attr("cond")?, body: attr("body")? },
-            _ => return None,
+            (_, catalog::Call::While) => Self::Loop { condition: attr("cond")?, body: attr("body")? },
         })
     }
 }

@@ -1,6 +1,6 @@
 //! One file for each family of ops. To add an op, add a row to its family's `ROWS`.
 
-mod arrange;
+pub mod arrange;
 mod blocks;
 pub mod complex;
 pub mod control;
@@ -11,7 +11,7 @@ mod elementwise;
 mod gather;
 mod image;
 mod io;
-mod linalg;
+pub mod linalg;
 mod lists;
 mod nn;
 mod pool;

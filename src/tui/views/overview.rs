@@ -39,14 +39,13 @@ pub(in crate::tui) struct OverviewView {
     charts_job: Job<Rect, Page>,
 }
 
-fn list_ends(page: &mut Page, analysis: &Analysis, title: &str, ends: &[&Endpoint], width: usize) {
+fn list_ends(page: &mut Page, title: &str, ends: &[&Endpoint], width: usize) {
     page.heading(title);
     let row = |end: &&Endpoint| {
-        let node = analysis.graph().node(end.node);
         let tensor = end.tensor();
         let described = tensor.dtype.map_or(String::new(), |dtype| format!("{dtype} {}", tensor.shape));
         let note = shorten(end.label(), (width / 4).max(10));
-        let cells = vec![(Tone::Plain, node.name().into()), (Tone::Type, described), (Tone::Dim, note)];
+        let cells = vec![(Tone::Plain, end.name().into()), (Tone::Type, described), (Tone::Dim, note)];
         (cells, Some(Target::node(end.node)))
     };
     page.table_within(width, 2, 0, ends.iter().take(MOST_ENDS).map(row).collect());
@@ -92,8 +91,8 @@ fn ends_page(analysis: &Analysis, summary: &Overview, width: usize) -> Page {
     }
     if summary.signatures.0.is_empty() && summary.nodes > 0 {
         let inputs: Vec<_> = summary.inputs.iter().filter(|end| end.is_data()).collect();
-        list_ends(&mut page, analysis, "Inputs", &inputs, width);
-        list_ends(&mut page, analysis, "Outputs", &summary.outputs.iter().collect::<Vec<_>>(), width);
+        list_ends(&mut page, "Inputs", &inputs, width);
+        list_ends(&mut page, "Outputs", &summary.outputs.iter().collect::<Vec<_>>(), width);
     }
     if !summary.devices.is_empty() {
         page.heading("Devices");
@@ -216,6 +215,9 @@ fn facts_page(context: &Context, ends: &Page, width: usize) -> Page {
     if !text.is_empty() {
         fact("Also holds", text.join(", "), Target::Tab(Tab::Tensors));
     }
+    for (label, text) in analysis.model().facts() {
+        fact(label, text, Target::Tab(Tab::Tensors));
+    }
     let (tone, verdict) = problems::verdict(&context.faults);
     facts.push(("Problems", tone, verdict, Target::Tab(Tab::Problems)));
     let margin = facts.iter().map(|fact| fact.0.len()).max().unwrap_or(0) + 2;
@@ -230,7 +232,9 @@ fn facts_page(context: &Context, ends: &Page, width: usize) -> Page {
         });
     }
     for warning in &analysis.model().warnings {
-        page.add(width, None, |out| out.wrapped(Tone::Warning, &warning.to_string()).end());
+        page.add(width, None, |out| {
+            out.wrapped(Tone::Warning, &analysis.model().with_shown_paths(warning)).end()
+        });
     }
     page.line(Tone::Plain, "", None);
     page.rows.extend(ends.rows.iter().cloned());

@@ -245,6 +245,9 @@ impl Writer<'_> {
             let text = dumped.tensor.as_ref().map_or_else(ToString::to_string, summarize_tensor);
             line("dumped", text, Some(Target::Tensor(node.id())));
         }
+        if let Some(name) = model.graph.tensor_name(Port::new(node.id(), 0)) {
+            line("tensor", name.into(), None);
+        }
         if let Some(frame) = model.user_frame(node) {
             line("made at", format!("{}:{}", frame.file, frame.line), None);
         }

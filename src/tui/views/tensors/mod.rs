@@ -11,7 +11,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::{Context, Effect, Target, View, split};
 use crate::format::{Role, Store, StoredTensor};
-use crate::graph::{Entry, NodeId};
+use crate::graph::{Entry, Graph, NodeId};
 use crate::layout::dims_label;
 use crate::report::{Tone, short_count};
 use crate::sort::SharedSort;
@@ -66,9 +66,12 @@ pub(in crate::tui) struct TensorsView {
     values: values::Values,
 }
 
+#[derive(Clone)]
 struct TensorRow {
     stored: StoredTensor,
     role: Role,
+    /// How a quantized one is stored. It is shown as the numbers that it stands for.
+    quantization: String,
 }
 
 /// Weights are listed first, and an optimizer's copies of them last.
@@ -82,16 +85,26 @@ pub(super) fn rank(role: Role) -> u8 {
 
 fn items(analysis: &Analysis) -> Arc<[TensorRow]> {
     let mut roles = analysis.model().variables().iter().map(|variable| variable.role);
-    let item = |stored: StoredTensor| {
+    let item = |mut stored: StoredTensor| {
         let is_weight = stored.node.is_some_and(|node| analysis.parameters(Entry::Node(node)) > 0);
         let role = match stored.store {
             Store::Variable => roles.next(),
             Store::Const if is_weight => Some(Role::Weight),
             Store::Const | Store::Dump => None,
         };
-        TensorRow { stored, role: role.unwrap_or(Role::Other) }
+        let quantization = dequantize(&mut stored, analysis.graph()).unwrap_or_default();
+        TensorRow { stored, role: role.unwrap_or(Role::Other), quantization }
     };
     analysis.model().stored_tensors().map(item).collect()
+}
+
+/// Gives a quantized tensor its real values, and says how it is stored.
+fn dequantize(stored: &mut StoredTensor, graph: &Graph) -> Option<String> {
+    let quantization = graph.node(stored.node?).kind().quantization(0)?.ok()?;
+    let integers = stored.tensor.as_ref().ok()?;
+    let how = format!("stored as {} with {quantization}", integers.dtype());
+    stored.tensor = Ok(integers.dequantized(quantization).ok()?);
+    Some(how)
 }
 
 fn elements(stored: &StoredTensor) -> u64 {
@@ -124,8 +137,12 @@ impl TensorsView {
         self.to_select = Some(to_select);
     }
 
+    fn selected_row(&self) -> Option<&TensorRow> {
+        self.all.as_ref()?.get(*self.listed.get(self.list.cursor)?)
+    }
+
     fn selected(&self) -> Option<&StoredTensor> {
-        Some(&self.all.as_ref()?.get(*self.listed.get(self.list.cursor)?)?.stored)
+        Some(&self.selected_row()?.stored)
     }
 
     fn order(&self) -> SortOrder {
@@ -178,7 +195,7 @@ impl TensorsView {
     fn draw_list(&mut self, area: Rect, buffer: &mut Buffer, has_focus: bool) -> (String, String) {
         let Some(all) = &self.all else { return ("Tensors".into(), String::new()) };
         let line = |at: usize| {
-            let TensorRow { stored, role } = &all[self.listed[at]];
+            let TensorRow { stored, role, .. } = &all[self.listed[at]];
             let bad = self.bad.get(self.listed[at]).copied().unwrap_or_default();
             let mut right = Vec::new();
             let flags =
@@ -227,16 +244,16 @@ impl View for TensorsView {
             let tensor = self.selected().and_then(|stored| stored.tensor.clone().ok());
             (self.values, self.stats_job) = (self.values.for_tensor(tensor), Job::default());
             self.stats = self
-                .selected()
-                .map(|stored| stats::heading(stored, panes[STATS].width.into()))
+                .selected_row()
+                .map(|row| stats::heading(row, panes[STATS].width.into()))
                 .unwrap_or_default();
         }
         if let Some((_, page)) = self.stats_job.poll().filter(|((at, _), _)| Some(*at) == selected) {
             (self.stats, has_changed) = (page, true);
         }
-        if let Some((at, stored)) = selected.zip(self.selected().cloned()) {
+        if let Some((at, row)) = selected.zip(self.selected_row().cloned()) {
             let pane = panes[STATS];
-            self.stats_job.want(&(at, pane), || move |task: &Task| stats::page(&stored, pane, task));
+            self.stats_job.want(&(at, pane), || move |task: &Task| stats::page(&row, pane, task));
         }
         self.values.refresh(panes[VALUES]) || has_changed
     }

@@ -2,8 +2,7 @@
 
 use ratatui::layout::Rect;
 
-use super::Target;
-use crate::format::StoredTensor;
+use super::{Target, TensorRow};
 use crate::report::{Tone, byte_size, counted, thousands};
 use crate::schema::format_float;
 use crate::task::Task;
@@ -13,17 +12,24 @@ use crate::tui::page::Page;
 const MOST_BINS: usize = 96;
 
 /// What can be said without reading the values.
-pub(super) fn heading(stored: &StoredTensor, width: usize) -> Page {
+pub(super) fn heading(row: &TensorRow, width: usize) -> Page {
+    let TensorRow { stored, quantization, .. } = row;
     let mut page = Page::default();
     let target = stored.node.map(Target::node);
     match &stored.tensor {
         Ok(tensor) => {
-            let bytes = tensor.bytes().map_or(String::new(), |bytes| format!(", {}", byte_size(bytes)));
+            let bytes = tensor
+                .bytes()
+                .filter(|_| quantization.is_empty())
+                .map_or(String::new(), |bytes| format!(", {}", byte_size(bytes)));
             let phrases = [
                 (Tone::Type, format!("{} {}", tensor.dtype(), tensor.shape())),
                 (Tone::Plain, counted(tensor.elements(), "value") + &bytes),
             ];
             page.phrases(width, target, phrases.map(|phrase| vec![phrase]));
+            if !quantization.is_empty() {
+                page.add(width, None, |out| out.wrapped(Tone::Dim, quantization).end());
+            }
         }
         Err(error) => page.add(width, target, |out| out.wrapped(Tone::Error, &error.to_string()).end()),
     }
@@ -67,10 +73,10 @@ fn write_histogram(
     page.line(Tone::Dim, format!("{low} {high:>rest$}"), None);
 }
 
-pub(super) fn page(stored: &StoredTensor, pane: Rect, task: &Task) -> Page {
-    let mut page = heading(stored, pane.width.into());
+pub(super) fn page(row: &TensorRow, pane: Rect, task: &Task) -> Page {
+    let mut page = heading(row, pane.width.into());
     let width = usize::from(pane.width);
-    let Ok(tensor) = &stored.tensor else { return page };
+    let Ok(tensor) = &row.stored.tensor else { return page };
     let mut write = || -> Result<(), TensorError> {
         let stats = tensor.stats(task)?;
         write_figures(&mut page, tensor, &stats, width);
