@@ -23,6 +23,18 @@ fn lite(name: &str) -> Vec<u8> {
     bytes
 }
 
+fn unzipped(archive: &[u8], name: &str) -> Vec<u8> {
+    let mut archive = zip::ZipArchive::new(std::io::Cursor::new(archive)).unwrap();
+    let mut bytes = Vec::new();
+    std::io::copy(&mut archive.by_name(name).unwrap(), &mut bytes).unwrap();
+    bytes
+}
+
+/// The Keras file with this name among the fixtures.
+fn keras(name: &str) -> Vec<u8> {
+    unzipped(include_bytes!("fixtures/keras.zip"), name)
+}
+
 fn in_tar(content: &[u8]) -> Vec<u8> {
     let mut header = tar::Header::new_gnu();
     header.set_size(content.len() as u64);
@@ -48,6 +60,10 @@ fn damaged_inputs_are_refused_or_opened_without_a_panic() {
         ("lite", &lite("flow")),
         ("lite", &lite("storage")),
         ("lite", &lite("custom")),
+        ("hdf5", &keras("keras2-trained.h5")),
+        ("hdf5", &keras("unusual.h5")),
+        ("keras", &unzipped(&keras("keras2-nested.keras"), "config.json")),
+        ("keras", &unzipped(&keras("keras3-operations.keras"), "config.json")),
         ("archive", &in_tar(&lite("custom"))),
     ];
     let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));

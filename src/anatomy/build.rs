@@ -53,6 +53,9 @@ impl Anatomy {
             })
             .collect();
         builder.connect(&mut layers);
+        if let Some(keras) = &model.keras {
+            builder.groups = super::keras::describe(keras, &steps, &grouping, &mut layers);
+        }
         for &(step, cost) in &steps.costs {
             if let Some(layer) = layer_of(step) {
                 layers[layer as usize].totals += Totals { cost, ..Totals::default() };
@@ -153,7 +156,12 @@ impl<'s, 'a> Builder<'s, 'a> {
             builder.group_of[scope as usize] = parent;
             if grouping.roles[scope as usize] == ScopeRole::Group {
                 builder.group_of[scope as usize] = Some(builder.groups.len());
-                builder.groups.push(Group { name: builder.path(scope), class: builder.class(scope), parent });
+                builder.groups.push(Group {
+                    name: builder.path(scope),
+                    class: builder.class(scope),
+                    parent,
+                    outputs: Vec::new(),
+                });
             }
         }
         builder

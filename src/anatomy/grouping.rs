@@ -257,8 +257,11 @@ impl Grouping {
             ScopeRole::InLayer(scope) if !step.is_input => Some(scope),
             _ => None,
         };
-        let is_loose: Vec<_> =
-            steps.all.iter().map(|step| !step.is_input && layer_scope(step).is_none()).collect();
+        let is_loose: Vec<_> = steps
+            .all
+            .iter()
+            .map(|step| !step.is_input && !steps.are_layers() && layer_scope(step).is_none())
+            .collect();
         let mut wiring = Wiring {
             steps,
             is_loose: &is_loose,

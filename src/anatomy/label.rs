@@ -2,7 +2,7 @@
 
 use super::parts::{Cell, Part};
 use super::{Anatomy, Block, EntryId, EntryKind, Join, LayerId, Shortcut};
-use crate::catalog::{ConvolutionKind, words};
+use crate::catalog::{Category, Class, ConvolutionKind, Operator, words};
 use crate::cost::Trips;
 use crate::report::{counted, thousands};
 
@@ -71,6 +71,9 @@ impl Anatomy {
             Part::GlobalPool => "global average pool".into(),
             Part::Activation(name) => (*name).into(),
             Part::Dropout => "dropout".into(),
+            Part::Join { class: Class::Operator(Operator::Add), .. } => "add".into(),
+            Part::Join { class: Class::Operator(Operator::Multiply), .. } => "multiply".into(),
+            Part::Join { category: Category::Concat, .. } => "concat".into(),
             Part::Op { op: own, .. } | Part::Join { op: own, .. } => op(own),
             Part::Many(count) => counted(*count, "op"),
             Part::Text(text) => text.to_string(),

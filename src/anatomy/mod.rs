@@ -20,6 +20,7 @@ mod entry;
 mod finder;
 mod fold;
 mod grouping;
+mod keras;
 mod label;
 mod lists;
 mod memory;
@@ -146,6 +147,8 @@ pub struct Group {
     pub class: Option<Box<str>>,
     /// The group that it is in, which comes before it.
     pub parent: Option<usize>,
+    /// What it gives, if the file says.
+    pub outputs: Vec<Output>,
 }
 
 /// The layers, blocks and repeats that one signature, or a graph's results, need.

@@ -117,7 +117,7 @@ impl Part {
     }
 }
 
-fn size_at(shape: &crate::tensor::Shape, from_end: usize) -> u64 {
+pub(super) fn size_at(shape: &crate::tensor::Shape, from_end: usize) -> u64 {
     let dim = shape.dims().and_then(|dims| dims.iter().rev().nth(from_end)).and_then(|dim| dim.known());
     dim.unwrap_or(0).unsigned_abs()
 }
@@ -299,6 +299,9 @@ impl Reader<'_, '_> {
     }
 
     pub fn parts(&self) -> SmallVec<Part, 3> {
+        if self.steps.are_layers() {
+            return super::keras::parts(self.steps, self.members[0]);
+        }
         if self.census.is_recurrent() {
             return SmallVec::from([self.recurrent()]);
         }

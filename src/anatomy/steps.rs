@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::results::Ends;
 use super::scopes::{ROOT, ScopeId, Scopes, scope_of};
 use super::weights::Stored;
-use crate::catalog::{Category, Class, Flow, Input, Operator};
+use crate::catalog::{Category, Class, Dialect, Flow, Input, Operator};
 use crate::cost::{Cost, Costs, Trips, trips};
 use crate::graph::{BodyId, Graph, Node, NodeId, Port};
 use crate::infer::{Frame, Inference};
@@ -154,6 +154,11 @@ impl<'a> Steps<'a> {
 
     pub fn node(&self, step: StepId) -> Node<'a> {
         self.graph.node(self.all[step as usize].node)
+    }
+
+    /// Whether each is a whole layer already.
+    pub fn are_layers(&self) -> bool {
+        self.graph.definitions().dialect == Dialect::Keras
     }
 
     pub fn get(&self, step: StepId) -> &Step {
@@ -422,7 +427,7 @@ impl<'a> Opener<'a, '_> {
         }
         // A generator starts from noise.
         step.is_activation |= step.has.random && node.category().is_heavy();
-        let name = node.name();
+        let name = if steps.are_layers() { "" } else { node.name() };
         step.scope = steps.scopes.below(Self::base_for(call, name), scope_of(name));
         // TensorFlow names a function's last op after the function's scope.
         let is_elsewhere = |input: &Value| input.exists() && steps.get(input.step).scope != step.scope;

@@ -7,6 +7,7 @@
 mod category;
 mod class;
 mod effects;
+pub(crate) mod keras;
 mod kernels;
 pub(crate) mod lite;
 mod providers;
@@ -51,6 +52,8 @@ pub enum Dialect {
     TensorFlowJs,
     /// An operator of a TFLite model, which LiteRT runs.
     Lite,
+    /// A class of Keras layer.
+    Keras,
 }
 
 /// The hardware that an op is tied to, beyond what its kernels say.
@@ -106,6 +109,7 @@ impl OpTraits {
     pub fn native(dialect: Dialect, op: &str) -> Self {
         match dialect {
             Dialect::Lite => lite::traits(op),
+            Dialect::Keras => keras::Family::of(op).traits(),
             Dialect::TensorFlow | Dialect::TensorFlowJs => Self::of(op),
         }
     }

@@ -1,6 +1,6 @@
 //! What people call an op.
 
-use super::{lite, unversioned};
+use super::{keras, lite, unversioned};
 
 /// An op's name as words: `ResizeBilinear` gives "resize bilinear", and `AddV2` gives "add".
 pub(crate) fn words(op: &str) -> String {
@@ -17,7 +17,8 @@ pub(crate) fn words(op: &str) -> String {
         "ResourceGather" => "gather",
         "StridedSlice" => "slice",
         "Sub" => "subtract",
-        _ => return spaced(stem),
+        _ if let Some(words) = keras::words(op) => words,
+        _ => return spaced(stem.trim_start_matches(keras::OPERATION_PREFIX)),
     };
     usual.into()
 }

@@ -179,7 +179,7 @@ impl<'m> Context<'m> {
         let (severity, blocks) = match (severity, blocks) {
             (_, Some(Blocked::Cpu)) => (Severity::Warning, blocks),
             (Severity::Warning, _) => (severity, None),
-            (_, Some(blocks)) if self.options.consumer.map(Consumer::blocked) != Some(blocks) => {
+            (_, Some(blocks)) if self.options.consumer.and_then(Consumer::blocked) != Some(blocks) => {
                 (Severity::Warning, Some(blocks))
             }
             other => other,

@@ -1,9 +1,11 @@
 //! Whose verdict a check gives, and what it does and does not cover.
 
 use super::CheckOptions;
+use crate::catalog::keras::{Family, Version};
 use crate::catalog::{kernels_release, lite};
 use crate::diagnostic::{Blocked, Diagnostic};
 use crate::format::{Lite, Model};
+use crate::graph::Op;
 use crate::schema::Release;
 
 /// A program that loads models.
@@ -14,13 +16,36 @@ pub enum Consumer {
     Serving,
     /// tf.saved_model.load, or Python's importers
     Python,
+    /// load_model in Keras 3
+    #[value(name = "keras3")]
+    Keras3,
+    /// load_model in Keras 2, which is the tf-keras package
+    #[value(name = "keras2")]
+    Keras2,
 }
 
 impl Consumer {
-    pub(super) fn blocked(self) -> Blocked {
+    pub(super) fn blocked(self) -> Option<Blocked> {
         match self {
-            Self::Serving => Blocked::Serving,
-            Self::Python => Blocked::Python,
+            Self::Serving => Some(Blocked::Serving),
+            Self::Python => Some(Blocked::Python),
+            Self::Keras3 | Self::Keras2 => None,
+        }
+    }
+
+    pub(super) fn keras(self) -> Option<Version> {
+        match self {
+            Self::Keras3 => Some(Version::Three),
+            Self::Keras2 => Some(Version::Two),
+            Self::Serving | Self::Python => None,
+        }
+    }
+
+    /// Whether someone would try to load this model with it.
+    pub fn applies_to(self, model: &Model) -> bool {
+        match self {
+            Self::Serving | Self::Python => model.keras.is_none(),
+            Self::Keras3 | Self::Keras2 => model.keras.is_some() || !model.keras_texts().is_empty(),
         }
     }
 }
@@ -30,6 +55,8 @@ impl std::fmt::Display for Consumer {
         f.pad(match self {
             Self::Serving => "Serving",
             Self::Python => "Python",
+            Self::Keras3 => "Keras 3",
+            Self::Keras2 => "Keras 2",
         })
     }
 }
@@ -48,6 +75,9 @@ pub struct Judgement {
 impl Judgement {
     /// The reach of a check with these options, which found these problems.
     pub fn new(model: &Model, options: &CheckOptions, problems: &[Diagnostic]) -> Self {
+        if model.keras.is_some() || options.consumer.and_then(Consumer::keras).is_some() {
+            return Self::of_keras(model, options, problems);
+        }
         if let Some(lite) = &model.lite {
             return Self::of_lite(lite, options);
         }
@@ -111,6 +141,46 @@ impl Judgement {
         if model.tag_sets.len() > 1 {
             not_judged.push("its other meta graphs".into());
         }
+        Self { judged, outcome, not_judged }
+    }
+
+    fn of_keras(model: &Model, options: &CheckOptions, problems: &[Diagnostic]) -> Self {
+        let has_weights = model.checkpoint().is_some();
+        let (judged, outcome, left) = match options.consumer {
+            Some(consumer) if let Some(version) = consumer.keras() => {
+                let by = format!("in Keras {}, with load_model's defaults", version.release());
+                let differs =
+                    problems.iter().any(|problem| problem.finding.code == super::rules::DIFFERS.code);
+                let but = if differs { ", but behaves otherwise" } else { "" };
+                (format!("loading {by}"), format!("loads {by}{but}"), "its results")
+            }
+            Some(consumer) => (format!("whether {consumer} reads it"), String::new(), "its export"),
+            None if !model.format.has_graph => {
+                ("reading the weights".into(), "the weights read".into(), "any model")
+            }
+            None => (
+                if has_weights {
+                    "the layers, their weights and any code"
+                } else {
+                    "the layers and any code"
+                }
+                .into(),
+                if has_weights {
+                    "the layers are connected and their weights fit"
+                } else {
+                    "the layers are connected"
+                }
+                .into(),
+                "loading, for which there are --for keras3 and --for keras2",
+            ),
+        };
+        let mut not_judged = vec![left.to_owned()];
+        let is_opaque = |op: &Op| matches!(Family::of(&op.name), Family::Lambda | Family::Unknown);
+        if model.keras.is_some() && model.graph.ops().iter().any(is_opaque) {
+            not_judged.push("what its Lambda or custom layers do and need".into());
+        }
+        not_judged.extend(options.target.map(|release| format!("TensorFlow {release}")));
+        not_judged.extend(options.no_data.then(|| "the values of weights".into()));
         Self { judged, outcome, not_judged }
     }
 

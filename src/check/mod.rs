@@ -1,14 +1,17 @@
 //! Finds every reason why a model would not load or serve, in one pass.
 
+mod blockers;
 mod compat;
 mod context;
 mod cycles;
 mod judgement;
+pub(crate) mod keras;
 mod paths;
 mod reach;
 mod rules;
 mod runs;
 
+pub use blockers::{Blocker, blockers};
 pub use compat::{Compatibility, Need, NeedKind, compatibility};
 use context::Context;
 pub use judgement::{Consumer, Judgement};
@@ -16,6 +19,7 @@ pub(crate) use reach::Reach;
 pub use reach::Usage;
 pub use rules::{Rule, rules};
 
+use crate::catalog::keras::Version;
 use crate::diagnostic::Diagnostic;
 use crate::format::Model;
 use crate::infer::Inference;
@@ -49,13 +53,31 @@ pub struct CheckOptions {
 /// ```
 pub fn run(model: &Model, shapes: &Inference, options: &CheckOptions) -> Result<Vec<Diagnostic>, Cancelled> {
     options.task.begin("checking", 0);
-    let context = match &model.lite {
-        Some(lite) => {
+    let loader = options.consumer.and_then(Consumer::keras);
+    let in_python = CheckOptions { consumer: Some(Consumer::Python), ..options.clone() };
+    let context = match (&model.keras, loader, &model.lite) {
+        (Some(keras), ..) => {
+            let mut context = Context::new(model, options);
+            rules::check_keras(&mut context, keras, shapes)?;
+            context
+        }
+        (_, Some(Version::Two), _) if model.format.is_servable => {
+            let mut context = check_graph(model, shapes, &in_python)?;
+            context.options = options;
+            rules::check_saved_model(&mut context);
+            context
+        }
+        (_, Some(loader), _) => {
+            let mut context = Context::new(model, options);
+            rules::refuse_format(&mut context, loader);
+            context
+        }
+        (.., Some(lite)) => {
             let mut context = Context::new(model, options);
             rules::check_lite(&mut context, lite, shapes.conflicts())?;
             context
         }
-        None => check_graph(model, shapes, options)?,
+        _ => check_graph(model, shapes, options)?,
     };
     let mut problems = context.into_problems();
     problems.shared_sort_by_key(|problem| problem.severity);

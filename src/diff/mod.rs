@@ -7,6 +7,7 @@ mod collections;
 mod files;
 mod functions;
 mod identity;
+mod keras;
 mod kinds;
 mod layers;
 mod lite;
@@ -224,6 +225,7 @@ fn compare_graphs(shared: [&Arc<Model>; 2], is_main: bool, task: &Task) -> Resul
         let top = comparer.bodies([old.graph.top(), new.graph.top()])?;
         let methods = metadata::compare(models, &unknown, &top, &mut comparer.diff);
         lite::compare(models, &top, &mut comparer.diff);
+        keras::compare(models, &mut comparer.diff);
         comparer.callees.splice(..0, methods);
         functions::compare(&mut comparer)?;
         comparer.diff.shapes = shapes::compare(shared, &top, std::mem::take(&mut comparer.reshaped), task)?;

@@ -1,6 +1,7 @@
 //! Edits. Each makes a new model whose bytes are pieces of the old one's, so that whatever it does
 //! not touch, known to us or not, passes through as it was. One that would add an error is refused.
 
+mod adapt;
 mod container;
 mod extract;
 mod freeze;
@@ -16,6 +17,7 @@ mod values;
 
 use std::sync::Arc;
 
+pub use adapt::{Adaptation, Adapted, adapt};
 pub use extract::extract;
 pub use freeze::{Fetches, InnerTensor, freeze, inline_calls};
 pub use mend::mend;
@@ -80,19 +82,27 @@ pub struct Edit {
     pub notes: Vec<String>,
 }
 
+/// Fails if nothing can be made of this kind of model, so that no option is asked for in vain.
+pub(crate) fn check_editable(model: &Model) -> Result<()> {
+    match model.format.editing {
+        Editing::Refused(why) => Err(EditError::Refused(format!("{}: {why}", model.path.display()))),
+        _ => Ok(()),
+    }
+}
+
 /// The model with all of its graph in its bytes, and what the user should know about that.
 fn editable(model: &Arc<Model>, task: &Task) -> Result<(Arc<Model>, Vec<String>)> {
     let refuse = |why: String| Err(EditError::Refused(format!("{}: {why}", model.path.display())));
     if let Some(offset) = model.cut {
         return refuse(format!("the file is cut short at byte {offset}, and an edit would hide that"));
     }
+    check_editable(model)?;
     match model.format.editing {
-        Editing::Refused(why) => refuse(why.into()),
         Editing::WithWeights(note) => {
             let whole = container::bare(model, values::embed_attached(&model.graph, task)?)?;
             Ok((whole.into(), vec![note.into()]))
         }
-        Editing::Whole | Editing::GraphAlone => Ok((model.clone(), Vec::new())),
+        _ => Ok((model.clone(), Vec::new())),
     }
 }
 

@@ -37,13 +37,19 @@ impl Model {
             let heading: Heading = serde_json::from_str(&format!("{start}}}")).ok()?;
             Some((heading.name, heading.class_name.into()))
         };
+        self.keras_texts().iter().filter_map(|json| heading(json)).collect()
+    }
+
+    /// The JSON of each Keras object in a SavedModel. Before TensorFlow 2.5, that was in the object graph.
+    pub(crate) fn keras_texts(&self) -> Vec<String> {
         let mut texts: Vec<_> =
             self.keras_objects().unwrap_or_default().into_iter().map(|object| object.json).collect();
         if texts.is_empty() {
             let objects = self.object_graph().into_iter().flat_map(|graph| graph.objects);
             texts.extend(objects.filter_map(|object| Some(object.user_object?.metadata)));
         }
-        texts.iter().filter_map(|json| heading(json)).collect()
+        texts.retain(|json| !json.is_empty());
+        texts
     }
 
     /// The objects in `keras_metadata.pb`; none if there is no such file.

@@ -8,16 +8,13 @@ use crate::source::{Span, Window};
 
 pub(super) const LFS_POINTER: &str =
     "this is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`";
-const FROM_KERAS: &str =
-    "load it, or the weights in it, with Keras, and write a SavedModel with model.export('DIR')";
 const UNPACK: &str = "unpack it, and open what is inside";
 
 /// How the names of such files end. In a folder they are worth trying, if only to say what they are.
-pub(super) const ENDINGS: &[&str] = &[".onnx", ".h5", ".keras"];
+pub(super) const ENDINGS: &[&str] = &[".onnx"];
 
 /// An offset, the bytes there, what they mark, and what to do.
 const MAGICS: &[(usize, &[u8], &str, &str)] = &[
-    (0, b"\x89HDF\r\n\x1a\n", "an HDF5 file, such as Keras saves", FROM_KERAS),
     (
         0,
         b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f",
@@ -126,26 +123,12 @@ pub(super) fn mediapipe(text: &[u8]) -> Option<String> {
         .then(|| named("a MediaPipe graph", "its nodes are calculators, not TensorFlow ops"))
 }
 
-/// What a JSON file with no graph is.
-pub(super) fn of_json(text: &[u8]) -> String {
-    match (has(text, "\"class_name\""), has(text, "\"modelTopology\"")) {
-        (true, true) => named(
-            "a TensorFlow.js layers model, which holds Keras layers and no graph",
-            "convert it with `tensorflowjs_converter --output_format tfjs_graph_model`",
-        ),
-        (true, false) => named("a Keras model's JSON config", FROM_KERAS),
-        _ => "this is JSON, but not a TensorFlow.js graph model: it has no nodes under modelTopology".into(),
-    }
-}
-
 /// What a zip archive is, if it is one that is known to hold no model.
 pub(super) fn of_zip(bytes: &Span) -> Option<String> {
     // It starts with its first member's name, and lists them all at its end.
     let first = bytes.slice(0..128).to_vec().ok()?;
     let listing = &bytes.slice(bytes.len().saturating_sub(64 << 10)..u64::MAX).to_vec().ok()?;
-    if has(listing, "model.weights.") || has(listing, "config.json") && has(listing, "metadata.json") {
-        Some(named("a .keras zip archive, which holds layers and no graph", FROM_KERAS))
-    } else if has(listing, "data.pkl") {
+    if has(listing, "data.pkl") {
         Some(named("a PyTorch zip archive", "it holds no TensorFlow graph"))
     } else {
         has(&first, ".npy")

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 
 use super::archive::Unpacked;
-use super::{Dump, Format, Lite, Meta, PackedFile, Part, Restore, Saved, TraceError, Warning};
+use super::{Dump, Format, Keras, Lite, Meta, PackedFile, Part, Restore, Saved, TraceError, Warning};
 use crate::graph::{Graph, NodeId};
 use crate::proto::{GraphDebugInfo, SignatureDef};
 use crate::source::{Snapshot, Span};
@@ -90,6 +90,8 @@ pub struct Model {
     pub(crate) misencoding: Option<&'static str>,
     /// What was noticed while opening.
     pub warnings: Vec<Warning>,
+    /// What it says of itself, if Keras saved it.
+    pub keras: Option<Arc<Keras>>,
     /// Its checkpoint.
     pub saved: Saved,
     /// The tensors that tfdbg dumped, in time order.
@@ -109,7 +111,8 @@ impl Model {
 
     /// What its format says of it beside the graph, as labels and lines for a summary.
     pub fn facts(&self) -> Vec<(&'static str, String)> {
-        self.lite.as_ref().map(|lite| lite.facts()).unwrap_or_default()
+        let of_keras = || self.keras.as_deref().map(Keras::facts);
+        self.lite.as_deref().map(Lite::facts).or_else(of_keras).unwrap_or_default()
     }
 
     /// The files that are packed with it, such as labels.

@@ -24,6 +24,7 @@ impl Model {
         let mut files = vec![self.file.clone()];
         files.extend(self.checkpoint().into_iter().flat_map(|checkpoint| checkpoint.files()));
         files.extend(self.lazy.weights.iter().flat_map(|weights| weights.files().iter().cloned()));
+        files.extend(self.keras.iter().flat_map(|keras| keras.files.iter().cloned()));
         files.extend(self.assets().into_iter().filter_map(|asset| asset.path));
         files.extend(self.debug_file.clone());
         if let Saved::Missing(prefix) = &self.saved {

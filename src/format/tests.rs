@@ -211,7 +211,6 @@ fn look_alikes_are_named() {
         (b"\x08\x08\x12\x01p\x3a\x00", "ONNX"),
         (b"\x1c\0\0\0TFL3", "TFLite model cannot be read"),
         (b"\x89HDF\r\n\x1a\n", "HDF5"),
-        (b"PK\x03\x04 model.weights.h5", ".keras"),
         (b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f\0", "saved_model.cpb"),
         (b"node { calculator: 'X' }", "MediaPipe"),
         (b"# labels\nentry { id: 1 }", "starts with 'entry'"),

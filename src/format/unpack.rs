@@ -76,6 +76,12 @@ impl<'a> Input<'a> {
         Ok(Self { was_gzipped: true, is_cut, ..Self::new(file, bytes)? })
     }
 
+    /// Reads a stream that is packed somewhere in these bytes.
+    pub fn inflate(&self, stream: &mut dyn Read, task: &Task) -> Result<Span, OpenError> {
+        let longest = || (FREE_EXPANSION + self.bytes.len() * MOST_EXPANSION).min(LONGEST_STREAM);
+        Ok(spool(self.file, stream, &longest, |_| true, task)?.0)
+    }
+
     /// All of it as UTF-8.
     pub fn text(&self) -> Result<Span, OpenError> {
         const LONGEST_TEXT: u64 = 4 << 30;

@@ -42,6 +42,13 @@ pub enum Warning {
         /// The first, with what is wrong with it.
         first: WeightsFault,
     },
+    /// Parts of the file are damaged, and the rest was read.
+    Damaged {
+        /// How many.
+        count: usize,
+        /// What is wrong with the first.
+        first: String,
+    },
     /// JSON has fields of these names, which no TensorFlow message has.
     UnknownFields(Vec<String>),
 }
@@ -69,6 +76,10 @@ impl fmt::Display for Warning {
             Self::AbsentWeights { count: 1, first } => write!(f, "weights cannot be read: {first}"),
             Self::AbsentWeights { count, first } => {
                 write!(f, "{count} files of weights cannot be read; the first is {first}")
+            }
+            Self::Damaged { count: 1, first } => f.write_str(first),
+            Self::Damaged { count, first } => {
+                write!(f, "the file is damaged in {count} places; first, {first}")
             }
             Self::UnknownFields(names) => write!(f, "unknown JSON fields are left out: {}", names.join(", ")),
         }

@@ -11,6 +11,7 @@ mod fact;
 mod families;
 mod fold;
 mod gemm;
+pub(crate) mod keras;
 mod lite;
 mod moves;
 mod number;

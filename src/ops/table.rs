@@ -144,7 +144,9 @@ impl Rules {
     /// The rules for a kind's op; none for a function or a stranger.
     pub fn for_kind(kind: Kind, view: View) -> Self {
         match kind.traits().dialect {
-            Dialect::Lite => Self { row: row_of(kind.op(), Dialect::Lite), ..Self::default() },
+            dialect @ (Dialect::Lite | Dialect::Keras) => {
+                Self { row: row_of(kind.op(), dialect), ..Self::default() }
+            }
             _ if is_in_table(kind) => Self::of(kind.op(), view),
             _ => Self::default(),
         }
@@ -196,6 +198,7 @@ pub(crate) fn find(op: &str) -> Option<&'static Row> {
 pub(crate) fn row_of(op: &str, dialect: Dialect) -> Option<&'static Row> {
     match dialect {
         Dialect::Lite => Some(super::lite::row(op)),
+        Dialect::Keras => Some(super::keras::row(op)),
         Dialect::TensorFlow | Dialect::TensorFlowJs => find(op),
     }
 }

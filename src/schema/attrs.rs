@@ -87,6 +87,11 @@ impl<'a> Attrs<'a> {
         Self { op: Some(op), ..self }
     }
 
+    /// The definition that the defaults come from.
+    pub(crate) fn op(&self) -> Option<&'a OpDef> {
+        self.op
+    }
+
     /// Those that the node itself sets, in the order of their names.
     pub fn iter(&self) -> impl Iterator<Item = (&'a str, &'a AttrValue)> + use<'a> {
         let (map, list) = match self.own {

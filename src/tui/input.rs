@@ -16,6 +16,7 @@ use crate::check::Consumer;
 
 use crate::graph::Entry;
 
+use crate::format::Model;
 use crate::report::{Cell, Tone, counted, thousands};
 use crate::schema::Release;
 
@@ -220,7 +221,10 @@ impl Explorer {
             Action::Functions => self.take_effect(Some(Effect::later(move |context| {
                 Effect::Pick("Functions", functions_page(&context.analysis, width))
             }))),
-            Action::Check => self.pop_up("Check against", releases_page()),
+            Action::Check => {
+                let page = releases_page(session.context.analysis.model());
+                self.pop_up("Check against", page);
+            }
             Action::Copy => {
                 let text = session.views.get(tab).copied(&session.context, pane);
                 self.copy(text);
@@ -267,7 +271,7 @@ impl Explorer {
     }
 }
 
-fn releases_page() -> Page {
+fn releases_page(model: &Model) -> Page {
     let strict = vec![
         Cell::new(Tone::Plain, "No one release"),
         Cell::new(Tone::Dim, "the newest ops, the strictest rules"),
@@ -282,12 +286,20 @@ fn releases_page() -> Page {
     let loader = |name: &str, note: &str, consumer| {
         (vec![Cell::new(Tone::Plain, name), Cell::new(Tone::Dim, note)], Some(Target::CheckFor(consumer)))
     };
-    let loaders = [
-        loader("Either loader", "what only one refuses is a warning", None),
-        loader("Serving", "and the C++ loader", Some(Consumer::Serving)),
-        loader("Python", "tf.saved_model.load", Some(Consumer::Python)),
+    let is_keras = model.keras.is_some();
+    let either = match is_keras {
+        true => loader("No one loader", "the layers, their weights and any code", None),
+        false => loader("Either loader", "what only one refuses is a warning", None),
+    };
+    let consumers = [
+        (Consumer::Serving, "and the C++ loader"),
+        (Consumer::Python, "tf.saved_model.load"),
+        (Consumer::Keras3, "keras.models.load_model"),
+        (Consumer::Keras2, "tf_keras.models.load_model"),
     ];
+    let consumers = consumers.into_iter().filter(|(consumer, _)| consumer.applies_to(model));
+    let loaders = consumers.map(|(consumer, note)| loader(&consumer.to_string(), note, Some(consumer)));
     let releases = [(strict, Some(Target::Check(None)))].into_iter().chain(Release::all().rev().map(release));
-    page.table(0, loaders.into_iter().chain(releases));
+    page.table(0, [either].into_iter().chain(loaders).chain(releases.filter(|_| !is_keras)));
     page
 }

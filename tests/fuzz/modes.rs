@@ -60,6 +60,22 @@ pub fn feed(mode: &str, bytes: &[u8], folder: &Path) -> bool {
                 inspect(workspace);
             })
         }
+        "hdf5" => {
+            let marked = [b"\x89HDF\r\n\x1a\n", bytes.get(8..).unwrap_or_default()].concat();
+            inspect_keras(&write("model.h5", &marked))
+        }
+        // The configuration in a `.keras` file. Its length chooses the version that saved it.
+        "keras" => {
+            let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+            let metadata = format!(r#"{{"keras_version": "{}.0.0"}}"#, 2 + bytes.len() % 2);
+            let stored =
+                zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+            for (name, content) in [("metadata.json", metadata.as_bytes()), ("config.json", bytes)] {
+                archive.start_file(name, stored).unwrap();
+                std::io::Write::write_all(&mut archive, content).unwrap();
+            }
+            inspect_keras(&write("model.keras", archive.finish().unwrap().get_ref()))
+        }
         "archive" => open(write("archive", &with_tar_checksums(bytes))),
         "npy" => {
             let tensor = tfscope::tensor::npy::load(&write("a.npy", bytes)).ok();
@@ -151,6 +167,17 @@ fn inspect(mut workspace: Workspace) {
             .into_iter()
             .for_each(|command| _ = run(&mut workspace, &format!("{command} {name}")));
     }
+}
+
+fn inspect_keras(path: &Path) -> Option<()> {
+    let mut workspace = opened(format::open(path, &Default::default()))?;
+    run(&mut workspace, &format!("diff '{}'", path.display()));
+    run(
+        &mut workspace,
+        &format!("adapt --for keras3 --force -o '{}'", path.with_file_name("new.h5").display()),
+    );
+    inspect(workspace);
+    Some(())
 }
 
 fn edit(workspace: Workspace) {

@@ -8,6 +8,8 @@ mod edges;
 mod effects;
 mod file;
 mod functions;
+mod keras;
+mod keras_loaders;
 mod kernels;
 mod lite;
 mod loader;
@@ -25,11 +27,12 @@ mod weights;
 mod xla;
 
 pub(super) use effects::OUTSIDE;
+pub(super) use keras_loaders::{DIFFERS, check_saved_model, refuse_format};
 
 use super::Context;
 use crate::diagnostic::{Finding, NODE, Severity};
-use crate::format::Lite;
-use crate::infer::Conflict;
+use crate::format::{Keras, Lite};
+use crate::infer::{Conflict, Inference};
 use crate::proto::OpDef;
 use crate::proto::fault::ParseFault;
 use crate::schema::NodeFault;
@@ -102,6 +105,8 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
         variables::RULES,
         weights::RULES,
         lite::RULES,
+        keras::RULES,
+        keras_loaders::RULES,
     ];
     by_file.into_iter().flatten().copied()
 }
@@ -154,6 +159,13 @@ pub(super) fn check_lite(
 ) -> Result<(), Cancelled> {
     lite::check(context, lite, conflicts);
     effects::check(context);
+    weights::check(context)
+}
+
+/// Nor do they to a Keras model's.
+pub(super) fn check_keras(context: &mut Context, keras: &Keras, shapes: &Inference) -> Result<(), Cancelled> {
+    keras::check(context, keras, shapes);
+    keras_loaders::check(context, keras);
     weights::check(context)
 }
 

@@ -17,7 +17,7 @@ const CALLBACK: Rule = Rule::error(
      warning where neither loading nor a signature reaches it.",
 );
 
-const LAMBDA: Rule = Rule::warning(
+pub(super) const LAMBDA: Rule = Rule::warning(
     "keras-lambda",
     "A Keras Lambda layer carries Python code",
     "Keras stores a Lambda layer's function as bytecode, and `load_model` runs it with all the rights of the process. \

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::check::{Compatibility, Need, NeedKind, Usage, compatibility};
+use crate::check::{Blocker, Compatibility, Consumer, Need, NeedKind, Usage, blockers, compatibility};
 use crate::command::{Command, CommandError, Workspace};
+use crate::diagnostic::Severity;
 use crate::format::Model;
 use crate::report::{Cell, Report, Table, Text, Tone, counted};
 use crate::schema::Release;
@@ -15,11 +16,40 @@ pub struct Compat {}
 /// Which releases load a model.
 #[derive(Debug, serde::Serialize)]
 pub struct Floor {
-    /// The releases, and what decides them.
+    /// The releases, and what decides them; `None` if the model is not for TensorFlow itself.
     #[serde(flatten)]
-    pub found: Compatibility,
+    pub found: Option<Compatibility>,
+    /// The verdicts of the other programs that people load such a model with.
+    pub consumers: Vec<ConsumerVerdict>,
     #[serde(skip)]
     model: Arc<Model>,
+}
+
+/// One consumer's verdict.
+#[derive(Debug, serde::Serialize)]
+pub struct ConsumerVerdict {
+    /// The consumer.
+    #[serde(rename = "for")]
+    pub consumer: Consumer,
+    /// Whether it loads the model.
+    pub ok: bool,
+    /// What stops it, or changes the results.
+    pub blockers: Vec<Blocker>,
+}
+
+impl ConsumerVerdict {
+    fn write(&self, out: &mut Text) {
+        let (tone, verdict) = match (self.ok, self.blockers.first()) {
+            (_, None) => (Tone::Good, "loads it".into()),
+            (true, Some(first)) => (Tone::Warning, format!("loads it, but {}", first.message)),
+            (false, Some(first)) => (Tone::Error, format!("refuses it: {}", first.message)),
+        };
+        let more = match self.blockers.len() {
+            0 | 1 => String::new(),
+            count => format!("; and {}", counted(count - 1, "other cause")),
+        };
+        out.put(Tone::Strong, format_args!("{}  ", self.consumer)).wrapped(tone, &(verdict + &more)).end();
+    }
 }
 
 impl Command for Compat {
@@ -37,7 +67,15 @@ impl Command for Compat {
                 lite.runtime
             )));
         }
-        Ok(Floor { found: compatibility(&model), model })
+        let mut consumers = Vec::new();
+        for consumer in
+            [Consumer::Keras3, Consumer::Keras2].into_iter().filter(|consumer| consumer.applies_to(&model))
+        {
+            let blockers = blockers(workspace.shapes()?, consumer, workspace.task())?;
+            let ok = blockers.iter().all(|blocker| blocker.severity != Severity::Error);
+            consumers.push(ConsumerVerdict { consumer, ok, blockers });
+        }
+        Ok(Floor { found: model.keras.is_none().then(|| compatibility(&model)), consumers, model })
     }
 }
 
@@ -73,11 +111,8 @@ impl Floor {
             Cell::new(Tone::Dim, if need.strippable { "a default" } else { "" }),
         ]
     }
-}
 
-impl Report for Floor {
-    fn text(&self, out: &mut Text) {
-        let found = &self.found;
+    fn write_releases(&self, out: &mut Text, found: &Compatibility) {
         match found.oldest.zip(found.releases.last().copied()) {
             None => out.put(Tone::Error, "No TensorFlow release loads this model; `check` says why"),
             Some((oldest, newest)) if newest != Release::newest() => {
@@ -151,8 +186,24 @@ impl Report for Floor {
             .end();
         }
     }
+}
+
+impl Report for Floor {
+    fn text(&self, out: &mut Text) {
+        if let Some(found) = &self.found {
+            self.write_releases(out, found);
+        }
+        if self.found.is_some() && !self.consumers.is_empty() {
+            out.end();
+        }
+        self.consumers.iter().for_each(|verdict| verdict.write(out));
+        if self.consumers.iter().any(|verdict| !verdict.blockers.is_empty()) {
+            out.line(Tone::Dim, "`check --for` gives every cause, and the way out.");
+        }
+    }
 
     fn has_findings(&self) -> bool {
-        self.found.oldest.is_none()
+        let none_loads = || self.consumers.iter().all(|verdict| !verdict.ok);
+        self.found.as_ref().map_or_else(none_loads, |found| found.oldest.is_none())
     }
 }

@@ -31,6 +31,7 @@ impl Command for Freeze {
     type Report = Edited;
 
     fn run(self, workspace: &mut Workspace) -> Result<Edited, CommandError> {
+        edit::check_editable(workspace.model()?)?;
         let source = with_ends_at_top(workspace, &self.outputs, &self.inputs)?;
         let open = source.model()?;
         let outputs = ports(&source, &self.outputs)?;

@@ -1,5 +1,6 @@
 //! Commands that edit, export and compare models.
 
+pub mod adapt;
 pub mod convert;
 pub mod diff;
 pub mod export;
@@ -21,6 +22,7 @@ pub(super) static ENTRIES: &[Entry] = &[
     Entry::new::<rename::Rename>("rename", &[], Availability::OnModel),
     Entry::new::<strip::Strip>("strip", &[], Availability::OnModel),
     Entry::new::<freeze::Freeze>("freeze", &[], Availability::OnModel),
+    Entry::new::<adapt::Adapt>("adapt", &[], Availability::OnModel),
     Entry::new::<export::Export>("export", &[], Availability::OnModel),
     Entry::new::<diff::Diff>("diff", &[], Availability::OnModel),
     Entry::new::<undo::Undo>("undo", &[], Availability::Session),

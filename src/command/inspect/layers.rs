@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::cost::count_text;
 use super::outline::{describe_peak, headline, in_ascii, known_macs};
-use crate::anatomy::{Anatomy, LayerId, LayerKind, Totals};
+use crate::anatomy::{Anatomy, LayerId, LayerKind, Output, Totals};
 use crate::command::{Command, CommandError, Workspace};
 use crate::layout::{dims_label, shorten};
 use crate::report::{Cell, Report, Table, Text, Tone, byte_size, thousands};
@@ -100,7 +100,14 @@ pub struct LayerList {
 /// Scopes nested deeper than this are listed with the one around them.
 const DEEPEST: usize = 8;
 
-fn row(anatomy: &Anatomy, layers: &[LayerId], name: &str, class: Option<Box<str>>) -> LayerRow {
+/// Its outputs are the `stated` ones, or else its last layer's.
+fn row(
+    anatomy: &Anatomy,
+    layers: &[LayerId],
+    name: &str,
+    class: Option<Box<str>>,
+    stated: &[Output],
+) -> LayerRow {
     let all = || layers.iter().map(|&id| anatomy.layer(id));
     let is_inside = |id: &LayerId| layers.binary_search(id).is_ok();
     let mut totals = Totals::default();
@@ -109,8 +116,8 @@ fn row(anatomy: &Anatomy, layers: &[LayerId], name: &str, class: Option<Box<str>
         all().flat_map(|layer| &layer.inputs).filter(|input| !is_inside(input)).collect();
     let mut seen = foldhash::HashSet::default();
     inputs.retain(|input| seen.insert(*input));
-    let shapes: Vec<_> =
-        all().next_back().iter().flat_map(|last| &last.outputs).map(|output| output.shape.clone()).collect();
+    let outputs = all().next_back().filter(|_| stated.is_empty()).map_or(stated, |last| &last.outputs);
+    let shapes: Vec<_> = outputs.iter().map(|output| output.shape.clone()).collect();
     let is_memory_known = anatomy.peak.is_some_and(|peak| !peak.is_lower_bound);
     LayerRow {
         name: name.into(),
@@ -135,7 +142,7 @@ fn layer_row(anatomy: &Anatomy, id: LayerId) -> LayerRow {
     LayerRow {
         label: anatomy.layer_label(id),
         layer: Some(id),
-        ..row(anatomy, &[id], &layer.name, layer.class.clone())
+        ..row(anatomy, &[id], &layer.name, layer.class.clone(), &[])
     }
 }
 
@@ -152,7 +159,11 @@ fn nested_rows(anatomy: &Anatomy, layers: &[LayerId], depth: usize) -> Vec<Layer
         let (inside, group) = (members.remove(&Some(group))?, &anatomy.groups()[group]);
         let label = crate::report::counted(inside.len(), "layer");
         let layers = nested_rows(anatomy, &inside, depth + 1);
-        Some(LayerRow { label, layers, ..row(anatomy, &inside, &group.name, group.class.clone()) })
+        Some(LayerRow {
+            label,
+            layers,
+            ..row(anatomy, &inside, &group.name, group.class.clone(), &group.outputs)
+        })
     };
     layers.iter().filter_map(to_row).collect()
 }

@@ -10,7 +10,7 @@ use super::cost::{self, TotalCost};
 use super::signatures::{Signature, SignatureList};
 use crate::catalog::{Class, Input};
 use crate::command::{Command, CommandError, Workspace};
-use crate::format::{End, Format, Lite, Model, Saved, SignatureTensor, Size};
+use crate::format::{End, Format, Keras, Lite, Model, Saved, SignatureTensor, Size};
 use crate::graph::{NodeId, Port, Role};
 use crate::infer::Inference;
 use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted, short_count, thousands};
@@ -172,6 +172,9 @@ pub struct Overview {
     /// What a TFLite file says beside its graph.
     #[serde(flatten)]
     pub lite: Option<Box<Lite>>,
+    /// What a Keras file says beside its layers.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "unshared")]
+    pub keras: Option<Arc<Keras>>,
     #[serde(skip)]
     lists_all: bool,
     #[serde(skip)]
@@ -180,6 +183,10 @@ pub struct Overview {
     shapes: Arc<Inference>,
     #[serde(skip)]
     model: Arc<Model>,
+}
+
+fn unshared<S: Serializer>(keras: &Option<Arc<Keras>>, serializer: S) -> Result<S::Ok, S::Error> {
+    keras.as_deref().serialize(serializer)
 }
 
 fn tally<'a>(amounts: impl Iterator<Item = (&'a str, usize)>) -> BTreeMap<String, usize> {
@@ -301,6 +308,7 @@ impl Command for Summary {
             outputs: lite
                 .map_or_else(|| outputs.iter().map(end).collect(), |lite| stated_ends(&lite.outputs)),
             lite: lite.cloned(),
+            keras: model.keras.clone(),
             machinery: [Role::Training, Role::Saver, Role::Initialiser, Role::Summary]
                 .map(machinery)
                 .into_iter()
@@ -343,7 +351,8 @@ impl Overview {
             format!("{} with {}", counted(self.functions, "function"), counted(self.function_nodes, "node"))
         }));
         sizes.extend(self.model.checkpoint().map(|checkpoint| {
-            format!("{} in the checkpoint", counted(checkpoint.entries().len(), "tensor"))
+            let place = if self.keras.is_some() { "" } else { " in the checkpoint" };
+            format!("{}{place}", counted(checkpoint.entries().len(), "tensor"))
         }));
         sizes.extend((self.parameters > 0).then(|| {
             format!(

@@ -3,6 +3,7 @@
 pub(super) mod checkpoint;
 pub(super) mod dump;
 pub(super) mod events;
+mod keras;
 mod lite;
 pub(super) mod protobuf;
 mod reader;
@@ -17,6 +18,9 @@ use super::{Model, OpenError, OpenOptions, folder, look_alike, sniff};
 pub(super) static READERS: &[Reader] = &[
     lite::READER,
     events::READER,
+    keras::ARCHIVE_READER,
+    keras::HDF5_READER,
+    keras::JSON_READER,
     tfjs::READER,
     protobuf::TEXT_READER,
     dump::GRAPH_READER,

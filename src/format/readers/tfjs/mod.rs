@@ -2,7 +2,7 @@
 
 mod ops;
 mod signature;
-mod weights;
+pub(super) mod weights;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,9 +15,7 @@ use super::protobuf::GRAPH_TEXT_FORMAT;
 use super::reader::Reader;
 use crate::format::model::ExternalWeights;
 use crate::format::unpack::Input;
-use crate::format::{
-    Editing, Format, Meta, Model, OpenError, OpenOptions, Syntax, Warning, folder, look_alike,
-};
+use crate::format::{Editing, Format, Meta, Model, OpenError, OpenOptions, Syntax, Warning, folder};
 use crate::graph::{Definitions, Graph};
 use crate::proto::descriptor::{GRAPH_DEF, SIGNATURE_DEF};
 use crate::proto::field::graph_def;
@@ -104,7 +102,9 @@ fn read(input: &Input, options: &OpenOptions) -> Result<Model, OpenError> {
     let file = input.file;
     let text = &input.text()?.to_vec()?;
     let wrong = |error| OpenError::json(file, &error);
-    let foreign = || OpenError::not_a_model(file, look_alike::of_json(text));
+    let foreign = || {
+        input.refuse("this is JSON, but not a TensorFlow.js graph model: it has no nodes under modelTopology")
+    };
     let mut json: ModelJson = serde_json::from_slice(text).map_err(wrong)?;
     let (format, main) = match json.model_topology.take() {
         Some(graph) => (FORMAT, graph),

@@ -118,7 +118,10 @@ fn complex128_is_widened_again() {
 
 #[test]
 fn other_json_is_named() {
-    assert!(error_of(br#"{"modelTopology": {"class_name": "Sequential"}}"#).contains("layers model"));
+    assert!(
+        error_of(br#"{"modelTopology": {"class_name": "Sequential"}}"#)
+            .contains("neither a Keras configuration")
+    );
     assert!(
         error_of(br#"{"name": "package", "version": "1.0.0"}"#).contains("not a TensorFlow.js graph model")
     );

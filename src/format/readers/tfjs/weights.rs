@@ -20,7 +20,7 @@ use crate::tensor::{
 };
 
 #[derive(Deserialize)]
-pub(super) struct Group {
+pub(in crate::format::readers) struct Group {
     paths: Vec<String>,
     weights: Vec<ManifestEntry>,
 }
@@ -49,6 +49,32 @@ impl ManifestEntry {
             parse(&self.dtype)?,
             parse(self.quantization.as_ref().map_or(&self.dtype, |packed| &packed.dtype))?,
         ))
+    }
+
+    /// Its values, given its stored elements: in the dtype that is wanted, or else in its own.
+    fn value(
+        &self,
+        stored: &Result<TensorHandle, TensorError>,
+        wanted: Option<DType>,
+    ) -> Result<TensorHandle, TensorError> {
+        let dtype = wanted.map_or_else(|| self.dtypes().map(|dtypes| dtypes.0), Ok)?;
+        let shape = Shape::known(&self.shape);
+        let packed = self.quantization.as_ref();
+        let scaling = packed.and_then(|packed| packed.scale.zip(packed.min));
+        match stored.clone() {
+            Err(error) => TensorHandle::stored(dtype, &shape, error),
+            Ok(stored) if stored.dtype() == dtype && scaling.is_none() => Ok(stored),
+            Ok(stored) if scaling.is_none() && packed.is_some() && !stored.dtype().is_float() => {
+                Err(TensorError::Invalid("its quantization has no scale and min".into()))
+            }
+            Ok(stored) if !can_convert(stored.dtype(), dtype) => {
+                Err(TensorError::Invalid(format!("its {dtype} values are stored as {}", stored.dtype())))
+            }
+            Ok(stored) => {
+                let (scale, min) = scaling.unwrap_or((1.0, -0.0));
+                TensorHandle::stored(dtype, &shape, Converted { stored, dtype, scale, min })
+            }
+        }
     }
 
     /// Its stored elements at the start of `rest`, and their size in bytes.
@@ -104,9 +130,11 @@ impl Storage for Converted {
 
 /// The weights that a manifest lists.
 #[derive(Debug)]
-pub(super) struct Weights {
+pub(in crate::format::readers) struct Weights {
     /// Each with its elements as they are stored.
     by_name: HashMap<String, (ManifestEntry, Result<TensorHandle, TensorError>)>,
+    /// In the manifest's order.
+    names: Vec<String>,
     files: Vec<PathBuf>,
 }
 
@@ -128,11 +156,13 @@ fn join(home: &Path, paths: &[String]) -> (Span, Vec<WeightsFault>) {
 
 impl Weights {
     /// Finds where each weight lies. Also says what is wrong with each unusable file.
-    pub(super) fn locate(home: &Path, manifest: Vec<Group>) -> (Self, Vec<WeightsFault>) {
+    pub fn locate(home: &Path, manifest: Vec<Group>) -> (Self, Vec<WeightsFault>) {
         let mut all = HashMap::default();
         let mut all_faults = Vec::new();
         let paths = manifest.iter().flat_map(|group| &group.paths);
         let files = paths.filter_map(|path| folder::inside(home, path)).collect();
+        let names =
+            manifest.iter().flat_map(|group| &group.weights).map(|weight| weight.name.clone()).collect();
         for Group { paths, weights } in manifest {
             let (bytes, mut faults) = join(home, &paths);
             let mismatch = |how| WeightsFault { files: paths.join(", "), cause: ShardFault::Mismatch(how) };
@@ -163,7 +193,13 @@ impl Weights {
             }
             all_faults.extend(faults);
         }
-        (Self { by_name: all, files }, all_faults)
+        (Self { by_name: all, names, files }, all_faults)
+    }
+
+    /// Each weight's name and values, in the manifest's order.
+    pub fn listed(&self) -> impl Iterator<Item = (&str, Result<TensorHandle, TensorError>)> {
+        let entries = self.names.iter().filter_map(|name| self.by_name.get(name));
+        entries.map(|(listed, stored)| (listed.name.as_str(), listed.value(stored, None)))
     }
 
     fn value_of(&self, node: Node) -> Option<Result<TensorHandle, TensorError>> {
@@ -189,26 +225,7 @@ impl Weights {
         };
         // The converter stores int64, double and complex128 at half their width, and leaves the graph as it was.
         let dtype = Some(DType(proto.dtype)).filter(|dtype| dtype.is_valid());
-        let value = |dtype| {
-            let shape = Shape::known(&listed.shape);
-            let packed = listed.quantization.as_ref();
-            let scaling = packed.and_then(|packed| packed.scale.zip(packed.min));
-            match stored.clone() {
-                Err(error) => TensorHandle::stored(dtype, &shape, error),
-                Ok(stored) if stored.dtype() == dtype && scaling.is_none() => Ok(stored),
-                Ok(stored) if scaling.is_none() && packed.is_some() && !stored.dtype().is_float() => {
-                    Err(TensorError::Invalid("its quantization has no scale and min".into()))
-                }
-                Ok(stored) if !can_convert(stored.dtype(), dtype) => {
-                    Err(TensorError::Invalid(format!("its {dtype} values are stored as {}", stored.dtype())))
-                }
-                Ok(stored) => {
-                    let (scale, min) = scaling.unwrap_or((1.0, -0.0));
-                    TensorHandle::stored(dtype, &shape, Converted { stored, dtype, scale, min })
-                }
-            }
-        };
-        Some(dtype.map_or_else(|| listed.dtypes().map(|dtypes| dtypes.0), Ok).and_then(value))
+        Some(listed.value(stored, dtype))
     }
 }
 

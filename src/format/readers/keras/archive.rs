@@ -1,0 +1,48 @@
+//! The members of a `.keras` file.
+
+use std::io::Read;
+
+use crate::format::keras::Member;
+use crate::format::unpack::Input;
+use crate::format::{OpenError, OpenOptions};
+use crate::source::Span;
+
+pub const CONFIG: &str = "config.json";
+pub const METADATA: &str = "metadata.json";
+pub const WEIGHTS: &str = "model.weights.h5";
+
+/// A zip file lists its members at its end, so one that is cut short is told by its first.
+pub fn recognises(input: &Input) -> bool {
+    let is_first = |name: &str| input.head.get(30..).is_some_and(|rest| rest.starts_with(name.as_bytes()));
+    input.head.starts_with(b"PK\x03\x04")
+        && match zip::ZipArchive::new(input.bytes.reader()) {
+            Ok(zip) => [CONFIG, METADATA].iter().all(|name| zip.index_for_name(name).is_some()),
+            Err(_) => is_first(METADATA),
+        }
+}
+
+/// The member with this name. It stays on disk unless it is compressed, which Keras does not do.
+pub fn member(input: &Input, name: &str, options: &OpenOptions) -> Result<Option<Span>, OpenError> {
+    let damaged = |error| {
+        input.refuse(format!("this .keras file is damaged or cut short ({error}); download or copy it again"))
+    };
+    let mut zip = zip::ZipArchive::new(input.bytes.reader()).map_err(damaged)?;
+    let Some(index) = zip.index_for_name(name) else { return Ok(None) };
+    let mut file = zip.by_index(index).map_err(damaged)?;
+    stored_bytes(input, &file).map_or_else(|| input.inflate(&mut file, &options.task), Ok).map(Some)
+}
+
+fn stored_bytes<R: Read>(input: &Input, file: &zip::read::ZipFile<R>) -> Option<Span> {
+    let start = file.data_start().filter(|_| file.compression() == zip::CompressionMethod::Stored)?;
+    Some(input.bytes.slice(start..start.saturating_add(file.size())))
+}
+
+/// Those that are not compressed. Unpacking the others verifies them.
+pub fn stored_members(input: &Input) -> Vec<Member> {
+    let Ok(mut zip) = zip::ZipArchive::new(input.bytes.reader()) else { return Vec::new() };
+    let member = |name| {
+        let file = zip.by_name(name).ok()?;
+        Some(Member { name, bytes: stored_bytes(input, &file)?, crc32: file.crc32() })
+    };
+    [CONFIG, METADATA, WEIGHTS].into_iter().filter_map(member).collect()
+}

@@ -1,0 +1,245 @@
+//! Holds every command to what Keras itself said of the files in `tests/fixtures/keras.zip`.
+
+use serde_json::{Value, json};
+
+use crate::command::Workspace;
+use crate::format::keras::json::items;
+use crate::testing::run;
+
+struct Fixtures(tempfile::TempDir);
+
+impl Fixtures {
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let bytes = std::io::Cursor::new(include_bytes!("../../../../tests/fixtures/keras.zip"));
+        zip::ZipArchive::new(bytes).unwrap().extract(&folder).unwrap();
+        Self(folder)
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        std::fs::write(self.0.path().join(name), bytes).unwrap();
+    }
+
+    /// Copies a file, with the first `old` in it replaced by `new`.
+    fn alter(&self, from: &str, old: &str, new: &str, to: &str) {
+        let mut bytes = self.read(from);
+        let at = memchr::memmem::find(&bytes, old.as_bytes()).unwrap();
+        bytes[at..at + old.len()].copy_from_slice(new.as_bytes());
+        self.write(to, bytes);
+    }
+
+    /// `DIR` in `line` stands for the folder.
+    fn text(&self, name: &str, line: &str) -> String {
+        let mut workspace = Workspace::default();
+        match workspace.open(&self.0.path().join(name)) {
+            Ok(_) => run(&mut workspace, &line.replace("DIR", &self.0.path().to_string_lossy())),
+            Err(error) => format!("error: {error}"),
+        }
+    }
+
+    fn json(&self, name: &str, line: &str) -> Value {
+        let text = self.text(name, &format!("{line} --json"));
+        serde_json::from_str(&text).unwrap_or_else(|_| panic!("{name}: {text}"))
+    }
+
+    /// Each problem as its severity and code.
+    fn problems(&self, name: &str, flags: &str) -> Vec<String> {
+        let report = self.json(name, &format!("check {flags}"));
+        let brief =
+            |problem: &Value| ["severity", "code"].map(|key| problem[key].as_str().unwrap()).join(" ");
+        items(&report["problems"]).iter().map(brief).collect()
+    }
+
+    fn facts(&self) -> serde_json::Map<String, Value> {
+        serde_json::from_slice(&self.read("facts.json")).unwrap()
+    }
+}
+
+#[test]
+fn layers_have_the_shapes_and_weights_that_keras_gives_them() {
+    let fixtures = Fixtures::new();
+    for (file, facts) in fixtures.facts() {
+        let mut workspace = Workspace::default();
+        workspace.open(&fixtures.0.path().join(&file)).unwrap();
+        let mut ask = |line: &str| {
+            serde_json::from_str::<Value>(&run(&mut workspace, &format!("{line} --json"))).unwrap()
+        };
+        assert_eq!(ask("summary")["parameters"], facts["parameters"], "{file}");
+        assert_eq!(ask("check")["ok"], true, "{file}");
+        let rows = ask("layers");
+        for (name, want) in
+            facts["layers"].as_object().unwrap().iter().filter(|layer| layer.1["class"] != "InputLayer")
+        {
+            let row = items(&rows)
+                .iter()
+                .find(|row| row["name"] == *name)
+                .unwrap_or_else(|| panic!("{file} {name}"));
+            assert_eq!(row["class"], want["class"], "{file} {name}");
+            // Keras 3 states other shapes for these than it computes. Keras 2's files hold them too.
+            let is_misstated =
+                file.starts_with("keras3") && (name.starts_with("einsum") || name == "multi_head_attention");
+            let is_opaque = row["shapes"] == json!([null]) && file.contains("with_code");
+            if !is_misstated && !is_opaque {
+                assert_eq!(row["shapes"], want["shapes"], "{file} {name}");
+            }
+            let mean = |weight: &Value| ask(&format!("tensor {weight}"))["mean"].as_f64().unwrap();
+            let mut means: Vec<_> = items(&row["weights"]).iter().map(mean).collect();
+            means.sort_by(f64::total_cmp);
+            assert_eq!(json!(means), want["means"], "{file} {name}");
+        }
+    }
+}
+
+#[test]
+fn each_loaders_verdict_is_that_of_keras() {
+    let fixtures = Fixtures::new();
+    for (file, facts) in fixtures.facts() {
+        for (loader, loads) in facts["loads"].as_object().unwrap() {
+            let report = fixtures.json(&file, &format!("check --no-data --for {loader}"));
+            assert_eq!(report["ok"], *loads, "{file} {loader}: {report}");
+        }
+    }
+}
+
+#[test]
+fn products_are_counted_for_one_example() {
+    let rows = Fixtures::new().json("keras3-every_layer.keras", "layers");
+    let macs = |name: &str| items(&rows).iter().find(|row| row["name"] == name).unwrap()["macs"].as_u64();
+    assert_eq!(macs("dense"), Some(7 * 4 * 3));
+    assert_eq!(macs("conv2d"), Some((4 * 3) * (3 * 2 * 2 * 4)));
+    assert_eq!(macs("depthwise_conv2d"), Some((7 * 6) * (3 * 3 * 4 * 2)));
+    assert_eq!(macs("lstm"), Some(7 * (4 + 2) * 8));
+    assert_eq!(macs("conv2d_2"), None);
+}
+
+#[test]
+fn the_optimizer_is_named_and_its_state_set_apart() {
+    let fixtures = Fixtures::new();
+    for file in ["keras2-trained.h5", "keras3-trained.keras"] {
+        let keras = &fixtures.json(file, "summary")["keras"];
+        assert_eq!(keras["losses"], json!(["mse"]));
+        assert_eq!(keras["optimizer"].as_str().unwrap().to_lowercase(), "adam");
+        assert!(keras["optimizer_bytes"].as_u64() >= Some(2 * 21 * 4));
+    }
+    for file in ["keras2-weights.h5", "keras3.weights.h5"] {
+        let summary = fixtures.json(file, "summary");
+        assert_eq!((&summary["format"], &summary["parameters"]), (&json!("keras-weights"), &json!(21)));
+    }
+}
+
+#[test]
+fn code_is_reported_and_an_unknown_layer_has_no_shape() {
+    let fixtures = Fixtures::new();
+    let file = "keras2-with_code.h5";
+    assert_eq!(fixtures.problems(file, ""), ["warning keras-lambda", "warning custom-object"]);
+    assert_eq!(fixtures.problems(file, "--for keras2"), ["error custom-object", "warning keras-lambda"]);
+    assert_eq!(fixtures.json(file, "layers")[1]["shapes"], json!([null]));
+
+    let system = json!({"module": "os", "class_name": "function", "config": "system"});
+    let fetch = json!({"module": "keras.utils", "class_name": "function", "config": "get_file"});
+    for (layer, want) in [
+        (json!({"class_name": "Activation", "config": {"activation": system}}), "warning keras-import"),
+        (
+            json!({"class_name": "Identity", "config": {}, "build_config": {"x": [fetch]}}),
+            "warning keras-import",
+        ),
+        (
+            json!({"class_name": "TFOpLambda", "config": {"function": "io.write_file"}}),
+            "warning touches-outside",
+        ),
+        (
+            json!({"class_name": "StringLookup", "config": {"vocabulary": "words.txt"}}),
+            "warning touches-outside",
+        ),
+        (
+            json!({"class_name": "TimeDistributed", "config": {"layer": {"class_name": "Lambda"}}}),
+            "warning keras-lambda",
+        ),
+    ] {
+        fixtures.write("layers.json", json!({"class_name": "Sequential", "config": [layer]}).to_string());
+        assert_eq!(fixtures.problems("layers.json", "")[0], want);
+    }
+}
+
+#[test]
+fn links_out_of_the_file_are_not_followed() {
+    let fixtures = Fixtures::new();
+    fixtures.write("elsewhere.bin", 7f32.to_le_bytes());
+    assert_eq!(fixtures.problems("unusual.h5", ""), ["error keras-link", "error keras-link"]);
+    assert!(fixtures.text("unusual.h5", "tensor y/bias").contains("another file"));
+    assert_eq!(fixtures.json("unusual.h5", "tensor hidden/kernel")["max"], 11.0);
+}
+
+#[test]
+fn damage_and_weights_that_do_not_fit_are_errors() {
+    let fixtures = Fixtures::new();
+    fixtures.alter("keras2-trained.h5", r#""units": 1"#, r#""units": 2"#, "wide.h5");
+    assert!(
+        fixtures.text("wide.h5", "check").contains("needs a kernel of shape [4,2], but the file's is [4,1]")
+    );
+    assert!(fixtures.text("keras2-trained.h5", "diff DIR/wide.h5").contains("units"));
+    fixtures.alter("keras2-trained.h5", r#""use_bias": true,"#, r#""use_bias":false,"#, "bare.h5");
+    assert_eq!(fixtures.problems("bare.h5", ""), ["error keras-weights"]);
+    fixtures.alter("keras3-trained.keras", "date_saved", "date_faked", "changed.keras");
+    assert_eq!(fixtures.problems("changed.keras", ""), ["error keras-damaged"]);
+
+    for file in ["keras2-trained.h5", "keras3-trained.keras"] {
+        let whole = fixtures.read(file);
+        for eighths in 1..8 {
+            fixtures.write("cut", &whole[..whole.len() * eighths / 8]);
+            let said = fixtures.text("cut", "check");
+            assert!(said.starts_with("error") && said.contains("cut short"), "{said}");
+        }
+    }
+}
+
+#[test]
+fn a_web_model_has_its_weights_beside_it() {
+    let fixtures = Fixtures::new();
+    let dense =
+        json!({"class_name": "Dense", "config": {"name": "d", "units": 2, "batch_input_shape": [null, 1]}});
+    let weight = |name, shape| json!({"name": name, "shape": shape, "dtype": "float32"});
+    let weights = [weight("d/kernel", json!([1, 2])), weight("d/bias", json!([2]))];
+    let topology = json!({"model_config": {"class_name": "Sequential", "config": [dense]}});
+    let manifest = json!([{"paths": ["w.bin"], "weights": weights}]);
+    fixtures.write("model.json", json!({"modelTopology": topology, "weightsManifest": manifest}).to_string());
+    assert_eq!(fixtures.problems("model.json", ""), ["error keras-damaged"]);
+    fixtures.write("w.bin", [1f32, 2., 3., 5.].map(f32::to_le_bytes).as_flattened());
+    assert_eq!(fixtures.json("model.json", "tensor d/bias")["mean"], 4.0);
+    assert_eq!(fixtures.problems("model.json", "--for keras3"), ["error wrong-format"]);
+}
+
+#[test]
+fn what_needs_ops_asks_for_an_export() {
+    let fixtures = Fixtures::new();
+    for line in
+        ["eval y --random", "freeze -o DIR/a.pb", "convert -o DIR/a.pb", "extract --outputs y -o DIR/a.pb"]
+    {
+        assert!(fixtures.text("keras3-trained.keras", line).contains("needs an export"), "{line}");
+    }
+}
+
+#[test]
+fn adapting_mends_the_configuration_and_keeps_the_weights() {
+    let fixtures = Fixtures::new();
+    for file in ["keras2-every_layer.h5", "keras2-nested.h5", "keras2-stateful.h5"] {
+        assert_eq!(fixtures.json(file, "check --for keras3")["ok"], false);
+        let report = fixtures.json(file, "adapt --for keras3 -o DIR/new.h5 --force");
+        // Its ConvLSTM has a hard_sigmoid.
+        assert_eq!(report["ok"], !file.contains("every"), "{report}");
+        assert_eq!(fixtures.json("new.h5", "check --for keras3")["ok"], true);
+        let diff = fixtures.json(file, "diff DIR/new.h5");
+        assert_eq!(json!([diff["weights"], diff["shapes"], diff["nodes"]]), json!([[], [], []]), "{file}");
+    }
+    assert!(fixtures.text("keras2-nested.h5", "adapt --for keras3 -o DIR/new.h5").contains("already exists"));
+    assert!(
+        fixtures.text("new.h5", "adapt --for keras3 -o DIR/new.h5 --force").contains("part of the model")
+    );
+    let said = fixtures.text("keras2-trained.h5", "adapt --for keras3 -o DIR/hard.h5");
+    assert!(said.contains("Could not mend\n  hard_sigmoid"), "{said}");
+    assert!(fixtures.0.path().join("hard.h5").exists());
+}
