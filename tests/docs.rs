@@ -39,7 +39,9 @@ fn with_examples_run(page: &str) -> String {
                 .env("PATH", &path)
                 .env("NO_COLOR", "1")
                 .output();
-            updated += str::from_utf8(&done.unwrap().stdout).unwrap();
+            let said = String::from_utf8(done.unwrap().stdout).unwrap();
+            assert!(!said.contains("panicked"), "{command}: {said}");
+            updated += &said;
         }
     }
     updated

@@ -110,5 +110,10 @@ fn stems<'l>(tree: &Tree<'l>, ids: &[EntryId]) -> Vec<Option<&'l str>> {
                 || !matches!(tree[id].kind, EntryKind::Repeat { .. }));
         first.filter(|_| first == last && is_plain)
     };
-    ids.iter().map(stem_of).collect()
+    let mut stems: Vec<_> = ids.iter().map(stem_of).collect();
+    // An input that only the middle of a stage takes does not end it.
+    for index in (1..ids.len().saturating_sub(1)).filter(|&index| tree[ids[index]].traits.is_input) {
+        stems[index] = stems[index - 1].filter(|_| stems[index - 1] == stems[index + 1]);
+    }
+    stems
 }

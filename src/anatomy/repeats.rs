@@ -90,7 +90,9 @@ pub(super) fn fold_within_blocks(tree: &mut Tree) {
                 Row { id, follows, is_only_reader: false }
             };
             let rows = entry.children.iter().map(row).collect();
-            tree.entries[index].children = fold_repeats(tree, rows).iter().map(|row| row.id).collect();
+            let rows = fold_repeats(tree, rows);
+            tree.entries[index].traits.has_repeat |= rows.iter().any(|row| tree[row.id].repeat() > 4);
+            tree.entries[index].children = rows.iter().map(|row| row.id).collect();
         }
     }
 }

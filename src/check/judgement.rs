@@ -97,7 +97,6 @@ impl Judgement {
                     (Some(Consumer::Python), true, _) | (None, true, false) => {
                         format!("loads in Python {on}, {device}, but does not serve")
                     }
-                    (None, true, true) => format!("both Serving and Python refuse it {on}; see --for"),
                     (_, _, true) => format!("serves {on}, {device}, but does not load in Python"),
                     (_, _, false) => format!("loads and serves {on}, {device}"),
                 };

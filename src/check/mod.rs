@@ -20,7 +20,7 @@ pub use reach::Usage;
 pub use rules::{Rule, rules};
 
 use crate::catalog::keras::Version;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Blocked, Diagnostic, Severity};
 use crate::format::Model;
 use crate::infer::Inference;
 use crate::schema::Release;
@@ -80,6 +80,12 @@ pub fn run(model: &Model, shapes: &Inference, options: &CheckOptions) -> Result<
         _ => check_graph(model, shapes, options)?,
     };
     let mut problems = context.into_problems();
+    let stops = |blocked| problems.iter().any(|problem| problem.blocks == Some(blocked));
+    // Each loader refuses it, if for different reasons.
+    if options.consumer.is_none() && stops(Blocked::Serving) && stops(Blocked::Python) {
+        let refusals = problems.iter_mut().filter(|problem| matches!(problem.blocks, Some(Blocked::Serving | Blocked::Python)));
+        refusals.for_each(|problem| problem.severity = Severity::Error);
+    }
     problems.shared_sort_by_key(|problem| problem.severity);
     Ok(problems)
 }

@@ -133,7 +133,9 @@ pub(super) fn only<'a>(home: &Path, models: &'a [PathBuf]) -> Result<&'a Path, O
             let listed: String =
                 models.iter().take(MOST_LISTED).map(|model| format!("\n  {}", model.display())).collect();
             let more = if models.len() > MOST_LISTED { "\n  ..." } else { "" };
-            format!("this folder holds {} models; open one:{listed}{more}", models.len())
+            let is_version = |model: &PathBuf| model.parent() == Some(home) && model.join("saved_model.pb").is_file();
+            let serving = if models.iter().all(is_version) { "\nServing would find none: it takes only folders named by whole numbers." } else { "" };
+            format!("this folder holds {} models; open one:{listed}{more}{serving}", models.len())
         }
     };
     Err(OpenError::not_a_model(home, what))

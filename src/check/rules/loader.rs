@@ -252,6 +252,12 @@ mod tests {
     }
 
     #[test]
+    fn a_model_that_each_loader_refuses_has_errors() {
+        let rest = "meta_info_def { tags: 'gpu' } collection_def { key: 'c' value { node_list { value: 'gone' } } }";
+        assert_eq!(verdict(saved_model(GRAPH, rest), None), ["error stale-collection", "error not-servable"]);
+    }
+
+    #[test]
     fn the_init_op_and_the_assets_must_be_named_soundly() {
         let init = |names| {
             format!("collection_def {{ key: 'legacy_init_op' value {{ node_list {{ value: {names} }} }} }}")

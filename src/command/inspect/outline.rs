@@ -255,7 +255,7 @@ pub(super) fn write_gist(out: &mut Text, shapes: &Inference) {
     const MOST_NODES: usize = 3000;
     const LONGEST: usize = 260;
     if shapes.model().graph.len() > MOST_NODES {
-        return out.put(Tone::Strong, "Built of  ").line(Tone::Dim, "`outline` shows its layers and blocks");
+        return out.put(Tone::Strong, "Built of   ").line(Tone::Dim, "`outline` shows its layers and blocks");
     }
     let anatomy = Anatomy::new(shapes, None);
     let is_main = |&&row: &&EntryId| {
@@ -274,7 +274,7 @@ pub(super) fn write_gist(out: &mut Text, shapes: &Inference) {
     }
     if !gist.is_empty() {
         let gist = if out.look.ascii { in_ascii(&gist) } else { gist };
-        out.put(Tone::Strong, "Built of  ").wrapped(Tone::Plain, &gist).end();
+        out.put(Tone::Strong, "Built of   ").wrapped(Tone::Plain, &gist).end();
     }
 }
 
