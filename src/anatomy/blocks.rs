@@ -217,14 +217,21 @@ impl Outer<'_> {
             |id: &&EntryId| self.inputs(**id)[..] == [fork] && self.tree[**id].traits.main_parts <= 1;
         // The wide half of a wide and deep model is no shortcut.
         let only_fits = |id: EntryId| {
-            let mut parts = [self.tree[id].first, self.tree[id].last].into_iter().flat_map(|layer| &self.tree.layers[layer.index()].parts);
-            parts.all(|part| part.is_finish() || matches!(part, Part::Convolution { .. } | Part::Dense { .. } | Part::Pool { .. }))
+            let mut parts = [self.tree[id].first, self.tree[id].last]
+                .into_iter()
+                .flat_map(|layer| &self.tree.layers[layer.index()].parts);
+            parts.all(|part| {
+                part.is_finish()
+                    || matches!(part, Part::Convolution { .. } | Part::Dense { .. } | Part::Pool { .. })
+            })
         };
         let weightless: Vec<_> =
             branches.iter().filter(|&&id| self.tree[id].traits.main_parts == 0).collect();
         match (&branches.iter().filter(is_projection).collect::<Vec<_>>()[..], &weightless[..]) {
             _ if branches.contains(&fork) => Shortcut::Direct,
-            (&[&only], _) | (_, &[&only]) if branches.len() == 2 && only_fits(only) => Shortcut::Projected(only),
+            (&[&only], _) | (_, &[&only]) if branches.len() == 2 && only_fits(only) => {
+                Shortcut::Projected(only)
+            }
             _ => Shortcut::None,
         }
     }

@@ -53,7 +53,9 @@ impl Anatomy {
                 }
                 // A wide and deep model is one block.
                 EntryKind::Block(_) => {
-                    one == id && (traits.has_repeat || (traits.main_parts > 3 && 2 * entry.layer_count > layer_count))
+                    one == id
+                        && (traits.has_repeat
+                            || (traits.main_parts > 3 && 2 * entry.layer_count > layer_count))
                 }
                 _ => traits.is_aside,
             }

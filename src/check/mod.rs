@@ -83,7 +83,9 @@ pub fn run(model: &Model, shapes: &Inference, options: &CheckOptions) -> Result<
     let stops = |blocked| problems.iter().any(|problem| problem.blocks == Some(blocked));
     // Each loader refuses it, if for different reasons.
     if options.consumer.is_none() && stops(Blocked::Serving) && stops(Blocked::Python) {
-        let refusals = problems.iter_mut().filter(|problem| matches!(problem.blocks, Some(Blocked::Serving | Blocked::Python)));
+        let refusals = problems
+            .iter_mut()
+            .filter(|problem| matches!(problem.blocks, Some(Blocked::Serving | Blocked::Python)));
         refusals.for_each(|problem| problem.severity = Severity::Error);
     }
     problems.shared_sort_by_key(|problem| problem.severity);

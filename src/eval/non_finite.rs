@@ -59,7 +59,7 @@ fn memory(value: &Value) -> Option<Weak<dyn Any>> {
         Value::Tensor(tensor) => Some(tensor.downgrade()),
         Value::List(list) => Some(Arc::downgrade(list) as _),
         Value::Resource(resource) => Some(Arc::downgrade(resource) as _),
-        Value::Stored(_) | Value::Dead | Value::Done => None,
+        Value::Stored(_) | Value::Pending(_) | Value::Dead | Value::Done => None,
     }
 }
 

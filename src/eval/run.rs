@@ -8,7 +8,7 @@ use super::{EvalError, Evaluation, Options, Request};
 use crate::catalog::{Call, Class, Flow};
 use crate::format::Model;
 use crate::graph::{BodyId, Node, NodeId, Port};
-use crate::ops::{self, Callees, Fault, Machine, Resource, Table, Value};
+use crate::ops::{self, Backlog, Callees, Fault, Machine, Resource, Table, Value};
 use crate::schema::Signature;
 use crate::tensor::{DType, Tensor, TensorHandle};
 
@@ -26,6 +26,7 @@ struct Run<'a> {
     iterations: u64,
     ops_run: u64,
     tracer: Tracer,
+    backlog: Backlog<'a>,
 }
 
 pub fn run(
@@ -45,6 +46,7 @@ pub fn run(
         iterations: 0,
         ops_run: 0,
         tracer: Tracer::default(),
+        backlog: Backlog::default(),
     };
     let node_of = |port: Port| port.source().map(|id| model.graph.node(id));
     let fed = |(port, tensor): (Port, Tensor)| match node_of(port).filter(|node| node.is_variable()) {
@@ -58,7 +60,8 @@ pub fn run(
     if let Some(setup) = &program.setup {
         run.execute(setup, given.clone())?;
     }
-    let values = run.execute(&program.main, given)?;
+    let mut values = run.execute(&program.main, given)?;
+    run.settle(&mut values)?;
     if options.until_non_finite {
         // What a training step leaves in the variables is its result.
         let variables = run.resources.values().filter(|_| !request.targets.is_empty());
@@ -169,6 +172,7 @@ impl<'a> Run<'a> {
             is_dead |= value.is_dead();
             inputs.extend((!read.is_control).then_some(value));
         }
+        let moved = held - self.machine.held;
         let Some(action) = &self.program.actions[node.kind().id().index()] else { return Ok(None) };
         if let Action::Merge = action {
             let live = inputs.into_iter().zip(0..).find(|(value, _)| !value.is_dead());
@@ -189,14 +193,16 @@ impl<'a> Run<'a> {
             }
         }
         let outputs = match action {
-            Action::Kernel(row) => {
-                // The inputs that were moved out of their slots stay in memory until the op is done.
-                let moved = held - self.machine.held;
-                self.machine.held = held;
-                let outputs = self.kernel(node, row, &signature, inputs)?;
-                self.machine.held = self.machine.held.saturating_sub(moved);
-                outputs
-            }
+            Action::Kernel(row) => match self.put_off(node, row, &signature, &mut inputs)? {
+                Some(promises) => promises,
+                None => {
+                    // The inputs that were moved out of their slots stay in memory until the op is done.
+                    self.machine.held += moved;
+                    let outputs = self.kernel(node, row, &signature, inputs)?;
+                    self.machine.held = self.machine.held.saturating_sub(moved);
+                    outputs
+                }
+            },
             Action::Calls(callees) => self.calls(node, callees, inputs)?,
             Action::Kept(value) => vec![Value::clone(value)],
             Action::Constant(handle) => vec![TensorHandle::clone(handle).into()],
@@ -216,6 +222,39 @@ impl<'a> Run<'a> {
             }
         };
         Ok(Some(outputs))
+    }
+
+    /// Leaves an op to the backlog if that will have it, and otherwise gets its inputs ready.
+    fn put_off(
+        &mut self,
+        node: Node<'a>,
+        row: &'static ops::Row,
+        signature: &Signature,
+        inputs: &mut Vec<Value>,
+    ) -> Result<Option<Vec<Value>>, EvalError> {
+        if self.options.until_non_finite || Backlog::can_pass(row, inputs) {
+            return Ok(None);
+        }
+        if self.backlog.is_full(&self.machine) {
+            self.settle(inputs)?;
+        }
+        if let Some(promises) = self.backlog.offer(node, 0, row, signature, inputs) {
+            return Ok(Some(promises));
+        }
+        if !inputs.iter().any(Value::is_owed) {
+            return Ok(None);
+        }
+        self.settle(inputs)?;
+        Ok(self.backlog.offer(node, 0, row, signature, inputs))
+    }
+
+    /// Runs the backlog, and puts into these values what it owed them.
+    fn settle(&mut self, values: &mut [Value]) -> Result<(), EvalError> {
+        let outcome = self.backlog.settle(&mut self.machine, None);
+        outcome.map_err(|(node, fault)| self.failure(node, fault, Vec::new()))?;
+        values.iter_mut().for_each(Value::collect);
+        self.backlog.release(&mut self.machine);
+        Ok(())
     }
 
     /// The resource that a node names, which is made on first use.
@@ -290,6 +329,11 @@ impl<'a> Run<'a> {
             Ok::<_, EvalError>((is_true(tensor), tensor.data().integer(0)))
         };
         self.count_iteration(node.id())?;
+        if let (Callees::Branches(_), Some(first)) =
+            (callees, inputs.first_mut().filter(|first| first.is_owed()))
+        {
+            self.settle(std::slice::from_mut(first))?;
+        }
         match callees {
             Callees::Call(body) => self.call(node, *body, inputs),
             Callees::Branches(bodies) => {
@@ -304,13 +348,17 @@ impl<'a> Run<'a> {
                     inputs.split_off(1),
                 )
             }
-            Callees::Loop { condition, body } => {
-                while selector(self.call(node, *condition, inputs.clone())?.first())?.0 {
-                    self.count_iteration(node.id())?;
-                    inputs = self.call(node, *body, inputs)?;
+            Callees::Loop { condition, body } => loop {
+                let mut verdict = self.call(node, *condition, inputs.clone())?;
+                if verdict.iter().any(Value::is_owed) {
+                    self.settle(&mut verdict)?;
                 }
-                Ok(inputs)
-            }
+                if !selector(verdict.first())?.0 {
+                    return Ok(inputs);
+                }
+                self.count_iteration(node.id())?;
+                inputs = self.call(node, *body, inputs)?;
+            },
         }
     }
 }

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::dims::Dims;
 use super::families::complex;
 use super::number::{Number, narrow, view, widened_width};
+use super::numeric::Tail;
 use super::table::{Kernel, Scratch};
 use super::value::bytes_of;
 use super::{Fact, Fault, MOST_OUTPUTS, Res, Row, Site, Value, ensure_runs, fits_signature, invalid};
@@ -24,13 +25,31 @@ pub(crate) struct Machine {
     pub limit: u64,
     /// The further bytes that are set aside for the op in hand.
     working: u64,
+    pub(super) cores: Cores,
     /// A buffer that each op reuses.
     outputs: Vec<Fact>,
 }
 
+/// Which cores a kernel may use.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Cores {
+    All,
+    /// Other pieces of the batch are running too, though not on every core.
+    Idle,
+    One,
+}
+
 impl Machine {
     pub fn new(task: Task, seed: u64, limit: u64) -> Self {
-        Self { task, random: fastrand::Rng::with_seed(seed), held: 0, limit, working: 0, outputs: Vec::new() }
+        Self {
+            task,
+            random: fastrand::Rng::with_seed(seed),
+            held: 0,
+            limit,
+            working: 0,
+            cores: Cores::All,
+            outputs: Vec::new(),
+        }
     }
 
     /// The bytes that are left.
@@ -58,7 +77,7 @@ impl Machine {
 
 /// The bytes of a tensor. Kernels multiply any of its dims together, so even an empty one is refused
 /// if that could overflow.
-fn tensor_size(dtype: DType, dims: &[Dim]) -> Res<u64> {
+pub(super) fn tensor_size(dtype: DType, dims: &[Dim]) -> Res<u64> {
     let span = dims
         .iter()
         .filter_map(|dim| dim.known())
@@ -75,6 +94,8 @@ pub(super) struct Call<'a> {
     /// What the op's rule made of the inputs.
     pub outputs: &'a [Fact],
     pub machine: &'a mut Machine,
+    /// The ops that have been fused onto this one.
+    pub tail: Option<&'a Tail>,
 }
 
 impl Row {
@@ -88,39 +109,12 @@ impl Row {
         inputs: Vec<Value>,
         machine: &mut Machine,
     ) -> Result<Vec<Value>, (Fault, Vec<String>)> {
-        // To a rule, a reference is the variable itself.
-        let fact = |(index, input): (usize, &Value)| match (input.fact(), signature.inputs.dtype(index)) {
-            (fact, Some(wanted)) if wanted.is_ref() && fact.dtype == DType::RESOURCE => {
-                Fact::new(wanted.base(), fact.held_shape())
-            }
-            // A split has a size for each output, however many those are.
-            (fact, _) if op == "SplitV" && index == 1 => {
-                input.tensor().map_or(fact, |sizes| Fact::of_up_to(sizes, signature.outputs.len() + 1))
-            }
-            (fact, _) => fact,
-        };
-        let facts: SmallVec<_, 3> = inputs.iter().enumerate().map(fact).collect();
+        let facts = facts(op, signature, &inputs);
         let facts: SmallVec<_, 3> = facts.iter().collect();
         let run = || {
-            let taken = signature.inputs.len();
-            ensure_runs!(inputs.len() == taken, "it has {} inputs, but takes {taken}", inputs.len());
-            for (index, (fact, wanted)) in facts.iter().zip(signature.inputs.dtypes()).enumerate() {
-                if fact.dtype == DType::INVALID {
-                    inputs[index].tensor()?;
-                }
-                ensure_runs!(
-                    wanted.base() == fact.dtype,
-                    "input {index} is {}, but {wanted} is expected",
-                    fact.dtype
-                );
-                tensor_size(fact.dtype, fact.shape.dims().unwrap_or_default())?;
-            }
-            ensure_runs!(fits_signature(signature, taken), "it has more than {MOST_OUTPUTS} outputs");
             let mut outputs = std::mem::take(&mut machine.outputs);
-            let mut site = Site::new(op, attrs, signature, &facts, &mut outputs);
-            self.apply(&mut site)?;
-
-            let results = Call { op, attrs, inputs, outputs: &outputs, machine }.run(self);
+            self.check(op, attrs, signature, &inputs, &facts, &mut outputs)?;
+            let results = Call { op, attrs, inputs, outputs: &outputs, machine, tail: None }.run(self);
             machine.outputs = outputs;
             results
         };
@@ -128,6 +122,51 @@ impl Row {
         run()
             .map_err(|fault| (fault, readable.map(|fact| format!("{} {}", fact.dtype, fact.shape)).collect()))
     }
+
+    /// Holds the inputs to the op's signature and its rule, which fills `outputs`.
+    pub(super) fn check<'a>(
+        &self,
+        op: &'a str,
+        attrs: Attrs<'a>,
+        signature: &Signature,
+        inputs: &[Value],
+        facts: &'a [&'a Fact],
+        outputs: &'a mut Vec<Fact>,
+    ) -> Res<Site<'a>> {
+        let taken = signature.inputs.len();
+        ensure_runs!(inputs.len() == taken, "it has {} inputs, but takes {taken}", inputs.len());
+        for (index, (fact, wanted)) in facts.iter().zip(signature.inputs.dtypes()).enumerate() {
+            if fact.dtype == DType::INVALID {
+                inputs[index].tensor()?;
+            }
+            ensure_runs!(
+                wanted.base() == fact.dtype,
+                "input {index} is {}, but {wanted} is expected",
+                fact.dtype
+            );
+            tensor_size(fact.dtype, fact.shape.dims().unwrap_or_default())?;
+        }
+        ensure_runs!(fits_signature(signature, taken), "it has more than {MOST_OUTPUTS} outputs");
+        let mut site = Site::new(op, attrs, signature, facts, outputs);
+        self.apply(&mut site)?;
+        Ok(site)
+    }
+}
+
+/// What an op's rule is told of its inputs.
+pub(super) fn facts(op: &str, signature: &Signature, inputs: &[Value]) -> SmallVec<Fact, 3> {
+    // To a rule, a reference is the variable itself.
+    let fact = |(index, input): (usize, &Value)| match (input.fact(), signature.inputs.dtype(index)) {
+        (fact, Some(wanted)) if wanted.is_ref() && fact.dtype == DType::RESOURCE => {
+            Fact::new(wanted.base(), fact.held_shape())
+        }
+        // A split has a size for each output, however many those are.
+        (fact, _) if op == "SplitV" && index == 1 => {
+            input.tensor().map_or(fact, |sizes| Fact::of_up_to(sizes, signature.outputs.len() + 1))
+        }
+        (fact, _) => fact,
+    };
+    inputs.iter().enumerate().map(fact).collect()
 }
 
 impl Call<'_> {

@@ -66,6 +66,7 @@ fn try_fold(row: &Row, site: &mut Site) -> Option<()> {
         inputs: inputs.collect::<Option<_>>()?,
         outputs: site.outputs,
         machine: &mut Machine::new(Default::default(), 0, 1 << 20),
+        tail: None,
     };
     let results = call.run(row).ok()?;
     for (output, result) in site.outputs.iter_mut().zip(results) {

@@ -4,25 +4,28 @@
 //! Evaluation runs an op's rule on its real inputs first. So a kernel starts with shapes that have
 //! been checked, and with outputs whose size is known before any memory is taken for them.
 
+mod backlog;
 mod call;
 mod demands;
 mod dims;
 mod fact;
 mod families;
 mod fold;
-mod gemm;
 pub(crate) mod keras;
 mod lite;
 mod moves;
 mod number;
 mod numerals;
+mod numeric;
 mod pattern;
+mod product;
 mod ranks;
 mod site;
 mod table;
 mod value;
 pub(crate) mod vocabulary;
 
+pub(crate) use backlog::{Backlog, Timer};
 pub(crate) use call::Machine;
 pub(crate) use dims::{check_shape, merge};
 pub(crate) use fact::Fact;

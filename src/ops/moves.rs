@@ -50,6 +50,12 @@ impl Walk {
 
     /// Calls `visit` with both operands' offsets at the start of each run.
     pub fn each(&self, start: [usize; 2], visit: &mut dyn FnMut(usize, usize)) {
+        self.each_inline(start, visit);
+    }
+
+    /// As [`Self::each`], compiled anew for a caller whose runs may be too short to repay a call.
+    #[inline(always)]
+    pub fn each_inline(&self, start: [usize; 2], mut visit: impl FnMut(usize, usize)) {
         if self.run == 0 || self.outer.iter().any(|axis| axis.0 == 0) {
             return;
         }

@@ -6,11 +6,12 @@ use std::ops::{Add, Mul, Sub};
 
 use half::{bf16, f16};
 
-use super::gemm::{Matrix, MatrixMut, fast_product, plain_product};
 use super::{Res, ensure_runs, invalid};
-use crate::tensor::{DType, Data, Element, Tensor};
+use crate::tensor::{DType, Data, Element, Tensor, with_data};
 
-pub trait Number: Element + Copy + PartialOrd {
+pub trait Number: Element + bytemuck::Pod + PartialOrd {
+    /// Only this type has loops in vector instructions.
+    const IS_F32: bool = size_of::<Self>() == 4;
     const ZERO: Self;
     const ONE: Self;
     const LOWEST: Self;
@@ -23,8 +24,6 @@ pub trait Number: Element + Copy + PartialOrd {
     fn plus(self, other: Self) -> Self;
     fn minus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
-    /// Writes the matrix product to `out`.
-    fn product(a: Matrix<Self>, b: Matrix<Self>, out: MatrixMut<Self>);
 
     /// The larger, or NaN if either is.
     #[inline]
@@ -44,7 +43,7 @@ pub trait Number: Element + Copy + PartialOrd {
 }
 
 macro_rules! number {
-    ($type:ty, $lowest:expr, $highest:expr, $plus:path, $minus:path, $times:path, $product:path) => {
+    ($type:ty, $lowest:expr, $highest:expr, $plus:path, $minus:path, $times:path) => {
         impl Number for $type {
             const ZERO: Self = 0 as Self;
             const ONE: Self = 1 as Self;
@@ -78,16 +77,13 @@ macro_rules! number {
             fn times(self, other: Self) -> Self {
                 $times(self, other)
             }
-            fn product(a: Matrix<Self>, b: Matrix<Self>, out: MatrixMut<Self>) {
-                $product(a, b, out)
-            }
         }
     };
 }
 
-number!(f32, f32::NEG_INFINITY, f32::INFINITY, Add::add, Sub::sub, Mul::mul, fast_product);
-number!(f64, f64::NEG_INFINITY, f64::INFINITY, Add::add, Sub::sub, Mul::mul, fast_product);
-number!(i64, i64::MIN, i64::MAX, i64::wrapping_add, i64::wrapping_sub, i64::wrapping_mul, plain_product);
+number!(f32, f32::NEG_INFINITY, f32::INFINITY, Add::add, Sub::sub, Mul::mul);
+number!(f64, f64::NEG_INFINITY, f64::INFINITY, Add::add, Sub::sub, Mul::mul);
+number!(i64, i64::MIN, i64::MAX, i64::wrapping_add, i64::wrapping_sub, i64::wrapping_mul);
 
 /// Evaluates `$body` with `$T` as the type in which `$dtype` is computed.
 macro_rules! with_number {
@@ -208,7 +204,12 @@ pub(crate) fn cast(tensor: &Tensor, dtype: DType) -> Result<Tensor, super::Fault
 
 /// A tensor of zeros, or of empty strings.
 pub fn zeros(dtype: DType, dims: Vec<usize>) -> Res<Tensor> {
-    let mut data = Data::empty(dtype)?;
-    data.repeat_last(dims.iter().product())?;
+    let count = dims.iter().product();
+    // Fresh memory is zero already, and is not touched until it is used.
+    let data = with_data!(Data::empty(dtype)?, none => Element::wrap(filled(none, count)));
     Ok(Tensor::from_data(dtype, dims, data)?)
+}
+
+fn filled<T: Element>(_: Vec<T>, count: usize) -> Vec<T> {
+    vec![T::default(); count]
 }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
+use super::backlog::Split;
 use super::call::Call;
 use super::fold::{self, Fold};
 use super::ranks::Ranks;
@@ -52,12 +53,24 @@ pub(crate) struct Row {
     pub(super) kernel: Option<Kernel>,
     pub(super) fold: Fold,
     pub(super) scratch: Scratch,
+    pub(super) split: Split,
+    /// Whether its kernel applies [`Call::tail`] along the last axis.
+    pub(super) takes_tail: bool,
     cost: Option<fn(&Site) -> Option<i64>>,
 }
 
 const fn row(names: &'static str, rule: Rule) -> Row {
     let scratch = Scratch::PerElement { first_input: 8, other_inputs: 8, outputs: 8 };
-    Row { names, rule, kernel: None, fold: Fold::Whole, scratch, cost: None }
+    Row {
+        names,
+        rule,
+        kernel: None,
+        fold: Fold::Whole,
+        scratch,
+        split: Split::Never,
+        takes_tail: false,
+        cost: None,
+    }
 }
 
 /// Ops whose shapes follow a [`pattern`].
@@ -90,6 +103,14 @@ impl Row {
 
     pub(super) const fn scratch(self, scratch: Scratch) -> Self {
         Self { scratch, ..self }
+    }
+
+    pub(super) const fn splits(self, split: Split) -> Self {
+        Self { split, ..self }
+    }
+
+    pub(super) const fn with_tail(self) -> Self {
+        Self { takes_tail: true, ..self }
     }
 
     /// `cost` counts multiply-accumulates, once the outputs are set.

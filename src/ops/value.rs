@@ -1,9 +1,12 @@
 //! What flows along an edge while a graph runs.
 
+use std::any::Any;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use foldhash::HashMap;
 
+use super::backlog::Pending;
+use super::numeric::gemm::Weights;
 use super::{Fact, Res, Table, invalid};
 use crate::tensor::{DType, Data, Shape, Tensor, TensorError, TensorHandle};
 
@@ -22,10 +25,21 @@ pub(crate) enum Value {
     Done,
     Tensor(Tensor),
     /// A constant or a saved variable, which is read only once a kernel needs its elements.
-    Stored(Arc<(TensorHandle, OnceLock<Result<Tensor, TensorError>>)>),
+    Stored(Arc<Stored>),
+    /// The output of an op in the [`Backlog`](super::Backlog).
+    Pending(Arc<Pending>),
     List(Arc<List>),
     /// A resource handle, or a reference to a variable.
     Resource(Arc<Mutex<Resource>>),
+}
+
+/// A constant or a saved variable, in the forms in which it has been read.
+#[derive(Debug)]
+pub(crate) struct Stored {
+    pub(super) handle: TensorHandle,
+    pub(super) tensor: OnceLock<Result<Tensor, TensorError>>,
+    /// As the right side of a product.
+    pub(super) packed: OnceLock<Res<(Weights, Arc<dyn Any + Send + Sync>)>>,
 }
 
 /// The contents of a tensor list or a TensorArray.
@@ -36,6 +50,8 @@ pub(crate) struct List {
     /// Items that were never written are `None`, and read as zeros.
     pub(super) items: Vec<Option<Tensor>>,
     pub(super) item_bytes: u64,
+    /// The items that the backlog owes, by index.
+    pub(super) owed: HashMap<usize, Value>,
 }
 
 #[derive(Debug)]
@@ -61,7 +77,7 @@ impl From<Tensor> for Value {
 
 impl From<TensorHandle> for Value {
     fn from(handle: TensorHandle) -> Self {
-        Self::Stored(Arc::new((handle, OnceLock::new())))
+        Self::Stored(Arc::new(Stored { handle, tensor: OnceLock::new(), packed: OnceLock::new() }))
     }
 }
 
@@ -95,8 +111,13 @@ impl Value {
     pub fn tensor(&self) -> Res<&Tensor> {
         match self {
             Self::Tensor(tensor) => Ok(tensor),
-            Self::Stored(stored) => {
-                stored.1.get_or_init(|| stored.0.to_tensor()).as_ref().map_err(|error| error.clone().into())
+            Self::Stored(stored) => stored
+                .tensor
+                .get_or_init(|| stored.handle.to_tensor())
+                .as_ref()
+                .map_err(|error| error.clone().into()),
+            Self::Pending(pending) => {
+                pending.result.get().ok_or_else(|| invalid("it has not been worked out"))
             }
             Self::Done => Err(invalid("it has no value")),
             Self::Dead => Err(invalid("it is on a branch that was not taken")),
@@ -129,8 +150,45 @@ impl Value {
     pub(super) fn size(&self) -> (DType, u64) {
         match self {
             Self::Tensor(tensor) => (tensor.dtype(), tensor.len() as u64),
-            Self::Stored(stored) => (stored.0.dtype(), stored.0.elements()),
+            Self::Stored(stored) => (stored.handle.dtype(), stored.handle.elements()),
+            Self::Pending(pending) => (pending.fact.dtype, pending.fact.shape.elements().unwrap_or(0)),
             _ => (DType::INVALID, 0),
+        }
+    }
+
+    /// The dims of a tensor, without reading it.
+    pub(super) fn dims(&self) -> Res<&[usize]> {
+        match self {
+            Self::Stored(stored) => Ok(stored.handle.dims()),
+            _ => self.tensor().map(Tensor::dims),
+        }
+    }
+
+    /// Whether it is an output of the backlog, or a list with one among its items.
+    pub fn is_owed(&self) -> bool {
+        match self {
+            Self::Pending(_) => true,
+            Self::List(list) => !list.owed.is_empty(),
+            _ => false,
+        }
+    }
+
+    /// Puts in what the backlog owed it, once that has been worked out.
+    pub fn collect(&mut self) {
+        match self {
+            Self::Pending(pending) => {
+                if let Some(tensor) = pending.result.get().cloned() {
+                    *self = tensor.into();
+                }
+            }
+            Self::List(list) if !list.owed.is_empty() => {
+                let List { items, item_bytes, owed, .. } = Arc::make_mut(list);
+                for (index, item) in owed.drain() {
+                    items[index] = item.tensor().ok().cloned();
+                    *item_bytes += items[index].as_ref().map_or(0, tensor_bytes);
+                }
+            }
+            _ => {}
         }
     }
 
@@ -146,8 +204,8 @@ impl Value {
     /// The memory that reading its elements would add.
     pub fn unread_bytes(&self) -> u64 {
         match self {
-            Self::Stored(stored) if stored.1.get().is_none() => {
-                bytes_of(stored.0.dtype(), stored.0.elements())
+            Self::Stored(stored) if stored.tensor.get().is_none() && stored.packed.get().is_none() => {
+                bytes_of(stored.handle.dtype(), stored.handle.elements())
             }
             _ => 0,
         }
@@ -171,8 +229,9 @@ impl Value {
         let (dtype, elements) = self.size();
         let is_read = Fact::follows(dtype, elements) && (elements == 1 || !dtype.is_float());
         match self {
-            Self::Stored(stored) if !is_read => Fact::new(dtype, stored.0.shape()),
+            Self::Stored(stored) if !is_read => Fact::new(dtype, stored.handle.shape()),
             Self::Tensor(tensor) if !is_read => Fact::new(dtype, tensor.shape()),
+            Self::Pending(pending) if pending.result.get().is_none() => pending.fact.clone(),
             Self::List(_) => handle(DType::VARIANT, None),
             Self::Resource(_) => match self.resource().as_deref() {
                 Ok(Resource::Variable(_, value @ (Self::Tensor(_) | Self::Stored(_)))) => {

@@ -100,6 +100,11 @@ impl Tensor {
         Self::from_data(self.dtype, dims, self.data.clone())
     }
 
+    /// Whether another tensor uses its memory too.
+    pub(crate) fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.data) > 1
+    }
+
     /// Whether both tensors use the same memory.
     pub fn shares_data_with(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.data, &other.data)

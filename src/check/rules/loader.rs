@@ -253,7 +253,8 @@ mod tests {
 
     #[test]
     fn a_model_that_each_loader_refuses_has_errors() {
-        let rest = "meta_info_def { tags: 'gpu' } collection_def { key: 'c' value { node_list { value: 'gone' } } }";
+        let rest =
+            "meta_info_def { tags: 'gpu' } collection_def { key: 'c' value { node_list { value: 'gone' } } }";
         assert_eq!(verdict(saved_model(GRAPH, rest), None), ["error stale-collection", "error not-servable"]);
     }
 

@@ -5,23 +5,35 @@ use super::prelude::*;
 pub static ROWS: &[Row] = &[
     op("ConcatV2", |site| concat(site, site.inputs.len().saturating_sub(1)))
         .run(run_concat)
+        .splits(Split::Axes(|site, input, axis| beside(site, site.inputs.len() - 1, input, axis)))
         .scratch(Scratch::None)
         .folds(Fold::Joins(1)),
     op("Concat", |site| concat(site, 0)).run(run_concat).scratch(Scratch::None),
-    op("Pack", pack).run(run_pack).scratch(Scratch::None).folds(Fold::Joins(0)),
+    op("Pack", pack)
+        .run(run_pack)
+        .splits(Split::Axes(packed_axis))
+        .scratch(Scratch::None)
+        .folds(Fold::Joins(0)),
     op("Unpack", unpack)
         .run_many(|call| cut(call, 0, call.attrs.int("axis")?))
+        .splits(Split::Axes(unpacked_axis))
         .scratch(Scratch::None)
         .folds(Fold::Moves(0)),
     op("Split", split)
         .run_many(|call| cut(call, 1, call.scalar(0)?))
+        .splits(Split::Axes(|site, input, axis| beside(site, 0, input, axis)))
         .scratch(Scratch::None)
         .folds(Fold::Moves(1)),
     each("SplitV", split_v)
         .run_many(|call| cut(call, 0, call.scalar(2)?))
+        .splits(Split::Axes(|site, input, axis| beside(site, 2, input, axis).filter(|_| input == 0)))
         .scratch(Scratch::None)
         .folds(Fold::Moves(0)),
-    op("Transpose", transpose).run(run_transpose).scratch(Scratch::None).folds(Fold::Moves(0)),
+    op("Transpose", transpose)
+        .run(run_transpose)
+        .splits(Split::Axes(transposed_axis))
+        .scratch(Scratch::None)
+        .folds(Fold::Moves(0)),
     op("ConjugateTranspose", transpose),
     like("InvertPermutation", "[n] -> [n]").run(|call| {
         let order = permutation(&call.ints(0)?)?;
@@ -29,7 +41,7 @@ pub static ROWS: &[Row] = &[
         order.into_iter().zip(0i64..).for_each(|(from, to)| inverse[from] = to);
         call.finish(inverse)
     }),
-    op("Tile", tile).run(run_tile).scratch(Scratch::None).folds(Fold::Moves(0)),
+    op("Tile", tile).run(run_tile).splits(Split::IN_PLACE).scratch(Scratch::None).folds(Fold::Moves(0)),
     op("ReverseV2", reverse).run(run_reverse).scratch(Scratch::None).folds(Fold::Moves(0)),
     like("Reverse", "!A [?] -> A").run(run_reverse).scratch(Scratch::None),
     like("Roll", "!A -> A").run(roll),
@@ -42,10 +54,30 @@ pub static ROWS: &[Row] = &[
         Ok(shape(out))
     })
     .run(reverse_sequence),
-    op("Pad PadV2", |site| padded(site, 1)).run(run_pad).scratch(Scratch::None),
-    op("MirrorPad", |site| padded(site, 1)).run(mirror_pad),
+    op("Pad PadV2", |site| padded(site, 1)).run(run_pad).splits(Split::IN_PLACE).scratch(Scratch::None),
+    op("MirrorPad", |site| padded(site, 1)).run(mirror_pad).splits(Split::IN_PLACE),
     op("MirrorPadGrad", |site| site.beyond_importer().and_then(|()| padded(site, -1))),
 ];
+
+/// Every axis passes through but the one that the input at `axis_at` names.
+fn beside(site: &Site, axis_at: usize, input: usize, axis: usize) -> Option<usize> {
+    let named = dims::axis_in(site.int(axis_at)?, site.outputs[0].shape.rank()?)?;
+    (input != axis_at && axis != named).then_some(axis)
+}
+
+fn packed_axis(site: &Site, _: usize, axis: usize) -> Option<usize> {
+    let added = stack_axis(site, site.outputs[0].shape.rank()?).ok()?;
+    Some(axis + usize::from(axis >= added))
+}
+
+fn unpacked_axis(site: &Site, _: usize, axis: usize) -> Option<usize> {
+    let gone = stack_axis(site, site.shape(0).rank()?).ok()?;
+    (axis != gone).then(|| axis - usize::from(axis > gone))
+}
+
+fn transposed_axis(site: &Site, input: usize, axis: usize) -> Option<usize> {
+    permutation(&site.ints(1)?).ok()?.into_iter().position(|from| from == axis && input == 0)
+}
 
 /// The shape that all the inputs must share.
 pub fn all_alike(site: &Site) -> Res<Shape> {

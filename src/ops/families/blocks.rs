@@ -5,8 +5,10 @@ use super::prelude::*;
 use super::window::is_channels_first;
 
 pub static ROWS: &[Row] = &[
-    op("SpaceToDepth DepthToSpace", depth_shape).run(run_depth),
-    op("SpaceToBatchND BatchToSpaceND SpaceToBatch BatchToSpace", batch_shape).run(run_batch),
+    op("SpaceToDepth DepthToSpace", depth_shape).run(run_depth).splits(Split::Images(0)),
+    op("SpaceToBatchND BatchToSpaceND SpaceToBatch BatchToSpace", batch_shape)
+        .run(run_batch)
+        .splits(Split::Blocks),
 ];
 
 fn depth_shape(site: &Site) -> Res<Shape> {

@@ -21,6 +21,7 @@ pub static ROWS: &[Row] = &[
         identity,
     )
     .run_many(forward_inputs)
+    .splits(Split::Unread)
     .scratch(Scratch::SharesInputs)
     .folds(Fold::Never),
     like("NoOp ControlTrigger PrintV2", "->").run_many(|_| Ok(Vec::new())),

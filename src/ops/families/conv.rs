@@ -1,29 +1,30 @@
-//! Convolutions. Patches of the input are laid out as rows, a block at a time, for a matrix product.
+//! The shapes and costs of convolutions.
 
-use ndarray::s;
-use rayon::prelude::*;
-
-use super::nn::fused_tail;
+use super::convolve::{convolve, extract_patches, generic, spread};
+use super::nn::{fused_axis, fused_tail};
 use super::prelude::*;
-use super::window::{Layout, Window, is_channels_first, slid};
-use crate::ops::Fact;
-use crate::ops::gemm::{self, PARALLEL_WORK, matrix, matrix_mut};
-
-/// The elements in one block of patches: enough to repay packing the filter, and few enough for the cache.
-const BLOCK: usize = 1 << 18;
+use super::window::{Layout, is_channels_first, slid};
 
 pub static ROWS: &[Row] = &[
-    op("Conv2D Conv3D DepthwiseConv2dNative", conv_shape).run(convolve).scratch(Scratch::Widened).costs(cost),
+    op("Conv2D Conv3D DepthwiseConv2dNative", conv_shape)
+        .run(convolve)
+        .with_tail()
+        .scratch(Scratch::Widened)
+        .splits(Split::Images(0))
+        .costs(cost),
     op("Conv", generic_shape).run(generic).scratch(Scratch::Widened).costs(cost),
     op("_FusedConv2D FusedDepthwiseConv2dNative _FusedDepthwiseConv2dNative", conv_shape)
         .run(|call| convolve(call).and_then(|out| fused_tail(call, out)))
+        .splits(Split::Axes(fused_axis))
         .scratch(Scratch::Widened)
         .costs(cost),
     op("Conv2DBackpropInput", input_gradient_shape)
         .run(|call| with_real!(call.dtype(), T => spread::<T>(call)))
+        .splits(Split::Images(2))
         .costs(|site| gradient_cost(site, site.shape(1))),
     op("Conv3DBackpropInputV2", |site| stated_shape(site, 0))
         .run(|call| with_real!(call.dtype(), T => spread::<T>(call)))
+        .splits(Split::Images(2))
         .costs(|site| gradient_cost(site, site.shape(1))),
     op("DepthwiseConv2dNativeBackpropInput", |site| stated_shape(site, 0)),
     op("Conv2DBackpropFilter Conv3DBackpropFilterV2", |site| stated_shape(site, 1))
@@ -86,19 +87,6 @@ fn generic_shape(site: &Site) -> Res<Shape> {
         "Input depth divided by filter input depth does not match with groups parameter ({groups})"
     );
     Ok(dims::chain(&shape(batch), &dims::skip(&out, 1)))
-}
-
-fn generic(call: &mut Call) -> Res<Tensor> {
-    let input = call.tensor(0)?;
-    let filter = call.tensor(1)?;
-    let flat = |dims: &[usize]| {
-        let (batch, image) = dims.split_at(dims.len() + 1 - filter.dims().len());
-        [&[batch.iter().product()], image].concat()
-    };
-    let inputs = vec![input.reshaped(flat(input.dims()))?.into(), filter.clone().into()];
-    let outputs = &[Fact::new(call.dtype(), Shape::known(&flat(&call.dims()?)))];
-    let out = convolve(&mut Call { op: call.op, attrs: call.attrs, inputs, outputs, machine: call.machine })?;
-    call.shaped(&out)
 }
 
 fn convolved(site: &Site, input: &Shape) -> Res<Shape> {
@@ -165,221 +153,4 @@ fn input_gradient_shape(site: &Site) -> Res<Shape> {
     let batch = dims::same(out[0], gradient[0])?;
     out[0] = if site.is_precise() { batch } else { gradient[0] };
     Ok(shape(layout.restore(out)))
-}
-
-fn convolve(call: &mut Call) -> Res<Tensor> {
-    let layout = Layout::for_kernel(call, 0)?;
-    let input = layout.input(call.tensor(0)?)?;
-    let filter = call.tensor(1)?;
-    let out = layout.to_last(&call.dims()?);
-    if input.is_empty() || filter.is_empty() {
-        return zeros(call.dtype(), call.dims()?);
-    }
-    let slides = layout.slides(call.op, call.attrs, call.attrs.ints("strides")?)?;
-    let plan =
-        Plan::new(Window::new(&slides, input.dims(), filter.dims(), &out), input.dims(), filter.dims(), &out);
-    with_number!(call.dtype(), T => {
-        let input = view::<T>(&input)?;
-        let filter = view::<T>(filter)?;
-        let mut out = vec![T::ZERO; call.count()?];
-        match call.op.contains("Depthwise") {
-            true => plan.depthwise(call, &input, &filter, &mut out)?,
-            false => plan.dense(call, &input, &filter, &mut out)?,
-        }
-        layout.output(call, out)
-    })
-}
-
-fn extract_patches(call: &mut Call) -> Res<Tensor> {
-    let input = call.tensor(0)?;
-    let dims = call.dims()?;
-    let slides = Layout::of(call.op, call.attrs)?.slides(call.op, call.attrs, call.attrs.ints("strides")?)?;
-    let sizes: Vec<_> = call.attrs.ints("ksizes")?[1..3].iter().map(|&size| size as usize).collect();
-    let window = Window::new(&slides, input.dims(), &sizes, &dims);
-    let depth = input.dims()[3];
-    call.machine.afford_tensor(DType::INT64, &[call.count()? / depth])?;
-    let mut picks = vec![moves::NOTHING; call.count()? / depth];
-    for (pixel, patch) in picks.chunks_mut(sizes[0] * sizes[1]).enumerate() {
-        window.each_tap(pixel, |tap, from| patch[tap] = from);
-    }
-    moves::take(input, &picks, depth, dims)
-}
-
-struct Plan {
-    window: Window,
-    /// The channels of the input, those that one filter reads, and those of the output.
-    depth: usize,
-    taken: usize,
-    made: usize,
-    /// The elements that one filter reads at one place.
-    patch: usize,
-}
-
-impl Plan {
-    fn new(window: Window, input: &[usize], filter: &[usize], output: &[usize]) -> Self {
-        let last = input.len() - 1;
-        let patch = filter[..last].iter().product();
-        Self { window, depth: input[last], taken: filter[last - 1], made: output[last], patch }
-    }
-
-    /// Calls `fill` with the first pixel and the output of each block of at most `most` pixels.
-    fn in_blocks<T: Send>(
-        &self,
-        call: &Call,
-        out: &mut [T],
-        most: usize,
-        fill: &(dyn Fn(usize, &mut [T]) -> Res<()> + Sync),
-    ) -> Res<()> {
-        let pixels = out.len() / self.made;
-        let task = &call.machine.task;
-        if pixels <= most && out.len().saturating_mul(self.patch) < PARALLEL_WORK {
-            return fill(0, out);
-        }
-        let step = pixels.div_ceil(pixels.div_ceil(most).next_multiple_of(rayon::current_num_threads()));
-        out.par_chunks_mut(step * self.made).enumerate().try_for_each(|(block, out)| {
-            task.advance(0)?;
-            fill(block * step, out)
-        })
-    }
-
-    /// How many patches there is memory for, which must be at least one.
-    fn room<T: Number>(&self, call: &Call) -> Res<usize> {
-        call.machine.afford_tensor(T::DTYPE, &[self.patch])?;
-        Ok((call.machine.room() / (self.patch * size_of::<T>()) as u64).try_into().unwrap_or(usize::MAX))
-    }
-
-    fn patches<T: Number>(&self, input: &[T], first: usize, pixels: usize, group: usize) -> Vec<T> {
-        let mut patches = vec![T::ZERO; pixels * self.patch];
-        for (pixel, patch) in (first..).zip(patches.chunks_mut(self.patch)) {
-            self.window.each_tap(pixel, |tap, from| {
-                let source = &input[from * self.depth + group * self.taken..][..self.taken];
-                patch[tap * self.taken..][..self.taken].copy_from_slice(source);
-            });
-        }
-        patches
-    }
-
-    fn dense<T: Number>(&self, call: &Call, input: &[T], filter: &[T], out: &mut [T]) -> Res<()> {
-        let pixels = out.len() / self.made;
-        let groups = self.depth / self.taken;
-        let task = &call.machine.task;
-        let filter = matrix(filter, self.patch, self.made, false)?;
-        let share = self.made / groups;
-        if groups == 1 && self.window.0.iter().all(|axis| axis.is_pointwise()) {
-            gemm::multiply(
-                matrix(input, pixels, self.depth, false)?,
-                filter,
-                matrix_mut(out, self.made)?,
-                task,
-            );
-            return Ok(());
-        }
-        // A wide filter makes patches far larger than any tensor, so each thread takes only what fits.
-        let room = self.room::<T>(call)?;
-        let threads = rayon::current_num_threads();
-        if groups == 1 && pixels < self.made && pixels <= room {
-            let patches = self.patches(input, 0, pixels, 0);
-            gemm::multiply(
-                matrix(&patches, pixels, self.patch, false)?,
-                filter,
-                matrix_mut(out, self.made)?,
-                task,
-            );
-            return Ok(());
-        }
-        call.machine.afford_tensor(T::DTYPE, &[threads.min(pixels), self.patch])?;
-        self.in_blocks(call, out, (BLOCK / self.patch).max(128).min(room / threads).max(1), &|first, out| {
-            let mut out = matrix_mut(out, self.made)?;
-            for group in 0..groups {
-                let patches = self.patches(input, first, out.nrows(), group);
-                let own = s![.., group * share..(group + 1) * share];
-                T::product(
-                    matrix(&patches, out.nrows(), self.patch, false)?,
-                    filter.slice(own),
-                    out.slice_mut(own),
-                );
-            }
-            Ok(())
-        })
-    }
-
-    fn depthwise<T: Number>(&self, call: &Call, input: &[T], filter: &[T], out: &mut [T]) -> Res<()> {
-        let copies = self.made / self.depth;
-        self.in_blocks(call, out, BLOCK.div_ceil(self.made), &|first, out| {
-            for (pixel, out) in (first..).zip(out.chunks_mut(self.made)) {
-                self.window.each_tap(pixel, |tap, from| {
-                    let sums = out.iter_mut().zip(&filter[tap * self.made..]);
-                    let input = &input[from * self.depth..];
-                    match copies {
-                        1 => {
-                            sums.zip(input).for_each(|((sum, &weight), &x)| *sum = sum.plus(x.times(weight)))
-                        }
-                        _ => sums.enumerate().for_each(|(at, (sum, &weight))| {
-                            *sum = sum.plus(input[at / copies].times(weight))
-                        }),
-                    }
-                });
-            }
-            Ok(())
-        })
-    }
-}
-
-/// A transposed convolution: each gradient pixel becomes a patch, which is added where it was read.
-fn spread<T: Number>(call: &mut Call) -> Res<Tensor> {
-    let layout = Layout::for_kernel(call, 2)?;
-    let filter = call.tensor(1)?;
-    let gradient = layout.input(call.tensor(2)?)?;
-    let dims = layout.to_last(&call.dims()?);
-    let slides = layout.slides(call.op, call.attrs, call.attrs.ints("strides")?)?;
-    let last = layout.rank - 1;
-    let sizes = dims::ranked(&filter.shape(), layout.rank)?;
-    let whole = Shape::known(&dims);
-    let forward = shape(slid(whole.dims().unwrap_or_default(), &slides, &sizes, sizes[last])?);
-    ensure_runs!(
-        forward == gradient.shape(),
-        "out_backprop has shape {}, but {forward} was computed",
-        gradient.shape()
-    );
-    let mut out = vec![T::ZERO; call.count()?];
-    if gradient.is_empty() || filter.is_empty() {
-        return layout.output(call, out);
-    }
-    let plan = Plan::new(
-        Window::new(&slides, &dims, filter.dims(), gradient.dims()),
-        &dims,
-        filter.dims(),
-        gradient.dims(),
-    );
-    let groups = plan.depth / plan.taken;
-    ensure_runs!(
-        plan.depth.is_multiple_of(plan.taken) && plan.made.is_multiple_of(groups),
-        "the filter's depth does not suit the input's"
-    );
-    let gradient = view::<T>(&gradient)?;
-    let filter = view::<T>(filter)?;
-    let share = plan.made / groups;
-    let filter = matrix(&filter, plan.made, plan.patch, true)?;
-    let step = (4 * BLOCK).div_ceil(plan.patch).min(plan.room::<T>(call)?);
-    for (block, rows) in gradient.chunks(step * plan.made).enumerate() {
-        call.machine.task.advance(0)?;
-        let rows = matrix(rows, rows.len() / plan.made, plan.made, false)?;
-        let mut patches = vec![T::ZERO; rows.nrows() * plan.patch];
-        for group in 0..groups {
-            let own = group * share..(group + 1) * share;
-            gemm::multiply(
-                rows.slice(s![.., own.clone()]),
-                filter.slice(s![own, ..]),
-                matrix_mut(&mut patches, plan.patch)?,
-                &call.machine.task,
-            );
-            for (pixel, patch) in (block * step..).zip(patches.chunks(plan.patch)) {
-                plan.window.each_tap(pixel, |tap, to| {
-                    let sums = out[to * plan.depth + group * plan.taken..][..plan.taken].iter_mut();
-                    sums.zip(&patch[tap * plan.taken..]).for_each(|(sum, &x)| *sum = sum.plus(x));
-                });
-            }
-        }
-    }
-    layout.output(call, out)
 }

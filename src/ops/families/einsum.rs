@@ -6,14 +6,15 @@ use super::linalg::multiply;
 use super::prelude::*;
 use super::reduce::fold_axes;
 
-pub static ROWS: &[Row] = &[op("Einsum", einsum_shape).run(einsum).costs(|site| {
-    let sizes = label_sizes(site).ok()?.1;
-    if site.inputs.len() == 2 {
-        dims::product(&sizes.into_values().collect::<Vec<_>>()).known()
-    } else {
-        Some(0)
-    }
-})];
+pub static ROWS: &[Row] =
+    &[op("Einsum", einsum_shape).run(einsum).splits(Split::Axes(kept_axis)).costs(|site| {
+        let sizes = label_sizes(site).ok()?.1;
+        if site.inputs.len() == 2 {
+            dims::product(&sizes.into_values().collect::<Vec<_>>()).known()
+        } else {
+            Some(0)
+        }
+    })];
 
 /// A letter, or below zero one of the dims that `...` stands for, counted from the last.
 type Label = i32;
@@ -92,6 +93,16 @@ fn einsum_shape(site: &Site) -> Res<Shape> {
     equation.output.iter().map(size).collect()
 }
 
+/// A label of the output passes through, unless some term walks a diagonal along it.
+fn kept_axis(site: &Site, input: usize, axis: usize) -> Option<usize> {
+    let ranks: Vec<_> = site.inputs.iter().map(|input| input.shape.rank()).collect();
+    let Equation { inputs, output } = parse(site.attrs.str("equation").ok()?, &ranks).ok()?;
+    let label = inputs.get(input)?.get(axis)?;
+    let is_plain =
+        inputs.iter().chain([&output]).all(|term| term.iter().filter(|&own| own == label).count() < 2);
+    output.iter().position(|own| own == label).filter(|_| is_plain)
+}
+
 /// The strides that step through a tensor by label. A repeated label walks the diagonal.
 fn label_strides(dims: &[usize], own: &[Label], wanted: &[Label]) -> Vec<isize> {
     let strides = moves::broadcast_strides(dims, dims.len());
@@ -148,7 +159,10 @@ fn einsum(call: &mut Call) -> Res<Tensor> {
     if tensors.len() == 2 {
         let other = operand(1, [&batch, &shared, &right])?;
         let dims = vec![result.dims()[0], result.dims()[1], other.dims()[2]];
-        result = multiply(call, [&result, &other], [false; 2], dims)?;
+        // Weights that did not have to move are packed only once.
+        let is_unmoved = other.shares_data_with(tensors[1]);
+        let value = if is_unmoved { call.value(1)?.clone() } else { other.clone().into() };
+        result = multiply(call, &result, (&value, other.dims()), false, dims)?;
     }
     let order = [batch, left, right].concat();
     let dims = call.dims()?;

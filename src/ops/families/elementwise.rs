@@ -6,16 +6,21 @@ use super::prelude::*;
 use super::random::fraction_bits;
 use crate::ops::cast;
 use crate::ops::moves::{Walk, broadcast_strides};
+use crate::ops::numeric::{math, vectorized};
 use crate::tensor::Data;
 
 type Kernel = fn(&mut Call) -> Res<Tensor>;
 
 const fn unary(names: &'static str, kernel: Kernel) -> Row {
-    op(names, first).run(kernel).scratch(Scratch::Widened).folds(Fold::Elementwise)
+    op(names, first).run(kernel).scratch(Scratch::Widened).folds(Fold::Elementwise).splits(Split::BROADCAST)
 }
 
 const fn binary(names: &'static str, kernel: Kernel) -> Row {
-    op(names, broadcast).run(kernel).scratch(Scratch::Widened).folds(Fold::Elementwise)
+    op(names, broadcast)
+        .run(kernel)
+        .scratch(Scratch::Widened)
+        .folds(Fold::Elementwise)
+        .splits(Split::BROADCAST)
 }
 
 /// A gradient op, whose two inputs have one shape.
@@ -46,9 +51,9 @@ pub static ROWS: &[Row] = &[
     }),
     unary("Sqrt", |call| with_real!(call.dtype(), T => map::<T>(call, T::sqrt))),
     unary("Rsqrt", |call| with_real!(call.dtype(), T => map::<T>(call, |x| x.sqrt().recip()))),
-    unary("Exp", |call| with_real!(call.dtype(), T => map::<T>(call, T::exp))),
-    unary("Sigmoid", |call| with_real!(call.dtype(), T => map::<T>(call, |x| (1.0 + (-x).exp()).recip()))),
-    unary("Tanh", |call| with_real!(call.dtype(), T => map::<T>(call, T::tanh))),
+    unary("Exp", |call| smooth(call, math::EXP)),
+    unary("Sigmoid", |call| smooth(call, math::SIGMOID)),
+    unary("Tanh", |call| smooth(call, math::TANH)),
     unary("Reciprocal Inv", |call| real(call, f64::recip)).scratch(Scratch::PerElement {
         first_input: 8,
         other_inputs: 0,
@@ -73,8 +78,8 @@ pub static ROWS: &[Row] = &[
     unary("Asinh", |call| real(call, libm::asinh)),
     unary("Acosh", |call| real(call, f64::acosh)),
     unary("Atanh", |call| real(call, libm::atanh)),
-    unary("Erf", |call| real(call, libm::erf)),
-    unary("Erfc", |call| real(call, libm::erfc)),
+    unary("Erf", |call| smooth(call, math::ERF)),
+    unary("Erfc", |call| smooth(call, math::ERFC)),
     unary("Lgamma", |call| real(call, libm::lgamma)),
     unary("Elu", |call| real(call, |x| if x < 0.0 { x.exp_m1() } else { x })),
     unary("Selu", |call| real(call, |x| SELU_SCALE * if x < 0.0 { SELU_ALPHA * x.exp_m1() } else { x })),
@@ -105,13 +110,13 @@ pub static ROWS: &[Row] = &[
     }),
     binary("Add AddV2", |call| match call.dtype() {
         DType::STRING => super::text::concatenate(call, b""),
-        dtype => with_number!(dtype, T => zip::<T>(call, T::plus)),
+        dtype => with_number!(dtype, T => either_way::<T>(call, T::plus)),
     })
     .folds(Fold::Arithmetic(|x, y| x + y)),
     binary("Sub", fast!(zip, T, T::minus)).folds(Fold::Arithmetic(|x, y| x - y)),
-    binary("Mul", fast!(zip, T, T::times)).folds(Fold::Arithmetic(|x, y| x * y)),
-    binary("Maximum", fast!(zip, T, T::larger)).folds(Fold::Arithmetic(Dim::max)),
-    binary("Minimum", fast!(zip, T, T::smaller)).folds(Fold::Arithmetic(Dim::min)),
+    binary("Mul", fast!(either_way, T, T::times)).folds(Fold::Arithmetic(|x, y| x * y)),
+    binary("Maximum", fast!(either_way, T, T::larger)).folds(Fold::Arithmetic(Dim::max)),
+    binary("Minimum", fast!(either_way, T, T::smaller)).folds(Fold::Arithmetic(Dim::min)),
     binary("Prelu", fast!(zip, T, |x, slope| if x < T::ZERO { x.times(slope) } else { x })),
     binary("SquaredDifference", fast!(zip, T, |x, y| x.minus(y).times(x.minus(y)))),
     binary("Div RealDiv", |call| match call.dtype().is_float() {
@@ -165,7 +170,9 @@ pub static ROWS: &[Row] = &[
         dims::merge(&inputs, &site.attrs.shape("shape")?)
     })
     .run(|call| sum(&call.tensors(0..call.inputs.len())?)),
-    op("AddN", super::arrange::all_alike).run(|call| sum(&call.tensors(0..call.inputs.len())?)),
+    op("AddN", super::arrange::all_alike)
+        .run(|call| sum(&call.tensors(0..call.inputs.len())?))
+        .splits(Split::BROADCAST),
     op("ClipByValue", first).run(|call| {
         let bound = |index| moves::broadcast_to(call.tensor(index)?, &call.dims()?);
         let low = bound(1)?;
@@ -184,6 +191,7 @@ pub static ROWS: &[Row] = &[
     }),
     op("SelectV2", |site| dims::broadcast(site.shape(0), &dims::broadcast(site.shape(1), site.shape(2))?))
         .run(select)
+        .splits(Split::BROADCAST)
         .scratch(Scratch::PerElement { first_input: 0, other_inputs: 0, outputs: 1 }),
     op("BiasAdd BiasAddV1", bias_shape)
         .run(|call| {
@@ -194,15 +202,16 @@ pub static ROWS: &[Row] = &[
             }
             with_number!(call.dtype(), T => zip::<T>(call, T::plus))
         })
+        .splits(Split::Images(0))
         .scratch(Scratch::Widened),
 ];
 
-/// The shape that the first two inputs broadcast to.
 /// Rounding towards zero is rounding down where nothing is negative.
 fn truncated_quotient(x: Dim, y: Dim) -> Dim {
     if x.is_at_least(0) && y.is_at_least(1) { x.floor_div(y) } else { Unknown }
 }
 
+/// The shape that the first two inputs broadcast to.
 pub fn broadcast(site: &Site) -> Res<Shape> {
     dims::broadcast(site.shape(0), site.shape(1))
 }
@@ -229,10 +238,30 @@ fn truncated(tensor: &Tensor, dtype: DType) -> Res<Tensor> {
     })
 }
 
+/// Runs a loop with this processor's vectors, if it is over floats.
+#[inline(always)]
+pub(super) fn at_speed<T: Number>(work: impl FnOnce()) {
+    if T::IS_F32 { vectorized(work) } else { work() }
+}
+
 fn map<T: Number>(call: &mut Call, apply: impl Fn(T) -> T) -> Res<Tensor> {
     let mut all = call.take_numbers::<T>(0)?;
-    all.iter_mut().for_each(|x| *x = apply(*x));
+    at_speed::<T>(
+        #[inline(always)]
+        || all.iter_mut().for_each(|x| *x = apply(*x)),
+    );
     call.finish(all)
+}
+
+fn smooth(call: &mut Call, function: math::Function) -> Res<Tensor> {
+    with_real!(call.dtype(), T => {
+        let mut all = call.take_numbers::<T>(0)?;
+        call.in_blocks(&mut all, 1, 16, &|_, all| {
+            function.apply(all);
+            Ok(())
+        })?;
+        call.finish(all)
+    })
 }
 
 /// For functions whose own cost hides that of a call and of double precision.
@@ -267,15 +296,49 @@ fn take_broadcast<T: Number>(call: &mut Call) -> Res<(Vec<T>, Walk)> {
 }
 
 fn zip<T: Number>(call: &mut Call, apply: impl Fn(T, T) -> T) -> Res<Tensor> {
+    zip_runs(call, &|out: &mut [T], other: &[T]| {
+        at_speed::<T>(
+            #[inline(always)]
+            || match *other {
+                [y] => out.iter_mut().for_each(|x| *x = apply(*x, y)),
+                _ => out.iter_mut().zip(other).for_each(|(x, &y)| *x = apply(*x, y)),
+            },
+        );
+    })
+}
+
+/// As [`zip`], where the order does not matter: it overwrites whichever input saves a copy.
+fn either_way<T: Number>(call: &mut Call, apply: impl Fn(T, T) -> T) -> Res<Tensor> {
+    let count = call.count()?;
+    let is_spare =
+        |value: &Value| matches!(value, Value::Tensor(own) if own.len() == count && !own.is_shared());
+    if !is_spare(call.value(0)?) && call.tensor(1)?.len() == count {
+        call.inputs.swap(0, 1);
+    }
+    zip(call, apply)
+}
+
+/// Calls `apply` on runs of the first input, each with one element of the second or with as many.
+fn zip_runs<T: Number>(call: &mut Call, apply: &dyn Fn(&mut [T], &[T])) -> Res<Tensor> {
+    const LONG_RUN: usize = 512;
     let (mut out, walk) = take_broadcast::<T>(call)?;
-    let other = call.numbers::<T>(1)?;
-    walk.each([0, 0], &mut |at, from| {
-        let out = out[at..at + walk.run].iter_mut();
-        match (walk.steps[1], other[from]) {
-            (0, y) => out.for_each(|x| *x = apply(*x, y)),
-            _ => out.zip(&other[from..]).for_each(|(x, &y)| *x = apply(*x, y)),
-        }
-    });
+    let other = call.tensor(1)?;
+    let dims = call.dims()?;
+    let varying = other.dims().iter().skip_while(|&&size| size == 1).count();
+    let trailing = &dims[dims.len() - varying..];
+    let period: usize = trailing.iter().product();
+    if walk.run < LONG_RUN && period < LONG_RUN && out.len() >= 8 * LONG_RUN {
+        // A short pattern, such as a bias, is first repeated.
+        let pattern = other.reshaped(&other.dims()[other.dims().len() - varying..])?;
+        let pattern =
+            moves::broadcast_to(&pattern, &[&[LONG_RUN.div_ceil(8 * period) * 8], trailing].concat())?;
+        let pattern = view::<T>(&pattern)?;
+        out.chunks_mut(pattern.len()).for_each(|out| apply(out, &pattern));
+        return call.finish(out);
+    }
+    let other = view::<T>(other)?;
+    let taken = if walk.steps[1] == 0 { 1 } else { walk.run };
+    walk.each([0, 0], &mut |at, from| apply(&mut out[at..at + walk.run], &other[from..from + taken]));
     call.finish(out)
 }
 

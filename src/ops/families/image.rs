@@ -1,10 +1,11 @@
 //! Images: resizing, decoding, colour and boxes.
 
 use super::prelude::*;
+use crate::ops::numeric::vectorized;
 
 pub static ROWS: &[Row] = &[
-    op("ResizeBilinear", resized).run(bilinear),
-    op("ResizeNearestNeighbor", resized).run(nearest),
+    op("ResizeBilinear", resized).run(bilinear).splits(Split::Images(0)),
+    op("ResizeNearestNeighbor", resized).run(nearest).splits(Split::Images(0)),
     like("ResizeBilinearGrad ResizeBicubicGrad", "_ A -> A"),
     like("ResizeNearestNeighborGrad", "[n,?,?,c] [2] -> [n,#1.0,#1.1,c]"),
     like("CropAndResizeGradImage", "-> #3"),
@@ -104,25 +105,51 @@ fn bilinear(call: &mut Call) -> Res<Tensor> {
     let shift = if call.flag("half_pixel_centers") { 0.5 } else { 0.0 };
     let blends = |axis| {
         let (sources, last) = sources(call, axis)?;
-        let blend = |at: f32| ((at as usize).min(last), (at.ceil() as usize).min(last), at - at.floor());
-        Ok::<Vec<_>, Fault>(sources.map(|at| blend(at - shift)).collect())
+        let sides = |at: f32| ((at as usize).min(last), (at.ceil() as usize).min(last), at - at.floor());
+        Ok::<Vec<_>, Fault>(sources.map(|at| sides(at - shift)).collect())
     };
     let rows = blends(1)?;
     let columns = blends(2)?;
     let all = call.numbers::<f32>(0)?;
     let dims = call.tensor(0)?.dims();
-    let mut out = Vec::with_capacity(call.count()?);
-    for image in all.chunks(all.len() / dims[0]) {
-        let pixel = |y: usize, x: usize| &image[(y * dims[2] + x) * dims[3]..][..dims[3]];
-        for &(top, bottom, down) in &rows {
-            for &(left, right, across) in &columns {
-                let row =
-                    |y| pixel(y, left).iter().zip(pixel(y, right)).map(move |(a, b)| a + (b - a) * across);
-                out.extend(row(top).zip(row(bottom)).map(|(a, b)| a + (b - a) * down));
-            }
-        }
-    }
+    let depth = dims[3];
+    let width = columns.len() * depth;
+    let mut out = vec![0.0; call.count()?];
+    call.machine.afford_tensor(DType::FLOAT, &[call.threads(8 * out.len()), 2, width])?;
+    call.in_blocks(&mut out, width, 8, &|first, out| {
+        // Each input row is stretched once, and kept while the output rows lie next to it.
+        let mut stretched = [(usize::MAX, vec![0.0; width]), (usize::MAX, vec![0.0; width])];
+        vectorized(
+            #[inline(always)]
+            || {
+                for (row, out) in (first..).zip(out.chunks_mut(width)) {
+                    let (top, bottom, down) = rows[row % rows.len()];
+                    let wanted = [top, bottom].map(|y| row / rows.len() * dims[1] + y);
+                    if stretched[0].0 != wanted[0] {
+                        stretched.swap(0, 1);
+                    }
+                    for ((held, line), y) in
+                        stretched.iter_mut().zip(wanted).filter(|((held, _), y)| held != y)
+                    {
+                        let pixel = |x: usize| &all[(y * dims[2] + x) * depth..][..depth];
+                        for (out, &(left, right, across)) in line.chunks_mut(depth).zip(&columns) {
+                            blend(pixel(left), pixel(right), across, out);
+                        }
+                        *held = y;
+                    }
+                    blend(&stretched[0].1, &stretched[1].1, down, out);
+                }
+            },
+        );
+        Ok(())
+    })?;
     call.finish(out)
+}
+
+/// Writes what lies `part` of the way from each element of `from` to that of `to`.
+#[inline(always)]
+fn blend(from: &[f32], to: &[f32], part: f32, out: &mut [f32]) {
+    out.iter_mut().zip(from).zip(to).for_each(|((out, a), b)| *out = a + (b - a) * part);
 }
 
 /// The area that two boxes share, as a part of the area that they cover.

@@ -1,18 +1,20 @@
 //! Matrix products, and the shapes of other linear algebra.
 
-use rayon::prelude::*;
-
 use super::prelude::*;
-use crate::ops::gemm::{self, PARALLEL_WORK, matrix, matrix_mut};
+use crate::ops::numeric::gemm::Weights;
+use crate::ops::product::{Left, every};
 use crate::schema::Attrs;
 
 pub static ROWS: &[Row] = &[
     op("MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 SparseMatMul", product_shape)
         .run(product)
+        .with_tail()
         .scratch(Scratch::Widened)
+        .splits(Split::Axes(product_axis))
         .costs(cost),
     op("_FusedMatMul", product_shape)
         .run(|call| product(call).and_then(|out| super::nn::fused_tail(call, out)))
+        .splits(Split::Axes(super::nn::fused_axis))
         .scratch(Scratch::Widened)
         .costs(cost),
     like("Cholesky MatrixInverse MatrixExponential MatrixLogarithm MatrixSquareRoot", "[A,n,n] -> [A,n,n]"),
@@ -70,16 +72,70 @@ pub fn cost(site: &Site) -> Option<i64> {
     (dims::product(site.outputs[0].shape.dims()?) * summed).known()
 }
 
-fn product(call: &mut Call) -> Res<Tensor> {
-    multiply(call, [call.tensor(0)?, call.tensor(1)?], flips(call.attrs), call.dims()?)
+/// Batch dims pass through a product, and so do the rows of its left side.
+fn product_axis(site: &Site, input: usize, axis: usize) -> Option<usize> {
+    let rank = site.shape(input).rank()?;
+    let is_kept = axis + 2 < rank || input == 0 && axis + 2 == rank && !flips(site.attrs)[0];
+    is_kept.then_some(axis + site.outputs[0].shape.rank()? - rank)
 }
 
-/// Multiplies the matrices of two tensors whose batch dims broadcast to those of `dims`.
-pub(super) fn multiply(call: &Call, sides: [&Tensor; 2], flips: [bool; 2], dims: Vec<usize>) -> Res<Tensor> {
+fn product(call: &mut Call) -> Res<Tensor> {
+    let [is_left_flipped, is_right_flipped] = flips(call.attrs);
+    let mut left = call.tensor(0)?.clone();
+    if is_left_flipped {
+        call.reserve(left.dtype(), left.dims())?;
+        let rank = left.dims().len();
+        left = moves::transpose(&left, &(0..rank - 2).chain([rank - 1, rank - 2]).collect::<Vec<_>>())?;
+    }
+    let right = call.value(1)?;
+    multiply(call, &left, (right, right.dims()?), is_right_flipped, call.dims()?)
+}
+
+/// Multiplies the matrices of two tensors whose batch dims broadcast to those of `dims`. The right one
+/// is taken to have the dims that come with it.
+pub(super) fn multiply(
+    call: &Call,
+    left: &Tensor,
+    (right, right_dims): (&Value, &[usize]),
+    is_right_flipped: bool,
+    dims: Vec<usize>,
+) -> Res<Tensor> {
     let [ref batch @ .., rows, columns] = dims[..] else { return Err(Fault::Unknown) };
-    let depth = sides[0].dims()[sides[0].dims().len() - 1 - usize::from(flips[0])];
-    let strides =
-        sides.map(|side| moves::broadcast_strides(&side.dims()[..side.dims().len() - 2], batch.len()));
+    let depth = left.dims()[left.dims().len() - 1];
+    let weights = Weights::matrix(depth, columns, is_right_flipped);
+    let starts = &every(depth);
+    let batches = [left.dims(), right_dims].map(|dims| &dims[..dims.len() - 2]);
+    if depth == 0 {
+        return zeros(call.dtype(), dims);
+    }
+    with_number!(call.dtype(), T => {
+        let all = view::<T>(left)?;
+        let mut out = vec![T::ZERO; dims.iter().product()];
+        if batches[1].iter().all(|&size| size == 1) {
+            let left = Left { all: &all, parts: &[0], run: depth, starts };
+            call.multiply(&left, &call.packed(right, weights)?, &mut out)?;
+            return narrow(out, call.dtype(), dims);
+        }
+        let pairs = pairs(call, batch, batches)?;
+        let others = view::<T>(right.tensor()?)?;
+        let threads = call.threads(out.len().saturating_mul(depth)).min(pairs.len());
+        call.machine.afford((threads * size_of::<T>()).saturating_mul(weights.packed_len()) as u64)?;
+        call.in_blocks(&mut out, rows * columns, depth, &|first, out| {
+            for (out, &(own, other)) in out.chunks_mut(rows * columns).zip(&pairs[first..]) {
+                let other = &others[other * depth * columns..];
+                let panels: Vec<_> = (0..weights.panels()).map(|index| weights.panel(other, index)).collect();
+                let left = Left { all: &all[own * rows * depth..], parts: &[0], run: depth, starts };
+                call.multiply(&left, &panels, out)?;
+            }
+            Ok(())
+        })?;
+        narrow(out, call.dtype(), dims)
+    })
+}
+
+/// For each matrix of the result, the index of one on each side.
+fn pairs(call: &Call, batch: &[usize], sides: [&[usize]; 2]) -> Res<Vec<(usize, usize)>> {
+    let strides = sides.map(|side| moves::broadcast_strides(side, batch.len()));
     let count = batch.iter().product();
     call.machine.afford_tensor(DType::INT64, &[count, 2])?;
     let walk = moves::Walk::new(batch, [&strides[0], &strides[1]]);
@@ -88,24 +144,7 @@ pub(super) fn multiply(call: &Call, sides: [&Tensor; 2], flips: [bool; 2], dims:
     walk.each([0, 0], &mut |a, b| {
         pairs.extend((0..walk.run).map(|at| (a + at * steps[0], b + at * steps[1])))
     });
-    let task = &call.machine.task;
-    with_number!(call.dtype(), T => {
-        let a = view::<T>(sides[0])?;
-        let b = view::<T>(sides[1])?;
-        let mut out = vec![T::ZERO; pairs.len() * rows * columns];
-        let one = |(out, &(a_at, b_at)): (&mut [T], &(usize, usize))| {
-            let a = matrix(&a[a_at * rows * depth..][..rows * depth], rows, depth, flips[0])?;
-            let b = matrix(&b[b_at * depth * columns..][..depth * columns], depth, columns, flips[1])?;
-            gemm::multiply(a, b, matrix_mut(out, columns)?, task);
-            Ok::<_, Fault>(task.advance(0)?)
-        };
-        if pairs.len() > 1 && out.len().saturating_mul(depth) >= PARALLEL_WORK {
-            out.par_chunks_mut(rows * columns).zip(&pairs).try_for_each(one)?;
-        } else {
-            out.chunks_mut(rows * columns).zip(&pairs).try_for_each(one)?;
-        }
-        narrow(out, call.dtype(), dims)
-    })
+    Ok(pairs)
 }
 
 fn factors(site: &mut Site) -> Res<()> {

@@ -7,7 +7,7 @@ use super::elementwise::sum;
 use super::prelude::*;
 use crate::ops::fact::ListFact;
 use crate::ops::value::{ITEM_OVERHEAD, List, tensor_bytes};
-use crate::ops::{Machine, Resource};
+use crate::ops::{Fact, Machine, Resource};
 
 pub static ROWS: &[Row] = &[
     each("TensorListReserve EmptyTensorList", |site| {
@@ -31,11 +31,8 @@ pub static ROWS: &[Row] = &[
     each("TensorListScatter TensorListScatterV2", |site| new_list(site, element_shape(site, 2)?))
         .run_many(from_rows),
     each("TensorListSplit", |site| new_list(site, Shape::UNKNOWN)),
-    each(
-        "TensorListSetItem TensorListPushBack TensorListResize TensorListScatterIntoExistingList",
-        same_list,
-    )
-    .run_many(change),
+    each("TensorListSetItem", same_list).run_many(change).splits(Split::Unread),
+    each("TensorListPushBack TensorListResize TensorListScatterIntoExistingList", same_list).run_many(change),
     op("TensorListGetItem", |site| element(site, 2))
         .run(|call| list(call)?.item(call.scalar(1)?, &call.outputs[0].shape, call.machine)),
     each("TensorListPopBack", |site| {
@@ -247,13 +244,12 @@ impl List {
         Ok(())
     }
 
-    fn set(&mut self, index: i64, item: Tensor, grows: bool, machine: &Machine) -> Res<()> {
-        let fits = item.dtype() == self.dtype && self.element.merge(&item.shape()).is_some();
+    fn set(&mut self, index: i64, item: impl Into<Value>, grows: bool, machine: &Machine) -> Res<()> {
+        let item = item.into();
+        let Fact { dtype, shape, .. } = item.fact();
         ensure_runs!(
-            fits,
-            "a {} {} tensor does not suit a list of {} {}",
-            item.dtype(),
-            item.shape(),
+            dtype == self.dtype && self.element.merge(&shape).is_some(),
+            "a {dtype} {shape} tensor does not suit a list of {} {}",
             self.dtype,
             self.element
         );
@@ -261,9 +257,13 @@ impl List {
             self.resize(index.saturating_add(1), machine)?;
         }
         let index = moves::checked(index, self.items.len())?;
-        self.item_bytes += tensor_bytes(&item);
-        self.item_bytes -=
-            self.items[index].replace(item).as_ref().map_or(0, tensor_bytes).min(self.item_bytes);
+        self.item_bytes -= self.items[index].take().as_ref().map_or(0, tensor_bytes).min(self.item_bytes);
+        if let Value::Pending(_) = item {
+            self.owed.insert(index, item);
+            return Ok(());
+        }
+        self.owed.remove(&index);
+        self.item_bytes += tensor_bytes(self.items[index].insert(item.tensor()?.clone()));
         Ok(())
     }
 
@@ -319,7 +319,7 @@ impl List {
 pub fn emptied(list: &List) -> List {
     let element =
         list.blank(&Shape::UNKNOWN).map_or_else(|_| list.element.clone(), |dims| Shape::known(&dims));
-    List { dtype: list.dtype, element, items: vec![None; list.items.len()], item_bytes: 0 }
+    List { dtype: list.dtype, element, items: vec![None; list.items.len()], item_bytes: 0, ..List::default() }
 }
 
 fn not_a_list() -> Fault {
@@ -369,7 +369,7 @@ fn change(call: &mut Call) -> Res<Vec<Value>> {
         "TensorListSetItem" => {
             list.set(
                 call.scalar(1)?,
-                call.tensor(2)?.clone(),
+                call.value(2)?.clone(),
                 call.flag("resize_if_index_out_of_bounds"),
                 call.machine,
             )?;

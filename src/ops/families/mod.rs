@@ -5,6 +5,7 @@ mod blocks;
 pub mod complex;
 pub mod control;
 mod conv;
+mod convolve;
 mod diagonals;
 mod einsum;
 mod elementwise;
@@ -67,6 +68,7 @@ pub static ALL: &[&[Row]] = &[
 
 /// What every family needs.
 mod prelude {
+    pub(super) use crate::ops::backlog::Split;
     pub(super) use crate::ops::call::Call;
     pub(super) use crate::ops::dims::{self, Dims, shape};
     pub(super) use crate::ops::fold::Fold;

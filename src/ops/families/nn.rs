@@ -1,12 +1,17 @@
 //! Normalization, losses and fused recurrent cells.
 
+use std::convert::identity;
+
+use super::elementwise::at_speed;
 use super::prelude::*;
-use super::reduce::fold_axes;
+use super::reduce::{fold_axes, fold_run};
 use super::window::is_channels_first;
+use crate::ops::numeric::math;
 
 pub static ROWS: &[Row] = &[
     op("Softmax LogSoftmax", |site| dims::at_least(site.shape(0), 1).map(|()| site.shape(0).clone()))
         .run(|call| with_real!(call.dtype(), T => softmax::<T>(call)))
+        .splits(Split::Axes(|site, _, axis| (axis + 1 < site.shape(0).rank()?).then_some(axis)))
         .scratch(Scratch::Widened),
     each("SoftmaxCrossEntropyWithLogits", |site| {
         let both = dims::broadcast(site.shape(0), site.shape(1))?;
@@ -20,7 +25,9 @@ pub static ROWS: &[Row] = &[
     })
     .run_many(cross_entropy),
     like("SparseSoftmaxCrossEntropyWithLogits", "[n,c] [n] -> [n] [n,c]").run_many(cross_entropy),
-    each("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", batch_norm_shapes).run_many(batch_norm),
+    each("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", batch_norm_shapes)
+        .run_many(batch_norm)
+        .splits(Split::Images(0)),
     each("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3", |site| {
         let (whole, channels) = channels(site, 1, 2..5)?;
         let spare = if site.is_precise() { Shape::UNKNOWN } else { shape([Unknown]) };
@@ -89,17 +96,44 @@ pub static ROWS: &[Row] = &[
     like("CudnnRNNCanonicalToParams CudnnRNNCanonicalToParamsV2", "-> [?]"),
 ];
 
-fn softmax<T: Number>(call: &mut Call) -> Res<Tensor> {
+fn softmax<T: Number + std::ops::Div<Output = T>>(call: &mut Call) -> Res<Tensor> {
+    /// Elements that stay in the fastest cache through all three passes.
+    const BLOCK: usize = 2048;
     let classes = call.dims()?.pop().unwrap_or(1);
-    call.reserve(DType::DOUBLE, &[classes])?;
+    let step = BLOCK.next_multiple_of(classes);
+    let is_log = call.op == "LogSoftmax";
     let mut all = call.take_numbers::<T>(0)?;
-    let mut wide = Vec::with_capacity(classes);
-    let finish = if call.op == "Softmax" { f64::exp } else { std::convert::identity };
-    for row in all.chunks_mut(classes) {
-        wide.extend(row.iter().map(|x| x.real()));
-        log_softmax(&mut wide);
-        row.iter_mut().zip(wide.drain(..)).for_each(|(x, log)| *x = T::from_real(finish(log)));
-    }
+    call.reserve(T::DTYPE, &[usize::from(is_log) * call.threads(32 * all.len()), step.min(all.len())])?;
+    call.in_blocks(&mut all, classes, 32, &|_, all| {
+        for block in all.chunks_mut(step) {
+            at_speed::<T>(
+                #[inline(always)]
+                || {
+                    for row in block.chunks_mut(classes) {
+                        // A NaN is passed over here, and spreads through the sum.
+                        let most =
+                            fold_run(row, T::LOWEST, identity, |most, x| if x > most { x } else { most });
+                        row.iter_mut().for_each(|x| *x = x.minus(most));
+                    }
+                    if is_log {
+                        let mut powers = block.to_vec();
+                        math::EXP.apply(&mut powers);
+                        for (row, powers) in block.chunks_mut(classes).zip(powers.chunks(classes)) {
+                            let spread = T::from_real(fold_run(powers, 0.0, T::real, f64::plus).ln());
+                            row.iter_mut().for_each(|x| *x = x.minus(spread));
+                        }
+                        return;
+                    }
+                    math::EXP.apply(block);
+                    for row in block.chunks_mut(classes) {
+                        let total = fold_run(row, T::ZERO, identity, T::plus);
+                        row.iter_mut().for_each(|x| *x = *x / total);
+                    }
+                },
+            );
+        }
+        Ok(())
+    })?;
     call.finish(all)
 }
 
@@ -249,6 +283,12 @@ fn local_response(call: &mut Call) -> Res<Tensor> {
     call.finish((0..all.len()).map(scaled).collect())
 }
 
+/// The examples of a fused op are in its first input, and in any other that is added to its result.
+pub(super) fn fused_axis(site: &Site, input: usize, axis: usize) -> Option<usize> {
+    let is_whole = input != 1 && site.shape(input).rank() == site.outputs[0].shape.rank();
+    (is_whole && axis == 0 && !site.flag("transpose_a")).then_some(0)
+}
+
 /// Runs the ops that a converter has fused onto a convolution or a product, whose result is `out`.
 pub(super) fn fused_tail(call: &mut Call, mut out: Tensor) -> Res<Tensor> {
     let mut extra = call.inputs.split_off(2).into_iter();
@@ -274,6 +314,7 @@ fn run_one(call: &mut Call, op: &str, inputs: Vec<Value>) -> Res<Tensor> {
     let row = crate::ops::find(op).ok_or(Fault::Unknown)?;
 
     let results =
-        Call { op, attrs: call.attrs, inputs, outputs: call.outputs, machine: call.machine }.run(row)?;
+        Call { op, attrs: call.attrs, inputs, outputs: call.outputs, machine: call.machine, tail: None }
+            .run(row)?;
     results.first().ok_or(Fault::Unknown)?.tensor().cloned()
 }

@@ -3,11 +3,13 @@
 use super::prelude::*;
 use super::reduce::extreme;
 use super::window::{Layout, Window, slid};
+use crate::ops::numeric::vectorized;
 
 pub static ROWS: &[Row] = &[
     op("MaxPool AvgPool MaxPool3D AvgPool3D MaxPoolV2", pool_shape)
         .run(|call| with_number!(call.dtype(), T => pool::<T>(call)))
-        .scratch(Scratch::Widened),
+        .scratch(Scratch::Widened)
+        .splits(Split::Images(0)),
     op("MaxPoolWithArgmax", pool_shape).run_many(with_argmax),
     like("MaxPoolGrad MaxPoolGradV2 MaxPoolGradWithArgmax FractionalMaxPoolGrad", "![n,h,w,c] -> [n,h,w,c]"),
     like("MaxPool3DGrad", "[n,d,h,w,c] -> [n,d,h,w,c]"),
@@ -63,21 +65,26 @@ fn pool<T: Number>(call: &mut Call) -> Res<Tensor> {
     let depth = dims[layout.rank - 1];
     let is_max = call.op.starts_with("Max");
     let mut out = vec![if is_max { extreme(call.dtype(), T::LOWEST) } else { T::ZERO }; call.count()?];
-    for (pixel, out) in out.chunks_mut(depth).enumerate() {
-        call.machine.task.advance(0)?;
-        let mut count = 0.0;
-        window.each_tap(pixel, |_, from| {
-            let pairs = out.iter_mut().zip(&all[from * depth..]);
-            count += 1.0;
-            match is_max {
-                true => pairs.for_each(|(out, &x)| *out = out.larger(x)),
-                false => pairs.for_each(|(out, &x)| *out = out.plus(x)),
-            }
-        });
-        if !is_max {
-            out.iter_mut().for_each(|sum| *sum = T::from_real(sum.real() / count));
-        }
-    }
+    let step = window.0[2].stride * depth;
+    window.in_stretches(call, &mut out, depth, &|taps, out| {
+        vectorized(
+            #[inline(always)]
+            || {
+                for (pixel, out) in out.chunks_mut(depth).enumerate() {
+                    for (_, from) in taps {
+                        let pairs = out.iter_mut().zip(&all[from * depth + pixel * step..][..depth]);
+                        match is_max {
+                            true => pairs.for_each(|(out, &x)| *out = out.larger(x)),
+                            false => pairs.for_each(|(out, &x)| *out = out.plus(x)),
+                        }
+                    }
+                }
+                if !is_max {
+                    out.iter_mut().for_each(|sum| *sum = T::from_real(sum.real() / taps.len() as f64));
+                }
+            },
+        );
+    })?;
     layout.output(call, out)
 }
 

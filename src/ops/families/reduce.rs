@@ -1,19 +1,22 @@
 //! Ops that combine or rank the elements along an axis.
 
 use std::cmp::Ordering;
+use std::convert::identity;
 
+use super::elementwise::at_speed;
 use super::prelude::*;
 use crate::ops::fact::Element;
 use crate::ops::moves::{Walk, broadcast_strides};
 use crate::ops::number::widened_width;
 
 pub static ROWS: &[Row] = &[
-    each("Sum Mean Prod Max Min All Any EuclideanNorm", reduction).run(|call| {
-        match call.dtype().is_float() {
-            true => reduce::<f64>(call),
-            false => reduce::<i64>(call),
-        }
-    }),
+    each("Sum Mean Prod Max Min All Any EuclideanNorm", reduction)
+        .run(|call| match call.dtype() {
+            DType::FLOAT => reduce::<f32, f64>(call, f64::from),
+            dtype if dtype.is_float() => reduce::<f64, f64>(call, identity),
+            _ => reduce::<i64, i64>(call, identity),
+        })
+        .splits(Split::Axes(kept_axis)),
     op("ArgMax ArgMin", arg_shape)
         .run(|call| with_number!(call.tensor(0)?.dtype(), T => arg_best::<T>(call))),
     op("TopKV2", |site| top_shape(site, site.size(1)?)).run_many(top).scratch(Scratch::PerElement {
@@ -97,6 +100,33 @@ pub fn reduced(site: &Site) -> Res<Shape> {
         .collect())
 }
 
+fn kept_axis(site: &Site, input: usize, axis: usize) -> Option<usize> {
+    let is_gone = marked(&site.ints(1)?, site.shape(0).rank()?).ok()?;
+    let lost =
+        if site.flag("keep_dims") { 0 } else { is_gone.get(..axis)?.iter().filter(|&&gone| gone).count() };
+    (input == 0 && !*is_gone.get(axis)?).then_some(axis - lost)
+}
+
+/// Folds a run in several strands, so that one step need not wait for the last. `start` must change nothing.
+#[inline(always)]
+pub fn fold_run<S: Copy, T: Copy>(
+    run: &[S],
+    start: T,
+    widen: impl Fn(S) -> T,
+    combine: impl Fn(T, T) -> T,
+) -> T {
+    let (whole, rest) = run.as_chunks::<16>();
+    let mut total = start;
+    if !whole.is_empty() {
+        let mut strands = [start; 16];
+        for chunk in whole {
+            strands.iter_mut().zip(chunk).for_each(|(strand, &x)| *strand = combine(*strand, widen(x)));
+        }
+        total = strands.into_iter().fold(start, &combine);
+    }
+    rest.iter().fold(total, |total, &x| combine(total, widen(x)))
+}
+
 /// Folds the elements of a tensor of `dims` along the marked axes.
 pub fn fold_axes<T: Number>(
     all: &[T],
@@ -105,31 +135,53 @@ pub fn fold_axes<T: Number>(
     start: T,
     combine: impl Fn(T, T) -> T,
 ) -> Vec<T> {
+    fold_widened(all, dims, is_gone, start, identity, combine)
+}
+
+fn fold_widened<S: Number, T: Number>(
+    all: &[S],
+    dims: &[usize],
+    is_gone: &[bool],
+    start: T,
+    widen: impl Fn(S) -> T,
+    combine: impl Fn(T, T) -> T,
+) -> Vec<T> {
     let kept: Vec<_> =
         dims.iter().zip(is_gone).map(|(&size, &is_gone)| if is_gone { 1 } else { size }).collect();
     let mut out = vec![start; kept.iter().product()];
     let walk = Walk::new(dims, [&moves::strides(dims), &broadcast_strides(&kept, dims.len())]);
-    walk.each([0, 0], &mut |from, to| {
-        let run = all[from..from + walk.run].iter().copied();
-        match walk.steps[1] {
-            0 => out[to] = run.fold(out[to], &combine),
-            _ => out[to..].iter_mut().zip(run).for_each(|(out, x)| *out = combine(*out, x)),
-        }
-    });
+    at_speed::<S>(
+        #[inline(always)]
+        || {
+            walk.each_inline(
+                [0, 0],
+                #[inline(always)]
+                |from, to| {
+                    let run = &all[from..from + walk.run];
+                    match walk.steps[1] {
+                        0 => out[to] = combine(out[to], fold_run(run, start, &widen, &combine)),
+                        _ => {
+                            out[to..].iter_mut().zip(run).for_each(|(out, &x)| *out = combine(*out, widen(x)))
+                        }
+                    }
+                },
+            );
+        },
+    );
     out
 }
 
 /// Floats are summed in double precision, so that long sums do not drift.
-fn reduce<T: Number>(call: &mut Call) -> Res<Tensor> {
-    let all = call.numbers::<T>(0)?;
+fn reduce<S: Number, T: Number>(call: &mut Call, widen: impl Fn(S) -> T) -> Res<Tensor> {
+    let all = call.numbers::<S>(0)?;
     let dims = call.tensor(0)?.dims();
-    let is_gone = marked(&call.ints(1)?, dims.len())?;
+    let is_gone = &marked(&call.ints(1)?, dims.len())?;
     let mut out = match call.op {
-        "Prod" | "All" => fold_axes(&all, dims, &is_gone, T::ONE, T::times),
-        "Max" => fold_axes(&all, dims, &is_gone, extreme(call.dtype(), T::LOWEST), T::larger),
-        "Min" => fold_axes(&all, dims, &is_gone, extreme(call.dtype(), T::HIGHEST), T::smaller),
-        "EuclideanNorm" => fold_axes(&all, dims, &is_gone, T::ZERO, |sum, x| sum.plus(x.times(x))),
-        _ => fold_axes(&all, dims, &is_gone, T::ZERO, T::plus),
+        "Prod" | "All" => fold_widened(&all, dims, is_gone, T::ONE, widen, T::times),
+        "Max" => fold_widened(&all, dims, is_gone, extreme(call.dtype(), T::LOWEST), widen, T::larger),
+        "Min" => fold_widened(&all, dims, is_gone, extreme(call.dtype(), T::HIGHEST), widen, T::smaller),
+        "EuclideanNorm" => fold_widened(&all, dims, is_gone, T::ZERO, |x| widen(x).times(widen(x)), T::plus),
+        _ => fold_widened(&all, dims, is_gone, T::ZERO, widen, T::plus),
     };
     let count = all.len() / call.count()?;
     match call.op {

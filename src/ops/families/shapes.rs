@@ -6,12 +6,17 @@ use crate::ops::fact::Element;
 use crate::tensor::Data;
 
 pub static ROWS: &[Row] = &[
-    each("Shape ShapeN", shape_of).run_many(as_inferred).scratch(Scratch::SharesInputs).folds(Fold::Never),
+    each("Shape ShapeN", shape_of)
+        .run_many(as_inferred)
+        .splits(Split::Unread)
+        .scratch(Scratch::SharesInputs)
+        .folds(Fold::Never),
     each("Rank", |site| {
         site.set_scalar(0, dims::rank_of(site.shape(0)));
         Ok(())
     })
     .run_many(as_inferred)
+    .splits(Split::Unread)
     .scratch(Scratch::SharesInputs)
     .folds(Fold::Never),
     each("Size", |site| {
@@ -19,11 +24,24 @@ pub static ROWS: &[Row] = &[
         Ok(())
     })
     .run_many(as_inferred)
+    .splits(Split::Unread)
     .scratch(Scratch::SharesInputs)
     .folds(Fold::Never),
-    op("Reshape", reshape).run(reshape_input).scratch(Scratch::SharesInputs).folds(Fold::Moves(0)),
-    op("ExpandDims", expand_dims).run(reshape_input).scratch(Scratch::SharesInputs).folds(Fold::Moves(0)),
-    op("Squeeze", squeeze).run(reshape_input).scratch(Scratch::SharesInputs).folds(Fold::Moves(0)),
+    op("Reshape", reshape)
+        .run(reshape_input)
+        .splits(Split::Reshape)
+        .scratch(Scratch::SharesInputs)
+        .folds(Fold::Moves(0)),
+    op("ExpandDims", expand_dims)
+        .run(reshape_input)
+        .splits(Split::Reshape)
+        .scratch(Scratch::SharesInputs)
+        .folds(Fold::Moves(0)),
+    op("Squeeze", squeeze)
+        .run(reshape_input)
+        .splits(Split::Reshape)
+        .scratch(Scratch::SharesInputs)
+        .folds(Fold::Moves(0)),
     op("Bitcast", bitcast).run(|call| {
         let bytes = call.tensor(0)?.data().as_bytes().ok_or_else(|| invalid("strings cannot be bitcast"))?;
         let data = Data::from_bytes(call.dtype(), call.count()?, |out| {

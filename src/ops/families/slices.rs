@@ -5,12 +5,28 @@ use crate::schema::Attrs;
 
 pub static ROWS: &[Row] = &[
     op("Slice", slice).run(run_slice).scratch(Scratch::None).folds(Fold::Moves(0)),
-    op("StridedSlice", strided_slice).run(run_strided_slice).scratch(Scratch::None).folds(Fold::Moves(0)),
+    op("StridedSlice", strided_slice)
+        .run(run_strided_slice)
+        .splits(Split::Axes(first_axis))
+        .scratch(Scratch::None)
+        .folds(Fold::Moves(0)),
     like("StridedSliceGrad", "-> #0").run(|call| write_slice(call, zeros(call.dtype(), call.dims()?)?)),
     like("TensorStridedSliceUpdate", "A -> A").run(|call| write_slice(call, call.tensor(0)?.clone())),
     like("StridedSliceAssign", "A -> A"),
     like("MatrixBandPart BatchMatrixBandPart", "A -> A").run(band_part),
 ];
+
+/// The first axis passes through a slice that begins with `:`, or with `...` for at least one axis.
+fn first_axis(site: &Site, input: usize, axis: usize) -> Option<usize> {
+    let mask = |name| site.attrs.int(name).ok();
+    let is_set = |name| mask(name).is_some_and(|mask| mask & 1 == 1);
+    let is_whole = match is_set("ellipsis_mask") {
+        true => site.shape(1).elements()? <= site.shape(0).rank()? as u64,
+        false => is_set("begin_mask") && is_set("end_mask") && site.element(3, 0) == Known(1),
+    };
+    (input == 0 && axis == 0 && is_whole && !is_set("new_axis_mask") && !is_set("shrink_axis_mask"))
+        .then_some(0)
+}
 
 fn slice(site: &Site) -> Res<Shape> {
     let [begins] = site.ranked(1)?;

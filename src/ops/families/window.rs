@@ -1,5 +1,7 @@
 //! The geometry that convolutions and pools share: layouts, strides and padding.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::prelude::*;
@@ -54,24 +56,30 @@ pub struct Axis {
     pub length: usize,
     pub size: usize,
     pub places: usize,
-    stride: usize,
-    dilation: usize,
-    before: usize,
+    pub stride: usize,
+    pub dilation: usize,
+    pub before: usize,
 }
 
 impl Axis {
-    /// The taps of the window at `place` that fall within the input, each with its index there.
+    /// The taps of the window at `place` that fall within the input.
     #[inline]
-    pub fn taps(self, place: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
+    fn inside(self, place: usize) -> Range<usize> {
         let start = place * self.stride;
         let first = self.before.saturating_sub(start).div_ceil(self.dilation);
-        let end = (self.length + self.before).saturating_sub(start).div_ceil(self.dilation).min(self.size);
-        (first..end).map(move |tap| (tap, start + tap * self.dilation - self.before))
+        first..(self.length + self.before).saturating_sub(start).div_ceil(self.dilation).min(self.size)
     }
 
-    /// Whether each place reads just the input at that place.
-    pub fn is_pointwise(self) -> bool {
-        self.size == 1 && self.stride == 1 && self.places == self.length
+    /// Those taps, each with its index in the input.
+    #[inline]
+    pub fn taps(self, place: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
+        self.inside(place).map(move |tap| (tap, place * self.stride + tap * self.dilation - self.before))
+    }
+
+    /// The length of the input, with all the padding that a window reaches.
+    pub fn padded(self) -> usize {
+        let reach = (self.size - 1).saturating_mul(self.dilation);
+        reach.saturating_add((self.places - 1) * self.stride + 1).max(self.before + self.length)
     }
 }
 
@@ -179,6 +187,8 @@ pub fn slid(input: &[Dim], slides: &[Slide], sizes: &[Dim], channels: Dim) -> Re
     [Ok(input[0])].into_iter().chain(space).chain([Ok(channels)]).collect()
 }
 
+type Visit<'a, T> = dyn Fn(&[(usize, usize)], &mut [T]) + Sync + 'a;
+
 /// A window over the three spatial axes of a volume. An image is a volume one deep.
 #[derive(Debug, Clone, Copy)]
 pub struct Window(pub [Axis; 3]);
@@ -191,6 +201,40 @@ impl Window {
             axes[3 - slides.len() + at] = slide.on(input[at + 1], sizes[at], output[at + 1]);
         }
         Self(axes)
+    }
+
+    /// Goes through the output in stretches of pixels, side by side, that read the same taps. `visit` gets
+    /// those taps, each with the input pixel under it for the stretch's first pixel, and the stretch.
+    pub fn in_stretches<T: Send>(
+        &self,
+        call: &Call,
+        out: &mut [T],
+        depth: usize,
+        visit: &Visit<T>,
+    ) -> Res<()> {
+        let across = self.0[2];
+        let mut lengths = Vec::new();
+        for place in 0..across.places {
+            match lengths.last_mut() {
+                Some(length) if across.inside(place) == across.inside(place - 1) => *length += 1,
+                _ => lengths.push(1),
+            }
+        }
+        let most = self.0.iter().fold(1usize, |taps, axis| taps.saturating_mul(axis.size.min(axis.length)));
+        let threads = call.threads(out.len().saturating_mul(4 * most));
+        call.machine.afford_tensor(DType::INT64, &[threads, most, 2])?;
+        call.in_blocks(out, across.places * depth, 4 * most, &|row, mut out| {
+            let mut pixel = row * across.places;
+            let mut taps = Vec::with_capacity(most);
+            for length in lengths.iter().cycle() {
+                let Some(stretch) = out.split_off_mut(..length * depth) else { break };
+                taps.clear();
+                self.each_tap(pixel, |tap, from| taps.push((tap, from)));
+                visit(&taps, stretch);
+                pixel += length;
+            }
+            Ok(())
+        })
     }
 
     /// Calls `visit` with each tap of the window at an output pixel, and the input pixel under it.
