@@ -6,6 +6,7 @@ mod error;
 mod feed;
 mod literal;
 mod non_finite;
+mod observe;
 mod order;
 mod plan;
 mod run;
@@ -13,6 +14,7 @@ mod run;
 pub use error::{EvalError, NonFiniteStop, Unrunnable};
 pub use feed::fit;
 pub(crate) use feed::{parse_literal, random_tensor};
+pub use observe::{Event, Instance, Observer, Outputs};
 
 use std::collections::BTreeSet;
 
@@ -116,7 +118,17 @@ impl Request {
 /// assert_eq!(result.tensors[0].value::<Vec<f32>>()?, [-1.0, -2.0]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub fn evaluate(model: &Model, mut request: Request, options: &Options) -> Result<Evaluation, EvalError> {
+pub fn evaluate(model: &Model, request: Request, options: &Options) -> Result<Evaluation, EvalError> {
+    observe(model, request, options, None)
+}
+
+/// As [`evaluate`], telling an observer of each op.
+pub fn observe(
+    model: &Model,
+    mut request: Request,
+    options: &Options,
+    observer: Option<Observer>,
+) -> Result<Evaluation, EvalError> {
     let assets = assets::Assets::of(model);
     let mut fed: Vec<_> = request.feeds.iter().map(|feed| feed.0).collect();
     for (port, path) in assets.feeds() {
@@ -126,7 +138,7 @@ pub fn evaluate(model: &Model, mut request: Request, options: &Options) -> Resul
         }
     }
     let program = plan::Program::new(model, &request.roots(), &fed, assets)?;
-    run::run(model, &program, request, options)
+    run::run(model, &program, request, options, observer)
 }
 
 /// Runs one op on given tensors. The node's inputs are not looked at.
@@ -164,6 +176,8 @@ pub fn run_op(node: &NodeDef, inputs: &[Tensor]) -> Result<Vec<Tensor>, EvalErro
         .collect()
 }
 
+#[cfg(test)]
+mod backlog_tests;
 #[cfg(test)]
 mod kernel_tests;
 #[cfg(test)]

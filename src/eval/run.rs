@@ -1,10 +1,12 @@
 //! Goes through the steps of a plan.
 
+use std::time::Instant;
+
 use foldhash::HashMap;
 
 use super::non_finite::{Executed, Tracer};
 use super::plan::{Action, DONE, Plan, Program, Read, Step, broken};
-use super::{EvalError, Evaluation, Options, Request};
+use super::{EvalError, Evaluation, Event, Instance, Observer, Options, Request};
 use crate::catalog::{Call, Class, Flow};
 use crate::format::Model;
 use crate::graph::{BodyId, Node, NodeId, Port};
@@ -15,7 +17,7 @@ use crate::tensor::{DType, Tensor, TensorHandle};
 /// Calls nest on the machine's own stack, which must hold this many on any thread.
 const DEEPEST: usize = 100;
 
-struct Run<'a> {
+struct Run<'a, 'o> {
     model: &'a Model,
     program: &'a Program,
     options: &'a Options,
@@ -26,7 +28,13 @@ struct Run<'a> {
     iterations: u64,
     ops_run: u64,
     tracer: Tracer,
-    backlog: Backlog<'a>,
+    backlog: Backlog<'a, Event>,
+    observer: Option<Observer<'o>>,
+    /// Which call of its function is running, and how many each function has had outside loops and branches.
+    call_number: usize,
+    call_counts: HashMap<BodyId, usize>,
+    /// The outermost loop or branch that is running.
+    within: Option<Instance>,
 }
 
 pub fn run(
@@ -34,6 +42,7 @@ pub fn run(
     program: &Program,
     request: Request,
     options: &Options,
+    observer: Option<Observer>,
 ) -> Result<Evaluation, EvalError> {
     let machine = Machine::new(options.task.clone(), options.seed, options.max_memory);
     let mut run = Run {
@@ -46,7 +55,11 @@ pub fn run(
         iterations: 0,
         ops_run: 0,
         tracer: Tracer::default(),
-        backlog: Backlog::default(),
+        backlog: Backlog::new(),
+        observer,
+        call_number: 0,
+        call_counts: HashMap::default(),
+        within: None,
     };
     let node_of = |port: Port| port.source().map(|id| model.graph.node(id));
     let fed = |(port, tensor): (Port, Tensor)| match node_of(port).filter(|node| node.is_variable()) {
@@ -80,7 +93,7 @@ pub fn run(
     Ok(Evaluation { tensors, ops_run: run.ops_run, passing_non_finite: run.tracer.first })
 }
 
-impl<'a> Run<'a> {
+impl<'a> Run<'a, '_> {
     fn failure(&self, node: Node, fault: Fault, inputs: Vec<String>) -> EvalError {
         match fault {
             Fault::Cancelled(cancelled) => cancelled.into(),
@@ -203,7 +216,20 @@ impl<'a> Run<'a> {
                     outputs
                 }
             },
-            Action::Calls(callees) => self.calls(node, callees, inputs)?,
+            Action::Calls(callees) => {
+                let outer = (self.call_number, self.within);
+                match **callees {
+                    _ if self.observer.is_none() || self.within.is_some() => {}
+                    Callees::Call(body) => {
+                        let count = self.call_counts.entry(body).or_default();
+                        self.call_number = std::mem::replace(count, *count + 1);
+                    }
+                    _ => self.within = Some(self.event(node).within),
+                }
+                let outputs = self.calls(node, callees, inputs)?;
+                (self.call_number, self.within) = outer;
+                outputs
+            }
             Action::Kept(value) => vec![Value::clone(value)],
             Action::Constant(handle) => vec![TensorHandle::clone(handle).into()],
             Action::Table { is_mutable } => {
@@ -221,7 +247,19 @@ impl<'a> Run<'a> {
                 vec![self.resource(node, || Resource::Variable(node.name().into(), saved))]
             }
         };
+        let event = self.event(node);
+        if let Some(Observer::Values(tell)) = &mut self.observer {
+            let made: u64 = outputs.iter().map(Value::bytes).sum();
+            tell(event, &outputs.iter().map(Value::computed).collect::<Vec<_>>(), self.machine.held + made);
+        }
         Ok(Some(outputs))
+    }
+
+    fn event(&self, node: Node) -> Event {
+        Event {
+            node: node.id(),
+            within: self.within.unwrap_or(Instance { node: node.id(), call: self.call_number }),
+        }
     }
 
     /// Leaves an op to the backlog if that will have it, and otherwise gets its inputs ready.
@@ -232,25 +270,31 @@ impl<'a> Run<'a> {
         signature: &Signature,
         inputs: &mut Vec<Value>,
     ) -> Result<Option<Vec<Value>>, EvalError> {
-        if self.options.until_non_finite || Backlog::can_pass(row, inputs) {
+        let is_watched = self.options.until_non_finite || matches!(self.observer, Some(Observer::Values(_)));
+        if is_watched || row.can_pass(inputs) {
             return Ok(None);
         }
         if self.backlog.is_full(&self.machine) {
             self.settle(inputs)?;
         }
-        if let Some(promises) = self.backlog.offer(node, 0, row, signature, inputs) {
+        let event = self.event(node);
+        if let Some(promises) = self.backlog.offer(node, event, row, signature, inputs) {
             return Ok(Some(promises));
         }
         if !inputs.iter().any(Value::is_owed) {
             return Ok(None);
         }
         self.settle(inputs)?;
-        Ok(self.backlog.offer(node, 0, row, signature, inputs))
+        Ok(self.backlog.offer(node, event, row, signature, inputs))
     }
 
     /// Runs the backlog, and puts into these values what it owed them.
     fn settle(&mut self, values: &mut [Value]) -> Result<(), EvalError> {
-        let outcome = self.backlog.settle(&mut self.machine, None);
+        let timer = match &mut self.observer {
+            Some(Observer::Times(tell)) => Some(&mut **tell as ops::Timer<Event>),
+            _ => None,
+        };
+        let outcome = self.backlog.settle(&mut self.machine, timer);
         outcome.map_err(|(node, fault)| self.failure(node, fault, Vec::new()))?;
         values.iter_mut().for_each(Value::collect);
         self.backlog.release(&mut self.machine);
@@ -275,7 +319,12 @@ impl<'a> Run<'a> {
         inputs: Vec<Value>,
     ) -> Result<Vec<Value>, EvalError> {
         let watched = if self.options.until_non_finite { inputs.clone() } else { Vec::new() };
+        let start = matches!(self.observer, Some(Observer::Times(_))).then(Instant::now);
         let outputs = row.evaluate(node.op(), node.attrs(), signature, inputs, &mut self.machine);
+        let event = self.event(node);
+        if let (Some(start), Some(Observer::Times(tell))) = (start, &mut self.observer) {
+            tell(event, start.elapsed());
+        }
         if let Err((Fault::Invalid(_), _)) = &outputs {
             // `CheckNumerics` and the like end a run for the very value that is being traced.
             self.stop_if_non_finite(&watched)?;

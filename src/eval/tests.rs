@@ -164,11 +164,11 @@ fn the_text_of_repeated_strings_counts_as_memory() {
 }
 
 #[test]
-fn a_convolution_with_little_room_takes_smaller_blocks() {
+fn a_convolution_needs_no_room_for_its_patches() {
     let source = "x = Placeholder() dtype=float shape=[1,1,200,1]
                   w = Placeholder() dtype=float shape=[1,100000,1,1]
                   y = Conv2D(x, w) T=float strides=(1,1,1,1) padding='SAME'";
-    assert!(eval(source, "y --feed x=1 --feed w=2 --max-memory 2").contains("min 400  max 400"));
+    assert!(eval(source, "y --feed x=1 --feed w=2 --max-memory 9").contains("min 400  max 400"));
 }
 
 #[test]

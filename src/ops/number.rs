@@ -28,17 +28,18 @@ pub trait Number: Element + bytemuck::Pod + PartialOrd {
     /// The larger, or NaN if either is.
     #[inline]
     fn larger(self, other: Self) -> Self {
-        if self < other || other.is_nan() { other } else { self }
+        if (self < other) | other.is_nan() { other } else { self }
     }
 
     #[inline]
     fn smaller(self, other: Self) -> Self {
-        if other < self || other.is_nan() { other } else { self }
+        if (other < self) | other.is_nan() { other } else { self }
     }
 
     #[inline]
+    #[expect(clippy::eq_op, reason = "this form becomes one vector instruction")]
     fn is_nan(self) -> bool {
-        self.partial_cmp(&self).is_none()
+        self != self
     }
 }
 

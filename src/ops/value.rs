@@ -81,6 +81,13 @@ impl From<TensorHandle> for Value {
     }
 }
 
+impl Stored {
+    /// A tensor that is in memory, with a place to keep it packed.
+    pub(super) fn of(tensor: Tensor) -> Self {
+        Self { handle: TensorHandle::new(tensor.clone()), tensor: Ok(tensor).into(), packed: OnceLock::new() }
+    }
+}
+
 impl From<List> for Value {
     fn from(list: List) -> Self {
         Self::List(Arc::new(list))
@@ -154,6 +161,11 @@ impl Value {
             Self::Pending(pending) => (pending.fact.dtype, pending.fact.shape.elements().unwrap_or(0)),
             _ => (DType::INVALID, 0),
         }
+    }
+
+    /// The tensor, if an op has worked it out.
+    pub fn computed(&self) -> Option<&Tensor> {
+        if let Self::Tensor(tensor) = self { Some(tensor) } else { None }
     }
 
     /// The dims of a tensor, without reading it.

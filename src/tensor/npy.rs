@@ -21,6 +21,7 @@ use nom::sequence::{delimited, separated_pair, terminated};
 use nom::{IResult, Parser};
 
 use super::{DType, Data, Shape, Tensor, TensorError, TensorHandle};
+use super::{Element, with_data};
 use crate::source::ReadError;
 use crate::task::Task;
 
@@ -103,12 +104,14 @@ fn dict(text: &str) -> IResult<&str, Vec<(&str, Literal<'_>)>> {
 }
 
 /// Reads `len` bytes, with memory for only those that are really there.
+fn cut_short(found: u64, len: u64) -> io::Error {
+    invalid(format!("the array is cut short: {found} of {len} bytes are there"))
+}
+
 fn take(input: &mut dyn Read, len: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     match input.take(len).read_to_end(&mut bytes)? as u64 {
-        found if found < len => {
-            Err(invalid(format!("the array is cut short: {found} of {len} bytes are there")))
-        }
+        found if found < len => Err(cut_short(found, len)),
         _ => Ok(bytes),
     }
 }
@@ -155,18 +158,30 @@ fn read_values(input: &mut dyn Read, descr: &str, dims: &[usize]) -> io::Result<
     let shape = Shape::known(dims);
     let size =
         shape.elements().and_then(|count| count.checked_mul(width as u64)).filter(|&size| size <= MOST_BYTES);
-    let mut bytes =
-        take(input, size.ok_or_else(|| invalid(format!("an array of shape {shape} is over 4 GiB")))?)?;
-    if descr.starts_with('>') && !code.starts_with('S') {
-        let word = if dtype == DType::STRING { 4 } else { dtype.word_width() };
-        bytes.chunks_mut(word).for_each(<[u8]>::reverse);
-    }
-    let data = match dtype {
-        DType::STRING => {
-            Data::Str(bytes.chunks(width).map(|text| unpadded(text, code.starts_with('U'))).collect())
+    let size = size.ok_or_else(|| invalid(format!("an array of shape {shape} is over 4 GiB")))?;
+    // Memory is taken only as bytes arrive, since a header may claim any size.
+    let mut data = Data::empty(dtype).map_err(invalid)?;
+    let mut bytes = Vec::new();
+    let step = (1usize << 18).next_multiple_of(width);
+    for start in (0..size).step_by(step) {
+        let wanted = (size - start).min(step as u64);
+        bytes.clear();
+        let found = input.take(wanted).read_to_end(&mut bytes)? as u64;
+        if found < wanted {
+            return Err(cut_short(start + found, size));
         }
-        _ => Data::from_slice(dtype, &bytes).map_err(invalid)?,
-    };
+        if descr.starts_with('>') && !code.starts_with('S') {
+            let word = if dtype == DType::STRING { 4 } else { dtype.word_width() };
+            bytes.chunks_mut(word).for_each(<[u8]>::reverse);
+        }
+        let mut more = match dtype {
+            DType::STRING => {
+                Data::Str(bytes.chunks(width).map(|text| unpadded(text, code.starts_with('U'))).collect())
+            }
+            _ => Data::from_slice(dtype, &bytes).map_err(invalid)?,
+        };
+        with_data!(&mut data, all => all.append(Element::view_mut(&mut more).unwrap_or(&mut Vec::new())));
+    }
     Tensor::from_data(dtype, dims, data).map_err(invalid)
 }
 

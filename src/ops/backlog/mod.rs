@@ -32,7 +32,7 @@ const MOST_OPS: usize = 1 << 14;
 const MOST_BYTES: u64 = 1 << 28;
 
 /// Is told how long each op took, by the mark that it was offered with.
-pub(crate) type Timer<'a> = &'a mut dyn FnMut(usize, Duration);
+pub(crate) type Timer<'a, M> = &'a mut dyn FnMut(M, Duration);
 
 /// A tensor that the backlog owes.
 #[derive(Debug)]
@@ -53,7 +53,6 @@ enum Input {
 
 struct Entry<'a> {
     node: Node<'a>,
-    mark: usize,
     row: &'static Row,
     inputs: Vec<Input>,
     /// The slots of its outputs.
@@ -61,9 +60,9 @@ struct Entry<'a> {
     tail: Option<Tail>,
 }
 
-#[derive(Default)]
-pub(crate) struct Backlog<'a> {
+pub(crate) struct Backlog<'a, M> {
     entries: Vec<Entry<'a>>,
+    marks: Vec<M>,
     /// By slot.
     promises: Vec<Arc<Pending>>,
     examples: usize,
@@ -74,14 +73,28 @@ pub(crate) struct Backlog<'a> {
     kept: Vec<(Weak<Pending>, u64)>,
 }
 
-impl<'a> Backlog<'a> {
-    /// Whether an op can run now, though the backlog owes it some inputs.
-    pub fn can_pass(row: &Row, inputs: &[Value]) -> bool {
+impl Row {
+    /// Whether the op can run now, though the backlog owes it some inputs.
+    pub fn can_pass(&self, inputs: &[Value]) -> bool {
         let is_described = |input: &Value| match input {
             Value::Pending(pending) => pending.place.is_some() && pending.fact.dtype.is_float(),
             _ => true,
         };
-        matches!(row.split, Split::Unread) && inputs.iter().all(is_described)
+        matches!(self.split, Split::Unread) && inputs.iter().all(is_described)
+    }
+}
+
+impl<'a, M: Copy> Backlog<'a, M> {
+    pub fn new() -> Self {
+        Self {
+            entries: Vec::new(),
+            marks: Vec::new(),
+            promises: Vec::new(),
+            examples: 0,
+            bytes: 0,
+            counted: HashSet::default(),
+            kept: Vec::new(),
+        }
     }
 
     /// Whether it had better run before anything more joins it.
@@ -93,7 +106,7 @@ impl<'a> Backlog<'a> {
     pub fn offer(
         &mut self,
         node: Node<'a>,
-        mark: usize,
+        mark: M,
         row: &'static Row,
         signature: &Signature,
         inputs: &mut Vec<Value>,
@@ -154,7 +167,8 @@ impl<'a> Backlog<'a> {
                 place,
             }));
         }
-        self.entries.push(Entry { node, mark, row, inputs, outputs: first..self.promises.len(), tail: None });
+        self.marks.push(mark);
+        self.entries.push(Entry { node, row, inputs, outputs: first..self.promises.len(), tail: None });
         Some(self.promises[first..].iter().cloned().map(Value::Pending).collect())
     }
 
@@ -168,10 +182,15 @@ impl<'a> Backlog<'a> {
     }
 
     /// Runs every op, and keeps the promises that are still held. With a timer, no ops are fused.
-    pub fn settle(&mut self, machine: &mut Machine, timer: Option<Timer>) -> Result<(), (Node<'a>, Fault)> {
+    pub fn settle(
+        &mut self,
+        machine: &mut Machine,
+        timer: Option<Timer<M>>,
+    ) -> Result<(), (Node<'a>, Fault)> {
         self.release(machine);
         let mut entries = std::mem::take(&mut self.entries);
         let promises = std::mem::take(&mut self.promises);
+        let marks = std::mem::take(&mut self.marks);
         self.counted.clear();
         self.bytes = 0;
         if entries.is_empty() {
@@ -181,7 +200,11 @@ impl<'a> Backlog<'a> {
         if timer.is_none() {
             fuse::fuse_tails(&mut entries, &promises, &is_wanted);
         }
-        let results = pieces::run(entries, &promises, is_wanted, self.examples, machine, timer)?;
+        let (results, times) =
+            pieces::run(entries, &promises, is_wanted, self.examples, machine, timer.is_some())?;
+        if let Some(timer) = timer {
+            marks.into_iter().zip(times).for_each(|(mark, time)| timer(mark, time));
+        }
         for (promise, tensor) in promises.iter().zip(results) {
             if let Some(tensor) = tensor {
                 machine.held += tensor_bytes(&tensor);

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use super::split::axis_of;
-use super::{Entry, Input, Pending, Timer};
+use super::{Entry, Input, Pending};
 use crate::graph::Node;
 use crate::ops::call::{Call, Cores};
 use crate::ops::number::zeros;
-use crate::ops::value::bytes_of;
+use crate::ops::value::{Stored, bytes_of};
 use crate::ops::{Fact, Fault, Machine, Res, Value, moves};
 use crate::tensor::{Shape, Tensor};
 
@@ -32,15 +32,15 @@ struct Batch<'a> {
     results: Vec<Mutex<Option<Tensor>>>,
 }
 
-/// The results, by slot, that are wanted.
+/// The results that are wanted, by slot, and if they are timed, the wall time that each op took.
 pub fn run<'a>(
     mut entries: Vec<Entry<'a>>,
     promises: &[Arc<Pending>],
     is_wanted: Vec<bool>,
     examples: usize,
     machine: &mut Machine,
-    timer: Option<Timer>,
-) -> Result<Vec<Option<Tensor>>, Failure<'a>> {
+    is_timed: bool,
+) -> Result<(Vec<Option<Tensor>>, Vec<Duration>), Failure<'a>> {
     let mut is_read = vec![false; promises.len()];
     for input in entries.iter_mut().flat_map(|entry| &mut entry.inputs).rev() {
         if let Input::Slot { slot, is_last } = input {
@@ -56,6 +56,9 @@ pub fn run<'a>(
         machine.afford(whole).map_err(|fault| (entry.node, fault))?;
     }
     let (pieces, workers, cores) = divide((0..promises.len()).map(bytes).max().unwrap_or(0), examples);
+    if pieces > 1 {
+        keep_weights_packed(&mut entries);
+    }
     let results = promises.iter().map(|_| Mutex::default()).collect();
     let batch = Batch { promises, is_wanted, is_read, examples, results };
     reuse_freed_memory();
@@ -66,10 +69,9 @@ pub fn run<'a>(
     let start = |count: usize| {
         let mut own = Machine::new(machine.task.clone(), 0, room);
         own.cores = cores;
-        let times = vec![Duration::ZERO; if timer.is_some() { count } else { 0 }];
+        let times = vec![Duration::ZERO; if is_timed { count } else { 0 }];
         Worker { batch: &batch, machine: own, slots: vec![Value::Dead; promises.len()], times }
     };
-    let marks: Vec<_> = entries.iter().map(|entry| entry.mark).collect();
     let mut all: Vec<_> = (0..workers).map(|_| start(entries.len())).collect();
     let outcome = match &mut all[..] {
         // Each op's weights are freed as soon as it has run.
@@ -106,17 +108,25 @@ pub fn run<'a>(
 
     // What is left on a worker's account is the weights that it was the first to read.
     machine.held += all.iter().map(|worker| worker.machine.held).sum::<u64>();
-    if let Some(timer) = timer {
-        for (index, mark) in marks.into_iter().enumerate() {
-            timer(mark, all.iter().map(|worker| worker.times[index]).sum::<Duration>() / workers as u32);
+    let time = |index| all.iter().map(|worker| worker.times[index]).sum::<Duration>() / workers as u32;
+    let times = (0..all[0].times.len()).map(time).collect();
+    drop(all);
+    let results =
+        batch.results.into_iter().map(|result| result.into_inner().unwrap_or_else(PoisonError::into_inner));
+    Ok((results.collect(), times))
+}
+
+/// Weights that the graph has reshaped or cast would otherwise be packed again for each piece.
+fn keep_weights_packed(entries: &mut [Entry]) {
+    for input in
+        entries.iter_mut().filter(|entry| entry.row.has_cost()).filter_map(|entry| entry.inputs.get_mut(1))
+    {
+        if let Input::Given { value, place: None } = input
+            && let Value::Tensor(tensor) = value
+        {
+            *value = Value::Stored(Stored::of(tensor.clone()).into());
         }
     }
-    drop(all);
-    Ok(batch
-        .results
-        .into_iter()
-        .map(|result| result.into_inner().unwrap_or_else(PoisonError::into_inner))
-        .collect())
 }
 
 /// How many pieces to make of a batch whose largest tensor has so many bytes, how many of them to run at

@@ -8,7 +8,7 @@ use super::window::{Layout, Window, slid};
 use crate::ops::Fact;
 use crate::ops::numeric::depthwise::Stretch;
 use crate::ops::numeric::gemm::{TILE, Weights};
-use crate::ops::numeric::vectorized;
+use crate::ops::numeric::{combine, vectorized};
 use crate::ops::product::{Left, every};
 
 pub fn generic(call: &mut Call) -> Res<Tensor> {
@@ -78,6 +78,9 @@ fn dense<T: Number>(
     let padded = [images, deep.padded(), down.padded(), across.padded(), depth];
     if padded != whole {
         call.reserve(input.dtype(), &padded)?;
+if input.dtype() != T::DTYPE {
+call.reserve(T::DTYPE, &padded)?;
+}
         input =
             pad_to(&input.reshaped(whole)?, &[0, deep.before, down.before, across.before, 0], &padded, None)?;
     }
@@ -188,9 +191,9 @@ pub fn spread<T: Number>(call: &mut Call) -> Res<Tensor> {
                         #[inline(always)]
                         |tap, to| {
                             for group in 0..groups {
-                                let sums = out[to * depth + group * taken..][..taken].iter_mut();
-                                let terms = &patches[group * patch + tap * taken..][..taken];
-                                sums.zip(terms).for_each(|(sum, &x)| *sum = sum.plus(x));
+                                let sums = &mut out[to * depth + group * taken..][..taken];
+
+                                combine(sums, &patches[group * patch + tap * taken..], T::plus);
                             }
                         },
                     );

@@ -3,7 +3,7 @@
 use super::prelude::*;
 use super::reduce::extreme;
 use super::window::{Layout, Window, slid};
-use crate::ops::numeric::vectorized;
+use crate::ops::numeric::{combine, vectorized};
 
 pub static ROWS: &[Row] = &[
     op("MaxPool AvgPool MaxPool3D AvgPool3D MaxPoolV2", pool_shape)
@@ -72,10 +72,10 @@ fn pool<T: Number>(call: &mut Call) -> Res<Tensor> {
             || {
                 for (pixel, out) in out.chunks_mut(depth).enumerate() {
                     for (_, from) in taps {
-                        let pairs = out.iter_mut().zip(&all[from * depth + pixel * step..][..depth]);
+                        let other = &all[from * depth + pixel * step..];
                         match is_max {
-                            true => pairs.for_each(|(out, &x)| *out = out.larger(x)),
-                            false => pairs.for_each(|(out, &x)| *out = out.plus(x)),
+                            true => combine(out, other, T::larger),
+                            false => combine(out, other, T::plus),
                         }
                     }
                 }

@@ -239,7 +239,7 @@ impl Window {
 
     /// Calls `visit` with each tap of the window at an output pixel, and the input pixel under it.
     /// Pixels are numbered through the whole batch.
-    #[inline]
+    #[inline(always)]
     pub fn each_tap(&self, pixel: usize, mut visit: impl FnMut(usize, usize)) {
         let [deep, down, across] = self.0;
         let row = pixel / across.places;
@@ -252,9 +252,9 @@ impl Window {
             for (tap_y, y) in down.taps(y) {
                 let tap = tap * down.size + tap_y;
                 let row = (image * deep.length + z) * down.length + y;
-                columns
-                    .clone()
-                    .for_each(|(tap_x, x)| visit(tap * across.size + tap_x, row * across.length + x));
+                for (tap_x, x) in columns.clone() {
+                    visit(tap * across.size + tap_x, row * across.length + x);
+                }
             }
         }
     }

@@ -53,14 +53,13 @@ impl Weights {
         let start = (packed.as_ptr().addr().wrapping_neg() % CACHE_LINE) / size_of::<T>();
         let [group_step, row_step, column_step] = self.steps;
         let all = &all[group * group_step + first * column_step..];
-        for (row, out) in packed[start..].chunks_exact_mut(width).take(self.depth).enumerate() {
-            let row = &all[row * row_step..];
-            match (column_step, out.first_chunk_mut::<16>().zip(row.first_chunk())) {
-                // A copy of a fixed size needs no call.
-                (1, Some((out, row))) if columns == 16 => *out = *row,
-                (1, _) => out[..columns].copy_from_slice(&row[..columns]),
-                _ => (0..columns).for_each(|column| out[column] = row[column * column_step]),
-            }
+        let rows =
+            packed[start..].chunks_exact_mut(width).zip((0..self.depth).map(|row| &all[row * row_step..]));
+        match (column_step, columns) {
+            // A copy of a fixed size needs no call.
+            (1, 16) => rows.for_each(|(out, row)| out[..16].copy_from_slice(&row[..16])),
+            (1, _) => rows.for_each(|(out, row)| out[..columns].copy_from_slice(&row[..columns])),
+            _ => rows.for_each(|(out, row)| (0..columns).for_each(|at| out[at] = row[at * column_step])),
         }
         Panel { packed, start, width, group, column: group * self.columns + first, columns }
     }

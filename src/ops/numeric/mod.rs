@@ -18,6 +18,23 @@ const MOST_LANES: usize = 16;
 /// Sums in registers. They stay there only while every loop over them has a fixed length.
 type Sums<I, const ROWS: usize, const VECTORS: usize> = [[<I as Isa>::F32; VECTORS]; ROWS];
 
+/// Combines each element of `out` with that of `other`. Unlike the compiler's own loops, this one has
+/// little to set up, so it suits runs as short as a pixel's channels.
+#[inline(always)]
+pub fn combine<T: Copy>(out: &mut [T], other: &[T], apply: impl Fn(T, T) -> T) {
+    let (other, others_rest) = other[..out.len()].as_chunks::<8>();
+    let (out, rest) = out.as_chunks_mut::<8>();
+    for (out, &other) in out.iter_mut().zip(other) {
+        let mut own = *out;
+        for lane in 0..8 {
+            own[lane] = apply(own[lane], other[lane]);
+        }
+        // Otherwise the compiler would vectorize across the chunks.
+        *std::hint::black_box(out) = own;
+    }
+    rest.iter_mut().zip(others_rest).for_each(|(x, &y)| *x = apply(*x, y));
+}
+
 /// Runs `work` where the compiler may use this processor's vectors. It must be `#[inline(always)]`.
 #[inline(always)]
 pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
