@@ -99,7 +99,7 @@ impl Call<'_> {
         }
 
         // With few rows, each thread had better read only its share of the weights.
-        self.machine.afford_tensor(T::DTYPE, &[out.len()])?;
+        self.machine.afford_tensor(T::DTYPE, &[out.len() + depth * columns])?;
         let strips = (out.len().saturating_mul(depth) / MOST_WORK + 1).next_multiple_of(threads);
         let strip = |panels: &[Panel<T>]| {
             self.machine.task.advance(0)?;

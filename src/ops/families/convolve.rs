@@ -177,7 +177,7 @@ pub fn spread<T: Number>(call: &mut Call) -> Res<Tensor> {
     let threads = call.threads(gradient.len().saturating_mul(patch));
     let step = (if threads > 1 { 1 << 20 } else { 1 << 15 } / (groups * patch)).max(1).next_multiple_of(TILE);
     let step = step.min(gradient.len() / made);
-    call.machine.afford_tensor(T::DTYPE, &[step, groups, patch])?;
+    call.machine.afford_tensor(T::DTYPE, &[step + share, groups, patch])?;
     let mut patches = vec![T::ZERO; step * groups * patch];
     for (block, all) in gradient.chunks(step * made).enumerate() {
         let patches = &mut patches[..all.len() / made * groups * patch];
