@@ -235,6 +235,46 @@ def custom() -> Any:
     return b.model
 
 
+def hybrid() -> Any:
+    """A sparse int8 weight, whose dense form is computed and yet is no activation."""
+    b = Builder()
+    levels = [made(schema.DimensionMetadataT, denseSize=2), compressed([0, 1, 2], [0, 1])]
+    rows = made(schema.SparsityParametersT, traversalOrder=[0, 1], dimMetadata=levels)
+    weight = b.tensor(
+        "sparse", Type.INT8, [2, 2], bytes([1, 2]), sparsity=rows, quantization=scaled([2], [0])
+    )
+    b.op(Op.DENSIFY, [weight], b.tensor("dense", Type.INT8, [2, 2], quantization=scaled([2], [0])))
+    return b.model
+
+
+def repetitive() -> bytes:
+    """A mebibyte that stands for two gibibytes of constants."""
+    b = Builder()
+    b.tensor("zeros", Type.UINT8, [1 << 20], bytes(1 << 20))
+    b.graph.tensors *= 2048
+    return packed(b.model)
+
+
+def detector() -> Any:
+    """The last step of an SSD, whose outputs' shapes old files leave empty."""
+    b = Builder()
+    b.graph.inputs = [b.tensor("boxes", Type.FLOAT32, [1, 6, 4]), b.tensor("scores", Type.FLOAT32, [1, 6, 3])]
+    anchors = b.tensor("anchors", Type.FLOAT32, [6, 4], np.ones([6, 4], "float32").tobytes())
+    outputs = [b.tensor(f"found:{slot}", Type.FLOAT32, []) for slot in range(4)]
+    options: dict[str, float] = {"max_detections": 5, "max_classes_per_detection": 2, "num_classes": 2}
+    options |= {"nms_iou_threshold": 0.5} | {f"{axis}_scale": 1.0 for axis in "xyhw"}
+    dumped = list(flatbuffers.flexbuffers.Dumps(options))
+    b.op(
+        Op.CUSTOM,
+        [*b.graph.inputs, anchors],
+        outputs[0],
+        "TFLite_Detection_PostProcess",
+        customOptions=dumped,
+    )
+    b.graph.operators[0].outputs = b.graph.outputs = outputs
+    return b.model
+
+
 def changes(model: Any) -> dict[str, Callable[[], object]]:
     """Each changes one thing in the int8 model."""
     graph = model.subgraphs[0]
@@ -273,6 +313,7 @@ def changes(model: Any) -> dict[str, Callable[[], object]]:
         "tensor-type": put(result, type=99),
         "float-input": put(image, type=Type.FLOAT32),
         "negative-dim": put(kernel, shape=[4, -3, 3, 3]),
+        "open-dim": put(image, shape=[-1, 8, 8, 3]),
         "constant-variable": put(kernel, isVariable=True),
         "channels": put(image, shape=[1, 8, 8, 2], shapeSignature=None),
         "stale-shape": put(result, shape=[1, 9, 9, 4], shapeSignature=None),
@@ -299,6 +340,8 @@ def models() -> Iterator[tuple[str, bytes]]:
     yield "storage", packed(stored)
     yield "storage-behind", with_buffers_behind(stored)
     yield "custom", packed(custom())
+    yield "hybrid", packed(hybrid())
+    yield "detector", packed(detector())
 
     def unpacked(name: str) -> Any:
         return schema.ModelT.InitFromPackedBuf(sound[name], 0)
@@ -307,6 +350,7 @@ def models() -> Iterator[tuple[str, bytes]]:
     for name in changes(unpacked("int8")):
         changes(model := unpacked("int8"))[name]()
         yield f"changed/{name}", packed(model)
+    yield "changed/endless-name", sound["int8"].replace(b"serving_default\0", b"serving_default!")
     for name, index in [("missing-subgraph", 99), ("endless-call", 0)]:
         model = unpacked("flow")
         loop = next(
@@ -361,6 +405,7 @@ def main() -> None:
     entries = {f"{name}.tflite": data for name, data in files.items()} | {
         "answers.json": answers.encode(),
         "frozen.pb": frozen,
+        "repetitive.tflite": repetitive(),
     }
     out = io.BytesIO()
     with tarfile.open(fileobj=out, mode="w") as archive:

@@ -103,6 +103,33 @@ fn shapes_are_litert_s_for_a_batch_of_two() {
 }
 
 #[test]
+fn a_detector_s_outputs_have_shapes_that_its_file_lacks() {
+    let fixtures = Fixtures::new();
+    let outputs = fixtures.json("detector", "summary")["outputs"].as_array().unwrap().clone();
+    assert_eq!(outputs.len(), 4);
+    for output in outputs {
+        assert_eq!(
+            output["shape"],
+            fixtures.answers()["detector"]["shapes"][output["name"].as_str().unwrap()]
+        );
+    }
+}
+
+#[test]
+fn layers_read_as_those_of_the_graph_that_was_converted() {
+    let layers = Fixtures::new().text("int8", "layers");
+    for label in [
+        "Conv 3×3 /2 · relu ",
+        "Depthwise 3×3 ",
+        "Transposed conv 2×2 ×2 ",
+        "max pool /2 ",
+        "Dense 5 · softmax ",
+    ] {
+        assert!(layers.contains(label), "{label}\n{layers}");
+    }
+}
+
+#[test]
 fn every_way_of_storing_a_tensor_gives_litert_s_values() {
     let fixtures = Fixtures::new();
     for name in ["storage", "storage-behind"] {
@@ -175,7 +202,18 @@ fn a_graph_and_its_conversion_have_the_same_weights() {
         .iter()
         .map(|change| [&change["before"], &change["after"]])
         .collect();
-    assert_eq!(json!(changed), json!([["108", "112"], ["add", null], ["72", "80"]]));
+    assert_eq!(json!(changed), json!([[null, "bias"], ["add", null], [null, "bias"]]));
+}
+
+#[test]
+fn a_weight_that_is_made_dense_is_no_activation() {
+    let scheme = &Fixtures::new().json("hybrid", "summary")["quantization"];
+    assert_eq!([&scheme["weights"], &scheme["activations"]], [&json!(["int8"]), &json!([])]);
+}
+
+#[test]
+fn a_small_file_cannot_stand_for_an_endless_one() {
+    assert!(Fixtures::new().text("repetitive", "check").contains("the same bytes over and over"));
 }
 
 #[test]

@@ -4,11 +4,11 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::grouping::Grouping;
-use super::parts::{Cell, Part, size_at};
+use super::parts::{Part, size_at};
 use super::steps::{StepId, Steps, Value};
 use super::{Group, Layer, Output};
 use crate::catalog::keras::{self, Convolution, Family, Norm, Operation};
-use crate::catalog::{Category, Class, ConvolutionKind, Operator};
+use crate::catalog::{Category, Cell, Class, ConvolutionKind, Operator};
 use crate::format::Keras;
 use crate::schema::Attrs;
 

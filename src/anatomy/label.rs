@@ -1,8 +1,8 @@
 //! What a person would say that a layer, a block or a repeat is.
 
-use super::parts::{Cell, Part};
+use super::parts::Part;
 use super::{Anatomy, Block, EntryId, EntryKind, Join, LayerId, Shortcut};
-use crate::catalog::{Category, Class, ConvolutionKind, Operator, words};
+use crate::catalog::{Category, Cell, Class, ConvolutionKind, Operator, words};
 use crate::cost::Trips;
 use crate::report::{counted, thousands};
 

@@ -7,20 +7,14 @@ use smallvec::SmallVec;
 
 use super::grouping::{Census, applies_weights};
 use super::steps::{StepId, Steps, Value};
-use crate::catalog::{Category, Class, ConvolutionKind, Flow, Operator};
+use crate::catalog::{
+    Category, Cell, Class, ConvolutionKind, DILATION_ATTRS, Flow, Operator, STRIDE_ATTRS, lite, words,
+};
 use crate::cost::Trips;
-use crate::graph::OpId;
+use crate::graph::{Node, OpId};
 
 /// A layer with no weights and more parts than this is told by its size and its rarest ops.
 const MOST_PARTS: usize = 5;
-
-/// The kinds of recurrent cell.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Cell {
-    Lstm,
-    Gru,
-    Simple,
-}
 
 /// One thing that a layer does. A size of 0 is unknown.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -122,6 +116,17 @@ pub(super) fn size_at(shape: &crate::tensor::Shape, from_end: usize) -> u64 {
     dim.unwrap_or(0).unsigned_abs()
 }
 
+/// The activation that an op applies to its own result. A recurrent op's is inside its cell.
+fn fused_ops(node: Node<'_>) -> impl Iterator<Item = &str> {
+    let attrs = node.attrs();
+    let after_bias = attrs.list("fused_ops").into_iter().flat_map(|list| list.s.iter().skip(1).take(2));
+    let own = attrs
+        .str(lite::ACTIVATION_ATTR)
+        .ok()
+        .filter(|&own| own != "NONE" && node.category() != Category::Recurrent);
+    after_bias.filter_map(|op| str::from_utf8(op).ok()).chain(own)
+}
+
 /// What holds of a layer as a whole, and so need not be said of each of its steps.
 #[derive(Clone, Copy)]
 struct Whole {
@@ -149,8 +154,10 @@ impl Reader<'_, '_> {
         self.members.iter().any(|&step| self.steps.get(step).has.inverse_root)
     }
 
-    fn largest(&self, step: StepId, attr: &str) -> u32 {
-        let most = self.steps.node(step).attrs().ints(attr).ok().and_then(|all| all.iter().max().copied());
+    fn largest(&self, step: StepId, names: &[&str]) -> u32 {
+        let attrs = self.steps.node(step).attrs();
+        let listed = |name| attrs.ints(name).ok()?.iter().max().copied();
+        let most = names.iter().filter_map(|name| attrs.int(name).ok().or_else(|| listed(name))).max();
         most.and_then(|most| most.try_into().ok()).unwrap_or(1)
     }
 
@@ -163,7 +170,13 @@ impl Reader<'_, '_> {
     }
 
     fn convolution(&self, step: StepId) -> Part {
-        let sizes = self.weight_shape(step).sizes().unwrap_or_default();
+        let node = self.steps.node(step);
+        let mut sizes = self.weight_shape(step).sizes().unwrap_or_default();
+        if let Some(axes) =
+            node.kind().traits().filter_axes(node.op()).filter(|axes| axes.len() == sizes.len())
+        {
+            sizes = axes.iter().map(|&axis| sizes[axis]).collect();
+        }
         let mut spatial = &sizes[..sizes.len().saturating_sub(2)];
         // A convolution in one dimension is one in two, over an added axis.
         let is_expanded =
@@ -179,10 +192,10 @@ impl Reader<'_, '_> {
         let mut kernel = [0; 3];
         kernel.iter_mut().zip(spatial).for_each(|(side, &size)| *side = size.try_into().unwrap_or(0));
         Part::Convolution {
-            kind: ConvolutionKind::of(self.steps.node(step).op()),
+            kind: ConvolutionKind::of(node.op()),
             kernel,
-            stride: self.largest(step, "strides"),
-            is_dilated: self.largest(step, "dilations") > 1 || self.has(Operator::Dilate),
+            stride: self.largest(step, STRIDE_ATTRS),
+            is_dilated: self.largest(step, DILATION_ATTRS) > 1 || self.has(Operator::Dilate),
         }
     }
 
@@ -269,6 +282,9 @@ impl Reader<'_, '_> {
             (Category::Convolution, _) => self.convolution(step),
             (Category::Product, _) if has.weight => Part::Dense { units: size_at(&output(), 0) },
             (Category::Product, _) => Part::Product,
+            (Category::Recurrent, _) if let Some(cell) = lite::cell(node.op()) => {
+                Part::Recurrent { cell, units: size_at(&output(), 0), loops: 1 }
+            }
             (Category::Gather, _) if has.weight => {
                 let variable = steps
                     .inputs(step)
@@ -280,7 +296,7 @@ impl Reader<'_, '_> {
                 Part::Embedding { rows: size_at(&table, 1), width: size_at(&output(), 0) }
             }
             (Category::Normalization, _) => Part::Norm { is_layer_norm: false },
-            (Category::Pooling, _) => Part::Pool { op, stride: self.largest(step, "strides") },
+            (Category::Pooling, _) => Part::Pool { op, stride: self.largest(step, STRIDE_ATTRS) },
             _ if steps.trips.contains_key(&step) => Part::Loop(steps.trips[&step]),
             _ if has.inverse_root => Part::Norm { is_layer_norm: self.has(Operator::Mean) },
             (_, Class::Operator(Operator::Mean)) if whole.is_norm => return None,
@@ -318,13 +334,7 @@ impl Reader<'_, '_> {
                 if !parts.contains(&part) {
                     parts.push(part);
                 }
-                let fused = self.steps.node(step).attrs().list("fused_ops").map_or(&[][..], |list| &list.s);
-                let fused = fused
-                    .iter()
-                    .skip(1)
-                    .take(2)
-                    .map(|op| crate::catalog::words(&String::from_utf8_lossy(op)));
-                parts.extend(fused.map(|words| Part::Text(words.into())));
+                parts.extend(fused_ops(self.steps.node(step)).map(|op| Part::Text(words(op).into())));
             }
             parts.extend(activation.map(Part::Activation).filter(|part| !parts.contains(part)));
         }
@@ -341,7 +351,7 @@ impl Reader<'_, '_> {
 
     /// Its size, and the ops with the longest names, which are those that say the most.
     fn gist(&self) -> SmallVec<Part, 3> {
-        let is_telling = |node: &crate::graph::Node| {
+        let is_telling = |node: &Node| {
             matches!(node.class(), Class::Compute | Class::TableUse(_) | Class::Operator(_))
                 && node.category() != Category::Layout
                 && !matches!(
@@ -367,6 +377,7 @@ impl Reader<'_, '_> {
         let windows = parts.iter().filter_map(|part| match part {
             Part::Convolution { kernel, stride, .. } => Some(hasher.hash_one((kernel, stride))),
             Part::Pool { stride, .. } => Some(hasher.hash_one(stride)),
+            Part::Text(fused) => Some(hasher.hash_one(fused)),
             _ => None,
         });
         ops.chain(windows).fold(0, u64::wrapping_add)

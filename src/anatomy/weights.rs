@@ -141,7 +141,12 @@ impl WeightUse {
         let feeds_root = || node.consumers().iter().any(|edge| is_inverse_root(node.graph().node(edge.node)));
         match (node.category(), node.class()) {
             (_, Class::TableUse(_)) => "vocabulary",
-            (Category::Convolution | Category::Product, _) if input > 1 && !is_transposed(node) => "bias",
+            (Category::Convolution | Category::Product, _)
+                if input > 1 + usize::from(is_transposed(node)) =>
+            {
+                "bias"
+            }
+            (Category::Recurrent, _) if steps.input_shape(step, input).rank() == Some(1) => "bias",
             (Category::Convolution, _) if ConvolutionKind::of(node.op()) == ConvolutionKind::Depthwise => {
                 "depthwise_kernel"
             }
@@ -183,5 +188,6 @@ pub(super) fn given_name(model: &Model, node: Node) -> Option<String> {
         || matches!(stem, "resource" | "unknown" | "hash_table")
         || stem.starts_with(|c: char| c.is_uppercase())
         || stem.ends_with("_resource");
-    (node.is_variable() || !is_made_up).then(|| node.full_name())
+    let is_given = !is_made_up && model.graph.definitions().dialect.keeps_weight_names();
+    (node.is_variable() || is_given).then(|| node.full_name())
 }

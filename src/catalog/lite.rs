@@ -9,7 +9,9 @@ pub(crate) use schema::{
     OptionField, SECOND_UNION, builtins, enum_values, has_custom_op, option_fields, release,
 };
 
-use super::{Access, Call, Category, Class, Dialect, OpTraits, Operator, Platform, Storage, Table, TableUse};
+use super::{
+    Access, Call, Category, Cell, Class, Dialect, OpTraits, Operator, Platform, Storage, Table, TableUse,
+};
 
 /// What a TensorFlow op's name starts with when the Flex delegate runs it.
 pub(crate) const FLEX_PREFIX: &str = "Flex";
@@ -17,6 +19,9 @@ pub(crate) const FLEX_PREFIX: &str = "Flex";
 pub(crate) const STATE_OP: &str = "State";
 /// The op that runs the subgraph of a signature, if that is not the first subgraph.
 pub(crate) const SUBGRAPH_OP: &str = "Subgraph";
+
+/// The option that names the activation which an operator applies to its result, or says `NONE`.
+pub(crate) const ACTIVATION_ATTR: &str = "fused_activation_function";
 
 /// How an operator relates to TensorFlow's ops.
 #[derive(Clone, Copy)]
@@ -283,6 +288,15 @@ pub(super) fn spoken_as(op: &str) -> Option<&str> {
         "CONCATENATION" => Some("Concat"),
         _ if op.contains(|c: char| c.is_lowercase()) => None,
         _ => twin(op),
+    }
+}
+
+/// The cell of an operator that is a whole recurrent layer.
+pub(crate) fn cell(op: &str) -> Option<Cell> {
+    match op.rsplit('_').next().filter(|_| is_known(op))? {
+        "LSTM" => Some(Cell::Lstm),
+        "RNN" => Some(Cell::Simple),
+        _ => None,
     }
 }
 

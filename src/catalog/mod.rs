@@ -19,10 +19,17 @@ pub use class::{Access, Call, Checkpoint, Class, Flow, Input, Operator, Storage,
 pub(crate) use effects::{Effect, EffectKind, Trigger};
 pub(crate) use kernels::{Device, Kernel, kernels, kernels_release};
 pub(crate) use providers::{is_opencv_layer, provider};
-pub(crate) use words::{ConvolutionKind, words};
+pub(crate) use words::{Cell, ConvolutionKind, words};
 
 /// The op that a function's arguments appear as.
 pub(crate) const ARGUMENT_OP: &str = "_Arg";
+
+/// The attrs that give a window's strides, as one list or as a number for each axis.
+pub(crate) const STRIDE_ATTRS: &[&str] = &["strides", "stride_d", "stride_h", "stride_w"];
+
+/// The same for its dilations.
+pub(crate) const DILATION_ATTRS: &[&str] =
+    &["dilations", "dilation_d_factor", "dilation_h_factor", "dilation_w_factor"];
 
 /// The op that another format's input appears as.
 pub(crate) const PLACEHOLDER_OP: &str = "Placeholder";
@@ -54,6 +61,13 @@ pub enum Dialect {
     Lite,
     /// A class of Keras layer.
     Keras,
+}
+
+impl Dialect {
+    /// Whether its weights can have the names that a model's author gave them. TFLite's converter makes them up.
+    pub(crate) fn keeps_weight_names(self) -> bool {
+        self != Self::Lite
+    }
 }
 
 /// The hardware that an op is tied to, beyond what its kernels say.

@@ -36,6 +36,14 @@ fn spaced(name: &str) -> String {
     words
 }
 
+/// The kinds of recurrent cell.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Cell {
+    Lstm,
+    Gru,
+    Simple,
+}
+
 /// The kinds of convolution.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum ConvolutionKind {

@@ -193,7 +193,7 @@ impl Judgement {
             (false, true) => ", given the Flex delegate and its custom ops",
         };
         let mut not_judged =
-            vec!["the types and options that each kernel takes".to_owned(), "its results".into()];
+            vec!["the types, shapes and options that each kernel takes".to_owned(), "its results".into()];
         not_judged.extend(options.no_data.then(|| "weights".into()));
         Self { judged: format!("loading {on}"), outcome: format!("loads {on}{given}"), not_judged }
     }

@@ -11,6 +11,8 @@ mod reach;
 mod rules;
 mod runs;
 
+use std::sync::Arc;
+
 pub use blockers::{Blocker, blockers};
 pub use compat::{Compatibility, Need, NeedKind, compatibility};
 use context::Context;
@@ -87,6 +89,12 @@ pub fn run(model: &Model, shapes: &Inference, options: &CheckOptions) -> Result<
             .iter_mut()
             .filter(|problem| matches!(problem.blocks, Some(Blocked::Serving | Blocked::Python)));
         refusals.for_each(|problem| problem.severity = Severity::Error);
+    }
+    if model.archive().is_some() {
+        for finding in problems.iter_mut().map(|problem| Arc::make_mut(&mut problem.finding)) {
+            let texts = [&mut finding.message].into_iter().chain(&mut finding.cause).chain(&mut finding.help);
+            texts.for_each(|text| *text = model.with_shown_paths(&text));
+        }
     }
     problems.shared_sort_by_key(|problem| problem.severity);
     Ok(problems)

@@ -2,9 +2,10 @@
 //! are compared as far as they pair up.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::hash::Hash;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::weights::{self, TensorPair};
 use super::{Delta, Diff, files, joined, note};
@@ -14,10 +15,10 @@ use crate::format::{Model, SignatureTensor, signature_tensors};
 use crate::graph::Node;
 use crate::infer::Inference;
 use crate::ops;
-use crate::report::{counted, thousands};
+use crate::report::counted;
 use crate::sort::SharedSort;
 use crate::task::{Cancelled, Task};
-use crate::tensor::{DType, Shape, Tensor, TensorError, TensorHandle};
+use crate::tensor::{DType, Data, Shape, Tensor, TensorError, TensorHandle};
 
 /// Whether two graphs' nodes are of different kinds, so that matching them would say nothing.
 pub fn are_of_different_runtimes(models: [&Model; 2]) -> bool {
@@ -51,8 +52,17 @@ pub fn compare(shared: [&Arc<Model>; 2], task: &Task) -> Result<Diff, Cancelled>
     for layers in pair_layers(&sides) {
         compare_layers(layers, &mut diff);
         let [Some(old), Some(new)] = layers else { continue };
-        for pair in pair_weights([old, new]) {
+        for weights in pair_weights([old, new]) {
             task.advance(1)?;
+            let [Some(before), Some(after)] = weights else {
+                let roles = weights.map(|own| Some(role(own?.0).into()));
+                note(&mut diff.layers, || new.layer().name.clone(), Delta::of("", roles));
+                continue;
+            };
+            // Only one pair is in memory at a time.
+            let sides =
+                [as_in_tensorflow(old, before.0, &before.1), as_in_tensorflow(new, after.0, &after.1)];
+            let pair = TensorPair { name: after.0.name.clone(), sides: with_same_shape(sides).map(Some) };
             outcomes.push((pair.name.clone(), weights::compare_pair(&pair, task)));
         }
     }
@@ -140,40 +150,54 @@ fn weighted_layers(anatomy: &Anatomy) -> Vec<WeightedLayer<'_>> {
     layers.filter(|layer| !layer.weights.is_empty()).collect()
 }
 
-/// Gives each of `old` that has no partner the first free one of `new` with the same key.
-fn pair_by<K: std::hash::Hash + Eq>(
-    [old, new]: &[Vec<WeightedLayer>; 2],
-    partners: &mut [Option<usize>],
-    key: impl Fn(&WeightedLayer) -> K,
-) {
-    let taken: HashSet<_> = partners.iter().flatten().copied().collect();
-    let mut free = HashMap::<K, VecDeque<usize>>::default();
-    for index in (0..new.len()).filter(|index| !taken.contains(index)) {
-        free.entry(key(&new[index])).or_default().push_back(index);
+/// Two lists, whose items are paired by one key after another.
+struct Pairing<'s, T> {
+    sides: [&'s [T]; 2],
+    /// For each of the first list, a position in the second.
+    partners: Vec<Option<usize>>,
+    is_taken: Vec<bool>,
+}
+
+impl<'s, T> Pairing<'s, T> {
+    fn new(sides: [&'s [T]; 2]) -> Self {
+        Self { sides, partners: vec![None; sides[0].len()], is_taken: vec![false; sides[1].len()] }
     }
-    for (layer, partner) in old.iter().zip(partners).filter(|(_, partner)| partner.is_none()) {
-        *partner = free.get_mut(&key(layer)).and_then(VecDeque::pop_front);
+
+    /// Gives each that has no partner the first free one with the same key.
+    fn by<K: Hash + Eq>(&mut self, key: impl Fn(&'s T) -> K) {
+        let [old, new] = self.sides;
+        let mut free = HashMap::<K, VecDeque<usize>>::default();
+        for index in (0..new.len()).filter(|&index| !self.is_taken[index]) {
+            free.entry(key(&new[index])).or_default().push_back(index);
+        }
+        for (item, partner) in old.iter().zip(&mut self.partners).filter(|(_, partner)| partner.is_none()) {
+            *partner = free.get_mut(&key(item)).and_then(VecDeque::pop_front);
+            partner.iter().for_each(|&index| self.is_taken[index] = true);
+        }
+    }
+
+    fn into_pairs(self) -> Vec<[Option<&'s T>; 2]> {
+        let [old, new] = self.sides;
+        let kept = old
+            .iter()
+            .zip(self.partners)
+            .map(|(item, partner)| [Some(item), partner.map(|index| &new[index])]);
+        let added = new.iter().zip(self.is_taken).filter(|(_, is_taken)| !is_taken);
+        kept.chain(added.map(|(item, _)| [None, Some(item)])).collect()
     }
 }
 
 /// Pairs layers by name, and the rest in their order by the sizes of their weights.
 fn pair_layers<'s, 'a>(sides: &'s [Vec<WeightedLayer<'a>>; 2]) -> Vec<[Option<&'s WeightedLayer<'a>>; 2]> {
-    let [old, new] = sides;
-    let mut partners = vec![None; old.len()];
-    pair_by(sides, &mut partners, |layer| (layer.layer().name.clone(), layer.sizes()));
+    let mut pairing = Pairing::new(sides.each_ref().map(Vec::as_slice));
+    pairing.by(|layer| (&layer.layer().name, layer.sizes()));
     // Keras 3 numbers the scopes of a layer that it traces again.
-    pair_by(sides, &mut partners, |layer| {
-        (layer.layer().name.trim_end_matches("_1").to_owned(), layer.sizes())
-    });
-    pair_by(sides, &mut partners, |layer| layer.sizes());
-    pair_by(sides, &mut partners, |layer| layer.layer().name.clone());
+    pairing.by(|layer| (layer.layer().name.trim_end_matches("_1"), layer.sizes()));
+    pairing.by(WeightedLayer::sizes);
+    pairing.by(|layer| &layer.layer().name);
     // Axes may have been merged.
-    pair_by(sides, &mut partners, |layer| (layer.weights[0].1.elements(), layer.sizes().len() > 1));
-    let taken: HashSet<_> = partners.iter().flatten().copied().collect();
-    let added = (0..new.len()).filter(|index| !taken.contains(index)).map(|index| [None, Some(&new[index])]);
-    let kept =
-        old.iter().zip(&partners).map(|(layer, partner)| [Some(layer), partner.map(|index| &new[index])]);
-    kept.chain(added).collect()
+    pairing.by(|layer| (layer.weights[0].1.elements(), layer.sizes().len() > 1));
+    pairing.into_pairs()
 }
 
 fn compare_layers(layers: [Option<&WeightedLayer>; 2], diff: &mut Diff) {
@@ -188,9 +212,6 @@ fn compare_layers(layers: [Option<&WeightedLayer>; 2], diff: &mut Diff) {
     both("shape of one example", &|own| {
         let shape = own.layer().main_output()?.shape.without_names();
         Some(Shape::from_iter(shape.dims()?.iter().skip(1).copied()).to_string())
-    });
-    both("parameters", &|own| {
-        Some(thousands(own.weights.iter().map(|weight| weight.0.parameters).sum::<u64>()))
     });
 }
 
@@ -225,25 +246,44 @@ fn as_in_tensorflow(
     Ok(TensorHandle::new(whole))
 }
 
-/// Pairs the weights that have as many elements, in order. A norm that was folded away has no partner.
-/// Each is read only when its turn comes.
-fn pair_weights(layers: [&WeightedLayer; 2]) -> impl Iterator<Item = TensorPair> {
-    let mut free = HashMap::<u64, VecDeque<_>>::default();
-    for own in &layers[0].weights {
-        free.entry(own.1.elements()).or_default().push_back(own);
-    }
-    layers[1].weights.iter().filter_map(move |new| {
-        let old = free.get_mut(&new.1.elements())?.pop_front()?;
-        let before = as_in_tensorflow(layers[0], old.0, &old.1);
-        let after = as_in_tensorflow(layers[1], new.0, &new.1);
-        Some(TensorPair { name: new.0.name.clone(), sides: with_same_shape([before, after]).map(Some) })
-    })
+/// The last part of a weight's name, such as `bias`.
+fn role(weight: &Weight) -> &str {
+    weight.name.rsplit('/').next().unwrap_or_default()
+}
+
+fn starts_with_zeros(tensor: &TensorHandle) -> bool {
+    let is_zero = |data: &Data, index| data.number(tensor.dtype(), index) == Some(0.0);
+    tensor.dims().len() == 1
+        && tensor.read(0..64).is_ok_and(|data| (0..data.len()).all(|index| is_zero(&data, index)))
+}
+
+/// Pairs weights by their roles and sizes. Those of a norm that was folded away have no partners.
+fn pair_weights<'s, 'a>(
+    layers: [&'s WeightedLayer<'a>; 2],
+) -> Vec<[Option<&'s (&'a Weight, TensorHandle)>; 2]> {
+    let mut pairing = Pairing::new(layers.map(|layer| &layer.weights[..]));
+    // The converter gives a bias of zeros to a convolution that had none, so zeros pair last with other values.
+    pairing.by(|(weight, tensor)| {
+        (
+            role(weight).trim_end_matches(|c: char| c == '_' || c.is_ascii_digit()),
+            tensor.elements(),
+            starts_with_zeros(tensor),
+        )
+    });
+    pairing.by(|(weight, tensor)| (role(weight), tensor.elements()));
+    pairing.by(|(_, tensor)| tensor.elements());
+    pairing.by(|(weight, _)| role(weight));
+    pairing.into_pairs()
 }
 
 /// Runtimes differ in which axes they merge, as of a depthwise filter or of attention's heads.
 fn with_same_shape(sides: [Result<TensorHandle, TensorError>; 2]) -> [Result<TensorHandle, TensorError>; 2] {
     match sides {
-        [Ok(old), Ok(new)] if old.dims() != new.dims() && old.dims().len() + new.dims().len() > 4 => {
+        [Ok(old), Ok(new)]
+            if old.dims() != new.dims()
+                && old.elements() == new.elements()
+                && old.dims().len() + new.dims().len() > 4 =>
+        {
             let reshaped = new.to_tensor().and_then(|tensor| tensor.reshaped(old.dims()));
             [Ok(old), reshaped.map(TensorHandle::new)]
         }

@@ -10,7 +10,7 @@ use crate::graph::{Kind, Port};
 use crate::report::{byte_size, counted};
 use crate::schema::Ports;
 use crate::source::Span;
-use crate::tensor::{DType, Quantization, Tensor, TensorError, TensorHandle};
+use crate::tensor::{DType, Quantization, Shape, Tensor, TensorError, TensorHandle};
 
 /// What a TFLite file says beside its graph.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -50,6 +50,8 @@ pub struct End {
     pub name: String,
     /// Where that is in the graph.
     pub port: Port,
+    /// The shape that the file states. Inference may know more.
+    pub shape: Shape,
     /// How its integers stand for real numbers.
     pub quantization: Option<Quantization>,
 }

@@ -83,6 +83,11 @@ impl Inference {
         &self.model
     }
 
+    /// Whether any shapes were fixed.
+    pub fn has_given(&self) -> bool {
+        !self.given.is_empty()
+    }
+
     /// The same model with more shapes fixed. These go before any that were given for the same tensors.
     pub fn with_given(&self, mut given: Vec<(Port, Shape)>) -> Self {
         given.extend_from_slice(&self.given);

@@ -44,6 +44,7 @@ static ROWS: &[Row] = &[
     each("GATHER", |site| with_axis(site, "GatherV2")),
     op("EMBEDDING_LOOKUP", |site| Ok(dims::chain(site.shape(0), &dims::skip(site.shape(1), 1)))),
     each("RESHAPE", reshape),
+    each("TFLite_Detection_PostProcess", detections),
     each("UNSORTED_SEGMENT_PROD", segment_products),
     each("PAD PADV2", |site| as_op(site, "Pad", &site.inputs[..2])),
     like("HASHTABLE_FIND", "_ A -> A"),
@@ -86,7 +87,7 @@ fn as_op(site: &mut Site, op: &str, inputs: &[&Fact]) -> Res<()> {
     let attrs = site.attrs.with_op(def);
     let mut twin = Site { op, attrs, inputs, outputs: &mut outputs, view: View::Precise, producer: i32::MAX };
     row.apply(&mut twin).map_err(|_| Fault::Unknown)?;
-    if site.attrs.str("fused_activation_function").unwrap_or("NONE") == "NONE" {
+    if site.attrs.str(lite::ACTIVATION_ATTR).unwrap_or("NONE") == "NONE" {
         fold(row, &mut twin);
     }
     site.outputs.clone_from_slice(&outputs);
@@ -136,6 +137,17 @@ fn segment_products(site: &mut Site) -> Res<()> {
         }
         _ => as_twin(site),
     }
+}
+
+/// The boxes, classes and scores that an SSD finds, and their number. Old files state no shapes for them.
+fn detections(site: &mut Site) -> Res<()> {
+    let count =
+        Known(site.attrs.int("max_detections")?) * Known(site.attrs.int("max_classes_per_detection")?);
+    let count = dims::unless_negative(count);
+    let one = Known(1);
+    let shapes = [&[one, count, Known(4)][..], &[one, count], &[one, count], &[one]];
+    site.outputs.iter_mut().zip(shapes).for_each(|(output, dims)| output.shape = shape(Dims::from(dims)));
+    Ok(())
 }
 
 fn same_dtypes(site: &Site, others: impl Iterator<Item = DType>) -> Res<()> {

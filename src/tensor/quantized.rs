@@ -65,7 +65,7 @@ impl std::fmt::Display for Quantization {
         }
         let least = self.scale.iter().copied().fold(f32::INFINITY, f32::min);
         let most = self.scale.iter().copied().fold(f32::NEG_INFINITY, f32::max);
-        write!(f, "{} scales from {least} to {most}", self.scale.len())?;
+        write!(f, "{} scales from {least:.2e} to {most:.2e}", self.scale.len())?;
         match self.grouping {
             Grouping::Whole {} => Ok(()),
             Grouping::Channels { axis } => write!(f, " along axis {axis}"),

@@ -108,6 +108,12 @@ impl Serialize for Endpoint {
         let mut json = serde_json::json!({
             "name": self.name(), "op": node.op(), "dtype": dtype, "shape": shape, "dims": shape.dims(), "role": self.role,
         });
+        // As the model's own runtime reports it. `dims` has what inference adds.
+        if let Some(end) =
+            self.stated.as_ref().filter(|end| end.shape.rank().is_some() && !self.shapes.has_given())
+        {
+            json["shape"] = serde_json::json!(end.shape);
+        }
         if let Some(quantization) = self.stated.as_ref().and_then(|end| end.quantization.as_ref()) {
             json["quantization"] = serde_json::json!(quantization);
         }

@@ -10,6 +10,7 @@ use crate::output::ScratchFolder;
 use crate::report::thousands;
 use crate::source::ReadError;
 use crate::task::Task;
+use crate::unix::Readers;
 
 /// Files and folders, with those that are only implied by a name.
 const MOST_MEMBERS: usize = 50_000;
@@ -36,6 +37,8 @@ pub(super) struct Scratch<'a> {
     /// How many of the archive's bytes have been read.
     taken: &'a dyn Fn() -> u64,
     task: &'a Task,
+    /// Copies of the members are to be no more readable than the archive.
+    readers: Readers,
     members: usize,
     bytes: u64,
     buffer: Vec<u8>,
@@ -46,8 +49,20 @@ impl<'a> Scratch<'a> {
         let folder = ScratchFolder::new().map_err(unwritable)?;
         let root = folder.path().join(archive.file_name().unwrap_or("archive".as_ref()));
         fs::create_dir(&root).map_err(unwritable)?;
+        let readers = archive.metadata().map(|found| Readers::of(&found)).unwrap_or_default();
         let buffer = vec![0; 256 << 10];
-        Ok(Self { archive, folder, root, skipped: Vec::new(), taken, task, members: 0, bytes: 0, buffer })
+        Ok(Self {
+            archive,
+            folder,
+            root,
+            skipped: Vec::new(),
+            taken,
+            task,
+            readers,
+            members: 0,
+            bytes: 0,
+            buffer,
+        })
     }
 
     pub fn refuse(&self, why: String) -> OpenError {
@@ -98,6 +113,8 @@ impl<'a> Scratch<'a> {
                 let made = fs::create_dir_all(folder::parent(&path)).and_then(|()| File::create(&path));
                 let mut file =
                     made.map_err(|cause| self.refuse(format!("cannot unpack '{name:.200}': {cause}")))?;
+                // Some file systems have no permissions to set.
+                let _ = self.readers.restrict(&path);
                 return self.copy(content, &mut file);
             }
             Member::Special => self.skipped.push(format!("{name:.200}")),

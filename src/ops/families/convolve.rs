@@ -78,9 +78,9 @@ fn dense<T: Number>(
     let padded = [images, deep.padded(), down.padded(), across.padded(), depth];
     if padded != whole {
         call.reserve(input.dtype(), &padded)?;
-if input.dtype() != T::DTYPE {
-call.reserve(T::DTYPE, &padded)?;
-}
+        if input.dtype() != T::DTYPE {
+            call.reserve(T::DTYPE, &padded)?;
+        }
         input =
             pad_to(&input.reshaped(whole)?, &[0, deep.before, down.before, across.before, 0], &padded, None)?;
     }

@@ -91,11 +91,21 @@ pub(super) fn of_tensor(file: &File, tensor: &Tensor) -> Option<(LiteFaultKind, 
         "is a variable, and yet has values in the file".into()
     } else if let Some(Err(error)) = is_constant.then(|| values::constant(file, tensor)) {
         format!("cannot be read: {error}")
+    } else if byte_count_overflows(tensor) {
+        format!("has the shape {:?}, whose size overflows", &tensor.shape[..tensor.shape.len().min(8)])
     } else {
         return of_scaling(tensor)
             .map(|why| (LiteFaultKind::Quantization, format!("has invalid quantization: {why}")));
     };
     Some((LiteFaultKind::Tensor, why))
+}
+
+/// LiteRT takes a negative dim for a huge one. An open dim belongs in `shape_signature`.
+fn byte_count_overflows(tensor: &Tensor) -> bool {
+    let bytes = |width| {
+        tensor.shape.iter().map(|&size| size as u64).chain([width as u64]).try_fold(1, u64::checked_mul)
+    };
+    values::dtype(tensor).width().is_some_and(|width| bytes(width).is_none())
 }
 
 fn of_scaling(tensor: &Tensor) -> Option<String> {

@@ -91,6 +91,7 @@ const LEAST_OFFSET: u64 = 2;
 impl File {
     pub fn read(flat: &Flat) -> Result<Self> {
         let model = flat.root()?;
+        model.verify(5, 4);
         Ok(Self {
             version: model.number(0)?,
             codes: model.each(1, code)?,
@@ -100,6 +101,14 @@ impl File {
             metadata: model.each(6, |entry| Ok((entry.text(0)?, entry.number(1)?)))?,
             signatures: model.each(7, signature)?,
         })
+    }
+
+    /// How many bytes reading every tensor and every entry of metadata would take. They may share buffers.
+    pub fn claimed_bytes(&self) -> u64 {
+        let tensors =
+            self.subgraphs.iter().flat_map(|subgraph| &subgraph.tensors).map(|tensor| tensor.buffer);
+        let buffers = tensors.chain(self.metadata.iter().map(|entry| entry.1));
+        buffers.filter_map(|index| self.buffer(index)).map(Span::len).fold(0, u64::saturating_add)
     }
 
     /// The bytes of a buffer, if there is such a one within the file.
@@ -143,6 +152,7 @@ fn buffer(flat: &Flat, table: &Table) -> Result<Option<Span>> {
         offset @ LEAST_OFFSET.. => (offset, table.number(2)?),
         _ => table.extent(0)?,
     };
+    table.verify(0, 1);
     Ok(flat.span(start, len).ok())
 }
 
@@ -174,6 +184,8 @@ fn tensor(table: Table) -> Result<Tensor> {
 fn scaling(table: Table) -> Result<Scaling> {
     const BLOCKWISE: u8 = 2;
     const MULTI_AXIS: u8 = 3;
+    // The range that calibration saw is of no use once there are scales.
+    [0, 1].into_iter().for_each(|slot| table.verify(slot, 4));
     let scale = table.numbers(2)?;
     Ok(match (table.number(4)?, table.table(5)?) {
         (BLOCKWISE, Some(details)) if details.extent(3)?.1 == 0 && details.number::<i32>(1)? < 0 => {

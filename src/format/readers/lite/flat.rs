@@ -35,6 +35,8 @@ pub(super) struct Flat {
     pages: RefCell<Vec<(u64, Vec<u8>)>>,
     /// How many more bytes may be read, or made of it. Offsets can make a small file stand for an endless one.
     allowance: Cell<u64>,
+    /// The first breach of the format that did not stop the reading. LiteRT verifies a file, and refuses any.
+    flaw: Cell<Option<(&'static str, u64)>>,
 }
 
 impl Flat {
@@ -43,7 +45,21 @@ impl Flat {
         const MOST_REREADS: u64 = 16;
         const MOST_BYTES: u64 = 1 << 30;
         let allowance = bytes.len().saturating_mul(MOST_REREADS).min(MOST_BYTES) + FREE_BYTES;
-        Self { bytes, pages: vec![(u64::MAX, Vec::new()); PAGES].into(), allowance: allowance.into() }
+        Self {
+            bytes,
+            pages: vec![(u64::MAX, Vec::new()); PAGES].into(),
+            allowance: allowance.into(),
+            flaw: None.into(),
+        }
+    }
+
+    /// What was first found amiss, and where.
+    pub fn flaw(&self) -> Option<(&'static str, u64)> {
+        self.flaw.get()
+    }
+
+    fn expect(&self, is_sound: bool, otherwise: &'static str, at: u64) {
+        self.flaw.update(|first| first.or((!is_sound).then_some((otherwise, at))));
     }
 
     pub fn root(&self) -> Result<Table<'_>> {
@@ -82,21 +98,27 @@ impl Flat {
     }
 
     fn number<T: Pod>(&self, at: u64) -> Result<T> {
+        self.expect(at.is_multiple_of(size_of::<T>() as u64), "a number that is not aligned", at);
         let mut number = T::zeroed();
         self.fill(at, bytemuck::bytes_of_mut(&mut number))?;
         Ok(number)
     }
 
     fn follow(&self, at: u64) -> Result<u64> {
-        Ok(at + u64::from(self.number::<u32>(at)?))
+        let offset = self.number::<u32>(at)?;
+        self.expect(offset > 0, "an offset of zero", at);
+        Ok(at + u64::from(offset))
     }
 
     fn table(&self, at: u64) -> Result<Table<'_>> {
         /// No table of the schema has more. Those that later ones add are not read.
         const MOST_FIELDS: usize = 32;
-        let damaged = || FlatError::Table(at);
-        let vtable = at.checked_add_signed(-i64::from(self.number::<i32>(at)?)).ok_or_else(damaged)?;
-        let count = usize::from(self.number::<u16>(vtable)?).checked_sub(4).ok_or_else(damaged)? / 2;
+        let vtable =
+            at.checked_add_signed(-i64::from(self.number::<i32>(at)?)).ok_or(FlatError::Table(at))?;
+        let size = self.number::<u16>(vtable)?;
+        let fits = size.is_multiple_of(2) && vtable + u64::from(size) <= self.bytes.len();
+        self.expect(fits, "a list of fields of a wrong size", vtable);
+        let count = usize::from(size.saturating_sub(4) / 2);
         let mut offsets = smallvec::from_elem(0u16, count.min(MOST_FIELDS));
         self.fill(vtable + 4, bytemuck::cast_slice_mut(&mut offsets[..]))?;
         Ok(Table { flat: self, at, offsets })
@@ -141,6 +163,11 @@ impl<'f> Table<'f> {
         self.flat.span(start, count * width as u64)
     }
 
+    /// Notes a flaw if a vector does not lie within the file, without reading it.
+    pub fn verify(&self, slot: usize, width: usize) {
+        self.flat.expect(self.span(slot, width).is_ok(), "a vector that ends past the file", self.at);
+    }
+
     pub fn numbers<T: Pod>(&self, slot: usize) -> Result<Vec<T>> {
         let (start, count) = self.extent(slot)?;
         self.flat.span(start, count * size_of::<T>() as u64)?;
@@ -152,6 +179,9 @@ impl<'f> Table<'f> {
     }
 
     pub fn text(&self, slot: usize) -> Result<String> {
+        let (start, count) = self.extent(slot)?;
+        let is_ended = !self.has(slot) || matches!(self.flat.number::<u8>(start + count), Ok(0));
+        self.flat.expect(is_ended, "a string with no end", start);
         Ok(String::from_utf8_lossy(&self.numbers(slot)?).into())
     }
 

@@ -40,6 +40,10 @@ const FORMAT: Format = Format {
     ..Format::GRAPH_DEF
 };
 
+/// A model's signatures may each have a tensor for every buffer. Far more than that is a file made to be slow.
+const MOST_SHARERS: u64 = 256;
+const FREE_BYTES: u64 = 1 << 30;
+
 pub(super) const READER: Reader = Reader {
     endings: &[".tflite", ".lite"],
     ..Reader::new(|input| input.head.get(4..8) == Some(b"TFL3"), read)
@@ -52,6 +56,9 @@ fn read(input: &Input, _: &OpenOptions) -> Result<Model, OpenError> {
     };
     let flat = Flat::new(input.bytes.clone());
     let file = File::read(&flat).map_err(unreadable)?;
+    if file.claimed_bytes().saturating_sub(FREE_BYTES) / MOST_SHARERS > input.bytes.len() {
+        return Err(unreadable(FlatError::Repetitive));
+    }
     let mut builder = Builder::new(&file, &flat);
     let Built { graph_def, sources, signatures } = builder.build().map_err(unreadable)?;
     let Builder { ops, stored, tensor_names, mut faults, .. } = builder;
@@ -81,6 +88,7 @@ fn read(input: &Input, _: &OpenOptions) -> Result<Model, OpenError> {
         Some(End {
             name: if tensor.name.is_empty() { source.node.clone() } else { tensor.name.clone() },
             port: Port::new(node.id(), source.slot),
+            shape: (&attrs::computed_shape(Some(tensor))).into(),
             quantization: node.kind().quantization(source.slot).and_then(Result::ok),
         })
     };
@@ -92,6 +100,11 @@ fn read(input: &Input, _: &OpenOptions) -> Result<Model, OpenError> {
     let [inputs, outputs]: [Vec<_>; 2] = sides.map(|side| side.iter().filter_map(end).collect());
     graph.state_outputs(outputs.iter().filter_map(|end| end.port.source()).collect());
     faults.extend(unused_code_faults(&file));
+    // A constant that is cut off has been reported by its name.
+    if let Some((flaw, at)) = flat.flaw().filter(|_| faults.is_empty()) {
+        let message = format!("The model is not a valid FlatBuffer: it has {flaw}, at byte {at}");
+        faults.push(LiteFault { kind: LiteFaultKind::Structure, node: None, message });
+    }
     let entry = |(name, buffer): &(String, u32)| Some((name.clone(), file.buffer(*buffer)?.clone()));
     let tensors = file.subgraphs.iter().flat_map(|subgraph| &subgraph.tensors);
     let mut lite = Lite {

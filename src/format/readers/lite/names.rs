@@ -2,10 +2,10 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::catalog::{Class, lite};
+use crate::catalog::{Class, ConvolutionKind, lite};
 
 /// Each use of a tensor repeats its node's name, and a converter's names can run to kilobytes.
-const LONGEST: usize = 160;
+pub(super) const LONGEST: usize = 160;
 
 /// Gives out names that differ from each other.
 #[derive(Default)]
@@ -23,13 +23,15 @@ pub(super) struct Names {
 /// most about the operator, such as a convolution among its norm and its activation.
 pub(super) fn main_part<'a>(tensor: &'a str, op: &str) -> &'a str {
     let is_main = |part: &&str| lite::may_be_made_from(op, part.rsplit('/').next().unwrap_or_default());
-    tensor.rsplit(';').find(is_main).unwrap_or(tensor)
+    let is_same_kind = |part: &&str| ConvolutionKind::of(part) == ConvolutionKind::of(op);
+    let mut parts = tensor.rsplit(';').filter(is_main);
+    parts.clone().find(is_same_kind).or_else(|| parts.next()).unwrap_or(tensor)
 }
 
-/// Whether a tensor is named only for being a model's result, as `StatefulPartitionedCall:0` is.
-pub(super) fn is_result_name(tensor: &str) -> bool {
+/// Whether a tensor is named only for being a result, as `StatefulPartitionedCall:0` is, or by the converter.
+pub(super) fn tells_no_layer(tensor: &str) -> bool {
     let class = Class::of(tensor.trim_end_matches(|c: char| c.is_ascii_digit() || "_:".contains(c)));
-    class == Class::PassThrough || class.call().is_some()
+    class == Class::PassThrough || class.call().is_some() || tensor.starts_with("tfl.")
 }
 
 /// Whether a constant has a name that the converter made up, or that of all the ops that were folded into it.

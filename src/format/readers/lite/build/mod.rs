@@ -1,25 +1,27 @@
 //! Turns subgraphs into a GraphDef: the first is the top level, and each of the others a function.
 
+mod naming;
+mod operators;
+mod signatures;
+
 use foldhash::HashMap;
 use prost::Message;
 
 use super::attrs::{self, Stored};
-use super::file::{File, Operator, Scaling, Signature, Subgraph, Tensor};
+use super::file::{File, Scaling, Subgraph, Tensor};
 use super::flat::{Flat, Result};
 use super::names::{self, Names};
-use super::ops::{self, OUTPUT, Ops};
-use super::{faults, options, values};
-use crate::catalog::lite::{self, Count, STATE_OP, SUBGRAPH_OP, dtype_attr, traits};
-use crate::catalog::{CONSTANT_OP, Category, Class, PLACEHOLDER_OP};
+use super::ops::{OUTPUT, Ops};
+use super::{faults, values};
+use crate::catalog::lite::{STATE_OP, dtype_attr, traits};
+use crate::catalog::{CONSTANT_OP, PLACEHOLDER_OP};
 use crate::format::lite::{LiteFault, LiteFaultKind};
 use crate::format::stored::{SHARED_WITH, STORED_BYTES};
-use crate::proto::attr_value::{ListValue, Value};
+use crate::proto::attr_value::Value;
 use crate::proto::field::{function_def, function_def_library, graph_def};
 use crate::proto::function_def::ArgAttrs;
 use crate::proto::op_def::ArgDef;
-use crate::proto::tensor_info::Encoding;
-use crate::proto::{AttrValue, FunctionDef, NameAttrList, NodeDef, OpDef, SignatureDef, TensorInfo, wire};
-use crate::report::counted;
+use crate::proto::{AttrValue, FunctionDef, NodeDef, OpDef, SignatureDef, wire};
 use crate::tensor::DType;
 
 /// The index of an optional input that is left out.
@@ -207,6 +209,11 @@ impl<'b, 'f> Body<'b, 'f> {
     /// Operators are named before constants, since both may be named after the same fused ops.
     fn add_all(&mut self) -> Result<()> {
         let subgraph = self.subgraph;
+        let ends = subgraph
+            .operators
+            .iter()
+            .flat_map(|operator| operator.outputs.first().into_iter().chain(operator.inputs.get(1)));
+        self.spend_on_names(subgraph, subgraph.inputs.iter().chain(ends))?;
         subgraph.inputs.iter().try_for_each(|&index| self.add_input(index))?;
         let names: Vec<_> = subgraph.operators.iter().map(|operator| self.name_operator(operator)).collect();
         self.add_stored_tensors(&names)?;
@@ -225,6 +232,12 @@ impl<'b, 'f> Body<'b, 'f> {
             }
         }
         Ok(())
+    }
+
+    /// Counts the names that nodes will be named after, since one tensor may be listed any number of times.
+    fn spend_on_names<'i>(&self, subgraph: &Subgraph, indexes: impl Iterator<Item = &'i i32>) -> Result<()> {
+        let tensors = indexes.filter_map(|&index| subgraph.tensor(index));
+        self.shared.flat.spend(tensors.map(|tensor| tensor.name.len() as u64).sum())
     }
 
     fn add_input(&mut self, index: i32) -> Result<()> {
@@ -256,56 +269,6 @@ impl<'b, 'f> Body<'b, 'f> {
         }
         let scales = attrs::quantization(self.shared.file, subgraph, &mut node, 0, tensor);
         self.push(&node, scales)
-    }
-
-    /// The converter renames the last operator's tensor. Its filter still tells its layer, and an
-    /// activation is in the layer before it.
-    fn result_scope(&self, operator: &Operator, op: &str) -> Option<String> {
-        let name = match traits(op).category {
-            Category::Activation => &self.sources.get(*operator.inputs.first()? as usize)?.as_ref()?.node,
-            category if category.is_heavy() => {
-                let filter = self.subgraph.tensor(*operator.inputs.get(1)?)?;
-                self.shared.file.is_constant(filter).then(|| names::main_part(&filter.name, op))?
-            }
-            _ => return None,
-        };
-        Some(name.split(';').next()?.rsplit_once('/')?.0.into())
-    }
-
-    fn name_operator(&mut self, operator: &Operator) -> String {
-        let first = operator.outputs.first().and_then(|&index| self.subgraph.tensor(index));
-        let op = self.shared.ops.name(operator.code);
-        let tensor = first.map_or("", |tensor| &tensor.name);
-        let name = match self.result_scope(operator, op).filter(|_| names::is_result_name(tensor)) {
-            Some(scope) => self.names.give("", || format!("{scope}/{}", op.to_lowercase())),
-            None if tensor.contains(';') => self.names.give("", || names::main_part(tensor, op).into()),
-            None => self.names.give(tensor, || op.to_lowercase()),
-        };
-        for (slot, &index) in operator.outputs.iter().enumerate() {
-            if let Some(source) =
-                usize::try_from(index).ok().and_then(|position| self.sources.get_mut(position))
-            {
-                source.get_or_insert_with(|| Source::new(&name, slot));
-            }
-        }
-        name
-    }
-
-    /// By tensor: its first user's scope and the input that it is there, as in `conv1/filter`.
-    fn names_by_use(&self, operators: &[String]) -> Vec<Option<String>> {
-        let mut by_use = vec![None; self.subgraph.tensors.len()];
-        for (operator, name) in self.subgraph.operators.iter().zip(operators) {
-            let op = self.shared.ops.name(operator.code);
-            let scope = name.rsplit_once('/').map_or(&**name, |(scope, _)| scope);
-            let args =
-                lite::inputs(op).filter(|arg| arg.1 != Count::Many && traits(op).class != Class::Convert);
-            for ((arg, _), &index) in args.zip(&operator.inputs) {
-                if let Some(name @ None) = by_use.get_mut(index as usize) {
-                    *name = Some(format!("{scope}/{arg}"));
-                }
-            }
-        }
-        by_use
     }
 
     /// Adds a node for each tensor that has a value before anything runs. `operators` are the others' names.
@@ -402,244 +365,6 @@ impl<'b, 'f> Body<'b, 'f> {
             .collect())
     }
 
-    fn add_operator(&mut self, operator: &Operator, name: String) -> Result<()> {
-        let op = self.shared.ops.name(operator.code).to_owned();
-        let mut node = NodeDef { name, op, ..NodeDef::default() };
-        let mut stored = Vec::from_iter(self.set_options(&mut node, operator));
-        self.connect(&mut node, operator);
-        stored.extend(self.set_results(&mut node, self.subgraph, &operator.outputs)?);
-        if is_stateful(&node.op, operator) {
-            let earlier = self.last_stateful.replace(node.name.clone());
-            node.input.extend(earlier.map(|name| format!("^{name}")));
-        }
-        let read: foldhash::HashSet<_> = operator.inputs.iter().collect();
-        for (slot, &index) in operator.outputs.iter().enumerate().filter(|output| *output.1 != ABSENT) {
-            let Some(position) = self.checked(index, Some(&node.name)) else { continue };
-            if lite::is_known(&node.op) && read.contains(&index) {
-                let tensor = describe(position, &self.subgraph.tensors[position]);
-                let message = format!("{tensor} is both an input and an output of {}", node.op);
-                self.fault(LiteFaultKind::Wiring, Some(&node.name), message);
-            }
-            self.sources[position] = Some(Source::new(&node.name, slot));
-            self.has_value[position] = true;
-        }
-        self.push(&node, stored)
-    }
-
-    fn set_options(&mut self, node: &mut NodeDef, operator: &Operator) -> Option<Stored> {
-        let file = self.shared.file;
-        match file.codes.get(operator.code as usize) {
-            Some(code) => {
-                if code.version != 1 {
-                    node.set_attr("op_version", i64::from(code.version));
-                }
-                faults::of_code(code)
-                    .into_iter()
-                    .for_each(|why| self.fault(LiteFaultKind::Op, Some(&node.name), why));
-            }
-            None => {
-                let there_are = counted(file.codes.len(), "op code");
-                let message =
-                    format!("An operator has the opcode_index {}; the file lists {there_are}", operator.code);
-                self.fault(LiteFaultKind::Structure, Some(&node.name), message);
-            }
-        }
-        for (option, value) in &operator.options {
-            match options::function_attr(&node.op, option) {
-                Some(attr) => {
-                    let functions = self.functions(node, operator, attr, value);
-                    node.set_attr(attr, functions);
-                }
-                None => node.set_attr(option, value.clone()),
-            }
-        }
-        let scales =
-            operator.intermediates.iter().filter_map(|&index| match &self.subgraph.tensor(index)?.scaling {
-                Scaling::Affine { scale, .. } => scale.first().copied(),
-                _ => None,
-            });
-        let scales = ListValue { f: scales.collect(), ..ListValue::default() };
-        if !scales.f.is_empty() {
-            node.set_attr("intermediate_scales", scales);
-        }
-        let custom = Some(&operator.custom_options).filter(|bytes| !bytes.is_empty());
-        let stored = custom.and_then(|bytes| match options::custom(&node.op, bytes) {
-            Some(attrs) => {
-                node.attr.extend(attrs);
-                None
-            }
-            None => Some(attrs::stored_bytes(node, "custom_options", bytes.clone())),
-        });
-        let types = node.attr.iter().map(|(name, value)| (name.clone(), ops::attr_type(value)));
-        self.shared.ops.define(&node.op).options.extend(types);
-        stored
-    }
-
-    /// The functions for an option that numbers one subgraph or several.
-    fn functions(
-        &mut self,
-        node: &NodeDef,
-        operator: &Operator,
-        attr: &str,
-        numbers: &AttrValue,
-    ) -> AttrValue {
-        let mut function = |number: i64| {
-            let index =
-                usize::try_from(number).ok().filter(|index| (1..self.shared.functions.len()).contains(index));
-            let why = match index {
-                Some(index) => faults::of_call(&node.op, operator, attr, &self.shared.file.subgraphs[index]),
-                None if number == 0 => Some("is the main one".into()),
-                None => Some("is not in the file".into()),
-            };
-            if let Some(why) = why {
-                let message = format!("{} calls subgraph {number}, which {why}", node.op);
-                self.fault(LiteFaultKind::Wiring, Some(&node.name), message);
-            }
-            let name = index
-                .map_or_else(|| format!("(subgraph {number})"), |index| self.shared.functions[index].clone());
-            NameAttrList { name, ..NameAttrList::default() }
-        };
-        match &numbers.value {
-            Some(Value::I(number)) => Value::Func(function(*number)).into(),
-            _ => {
-                let numbers = numbers.list().into_iter().flat_map(|list| list.i.iter().copied());
-                ListValue { func: numbers.map(function).collect(), ..ListValue::default() }.into()
-            }
-        }
-    }
-
-    /// Gives a node its inputs, and the attrs that say which of its op's they are.
-    fn connect(&mut self, node: &mut NodeDef, operator: &Operator) {
-        let args = self.shared.ops.define(&node.op).inputs.clone();
-        let mut rest = &operator.inputs[..];
-        let mut connected = Vec::new();
-        for (arg, count) in &args {
-            let given = rest.split_off(..if *count == Count::Many { rest.len() } else { rest.len().min(1) });
-            let mut given: Vec<_> =
-                given.into_iter().flatten().copied().filter(|&index| index != ABSENT).collect();
-            // RESHAPE has its shape as an option too, and old files leave the tensor for it empty.
-            if node.op == "RESHAPE" && *count == Count::Optional {
-                given.retain(|&index| self.sources.get(index as usize).is_none_or(Option::is_some));
-            }
-            if given.is_empty() && *count == Count::One {
-                self.fault(
-                    LiteFaultKind::Wiring,
-                    Some(&node.name),
-                    format!("{} lacks its input '{arg}'", node.op),
-                );
-                given.push(ABSENT);
-            }
-            let dtypes: Vec<_> = given.iter().map(|&index| self.dtype(index)).collect();
-            match count {
-                Count::One => node.set_attr(&dtype_attr(arg), dtypes[0]),
-                _ => node.set_attr(&dtype_attr(arg), &dtypes[..]),
-            }
-            connected.extend(given);
-        }
-        if !rest.is_empty() {
-            let most = counted(args.len(), "input");
-            let given = operator.inputs.len();
-            self.fault(
-                LiteFaultKind::Wiring,
-                Some(&node.name),
-                format!("{} takes {most}, and has {given}", node.op),
-            );
-            connected.extend(rest);
-        }
-        for index in connected {
-            node.input.push(self.input_text(index));
-            if index != ABSENT
-                && let Some(position) = self.checked(index, Some(&node.name))
-                && !self.has_value[position]
-            {
-                let tensor = describe(position, &self.subgraph.tensors[position]);
-                let why = if self.sources[position].is_some() {
-                    "only a later operator gives it"
-                } else {
-                    "nothing gives it"
-                };
-                self.fault(LiteFaultKind::Wiring, Some(&node.name), format!("{tensor} lacks data: {why}"));
-            }
-        }
-    }
-
-    /// Notes the tensors whose names are not simply their nodes'.
-    fn name_tensors(&mut self) {
-        for (tensor, source) in self.subgraph.tensors.iter().zip(&self.sources) {
-            if let Some(Source { node, slot, .. }) = source
-                && !tensor.name.is_empty()
-                && tensor.name != *node
-            {
-                let named = (self.full_name(&tensor.name), self.full_name(node), *slot);
-                self.shared.tensor_names.push(named);
-            }
-        }
-    }
-
-    /// Whether this name leads to just one tensor.
-    fn is_named_alone(&self, name: &str) -> bool {
-        !name.is_empty() && !self.names.is_repeated(name)
-    }
-
-    /// A signature, in terms of the top level. One for another subgraph gets placeholders and a call there.
-    fn signature(&mut self, signature: &Signature) -> Result<Option<SignatureDef>> {
-        let index = signature.subgraph as usize;
-        let Some(subgraph) = self.shared.file.subgraphs.get(index) else { return Ok(None) };
-        let entered = (index > 0).then(|| self.enter(signature, subgraph)).transpose()?;
-        let side = |side: &std::collections::BTreeMap<String, u32>| {
-            let info = |index: u32| {
-                let tensor = subgraph.tensors.get(index as usize)?;
-                let source = match &entered {
-                    Some(entered) => entered.get(&(index as i32)),
-                    None => self.sources[index as usize].as_ref(),
-                };
-                let name = |source: &Source| match entered.is_none() && self.is_named_alone(&tensor.name) {
-                    true => tensor.name.clone(),
-                    false => format!("{}:{}", source.node, source.slot),
-                };
-                Some(TensorInfo {
-                    encoding: source.map(name).map(Encoding::Name),
-                    dtype: values::dtype(tensor).0,
-                    tensor_shape: Some(attrs::shape(tensor)),
-                })
-            };
-            side.iter().filter_map(|(alias, &index)| Some((alias.clone(), info(index)?))).collect()
-        };
-        let def = SignatureDef {
-            inputs: side(&signature.inputs),
-            outputs: side(&signature.outputs),
-            ..SignatureDef::default()
-        };
-        self.shared.flat.spend(def.encoded_len() as u64)?;
-        Ok(Some(def))
-    }
-
-    /// Calls a signature's subgraph, and says where that one's inputs and outputs now are.
-    fn enter(&mut self, signature: &Signature, subgraph: &Subgraph) -> Result<HashMap<i32, Source>> {
-        let function = self.shared.functions[signature.subgraph as usize].clone();
-        let name = self.names.give("", || signature.key.clone().unwrap_or_default());
-        let mut call = NodeDef { name, op: SUBGRAPH_OP.into(), ..NodeDef::default() };
-        let outputs = subgraph.outputs.iter().enumerate();
-        let mut sources: HashMap<_, _> =
-            outputs.map(|(slot, &index)| (index, Source::new(&call.name, slot))).collect();
-        let mut dtypes = Vec::new();
-        for (index, tensor) in
-            subgraph.inputs.iter().filter_map(|&index| Some((index, subgraph.tensor(index)?)))
-        {
-            let name = self.names.give("", || tensor.name.clone());
-            sources.insert(index, Source::new(&name, 0));
-            dtypes.push(values::dtype(tensor));
-            call.input.push(name.clone());
-            self.add_placeholder(name, subgraph, tensor)?;
-        }
-        call.set_attr(&dtype_attr("inputs"), &dtypes[..]);
-        call.set_attr("f", Value::Func(NameAttrList { name: function, ..NameAttrList::default() }));
-        self.shared.ops.define(SUBGRAPH_OP).options.insert("f".into(), "func");
-        let stored = self.set_results(&mut call, subgraph, &subgraph.outputs)?;
-        self.push(&call, stored)?;
-        Ok(sources)
-    }
-
     /// The serialized FunctionDef.
     fn into_function(mut self) -> Result<Vec<u8>> {
         let name = self.shared.functions[self.index].clone();
@@ -668,9 +393,4 @@ fn describe(position: usize, tensor: &Tensor) -> String {
     } else {
         format!("Tensor {position} ('{:.80}')", tensor.name)
     }
-}
-
-/// Whether an operator reads or changes what outlasts a run, or is there only for its effect.
-fn is_stateful(op: &str, operator: &Operator) -> bool {
-    operator.outputs.is_empty() || matches!(traits(op).class, Class::Access(_) | Class::TableUse(_))
 }
