@@ -108,11 +108,13 @@ impl Cell {
     }
 }
 
-const SAME_SHAPE: &str = "ActivityRegularization AlphaDropout AutoContrast Dropout Equalization GaussianDropout \
-    GaussianNoise Identity Masking RandomBrightness RandomColorDegeneration RandomColorJitter RandomContrast \
-    RandomElasticTransform RandomErasing RandomFlip RandomGaussianBlur RandomGrayscale RandomHue RandomInvert \
-    RandomPerspective RandomPosterization RandomRotation RandomSaturation RandomSharpness RandomShear \
-    RandomTranslation RandomZoom Rescaling Solarization UnitNormalization";
+const SAME_SHAPE: &str = "\
+    ActivityRegularization AlphaDropout AugMix AutoContrast ContrastLimitedAdaptiveHistogramEqualization \
+    CutMix Dropout Equalization GaussianDropout GaussianNoise Identity Masking MixUp Mosaic RandAugment \
+    RandomBrightness RandomColorDegeneration RandomColorJitter RandomContrast RandomElasticTransform \
+    RandomErasing RandomFlip RandomGaussianBlur RandomGrayscale RandomHue RandomInvert RandomPerspective \
+    RandomPosterization RandomRotation RandomSaturation RandomSharpness RandomShear RandomTranslation \
+    RandomZoom Rescaling Solarization UnitNormalization";
 
 fn lists(words: &str, word: &str) -> bool {
     words.split(' ').any(|listed| listed == word)

@@ -79,9 +79,9 @@ impl Reviewer {
 
     fn name_layer_list(&mut self, json: &mut Value, place: Place) {
         if json["config"].is_array() {
-            let numbered = format!("sequential_{}", self.obstacles.len());
-            let usual = if place.holder == Holder::File { "sequential" } else { &numbered };
-            let name = json["name"].as_str().unwrap_or(usual).to_owned();
+            self.named_models += 1;
+            let numbered = || format!("sequential_{}", self.named_models);
+            let name = json["name"].as_str().map_or_else(numbered, Into::into);
             json["config"] = json!({"name": name, "layers": json["config"].take()});
             let message = "Keras 3 does not read a Sequential whose configuration is a bare list";
             self.mended(place, message, "Gave a Sequential's list of layers a name");

@@ -7,14 +7,19 @@ mod keras2;
 mod keras3;
 mod wiring;
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::catalog::keras::{Family, OPERATION_PREFIX, Version, is_keras_module};
 use crate::format::keras::json::{class_of, is_network, name_of, op_of};
 use crate::format::keras::{Keras, Packaging};
 
+/// A few bytes can make an obstacle. Each kind has its own limit, so that a flood of one hides no other.
+const MOST_OF_A_KIND: usize = 20_000;
+
 /// How something in a configuration stands in the way.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum ObstacleKind {
     /// It is Python code.
     Lambda,
@@ -22,7 +27,7 @@ pub(crate) enum ObstacleKind {
     Import,
     /// It has the loader, or the model, use a path.
     Path,
-    /// The loader must be given it. If it is not `needed`, the model still loads without.
+    /// The loader must be given it. Unless it `is_needed`, the model loads without.
     Custom { is_needed: bool },
     /// The loader stops at it.
     Refused,
@@ -83,18 +88,21 @@ struct Reviewer {
     loader: Option<Version>,
     writer: Version,
     is_hdf5: bool,
-    obstacles: Vec<Obstacle>,
+    obstacles: BTreeMap<ObstacleKind, Vec<Obstacle>>,
+    /// How many models have been given a name.
+    named_models: usize,
 }
 
 impl Review {
     pub fn new(keras: &Keras, loader: Option<Version>) -> Self {
         let is_hdf5 = keras.packaging == Packaging::Hdf5;
-        let mut reviewer = Reviewer { loader, writer: keras.writer(), is_hdf5, obstacles: Vec::new() };
+        let mut reviewer =
+            Reviewer { loader, writer: keras.writer(), is_hdf5, obstacles: BTreeMap::new(), named_models: 0 };
         let mut config = keras.config.clone();
         let mut training = keras.training.clone();
         reviewer.visit(&mut config, Place { kind: "layer", ..Place::default() });
         reviewer.visit_settings(&mut training, Place { is_compiled: true, ..Place::default() }, true);
-        let mut obstacles = reviewer.obstacles;
+        let mut obstacles: Vec<_> = reviewer.obstacles.into_values().flatten().collect();
         let mut seen = foldhash::HashSet::default();
         obstacles.retain(|obstacle| seen.insert((obstacle.layer.clone(), obstacle.message.clone())));
         Self { obstacles, config, training }
@@ -160,7 +168,9 @@ fn remove(json: &mut Value, key: &str) -> Option<Value> {
 impl Reviewer {
     fn note(&mut self, kind: ObstacleKind, place: Place, message: impl Into<String>) -> &mut Obstacle {
         let message = format!("{:.1000}", message.into());
-        self.obstacles.push_mut(Obstacle { kind, layer: place.layer.into(), message, mend: None, help: None })
+        let alike = self.obstacles.entry(kind).or_default();
+        alike.truncate(MOST_OF_A_KIND - 1);
+        alike.push_mut(Obstacle { kind, layer: place.layer.into(), message, mend: None, help: None })
     }
 
     /// Notes something that stops the loader, and how it has been mended.

@@ -89,6 +89,7 @@ fn wrong_format(cx: &Context, keras: &Keras) -> Option<Finding> {
         (_, Packaging::Archive) if keras.files.is_empty() && !ends_in(&["keras"]) => {
             refuse("this unless its name ends in .keras", "unpack or rename it")
         }
+        _ if cx.model.archive().is_some() || ends_in(&["gz"]) => refuse("a file that is packed", "unpack it"),
         (Some(Version::Three), Packaging::Hdf5) if !ends_in(&["h5", "hdf5"]) => {
             refuse("this unless its name ends in .h5", "unpack or rename it")
         }

@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
+use crate::catalog::keras::Version;
+use crate::check::keras::Review;
 use crate::command::Workspace;
 use crate::format::keras::json::items;
+use crate::format::keras::{Keras, Packaging};
 use crate::testing::run;
 
 struct Fixtures(tempfile::TempDir);
@@ -242,4 +245,48 @@ fn adapting_mends_the_configuration_and_keeps_the_weights() {
     let said = fixtures.text("keras2-trained.h5", "adapt --for keras3 -o DIR/hard.h5");
     assert!(said.contains("Could not mend\n  hard_sigmoid"), "{said}");
     assert!(fixtures.0.path().join("hard.h5").exists());
+}
+
+/// Replaces one value, at a random depth.
+fn scramble(json: &mut Value, random: &mut fastrand::Rng) {
+    let mut children: Vec<_> = match json {
+        Value::Array(items) => items.iter_mut().collect(),
+        Value::Object(fields) => fields.values_mut().collect(),
+        _ => Vec::new(),
+    };
+    // Most of a configuration is in its few lists and dicts.
+    if children.iter().any(|child| child.is_array() || child.is_object()) && random.u8(..4) > 0 {
+        children.retain(|child| child.is_array() || child.is_object());
+    }
+    if let Some(child) = random.choice(children).filter(|_| random.u8(..12) > 0) {
+        return scramble(child, random);
+    }
+    let others =
+        json!([null, 0, -1, i64::MAX, true, "Sequential", "GRU", [], {}, [[]], ["left", 9, 9], [0, -1]]);
+    *json = random.choice(items(&others)).unwrap().clone();
+}
+
+#[test]
+fn a_configuration_with_values_of_the_wrong_type_never_panics() {
+    let fixtures = Fixtures::new();
+    let mut random = fastrand::Rng::with_seed(1);
+    for file in ["keras2-nested.h5", "keras2-operations.h5", "keras3-operations.h5", "keras2-every_layer.h5"]
+    {
+        let good =
+            crate::format::open(&fixtures.0.path().join(file), &Default::default()).unwrap().keras.unwrap();
+        let mut opened = 0;
+        for _ in 0..10 {
+            let mut config = good.config.clone();
+            let layers = &mut config["config"]["layers"];
+            for _ in 0..=items(layers).len() / 4 {
+                scramble(layers, &mut random);
+            }
+            let keras = Keras { config, packaging: Packaging::Hdf5, ..Keras::default() };
+            Review::new(&keras, Some(Version::Three));
+            fixtures.write("config.json", keras.config.to_string());
+            opened += usize::from(fixtures.text("config.json", "layers").contains("output"));
+            fixtures.text("config.json", "check");
+        }
+        assert!(opened > 0, "{file}");
+    }
 }
