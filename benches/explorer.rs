@@ -3,7 +3,7 @@
 //! Each key is handled as the event loop handles it, and the frame is encoded for a terminal of
 //! 160×48 but not sent to one. "Frame" is the first frame after the key. "Complete" is the first in
 //! which nothing that the key asked for is still being worked out. Keys start as soon as the model is
-//! open, so the first of them share the machine with the check.
+//! open, so the first of them share the machine with the check and the search for layers.
 //!
 //! The keys suit any model. `first` and `last` are the ends of the graphs that the `commands`
 //! benchmark makes, and find other nodes or none elsewhere.
@@ -21,8 +21,16 @@ use tfscope::tui::{Explorer, PATIENCE, Start};
 const SIZE: (u16, u16) = (160, 48);
 
 /// A name, the keys, and how often they repeat. `⏎` is Enter, `⇥` Tab, `⎋` Esc and `⇟` Page Down.
-const SCENES: [(&str, &str, usize); 15] = [
+const SCENES: [(&str, &str, usize); 23] = [
     ("overview", "1jjlj⇟Ggh", 5),
+    ("before the layers", "2jjjk", 4),
+    ("change the level", "2<<<<jj>j>j>j<<", 5),
+    ("walk the outline", "<<<gjj⏎jjljh⇟Gku⏎", 10),
+    ("walk the layers", ">jjjk⇟⇟G⏎jugmm", 10),
+    ("overlays", "CjmjjC⇟CjCjCjC>jj⇟mCjGg<", 5),
+    ("traces", "tj⇟t⇟tt>tj⎋<", 5),
+    ("layers as boxes", "zjjjjljjhjk⇟Gkgz", 5),
+    ("every node", ">>>gtjjCjj⎋", 1),
     ("walk the diagram", "2jjjjjljjjhjk", 40),
     ("open and close scopes", "gj⏎⎋j⏎⎋juj", 15),
     ("leap in the diagram", "G⇟g⇟⇟zjzcc", 10),
@@ -107,8 +115,8 @@ fn time(model: &str) -> io::Result<()> {
     print_row("open", &[(' ', opening)]);
     let mut all = Vec::new();
     for (name, keys, repeats) in SCENES {
-        // There are no problems to go through until the check has ended.
-        while name == "problems" && bench.explorer.is_busy() {
+        // There are no levels until the layers are found, and no problems until the check has ended.
+        while ["change the level", "problems"].contains(&name) && bench.explorer.is_busy() {
             std::thread::sleep(PATIENCE);
             bench.explorer.tick();
         }

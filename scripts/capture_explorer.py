@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-COLUMNS, LINES = 112, 40
-KEYS = "2jjjjjjj"
+COLUMNS, LINES = 112, 34
+KEYS = "2<<<<jj\r\x1b[B"
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 9, 18, 12
 FONT = 'font-size="15" font-family="DejaVu Sans Mono, Menlo, Consolas, monospace"'
 BACKGROUND, FOREGROUND = "#16181d", "#d7dae0"
@@ -24,6 +24,8 @@ PALETTE = ["#3f4451", "#e06c75", "#98c379", "#e5c07b", "#61afef", "#c678dd", "#5
 # Lines are drawn rather than typeset, so that they join up in any font: up, down, left, right.
 ARMS = {"│┃": "ud", "─━": "lr", "╭┏": "dr", "╮┓": "dl", "╰┗": "ur", "╯┛": "ul"}
 ARMS |= {"├┣": "udr", "┤┫": "udl", "┬┳": "dlr", "┴┻": "ulr", "┼╋": "udlr"}
+# Bars are drawn too. These are one to eight eighths of a cell wide.
+EIGHTHS = "▏▎▍▌▋▊▉█"
 STEPS = {"u": (0, -1), "d": (0, 1), "l": (-1, 0), "r": (1, 0)}
 
 
@@ -96,6 +98,9 @@ def svg(screen: str) -> str:
                 strokes[key] = (
                     strokes.get(key, "") + f"M{x} {y}l{dx * CELL_WIDTH / 2:g} {dy * CELL_HEIGHT // 2}"
                 )
+        elif glyph in EIGHTHS:
+            size = f'width="{CELL_WIDTH * (EIGHTHS.index(glyph) + 1) / 8 + 0.5:g}" height="{CELL_HEIGHT - 6}"'
+            backs.append(f'<rect x="{left}" y="{top + 3}" {size} fill="{ink}"/>')
         elif glyph != " ":
             texts.setdefault((y + 5, ink, style.bold), []).append((left, glyph))
 

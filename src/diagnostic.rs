@@ -66,6 +66,8 @@ pub struct Finding {
     pub help: Option<String>,
     /// A safe mend.
     pub fix: Option<Fix>,
+    /// For an input that dangles, the node that was probably meant.
+    pub(crate) meant: Option<Box<str>>,
     pub(crate) severity: Severity,
     pub(crate) blocks: Option<Blocked>,
     pub(crate) message: String,

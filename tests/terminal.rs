@@ -113,19 +113,19 @@ impl Drop for Terminal {
 #[test]
 fn start_search_copy_resize_and_quit() {
     let mut terminal = Terminal::run(&[PROGRAM, ":sample"]);
-    assert!(terminal.shows("Parameters by scope").parser.screen().alternate_screen());
+    assert!(terminal.shows("Parameters by stage").parser.screen().alternate_screen());
     terminal
         .press("/op:maxpool")
         .shows("1 match")
         .press("\r")
-        .shows("output [0,1)")
+        .shows("out  mixed/concat")
         .press("y")
         .shows("Copied mixed/pool");
     assert!(String::from_utf8_lossy(&terminal.raw).contains("\x1b]52;c;bWl4ZWQvcG9vbA==\x07"));
 
     terminal.parser.screen_mut().set_size(cells(10), cells(40));
     terminal.master.resize(size(40, 10)).unwrap();
-    terminal.shows("1  2 Graph  3  4  5").shows("┏ MaxPool");
+    terminal.shows("1  2 Graph  3  4  5").press("z").shows("┏ max pool");
     assert!(terminal.press("q").end().success());
 }
 
@@ -133,7 +133,7 @@ fn start_search_copy_resize_and_quit() {
 fn a_check_against_a_release_leads_to_the_node() {
     let mut terminal = Terminal::run(&[PROGRAM, ":broken"]);
     terminal.shows("q quit").press("v").shows("Check against").press("G\r").shows("for TensorFlow 1.15");
-    terminal.press("\r").shows("Scopes").shows("Op type not registered");
+    terminal.press("\r").shows("> detail").shows("Op type not registered");
     assert!(terminal.press("q").end().success());
 }
 
@@ -149,10 +149,10 @@ fn a_signal_ends_it_with_the_terminal_restored() {
 fn ctrl_z_gives_the_terminal_back_until_it_is_continued() {
     let script = format!("set -m; '{PROGRAM}' :sample; echo suspended; read line; fg");
     let mut terminal = Terminal::run(&["sh", "-c", &script]);
-    terminal.shows("q quit").press("2").shows("Scopes").press("\x1a").shows("suspended");
+    terminal.shows("q quit").press("2").shows("> detail").press("\x1a").shows("suspended");
     assert!(terminal.is_screen_restored());
     assert_eq!(format!("{:?}", terminal.master.get_termios()), terminal.modes);
-    assert!(terminal.press("\n").shows("Scopes").shows("q quit").press("q").end().success());
+    assert!(terminal.press("\n").shows("> detail").shows("? help").press("q").end().success());
 }
 
 #[test]
@@ -177,7 +177,7 @@ fn what_is_not_a_model_gets_one_line() {
 fn browse_comes_back_to_the_repl() {
     let mut terminal = Terminal::run(&[PROGRAM, "repl", ":sample"]);
     terminal.prompts().press("browse mixed/pool\r");
-    terminal.shows("┏ MaxPool").press("q").until(|terminal| {
+    terminal.shows("╭ mixed/pool ").press("q").until(|terminal| {
         let screen = terminal.parser.screen();
         !screen.alternate_screen() && screen.bracketed_paste()
     });

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use super::grouping::{Census, Grouping, ScopeRole, applies_weights};
 use super::lists::Lists;
+use super::ops::{Ops, Workings};
 use super::parts::{Part, Reader};
 use super::results::Ends;
 use super::scopes::{ScopeId, scope_of};
@@ -25,6 +26,16 @@ impl Anatomy {
     /// The anatomy of the signature with this key. By default that is the first signature, and for a model
     /// with none its likely results.
     pub fn new(shapes: &Inference, signature: Option<&str>) -> Self {
+        Self::build(shapes, signature, &mut |_| {})
+    }
+
+    /// The default anatomy, and the ops of its layers.
+    pub fn with_ops(shapes: &Inference) -> (Self, Ops) {
+        let mut ops = Ops::default();
+        (Self::build(shapes, None, &mut |workings| ops = Ops::new(workings)), ops)
+    }
+
+    fn build(shapes: &Inference, signature: Option<&str>, inspect: &mut dyn FnMut(&Workings)) -> Self {
         let model = shapes.model();
         let sized = || (Stored::new(model), model.size(), model.keras_classes());
         let (ends, (stored, size, classes)) =
@@ -71,6 +82,13 @@ impl Anatomy {
         let members = (0..steps.all.len() as StepId)
             .filter_map(|step| Some((layer_of(step)?, steps.get(step).node.index() as u32)));
         let nodes = Lists::new(count, members);
+        inspect(&Workings {
+            steps: &steps,
+            grouping: &grouping,
+            owners: &owners,
+            uses: &uses,
+            layers: &layers,
+        });
         asides::add(model, &ends, &stored, size, &mut layers);
         let (entries, rows) = blocks::arrange(&layers);
         let (groups, is_for_one_example) = (builder.groups, example.is_some());

@@ -13,7 +13,8 @@ use super::{Layer, LayerId, LayerKind, Totals};
 pub struct EntryId(pub(super) u32);
 
 impl EntryId {
-    pub(super) fn index(self) -> usize {
+    /// A number that no other entry has. The numbers are small.
+    pub fn index(self) -> usize {
         self.0 as usize
     }
 }

@@ -108,7 +108,7 @@ impl Anatomy {
     }
 
     /// Every entry, each before those in it.
-    fn all_entries(&self) -> impl Iterator<Item = EntryId> {
+    pub fn all_entries(&self) -> impl Iterator<Item = EntryId> {
         let mut pending: Vec<_> = self.rows.iter().rev().copied().collect();
         std::iter::from_fn(move || {
             pending.pop().inspect(|&id| pending.extend(self.entry(id).children.iter().rev()))

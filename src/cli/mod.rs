@@ -10,6 +10,7 @@ use std::process::ExitCode;
 
 use clap::{ArgMatches, FromArgMatches};
 
+use crate::command::session::Request;
 use crate::command::{CommandError, InputShape, Invocation, Workspace, find_entry};
 use crate::console::Console;
 use crate::unix::signals;
@@ -106,7 +107,15 @@ fn dispatch(
     console.catch_interrupts(true);
     let json = invocation.json;
     let report = console.watching(|| open(workspace).and_then(|()| invocation.run(workspace)))?;
-    console.show(&*report, json)?;
+    if let Some(Request::Browse(_)) = workspace.request.take() {
+        workspace.is_session = true;
+        tui::run(
+            workspace,
+            tui::Start { ascii: console.look().ascii, is_alone: true, ..tui::Start::default() },
+        )?;
+    } else {
+        console.show(&*report, json)?;
+    }
     let outcome = report.failed().map_or(Ok(report.findings()), |why| Err(CommandError::Incomplete(why)));
     std::mem::forget(report);
     outcome

@@ -9,6 +9,7 @@ mod guard;
 mod mend;
 mod mentions;
 mod rename;
+mod rewire;
 mod rewrite;
 mod save;
 mod splice;
@@ -23,6 +24,7 @@ pub use freeze::{Fetches, InnerTensor, freeze, inline_calls};
 pub use mend::mend;
 pub(crate) use mentions::renamed_collection;
 pub use rename::{Renaming, rename};
+pub use rewire::rewire;
 pub use save::{Destination, Written};
 pub use strip::{Stripping, strip};
 

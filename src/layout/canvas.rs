@@ -3,18 +3,21 @@
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::diagram::{Block, Wire};
-use super::{Area, Diagram, Stroke};
+use super::{Area, Diagram, Marking, Stroke, Subject};
 use crate::diagnostic::Severity;
-use crate::graph::Entry;
-use crate::report::Tone;
+use crate::report::{Tone, bar};
 
-const UP: u8 = 1;
-const DOWN: u8 = 2;
-const LEFT: u8 = 4;
-const RIGHT: u8 = 8;
+pub(super) const UP: u8 = 1;
+pub(super) const DOWN: u8 = 2;
+pub(super) const LEFT: u8 = 4;
+pub(super) const RIGHT: u8 = 8;
 /// By the set of directions in which wires leave a cell.
 const THIN: [char; 16] = [' ', '│', '│', '│', '─', '╯', '╮', '┤', '─', '╰', '╭', '├', '─', '┴', '┬', '┼'];
 const THICK: [char; 16] = [' ', '┃', '┃', '┃', '━', '┛', '┓', '┫', '━', '┗', '┏', '┣', '━', '┻', '┳', '╋'];
+
+pub(super) fn line_glyph(arms: u8) -> char {
+    THIN[usize::from(arms)]
+}
 
 /// The ASCII stand-in for a character that diagrams or the explorer draw with.
 pub(crate) fn ascii_for(glyph: char) -> char {
@@ -27,6 +30,11 @@ pub(crate) fn ascii_for(glyph: char) -> char {
         '╌' | '·' | '░' | '▁' | '▂' | '▎' => '.',
         '▒' | '▅' | '▆' => '+',
         '▓' | '●' => '*',
+        '○' => 'o',
+        '◆' => '$',
+        '≡' => '=',
+        '↻' => '@',
+        '▐' => '#',
         '▼' | '▾' | '↓' => 'v',
         '▲' | '↑' => '^',
         '▸' | '⟩' | '›' | '→' => '>',
@@ -47,10 +55,16 @@ pub(crate) struct Cell {
     pub tone: Tone,
     /// Whether it belongs to the selection or to one of its edges.
     pub is_lit: bool,
-    /// Whether it is the selection's own name.
+    /// Whether it is the selection's own text.
     pub is_cursor: bool,
-    arms: u8,
-    net: Option<(usize, Stroke)>,
+    pub(super) arms: u8,
+    pub(super) net: Option<(usize, Stroke)>,
+}
+
+impl Cell {
+    pub(super) fn of(tone: Tone) -> Self {
+        Self { tone, ..Self::default() }
+    }
 }
 
 /// The cells of a window onto a diagram.
@@ -66,34 +80,59 @@ pub(crate) fn severity_mark(severity: Severity) -> (Tone, &'static str) {
 }
 
 impl Canvas {
-    /// `fault` gives the severity of the worst problem in a box, if it has one.
+    pub(super) fn new(window: Area) -> Self {
+        Self { window, cells: vec![Cell::default(); (window.width * window.height).max(0) as usize] }
+    }
+
     pub fn paint(
         diagram: &Diagram,
         window: Area,
-        is_selected: &dyn Fn(Entry) -> bool,
-        fault: &dyn Fn(Entry) -> Option<Severity>,
+        is_selected: &dyn Fn(Subject) -> bool,
+        marking: &Marking,
     ) -> Self {
-        let mut canvas =
-            Self { window, cells: vec![Cell::default(); (window.width * window.height).max(0) as usize] };
-        let selected: Vec<_> = diagram.blocks.iter().map(|block| is_selected(block.entry)).collect();
+        let mut canvas = Self::new(window);
+        let selected: Vec<_> = diagram.blocks.iter().map(|block| is_selected(block.subject)).collect();
         let is_alone = selected.iter().filter(|&&is| is).count() == 1;
-        let is_lit = |wire: &Wire| is_alone && (selected[wire.upper] || selected[wire.lower]);
-        diagram.wires.iter().for_each(|wire| canvas.wire(wire, is_lit(wire)));
-        for (block, &is_selected) in std::iter::zip(&diagram.blocks, &selected) {
-            if block.area.y < window.y + window.height && block.area.y + block.area.height > window.y {
-                canvas.block(block, is_selected, is_selected && is_alone, fault(block.entry));
-            }
+        let is_in_view =
+            |top: Area, foot: Area| top.y < window.y + window.height && foot.y + foot.height > window.y;
+        let area = |block: usize| diagram.blocks[block].area;
+        let wires: Vec<_> =
+            diagram.wires.iter().filter(|wire| is_in_view(area(wire.upper), area(wire.lower))).collect();
+        let blocks = || {
+            std::iter::zip(&diagram.blocks, &selected).filter(|(block, _)| is_in_view(block.area, block.area))
+        };
+        for wire in &wires {
+            canvas.wire(wire, is_alone && (selected[wire.upper] || selected[wire.lower]));
         }
-        for wire in &diagram.wires {
-            canvas.ends(wire, diagram.blocks[wire.upper].area.height > 1, selected[wire.upper]);
+        for (block, &is_selected) in blocks() {
+            canvas.block(block, is_selected, is_selected && is_alone, marking);
         }
-        for wire in &diagram.wires {
+        for wire in &wires {
+            canvas.ends(wire, area(wire.upper).height > 1, selected[wire.upper]);
+        }
+        for wire in &wires {
             let start = wire.points[0];
             let end = wire.points[wire.points.len() - 1];
             canvas.text_if_free(start.0 + 2, start.1, &wire.label, Tone::Type);
             canvas.text_if_free(end.0 + 1, end.1, &wire.note, Tone::Dim);
         }
+        blocks().for_each(|(block, _)| canvas.reading(block, marking));
         canvas
+    }
+
+    /// Writes a box's reading beside it, with a bar if there is room.
+    fn reading(&mut self, block: &Block, marking: &Marking) {
+        const BAR_WIDTH: usize = 6;
+        let Some((overlay, tone)) = marking.overlay.zip(marking.heat(block.subject)) else { return };
+        let reading = overlay.read(block.subject);
+        let Area { x, y, width, height } = block.area;
+        let text = overlay.scale.text(reading);
+        let (sign, bar) = match overlay.scale.verdict(reading) {
+            Some(verdict) => (verdict.sign, String::new()),
+            None => ("", bar(reading.amount, marking.most, BAR_WIDTH, false)),
+        };
+        let forms = [format!(" {text} {bar}"), format!(" {text}"), sign.into()];
+        _ = forms.iter().any(|form| self.text_if_free(x + width, y + height / 2, form, tone));
     }
 
     pub fn rows(&self) -> impl Iterator<Item = &[Cell]> {
@@ -179,7 +218,7 @@ impl Canvas {
     }
 
     /// Writes text, and gives the column after it.
-    fn text(&mut self, mut x: i32, y: i32, text: &str, style: Cell) -> i32 {
+    pub(super) fn text(&mut self, mut x: i32, y: i32, text: &str, style: Cell) -> i32 {
         for (glyph, width) in text.chars().map(|c| (c, c.width().unwrap_or(0) as i32)).filter(|c| c.1 > 0) {
             let is_whole = self.window.contains(x, y) && self.window.contains(x + width - 1, y);
             for part in 0..width {
@@ -199,24 +238,51 @@ impl Canvas {
         x
     }
 
-    fn text_if_free(&mut self, x: i32, y: i32, text: &str, tone: Tone) {
-        if (x..x + text.width() as i32).all(|x| self.cell(x, y).is_none_or(|cell| cell.glyph.is_none())) {
-            self.text(x, y, text, Cell { tone, ..Cell::default() });
+    pub(super) fn put(&mut self, x: i32, y: i32, glyph: char, style: Cell) {
+        if let Some(cell) = self.cell(x, y) {
+            *cell = Cell { glyph: Some(glyph), ..style };
         }
     }
 
-    fn block(&mut self, block: &Block, is_lit: bool, is_cursor: bool, fault: Option<Severity>) {
+    /// Makes a stretch of a line the cursor, in one colour.
+    pub(super) fn mark_cursor(&mut self, columns: std::ops::Range<i32>, y: i32) {
+        for x in columns {
+            if let Some(cell) = self.cell(x, y) {
+                *cell = Cell { glyph: cell.glyph.or(Some(' ')), is_cursor: true, ..Cell::default() };
+            }
+        }
+    }
+
+    /// Blanks a cell if it holds a level line.
+    pub(super) fn clear_rule(&mut self, x: i32, y: i32) {
+        if let Some(cell) = self.cell(x, y).filter(|cell| cell.glyph == Some('─')) {
+            cell.glyph = Some(' ');
+        }
+    }
+
+    /// Says whether there was room.
+    fn text_if_free(&mut self, x: i32, y: i32, text: &str, tone: Tone) -> bool {
+        let is_free =
+            (x..x + text.width() as i32).all(|x| self.cell(x, y).is_none_or(|cell| cell.glyph.is_none()));
+        if is_free {
+            self.text(x, y, text, Cell::of(tone));
+        }
+        is_free
+    }
+
+    fn block(&mut self, block: &Block, is_lit: bool, is_cursor: bool, marking: &Marking) {
         let Area { x, y, width, height } = block.area;
-        let ink = |tone| Cell { tone, is_lit, ..Cell::default() };
-        let (tone, mark) = fault.map(severity_mark).unzip();
-        let frame = ink(tone.unwrap_or(block.caption.tone));
+        let is_faded = marking.is_faded(block.subject);
+        let ink = |tone| Cell { is_lit, ..Cell::of(if is_faded { Tone::Dim } else { tone }) };
+        let (tone, mark) = (marking.fault)(block.subject).map(severity_mark).unzip();
+        let frame = ink(tone.unwrap_or(marking.tone(block.subject, || block.caption.tone)));
         let inner = width as usize - 2;
         let centred = |text: &str| {
             let spare = inner.saturating_sub(text.width());
             format!("{}{text}{}", " ".repeat(spare / 2), " ".repeat(spare - spare / 2))
         };
         if height == 1 {
-            let text = format!("{}{}]", mark.unwrap_or("["), centred(block.short_label()));
+            let text = format!("{}{}]", mark.unwrap_or("["), centred(&block.short_label()));
             self.text(x, y, &text, Cell { is_cursor, ..frame });
             return;
         }

@@ -2,7 +2,7 @@
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::Outline;
+use super::{Outline, Structure};
 use crate::catalog::Category;
 
 use crate::graph::{Entry, Node, Port};
@@ -10,10 +10,12 @@ use crate::report::{Tone, counted, printable};
 use crate::schema::format_float;
 use crate::tensor::{Shape, TensorHandle};
 
-const WIDEST_NAME: usize = 26;
-const WIDEST_TITLE: usize = 34;
+pub(super) const WIDEST_NAME: usize = 26;
+pub(super) const WIDEST_TITLE: usize = 34;
 /// A scope of up to this many ops is named after its main one, if it has one.
 const LARGEST_LAYER: u64 = 40;
+/// A scope of more ops than this is not looked at to see whether it is a layer.
+const LARGEST_LABELLED: u64 = 400;
 
 /// The colour of a category of ops.
 pub(crate) fn tone_of(category: Category) -> Tone {
@@ -30,13 +32,36 @@ pub(crate) fn tone_of(category: Category) -> Tone {
     }
 }
 
+/// Orders categories by how much they say about the layer that they are in, the most first.
+pub(super) fn telling_rank(category: Category) -> u8 {
+    match category {
+        Category::Convolution | Category::Product | Category::Recurrent => 0,
+        Category::Bias | Category::Normalization => 1,
+        Category::Pooling | Category::Reduction | Category::Resize | Category::Gather | Category::Concat => 2,
+        Category::Activation => 3,
+        Category::ControlFlow => 4,
+        Category::Other => 5,
+        Category::Boundary => 6,
+        Category::Layout => 7,
+    }
+}
+
+fn fitting(chars: impl Iterator<Item = char>, mut room: usize) -> Vec<char> {
+    chars.take_while(|c| room.checked_sub(c.width().unwrap_or(0)).map(|left| room = left).is_some()).collect()
+}
+
+/// Printable text cut to a width by leaving out its end.
+pub(super) fn cut(text: &str, width: usize) -> String {
+    let text = printable(text);
+    match width.checked_sub(1) {
+        _ if text.width() <= width => text.into(),
+        Some(room) => fitting(text.chars(), room).into_iter().chain(['…']).collect(),
+        None => String::new(),
+    }
+}
+
 /// Printable text cut to a width by leaving out its middle.
 pub(crate) fn shorten(text: &str, width: usize) -> String {
-    fn fitting(chars: impl Iterator<Item = char>, mut room: usize) -> Vec<char> {
-        chars
-            .take_while(|c| room.checked_sub(c.width().unwrap_or(0)).map(|left| room = left).is_some())
-            .collect()
-    }
     let text = printable(text);
     if text.width() <= width {
         return text.into();
@@ -45,6 +70,13 @@ pub(crate) fn shorten(text: &str, width: usize) -> String {
     let head = fitting(text.chars(), room / 3);
     let tail = fitting(text.chars().rev(), room - room / 3);
     head.into_iter().chain(['…']).chain(tail.into_iter().rev()).collect()
+}
+
+/// As [`shorten`], but leading scopes are the first to go.
+pub(super) fn shorten_path(path: &str, width: usize) -> String {
+    let tails = path.match_indices('/').map(|(slash, _)| format!("…{}", &path[slash..]));
+    let is_apt = |tail: &String| (width / 2..=width).contains(&tail.width());
+    shorten(&tails.filter(|_| path.width() > width).find(is_apt).unwrap_or(path.into()), width)
 }
 
 /// `?×56×56×256`; empty if not even the rank is known.
@@ -72,8 +104,8 @@ pub(crate) struct Caption {
     pub name: String,
     /// Whether there is more inside: a scope's nodes, or a function that is called.
     pub opens: bool,
-    /// Whether the title is only the position of a function's argument.
-    pub is_argument: bool,
+    /// Whether the name says more than the title, where there is room for just one.
+    pub goes_by_name: bool,
     pub tone: Tone,
 }
 
@@ -100,6 +132,7 @@ fn value_label(tensor: &TensorHandle) -> Option<String> {
 /// Words the boxes of one diagram.
 pub(super) struct Captioner<'a> {
     pub outline: &'a Outline,
+    pub structure: Option<&'a Structure>,
     pub shape_of: &'a dyn Fn(Port) -> Shape,
     /// The scope that names are given relative to.
     pub base: &'a str,
@@ -111,6 +144,7 @@ impl Captioner<'_> {
         let name = self.name(entry);
         let count = outline.shown(entry);
         let (title, main) = match (entry, self.main_node(entry)) {
+            (_, main) if let Some(label) = self.layer_label(entry) => (label, main),
             (_, Some(node)) if count > 1 => (format!("{} +{}", op_label(node), count - 1), Some(node)),
             (_, Some(node)) => (op_label(node), Some(node)),
             (Entry::Node(node), None) => (op_label(outline.graph().node(node)), None),
@@ -126,10 +160,22 @@ impl Captioner<'_> {
                 .map_or(String::new(), |node| self.weights(node, WIDEST_TITLE.saturating_sub(title.width()))),
             name,
             opens,
-            is_argument: matches!(entry, Entry::Node(node) if outline.graph().node(node).is_argument()),
+            goes_by_name: !matches!(entry, Entry::Node(node) if !outline.graph().node(node).is_argument()),
             title,
             tone,
         }
+    }
+
+    /// The label of the layer whose ops are just those of a scope.
+    fn layer_label(&self, entry: Entry) -> Option<String> {
+        let is_sought = matches!(entry, Entry::Scope(_)) && self.outline.shown(entry) <= LARGEST_LABELLED;
+        let structure = self.structure.filter(|_| is_sought)?;
+        let ops = self.outline.nodes_in(entry).filter_map(|node| structure.op_of(node.id()));
+        let layers: Vec<_> = ops.map(|op| structure.ops.get(op).layer).collect();
+        let layer = *layers.first()?;
+        let is_whole =
+            layers.len() == structure.ops.of(layer).len() && layers.iter().all(|&own| own == layer);
+        is_whole.then(|| cut(&structure.label(layer.into()), WIDEST_TITLE))
     }
 
     /// The name below the base, with what a function returns it as.
@@ -151,20 +197,11 @@ impl Captioner<'_> {
         let nodes: Vec<_> =
             self.outline.nodes_in(entry).filter(|node| !self.outline.is_folded(node.id())).collect();
         let is_heavy = |node: &Node| node.category().is_heavy() || !node.kind().callees().is_empty();
-        let telling = |node: &Node| match node.category() {
-            Category::Bias | Category::Normalization => 0,
-            Category::Pooling | Category::Reduction | Category::Resize => 1,
-            Category::Gather | Category::Concat => 1,
-            Category::Activation => 2,
-            Category::ControlFlow => 3,
-            Category::Boundary => 5,
-            _ => 4,
-        };
         match (&nodes.iter().copied().filter(is_heavy).collect::<Vec<_>>()[..], count) {
             ([only], _) => Some(*only),
             ([], ..=3) => {
                 let computing = nodes.iter().filter(|node| node.category() != Category::Layout);
-                computing.copied().min_by_key(telling).or(nodes.last().copied())
+                computing.copied().min_by_key(|node| telling_rank(node.category())).or(nodes.last().copied())
             }
             _ => None,
         }
@@ -205,6 +242,14 @@ impl Captioner<'_> {
         let Some(count) = (1..=labels.len()).rev().find(fits) else { return String::new() };
         let more = if count < labels.len() { "…" } else { "" };
         format!("⟨{}{more}⟩", shorten(&labels[..count].join(" "), WIDEST_NAME))
+    }
+}
+
+impl Outline {
+    /// The weights and constants that a node reads, as its box shows them.
+    pub(super) fn weights_label(&self, node: Node) -> String {
+        let captioner = Captioner { outline: self, structure: None, shape_of: &|_| Shape::UNKNOWN, base: "" };
+        captioner.weights(node, WIDEST_TITLE)
     }
 }
 

@@ -1,17 +1,15 @@
-//! A laid-out diagram: boxes, wires and labels, and the ways to walk among them.
+//! A laid-out diagram: boxes, wires and labels.
 
-use std::cell::RefCell;
+use std::cmp::Reverse;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::caption::{Caption, Captioner};
+use super::caption::Caption;
 use super::layers::{Hop, Layers};
 use super::place::{Extent, columns};
-use super::region::{Edge, Region};
 use super::route::{Boxes, PIN_PITCH, route};
-use super::{Outline, View, dims_label, shorten};
-use crate::catalog::{Category, Class, Flow};
-use crate::graph::{Entry, Graph, Port};
+use super::{Overlay, Subject, dims_label, shorten};
+use crate::graph::Port;
 use crate::report::thousands;
 use crate::sort::SharedSort;
 use crate::tensor::Shape;
@@ -49,10 +47,10 @@ impl Area {
     }
 }
 
-/// A box: a node, or a closed scope.
+/// A box: a node, a closed scope, or a row of a chart.
 #[derive(Debug, Clone)]
 pub(crate) struct Block {
-    pub entry: Entry,
+    pub subject: Subject,
     pub area: Area,
     pub caption: Caption,
     /// How many boxes that feed it, and that it feeds, have no edge drawn.
@@ -75,13 +73,22 @@ pub(crate) struct Wire {
     pub(super) note: String,
 }
 
-/// A direction on the screen.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Heading {
-    Up,
-    Down,
-    Left,
-    Right,
+/// An edge between two blocks, before it is laid out.
+#[derive(Debug, Clone)]
+pub(super) struct Connection {
+    pub from: usize,
+    pub to: usize,
+    pub stroke: Stroke,
+    /// Those of the first few tensors that it carries.
+    pub shapes: Vec<Shape>,
+    /// Which of several outputs it carries.
+    pub note: String,
+}
+
+impl Connection {
+    pub fn new(from: usize, to: usize, stroke: Stroke) -> Self {
+        Self { from, to, stroke, shapes: Vec::new(), note: String::new() }
+    }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -92,6 +99,10 @@ pub(crate) struct Diagram {
     pub height: i32,
     /// The tensors whose shapes were asked for but not yet known.
     pub pending: Vec<Port>,
+    /// By block: the wires that meet it.
+    pub(super) wires_at: Vec<Vec<usize>>,
+    /// The first block of each connected piece.
+    pub(super) piece_starts: Vec<usize>,
 }
 
 impl Block {
@@ -101,9 +112,16 @@ impl Block {
     }
 
     /// All that a box of one line says.
-    pub(super) fn short_label(&self) -> &str {
-        let is_named = matches!(self.entry, Entry::Scope(_)) || self.caption.is_argument;
-        if is_named { &self.caption.name } else { &self.caption.title }
+    pub(super) fn short_label(&self) -> String {
+        let hidden = |side: usize, arrow| {
+            if self.hidden[side] == 0 {
+                String::new()
+            } else {
+                format!(" {}{arrow}", self.hidden_label(side))
+            }
+        };
+        let Caption { name, title, goes_by_name, .. } = &self.caption;
+        format!("{}{}{}", if *goes_by_name { name } else { title }, hidden(0, '↑'), hidden(1, '↓'))
     }
 
     fn text_width(&self, is_compact: bool) -> usize {
@@ -126,72 +144,88 @@ fn edge_label(shape: &Shape) -> String {
         .unwrap_or_else(|| label(&shape.without_names()))
 }
 
-/// Which output an edge carries, where its source has several.
-fn note(graph: &Graph, source: Entry, edge: &Edge) -> String {
-    let (Entry::Node(node), [port], Stroke::Data) = (source, &edge.ports[..], edge.stroke) else {
-        return String::new();
-    };
-    let node = graph.node(node);
-    match (port.slot(), node.class()) {
-        (Some(slot), Class::Flow(Flow::Switch)) if node.output_count() == Some(2) => (slot == 1).to_string(),
-        (Some(0), _) if node.category() == Category::Normalization || node.is_merge() => String::new(),
-        (Some(slot), _) if slot > 0 || node.output_count() > Some(1) => format!(":{slot}"),
-        _ => String::new(),
+/// The blocks of each connected piece with its edges, which are numbered within it. The largest comes first.
+fn pieces(blocks: Vec<Block>, connections: Vec<Connection>) -> Vec<(Vec<Block>, Vec<Connection>)> {
+    let mut near = vec![Vec::new(); blocks.len()];
+    for edge in &connections {
+        near[edge.from].push(edge.to);
+        near[edge.to].push(edge.from);
     }
+    let mut pieces = Vec::<(Vec<_>, Vec<_>)>::new();
+    let mut piece_of = vec![usize::MAX; blocks.len()];
+    let mut places = Vec::new();
+    for (first, block) in blocks.into_iter().enumerate() {
+        if piece_of[first] == usize::MAX {
+            let mut pending = vec![first];
+            while let Some(member) = pending.pop() {
+                if std::mem::replace(&mut piece_of[member], pieces.len()) == usize::MAX {
+                    pending.extend(&near[member]);
+                }
+            }
+            pieces.push(Default::default());
+        }
+        let members = &mut pieces[piece_of[first]].0;
+        places.push(members.len());
+        members.push(block);
+    }
+    for edge in connections {
+        pieces[piece_of[edge.from]].1.push(Connection {
+            from: places[edge.from],
+            to: places[edge.to],
+            ..edge
+        });
+    }
+    pieces.shared_sort_by_key(|piece| Reverse(piece.0.len()));
+    pieces
 }
 
 impl Diagram {
-    /// Lays a view out. `shape_of` gives `None` for a shape that is not worked out yet.
-    pub fn new(outline: &Outline, view: &View, shape_of: &dyn Fn(Port) -> Option<Shape>) -> Self {
-        let pending = RefCell::new(Vec::new());
-        let shape_of = |port| {
-            shape_of(port).unwrap_or_else(|| {
-                pending.borrow_mut().push(port);
-                Shape::UNKNOWN
-            })
-        };
-        let region = Region::find(outline, view);
-        let base = base_scope(outline, view, &region);
-        let captioner = Captioner { outline, shape_of: &shape_of, base };
+    /// Gives blocks their places. Unconnected pieces are packed into `width`.
+    pub(super) fn arrange(
+        blocks: Vec<Block>,
+        connections: Vec<Connection>,
+        is_compact: bool,
+        width: usize,
+    ) -> Self {
         let mut diagram = Self::default();
         let mut x = 0;
         let mut y = 0;
-        for members in region.pieces() {
-            let piece = Self::piece(&region, &members, &captioner, view.is_compact);
-            if x > 0 && x + piece.width > view.width as i32 {
-                (x, y) = (0, diagram.height + PIECE_GAP.1);
-            }
+        for (members, edges) in pieces(blocks, connections) {
             // Small pieces beside a long one would be taken for its inputs.
             let is_long = members.len() > 8;
-            let width = piece.width;
+            let piece = Self::piece(members, edges, is_compact);
+            if x > 0 && x + piece.width > width as i32 {
+                (x, y) = (0, diagram.height + PIECE_GAP.1);
+            }
+            let taken = if is_long { width as i32 } else { piece.width + PIECE_GAP.0 };
             diagram.absorb(piece, x, y);
-            x += if is_long { view.width as i32 } else { width + PIECE_GAP.0 };
+            x += taken;
         }
-        Self { pending: pending.take(), ..diagram }
+        diagram.wires_at = vec![Vec::new(); diagram.blocks.len()];
+        for (at, wire) in diagram.wires.iter().enumerate() {
+            [wire.upper, wire.lower].into_iter().for_each(|block| diagram.wires_at[block].push(at));
+        }
+        diagram
     }
 
-    fn piece(region: &Region, members: &[usize], captioner: &Captioner, is_compact: bool) -> Self {
-        let local = |member| members.binary_search(&member).ok();
-        let (edges, hops): (Vec<_>, Vec<_>) = (region.edges.iter())
-            .filter_map(|edge| {
-                Some((edge, Hop { upper: local(edge.from)?, lower: local(edge.to)?, stroke: edge.stroke }))
-            })
-            .unzip();
-        let layers = Layers::new(members.len(), hops.clone());
-        let block = |&member: &usize| {
-            let super::region::Member { entry, hidden, is_cut } = region.members[member];
-            Block { entry, area: Area::default(), caption: captioner.caption(entry), hidden, is_cut }
-        };
-        let mut blocks: Vec<_> = members.iter().map(block).collect();
-
+    fn piece(mut blocks: Vec<Block>, edges: Vec<Connection>, is_compact: bool) -> Self {
+        let hops = edges.iter().map(|edge| Hop { upper: edge.from, lower: edge.to, stroke: edge.stroke });
+        let layers = Layers::new(blocks.len(), hops.collect());
         let mut carried = vec![Vec::new(); blocks.len()];
-        for (edge, hop) in std::iter::zip(&edges, &hops).filter(|_| !is_compact) {
-            carried[hop.upper].extend(edge.ports.iter().map(|&port| edge_label(&(captioner.shape_of)(port))));
+        let mut drawn = Vec::new();
+        for (edge, path) in std::iter::zip(edges, &layers.paths) {
+            carried[edge.from].extend(edge.shapes.iter().map(edge_label));
+            if path.is_empty() {
+                blocks[edge.from].hidden[1] += 1;
+                blocks[edge.to].hidden[0] += 1;
+            } else {
+                drawn.push((path, edge.note));
+            }
         }
         let label = |shapes: &Vec<String>| match shapes
             .iter()
             .filter(|shape| !shape.is_empty())
-            .min_by_key(|shape| std::cmp::Reverse(shape.matches('×').count()))
+            .min_by_key(|shape| Reverse(shape.matches('×').count()))
         {
             Some(first) if shapes.iter().all(|shape| shape == first) => shorten(first, WIDEST_LABEL),
             Some(first) => shorten(first, WIDEST_LABEL) + ", …",
@@ -213,15 +247,8 @@ impl Diagram {
         }
         let centres = columns(&layers, &extents, 2);
 
-        let graph = captioner.outline.graph();
-        let note = |(edge, hop): (&&Edge, &Hop)| match is_compact {
-            true => String::new(),
-            false => note(graph, blocks[hop.upper].entry, edge),
-        };
-        let notes: Vec<_> = std::iter::zip(&edges, &hops).map(note).collect();
         let mut is_noted = vec![false; layers.hops.len()];
-        std::iter::zip(&layers.paths, &notes)
-            .for_each(|(path, note)| is_noted[path[path.len() - 1]] = !note.is_empty());
+        drawn.iter().for_each(|(path, note)| is_noted[path[path.len() - 1]] = !note.is_empty());
         let widths: Vec<_> = blocks.iter().map(|block| block.area.width).collect();
         let height = blocks[0].area.height;
         let routes = route(&layers, &centres, &Boxes { widths: &widths, height, is_noted: &is_noted });
@@ -243,20 +270,16 @@ impl Diagram {
             let label = if stroke == Stroke::Data { labels[upper].clone() } else { String::new() };
             Wire { upper, lower, stroke, points, label, note }
         };
-        let wires = std::iter::zip(&layers.paths, notes).map(wire).collect();
+        let wires = drawn.into_iter().map(wire).collect();
         let width =
             std::iter::zip(&centres, &extents).map(|(x, extent)| x + extent.right + 2).max().unwrap_or(0);
-        Self {
-            blocks,
-            wires,
-            width,
-            height: routes.tops[routes.tops.len() - 1] + height,
-            pending: Vec::new(),
-        }
+        let height = routes.tops[routes.tops.len() - 1] + height;
+        Self { blocks, wires, width, height, ..Self::default() }
     }
 
     fn absorb(&mut self, piece: Self, x: i32, y: i32) {
         let first = self.blocks.len();
+        self.piece_starts.push(first);
         for mut block in piece.blocks {
             (block.area.x, block.area.y) = (block.area.x + x, block.area.y + y);
             self.blocks.push(block);
@@ -268,76 +291,12 @@ impl Diagram {
         (self.width, self.height) = (self.width.max(x + piece.width), self.height.max(y + piece.height));
     }
 
-    pub fn find(&self, entry: Entry) -> Option<usize> {
-        self.blocks.iter().position(|block| block.entry == entry)
+    /// The largest reading of any box.
+    pub fn most(&self, overlay: &Overlay) -> u64 {
+        self.blocks.iter().map(|block| overlay.read(block.subject).amount).max().unwrap_or(0)
     }
 
-    /// The blocks that wires join to one, above it or below it.
-    fn joined(&self, from: usize, is_down: bool) -> impl Iterator<Item = (usize, Stroke)> {
-        let ends = self.wires.iter().map(move |wire| match is_down {
-            true => (wire.upper, wire.lower, wire.stroke),
-            false => (wire.lower, wire.upper, wire.stroke),
-        });
-        ends.filter(move |ends| ends.0 == from).map(|ends| (ends.1, ends.2))
+    pub fn find(&self, subject: Subject) -> Option<usize> {
+        self.blocks.iter().position(|block| block.subject == subject)
     }
-
-    /// The block that a step leads to: up and down along an edge if there is one, else the nearest.
-    pub fn step(&self, from: usize, heading: Heading) -> Option<usize> {
-        let here = self.blocks[from].area;
-        let offset =
-            |at: usize| (self.blocks[at].area.centre() - here.centre(), self.blocks[at].area.y - here.y);
-        if matches!(heading, Heading::Up | Heading::Down) {
-            let cost = |&(at, stroke): &(usize, Stroke)| {
-                (stroke != Stroke::Data, offset(at).1.abs(), offset(at).0.abs())
-            };
-            if let Some((along, _)) = self.joined(from, heading == Heading::Down).min_by_key(cost) {
-                return Some(along);
-            }
-        }
-        let cost = |at: usize| {
-            let (dx, dy) = offset(at);
-            let is_ahead = match heading {
-                Heading::Up => dy < 0,
-                Heading::Down => dy > 0,
-                Heading::Left => dx < -here.width / 2 && dy.abs() <= 16 * here.height,
-                Heading::Right => dx > here.width / 2 && dy.abs() <= 16 * here.height,
-            };
-            is_ahead.then_some((dx.abs() + 12 * dy.abs(), at))
-        };
-        (0..self.blocks.len()).filter_map(cost).min().map(|(_, at)| at)
-    }
-
-    /// Whether there is more to the graph within a few steps of a block than is drawn.
-    pub fn ends_near(&self, block: usize, steps: usize) -> bool {
-        let mut near = vec![block];
-        for _ in 0..steps {
-            let next = near.iter().flat_map(|&at| self.joined(at, true).chain(self.joined(at, false)));
-            near.extend(next.map(|(at, _)| at).collect::<Vec<_>>());
-            near.shared_sort();
-            near.dedup();
-        }
-        let is_stranded = |is_down: bool| {
-            self.blocks[block].hidden[usize::from(is_down)] > 0
-                && self.joined(block, is_down).next().is_none()
-        };
-        near.iter().any(|&at| self.blocks[at].is_cut) || is_stranded(true) || is_stranded(false)
-    }
-}
-
-/// The scope that names are shortened against: the deepest that holds most of the boxes.
-fn base_scope<'a>(outline: &'a Outline, view: &View, region: &Region) -> &'a str {
-    let mut parents: Vec<_> =
-        region.members.iter().filter_map(|member| outline.parent(member.entry)).collect();
-    parents.shared_sort();
-    let commonest =
-        parents.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map(|run| Entry::Scope(run[0]));
-    let holds_most = |&scope: &Entry| {
-        let inside = region
-            .members
-            .iter()
-            .filter(|member| outline.path(member.entry).starts_with(outline.path(scope)));
-        inside.count() * 3 >= region.members.len() * 2
-    };
-    let mut outwards = std::iter::successors(commonest, |&scope| outline.parent(scope).map(Entry::Scope));
-    view.within.or_else(|| outwards.find(holds_most)).map_or("", |scope| outline.path(scope))
 }

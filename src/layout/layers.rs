@@ -6,6 +6,8 @@ use super::Stroke;
 use crate::sort::SharedSort;
 
 const SWEEPS: usize = 8;
+/// No more edges than this pass one row, so that neither the width nor the work grows with the depth.
+const MOST_LANES: usize = 24;
 
 /// A box, or a lane: the place where a long edge passes through a row.
 #[derive(Debug, Default)]
@@ -33,7 +35,7 @@ pub(super) struct Layers {
     pub items: Vec<Vertex>,
     pub rows: Vec<Vec<usize>>,
     pub hops: Vec<Hop>,
-    /// The hops of each edge, from the top.
+    /// The hops of each edge, from the top. An edge that there is no room for has none.
     pub paths: Vec<Vec<usize>>,
 }
 
@@ -95,15 +97,41 @@ fn rank(sorted: &[usize], edges: &[Hop]) -> Vec<usize> {
     rows.iter().map(|row| row - top).collect()
 }
 
+/// By edge: whether there is room for it. The shortest go first.
+fn find_room(rows: &[usize], edges: &[Hop]) -> Vec<bool> {
+    let mut order: Vec<_> = (0..edges.len()).collect();
+    order.shared_sort_by_key(|&at| rows[edges[at].lower] - rows[edges[at].upper]);
+    let mut lanes = vec![0; rows.iter().max().map_or(0, |last| last + 1)];
+    // The edges from one box share a lane. This is the first row that it has not reached.
+    let mut reach = HashMap::default();
+    let mut has_room = vec![false; edges.len()];
+    for at in order {
+        let Hop { upper, lower, stroke } = edges[at];
+        let start = reach.entry((upper, stroke)).or_insert(rows[upper] + 1);
+        let needed = &mut lanes[*start..rows[lower].max(*start)];
+        if needed.iter().all(|&count| count < MOST_LANES) {
+            needed.iter_mut().for_each(|count| *count += 1);
+            *start = rows[lower].max(*start);
+            has_room[at] = true;
+        }
+    }
+    has_room
+}
+
 impl Layers {
     /// Each edge is given as a hop from its source to its consumer.
     pub fn new(boxes: usize, mut edges: Vec<Hop>) -> Self {
         let sorted = break_cycles(boxes, &mut edges);
-        let items =
-            rank(&sorted, &edges).into_iter().map(|row| Vertex { row, ..Vertex::default() }).collect();
+        let rows = rank(&sorted, &edges);
+        let has_room = find_room(&rows, &edges);
+        let items = rows.into_iter().map(|row| Vertex { row, ..Vertex::default() }).collect();
         let mut layers = Self { boxes, items, ..Self::default() };
         let mut lanes = HashMap::default();
-        for edge in edges {
+        for (edge, has_room) in std::iter::zip(edges, has_room) {
+            if !has_room {
+                layers.paths.push(Vec::new());
+                continue;
+            }
             let mut upper = edge.upper;
             let mut path = Vec::new();
             while layers.items[upper].row + 1 < layers.items[edge.lower].row {

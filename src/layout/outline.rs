@@ -7,11 +7,11 @@ use foldhash::{HashMap, HashSet};
 
 use super::region::WideFans;
 use super::start::Start;
-use crate::catalog::{Access, Class, Flow};
+use crate::catalog::{Access, Class, DEBUG_IDENTITY_OP, Flow};
 use crate::format::Model;
 use crate::graph::{Body, BodyId, Entry, Graph, Node, NodeId, Port, ScopeId};
 use crate::task::side_by_side;
-use crate::tensor::{DType, TensorHandle};
+use crate::tensor::{DType, Shape, TensorHandle};
 
 /// The scopes that show their contents. Any other is one box.
 pub(crate) type OpenScopes = HashSet<ScopeId>;
@@ -36,6 +36,9 @@ pub(crate) struct Outline {
     shown: Vec<u64>,
     /// By body: the call nearest to a signature.
     callers: Vec<Option<NodeId>>,
+    /// By body: a number that is higher than that of its caller's body.
+    call_ranks: Vec<usize>,
+    dumped_shapes: HashMap<Port, Shape>,
     /// The variable that each argument is given, or is given a read of.
     passed: HashMap<NodeId, NodeId>,
     /// By body and then by node: the row that it would have in a diagram of the whole body.
@@ -106,6 +109,26 @@ fn trace_calls(model: &Model) -> Vec<(NodeId, BodyId)> {
     calls
 }
 
+/// The shape that each tensor had when it was first dumped.
+fn dumped_shapes(model: &Model) -> HashMap<Port, Shape> {
+    let mut shapes = HashMap::default();
+    for dump in model.dumps.iter().filter(|dump| dump.debug_op == DEBUG_IDENTITY_OP) {
+        let port = model.graph.top().find(&dump.node).map(|node| Port::new(node.id(), dump.slot as usize));
+        if let Some(port) = port.filter(|port| !shapes.contains_key(port))
+            && let Ok(tensor) = dump.tensor()
+        {
+            // tfdbg puts a copy between a watched tensor and its consumers.
+            let consumers = port.source().into_iter().flat_map(|node| data_consumers(model.graph.node(node)));
+            let copies =
+                consumers.filter(|node| node.class() == Class::PassThrough && node.inputs()[0] == port);
+            shapes.extend(
+                copies.map(|copy| Port::new(copy.id(), 0)).chain([port]).map(|own| (own, tensor.shape())),
+            );
+        }
+    }
+    shapes
+}
+
 impl Outline {
     pub fn new(model: Arc<Model>) -> Self {
         let graph = &model.graph;
@@ -114,13 +137,16 @@ impl Outline {
             folded: Vec::new(),
             shown: Vec::new(),
             callers: vec![None; graph.bodies().len()],
+            call_ranks: vec![0; graph.bodies().len()],
+            dumped_shapes: dumped_shapes(&model),
             passed: HashMap::default(),
             levels: graph.bodies().map(|_| OnceLock::new()).collect(),
             starts: graph.bodies().map(|_| OnceLock::new()).collect(),
             borders: Mutex::default(),
             wide_fans: WideFans::default(),
         };
-        for (caller, callee) in trace_calls(&model) {
+        for ((caller, callee), rank) in trace_calls(&model).into_iter().zip(1..) {
+            outline.call_ranks[callee.index()] = rank;
             outline.callers[callee.index()] = Some(caller);
             for argument in graph.body(callee).arguments() {
                 let given =
@@ -157,6 +183,14 @@ impl Outline {
     /// The node that calls a function on the shortest way from a signature, or else from the top.
     pub fn caller(&self, body: BodyId) -> Option<NodeId> {
         self.callers[body.index()]
+    }
+
+    pub(super) fn call_rank(&self, body: BodyId) -> usize {
+        self.call_ranks[body.index()]
+    }
+
+    pub fn dumped_shape(&self, port: Port) -> Option<&Shape> {
+        self.dumped_shapes.get(&port)
     }
 
     /// The scope that an entry is directly in; `None` for a root.
@@ -278,7 +312,8 @@ impl Outline {
         level(consumer).saturating_sub(level(source)).max(1)
     }
 
-    pub(super) fn levels(&self, body: Body) -> &[u32] {
+    /// By position in a body: the row that each node would have in a diagram of it all.
+    pub fn levels(&self, body: Body) -> &[u32] {
         self.levels[body.id().index()].get_or_init(|| self.find_levels(body))
     }
 

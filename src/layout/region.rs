@@ -1,5 +1,6 @@
 //! Picks the boxes and edges that a diagram shows.
 
+use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -7,9 +8,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::{OpenScopes, Outline, Stroke};
-use crate::graph::{Entry, NodeId, Port};
+use super::caption::Captioner;
+use super::diagram::{Block, Connection};
+use super::{Area, Diagram, OpenScopes, Outline, Stroke, Structure};
+use crate::catalog::{Category, Class, Flow};
+use crate::graph::{Entry, Graph, NodeId, Port};
 use crate::sort::SharedSort;
+use crate::tensor::Shape;
 
 /// A box with more neighbours than this on one side keeps only the nearest, and counts the rest.
 const WIDEST_FAN: usize = 8;
@@ -64,7 +69,7 @@ type Fans = Arc<[Fan; 2]>;
 pub(super) struct WideFans(Mutex<HashMap<Entry, (View, Fans)>>);
 
 #[derive(Debug)]
-pub(super) struct Edge {
+struct Edge {
     pub from: usize,
     pub to: usize,
     pub stroke: Stroke,
@@ -72,7 +77,7 @@ pub(super) struct Edge {
 }
 
 #[derive(Debug)]
-pub(super) struct Member {
+struct Member {
     pub entry: Entry,
     /// How many boxes that feed it, and that it feeds, have no edge drawn.
     pub hidden: [usize; 2],
@@ -81,7 +86,7 @@ pub(super) struct Member {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Region {
+struct Region {
     pub members: Vec<Member>,
     pub edges: Vec<Edge>,
 }
@@ -240,29 +245,75 @@ impl Region {
         }
         region
     }
+}
 
-    /// The members of each connected piece, the largest piece first.
-    pub fn pieces(&self) -> Vec<Vec<usize>> {
-        let mut near = vec![Vec::new(); self.members.len()];
-        for edge in &self.edges {
-            near[edge.from].push(edge.to);
-            near[edge.to].push(edge.from);
-        }
-        let mut seen = vec![false; near.len()];
-        let mut pieces = Vec::new();
-        for first in 0..near.len() {
-            let mut piece = Vec::new();
-            let mut pending = vec![first];
-            while let Some(member) = pending.pop() {
-                if !std::mem::replace(&mut seen[member], true) {
-                    piece.push(member);
-                    pending.extend(&near[member]);
-                }
+/// Which output an edge carries, where its source has several.
+fn note(graph: &Graph, source: Entry, edge: &Edge) -> String {
+    let (Entry::Node(node), [port], Stroke::Data) = (source, &edge.ports[..], edge.stroke) else {
+        return String::new();
+    };
+    let node = graph.node(node);
+    match (port.slot(), node.class()) {
+        (Some(slot), Class::Flow(Flow::Switch)) if node.output_count() == Some(2) => (slot == 1).to_string(),
+        (Some(0), _) if node.category() == Category::Normalization || node.is_merge() => String::new(),
+        (Some(slot), _) if slot > 0 || node.output_count() > Some(1) => format!(":{slot}"),
+        _ => String::new(),
+    }
+}
+
+/// The scope that names are shortened against: the deepest that holds most of the boxes.
+fn base_scope<'a>(outline: &'a Outline, view: &View, region: &Region) -> &'a str {
+    let mut parents: Vec<_> =
+        region.members.iter().filter_map(|member| outline.parent(member.entry)).collect();
+    parents.shared_sort();
+    let commonest =
+        parents.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map(|run| Entry::Scope(run[0]));
+    let holds_most = |&scope: &Entry| {
+        let inside = region
+            .members
+            .iter()
+            .filter(|member| outline.path(member.entry).starts_with(outline.path(scope)));
+        inside.count() * 3 >= region.members.len() * 2
+    };
+    let mut outwards = std::iter::successors(commonest, |&scope| outline.parent(scope).map(Entry::Scope));
+    view.within.or_else(|| outwards.find(holds_most)).map_or("", |scope| outline.path(scope))
+}
+
+impl Diagram {
+    /// Lays a view out. `shape_of` gives `None` for a shape that is not worked out yet.
+    pub fn new(
+        outline: &Outline,
+        structure: Option<&Structure>,
+        view: &View,
+        shape_of: &dyn Fn(Port) -> Option<Shape>,
+    ) -> Self {
+        let pending = RefCell::new(Vec::new());
+        let shape_of = |port| {
+            outline.dumped_shape(port).cloned().or_else(|| shape_of(port)).unwrap_or_else(|| {
+                pending.borrow_mut().push(port);
+                Shape::UNKNOWN
+            })
+        };
+        let region = Region::find(outline, view);
+        let captioner =
+            Captioner { outline, structure, shape_of: &shape_of, base: base_scope(outline, view, &region) };
+        let block = |&Member { entry, hidden, is_cut }: &Member| Block {
+            subject: entry.into(),
+            area: Area::default(),
+            caption: captioner.caption(entry),
+            hidden,
+            is_cut,
+        };
+        let connection = |edge: &Edge| {
+            let bare = Connection::new(edge.from, edge.to, edge.stroke);
+            if view.is_compact {
+                return bare;
             }
-            piece.shared_sort();
-            pieces.extend(Some(piece).filter(|piece| !piece.is_empty()));
-        }
-        pieces.shared_sort_by_key(|piece| std::cmp::Reverse(piece.len()));
-        pieces
+            let note = note(outline.graph(), region.members[edge.from].entry, edge);
+            Connection { shapes: edge.ports.iter().map(|&port| shape_of(port)).collect(), note, ..bare }
+        };
+        let blocks = region.members.iter().map(block).collect();
+        let connections = region.edges.iter().map(connection).collect();
+        Self { pending: pending.take(), ..Self::arrange(blocks, connections, view.is_compact, view.width) }
     }
 }

@@ -9,7 +9,7 @@ use crate::tensor::Shape;
 use crate::testing::{graph, run, workspace};
 
 fn drawn(source: &str, options: &str) -> String {
-    run(&mut workspace(source), &format!("draw {options}"))
+    run(&mut workspace(source), &format!("draw --level all {options}"))
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn a_wide_fan_is_counted_again_when_the_view_changes() {
             width: 80,
         };
         for _ in 0..2 {
-            let blocks = Diagram::new(&outline, &view, &|_| None).blocks;
+            let blocks = Diagram::new(&outline, None, &view, &|_| None).blocks;
             assert_eq!((blocks.len(), blocks[0].hidden[1]), want);
         }
     }
@@ -150,7 +150,7 @@ proptest! {
         let outline = Outline::new(Arc::new(graph(&inputs.iter().enumerate().map(line).collect::<String>()).into()));
         let focus = Entry::Node(crate::graph::NodeId::new(0));
         let view = View { focus, open: Arc::default(), within: None, depth: None, most_boxes: 99, shows_control: true, is_compact, width: 80 };
-        let diagram = Diagram::new(&outline, &view, &|_| Some(Shape::known(&[128, 128])));
+        let diagram = Diagram::new(&outline, None, &view, &|_| Some(Shape::known(&[128, 128])));
 
         let edges = inputs.iter().enumerate().flat_map(|(to, inputs)| inputs.iter().map(move |input| (input.0, to)));
         let edges: foldhash::HashSet<_> = edges.filter(|(from, to)| from != to).collect();

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::format::{Model, Size};
+use super::tree_order::TreeOrder;
+use crate::format::{Model, Size, StoredTensor};
 use crate::graph::{Body, BodyId, Entry, Graph, NodeId, OpId, ScopeId};
 use crate::layout::tone_of;
 use crate::layout::{OpenScopes, Outline};
 use crate::report::Tone;
 use crate::sort::SharedSort;
-use crate::task::side_by_side;
+use crate::task::{Task, side_by_side};
 
 #[derive(Debug)]
 pub(super) struct Analysis {
@@ -24,19 +25,11 @@ pub(super) struct Analysis {
     in_main: Vec<bool>,
     /// The first selection, and the scopes that are open at first.
     pub start: (Option<Entry>, OpenScopes),
+    /// The node whose dumped tensor was the first to hold a NaN or an infinity.
+    pub first_bad: Option<NodeId>,
     node_parameters: HashMap<NodeId, u64>,
     scope_parameters: Vec<u64>,
     order: TreeOrder,
-}
-
-/// The children of each scope as the tree lists them: weights last.
-#[derive(Debug, Default)]
-struct TreeOrder {
-    children: Vec<Entry>,
-    bounds: Vec<usize>,
-    /// The place of each node, and of each scope, among its siblings.
-    node_places: Vec<u32>,
-    scope_places: Vec<u32>,
 }
 
 /// A weight counts where it is stored, and in each function that is handed it, where it is first used.
@@ -52,6 +45,13 @@ fn parameters(outline: &Outline) -> HashMap<NodeId, u64> {
         }
     }
     all
+}
+
+fn first_bad(model: &Model) -> Option<NodeId> {
+    let task = Task::default();
+    let is_bad =
+        |dumped: &StoredTensor| dumped.non_finite(&task).is_ok_and(|found| found.nan + found.inf > 0);
+    model.dumped_tensors().find(is_bad)?.node
 }
 
 fn count_ops<'g>(graph: &Graph, bodies: impl Iterator<Item = Body<'g>>) -> Vec<(OpId, u64)> {
@@ -74,28 +74,6 @@ fn called_from(graph: &Graph, main: BodyId) -> Vec<bool> {
         }
     }
     is_called
-}
-
-impl TreeOrder {
-    fn new(outline: &Outline) -> Self {
-        let scopes = outline.graph().scopes();
-        let mut order = Self { bounds: vec![0], ..Self::default() };
-        (order.node_places, order.scope_places) =
-            (vec![0; outline.graph().len()], vec![0; scopes.all().count()]);
-        for children in scopes.all().map(|scope| scopes.children(scope)) {
-            let part =
-                |is_weight| children.iter().filter(move |&&child| (outline.shown(child) == 0) == is_weight);
-            for (&child, place) in part(false).chain(part(true)).zip(0..) {
-                order.children.push(child);
-                match child {
-                    Entry::Node(node) => order.node_places[node.index()] = place,
-                    Entry::Scope(scope) => order.scope_places[scope.index()] = place,
-                }
-            }
-            order.bounds.push(order.children.len());
-        }
-        order
-    }
 }
 
 impl Analysis {
@@ -125,6 +103,7 @@ impl Analysis {
             main,
             in_main,
             start,
+            first_bad: first_bad(&model),
             node_parameters,
             order,
             outline,
@@ -176,15 +155,12 @@ impl Analysis {
 
     /// What a scope holds, in the order of the tree.
     pub fn children(&self, scope: ScopeId) -> &[Entry] {
-        &self.order.children[self.order.bounds[scope.index()]..self.order.bounds[scope.index() + 1]]
+        self.order.children(scope)
     }
 
     /// An entry's index in [`Self::children`] of its parent.
     pub fn place(&self, entry: Entry) -> usize {
-        match entry {
-            Entry::Node(node) => self.order.node_places[node.index()] as usize,
-            Entry::Scope(scope) => self.order.scope_places[scope.index()] as usize,
-        }
+        self.order.place(entry)
     }
 
     /// The name that finds an entry: `node@function`, or `scope/@function`.

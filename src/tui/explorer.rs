@@ -19,6 +19,7 @@ use super::work::{Done, Work};
 use crate::command::session::Request;
 use crate::command::{CommandError, Location, Workspace};
 use crate::graph::{Entry, NodeId};
+use crate::layout::Structure;
 use crate::report::{Look, Tone};
 use crate::task::Task;
 
@@ -85,7 +86,7 @@ impl Explorer {
             terminal_requests: Vec::new(),
             exit: None,
             area: Rect::new(0, 0, width, height),
-            is_guest: start.open.is_none(),
+            is_guest: start.open.is_none() && !start.is_alone,
             is_ascii: start.ascii,
             has_colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
             has_mouse: !start.no_mouse,
@@ -119,6 +120,7 @@ impl Explorer {
             }
             workspace.navigation.current_node =
                 self.selection().map(|node| analysis.graph().node(node).full_name());
+            workspace.navigation.selection = session.views.graph.selection_name(&session.context);
         }
         workspace
     }
@@ -156,7 +158,11 @@ impl Explorer {
     }
 
     /// Shows a model in place of the old one, at the same place if it is from the same path.
-    fn start_session(&mut self, analysis: Arc<Analysis>) -> Result<(), CommandError> {
+    fn start_session(
+        &mut self,
+        analysis: Arc<Analysis>,
+        structure: Option<Arc<Structure>>,
+    ) -> Result<(), CommandError> {
         // Undoing edits brings back a model that may be older than its file.
         let is_watched = self.watch.as_ref().is_some_and(|watch| watch.is_of(analysis.model()));
         if !self.workspace.has_unsaved_edits() && !is_watched {
@@ -164,7 +170,7 @@ impl Explorer {
         }
         let same =
             self.session.as_ref().filter(|old| old.context.analysis.model().path == analysis.model().path);
-        let session = Session::new(&self.workspace, analysis, same)?;
+        let session = Session::new(&self.workspace, analysis, structure, same, self.layout().view)?;
         discard(self.session.replace(session));
         // Their lines lead to nodes of the old model.
         self.close_popup();
@@ -174,16 +180,17 @@ impl Explorer {
 
     /// Takes over what some work has left. `from` is the scope that it started in.
     fn finish(&mut self, work: &Work, from: &Location, done: Done) -> Result<(), CommandError> {
-        let Done { mut workspace, analysis, output, outcome } = done;
+        let Done { mut workspace, analysis, structure, output, outcome } = done;
         let moved_to =
             std::mem::replace(&mut workspace.navigation.location, self.workspace.navigation.location.clone());
+        workspace.navigation.selection = None;
         (workspace.look, workspace.is_session) = (self.workspace.look, self.workspace.is_session);
         discard(std::mem::replace(&mut self.workspace, workspace));
         if matches!(work, Work::Start(..)) && outcome.is_err() {
             return outcome;
         }
         if let Some(analysis) = analysis {
-            self.start_session(analysis)?;
+            self.start_session(analysis, structure)?;
         }
         // What the session has itself saved over the file is no change from outside.
         if let Ok(model) = self.workspace.model()
@@ -193,12 +200,11 @@ impl Explorer {
             self.watch = Some(Watch::new(model));
         }
         let context = &mut self.session.as_mut().ok_or(CommandError::NoModel)?.context;
+        let pointer = |workspace: &Workspace| workspace.differences.as_ref().map(Arc::as_ptr);
+        let has_new_differences = pointer(&self.workspace).is_some()
+            && (matches!(work, Work::Start(..)) || pointer(&self.workspace) != pointer(&context.workspace));
         context.workspace = self.workspace.clone();
-        if !Arc::ptr_eq(&context.shapes, self.workspace.shapes()?) {
-            context.shapes = self.workspace.shapes()?.clone();
-            context.revision += 1;
-            context.shapes_revision += 1;
-        }
+        context.revision += usize::from(has_new_differences);
         let analysis = &context.analysis;
         let graph = context.analysis.graph();
         let entered = moved_to.scope(graph).filter(|_| moved_to != *from);
@@ -209,13 +215,36 @@ impl Explorer {
         if let Some(entry) = entry.or(self.start_at.take().map(Entry::Node)) {
             self.follow(&Target::Entry(entry));
         }
-        self.show_output(work, output.page, outcome);
+        let is_drawn = has_new_differences && self.show_differences();
+        if !is_drawn || output.has_json || outcome.is_err() {
+            self.show_output(work, output.page, outcome);
+        }
         match output.request {
             Some(Request::Quit { force: true }) => self.follow(&Target::Quit),
             Some(Request::Quit { force: false }) => self.quit(),
             _ => {}
         }
         Ok(())
+    }
+
+    /// Colours the graph by what a `diff` has found, and says whether any of that is in a node.
+    fn show_differences(&mut self) -> bool {
+        let Some((session, differences)) = self.session.as_mut().zip(self.workspace.differences.clone())
+        else {
+            return false;
+        };
+        if differences.placed.is_empty() {
+            let found = match differences.unplaced {
+                0 => "There are no differences to draw",
+                _ => "No difference is in a node; `diff` without --browse lists them",
+            };
+            self.say(Tone::Plain, found);
+            return false;
+        }
+        session.go(&Target::Tab(Tab::Graph));
+        let effect = session.views.graph.show_differences(&session.context);
+        self.take_effect(effect);
+        true
     }
 
     /// One short line goes at the foot of the screen, and anything more in a popup.

@@ -79,6 +79,11 @@ impl Faults {
         own.iter().take_while(move |held| held.0 == node).map(|held| &self.problems[held.1])
     }
 
+    /// Each node with a problem, and how bad that is.
+    pub fn nodes(&self) -> impl Iterator<Item = (NodeId, Severity)> {
+        self.by_node.iter().map(|&(node, at)| (node, self.problems[at].severity))
+    }
+
     /// The next or previous node with a problem, going round at the ends.
     pub fn next(&self, from: Option<NodeId>, is_forward: bool) -> Option<NodeId> {
         let split = self

@@ -10,14 +10,14 @@ use ratatui::widgets::{Clear, Widget};
 use unicode_width::UnicodeWidthStr;
 
 use super::Explorer;
-use super::keys::{BINDINGS, Binding};
-
-use super::paint::{self, Spans};
+use super::hints;
+use super::paint;
 use super::prompt::{Prompt, PromptKind};
 use super::session::Session;
 use super::views::Tab;
 use super::views::ops::node_line;
-use crate::layout::{shorten, tone_of};
+use crate::command::Workspace;
+use crate::layout::{Measure, shorten, tone_of};
 use crate::report::{Tone, short_count, thousands};
 
 /// Work that ends sooner than this is not mentioned.
@@ -50,18 +50,6 @@ pub(super) fn tab_labels(area: Rect, current: Tab) -> Vec<(Tab, String, Rect)> {
     Tab::ALL.into_iter().zip(1..).map(label).collect()
 }
 
-/// As many hints as fit, always ending with those for help and quitting.
-fn hints(bindings: &[(String, &str)], kept: usize, width: usize) -> Spans {
-    let spans =
-        |(keys, hint): &(String, &str)| [(Tone::Type, format!(" {keys}")), (Tone::Dim, format!(" {hint} "))];
-    let (optional, last) = bindings.split_at(bindings.len() - kept);
-    let mut room = width.saturating_sub(last.iter().map(|hint| paint::width_of(&spans(hint))).sum());
-    let fits = |hint: &&(String, &str)| {
-        room.checked_sub(paint::width_of(&spans(hint))).map(|left| room = left).is_some()
-    };
-    optional.iter().filter(fits).chain(last).flat_map(spans).collect()
-}
-
 /// The model's path and the facts about it. Leading folders are the first to go, and then facts.
 fn fit_title(path: &Path, mut facts: Vec<String>, room: usize) -> (String, String) {
     let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
@@ -77,7 +65,7 @@ fn fit_title(path: &Path, mut facts: Vec<String>, room: usize) -> (String, Strin
     (shorten(&names[names.len() - 1], room), String::new())
 }
 
-fn draw_header(session: &Session, has_edits: bool, parts: &Parts, buffer: &mut Buffer) {
+fn draw_header(session: &Session, workspace: &Workspace, parts: &Parts, buffer: &mut Buffer) {
     let analysis = &session.context.analysis;
     let faults = &session.context.faults;
     let model = analysis.model();
@@ -101,10 +89,18 @@ fn draw_header(session: &Session, has_edits: bool, parts: &Parts, buffer: &mut B
         version.map(|version| format!("TF {version}")),
         (analysis.size.parameters > 0)
             .then(|| format!("{} parameters", short_count(analysis.size.parameters))),
+        session.context.structure.as_ref().and_then(|structure| {
+            let macs = Measure::Macs.total(&structure.anatomy);
+            (macs.amount > 0).then(|| format!("{} MACs", Measure::Macs.scale().text(macs)))
+        }),
     ];
-    let edited = if has_edits { " (edited)" } else { "" };
+    let edited = if workspace.has_unsaved_edits() { " (edited)" } else { "" };
     let room = usize::from(parts.title.width).saturating_sub(paint::width_of(&counts) + edited.len() + 2);
-    let (name, facts) = fit_title(&model.path, facts.into_iter().flatten().collect(), room);
+    let (name, facts) = fit_title(
+        workspace.saved_elsewhere().unwrap_or(&model.path),
+        facts.into_iter().flatten().collect(),
+        room,
+    );
     let title = vec![
         (Tone::Strong, format!(" {name}")),
         (Tone::Warning, edited.into()),
@@ -123,6 +119,9 @@ fn draw_header(session: &Session, has_edits: bool, parts: &Parts, buffer: &mut B
     }
     if parts.title.is_empty() {
         paint::write_ends(buffer, rest, Vec::new(), &counts);
+    } else if session.tab == Tab::Graph {
+        let levels = session.views.graph.level_labels(rest.width.into());
+        paint::write_ends(buffer, rest, Vec::new(), &levels);
     }
 }
 
@@ -242,16 +241,9 @@ impl Explorer {
                 let opens =
                     self.popup.as_ref().and_then(|popup| popup.page.target()).map(|_| ("Enter", "pick"));
                 let keys = opens.into_iter().chain([("↑ ↓", "move"), ("y", "copy"), ("Esc", "close")]);
-                hints(&keys.map(|(key, hint)| (key.into(), hint)).collect::<Vec<_>>(), 1, width)
+                hints::fit(&keys.map(|(key, hint)| (key.into(), hint)).collect::<Vec<_>>(), 1, width)
             }
-            _ => {
-                let tab = self.session.as_ref().map(|session| session.tab);
-                let applies =
-                    |binding: &&Binding| tab.map_or(binding.hint == "quit", |tab| binding.applies(tab));
-                let hinted = BINDINGS.iter().filter(applies).filter(|binding| !binding.hint.is_empty());
-                let hinted: Vec<_> = hinted.map(|binding| (binding.spelling(0), binding.hint)).collect();
-                hints(&hinted, hinted.len().min(2), width)
-            }
+            _ => hints::line(self.session.as_mut(), width),
         };
         left.push(Default::default());
         paint::write_ends(frame.buffer_mut(), area, left, &activity);
@@ -275,18 +267,17 @@ impl Explorer {
             self.tick();
         }
         let parts = self.layout();
-        let has_edits = self.workspace.has_unsaved_edits();
         let has_keys = self.popup.is_none()
             && self.prompt.as_ref().is_none_or(|prompt| matches!(prompt.purpose, PromptKind::Filter));
         let buffer = frame.buffer_mut();
         if let Some(session) = &mut self.session {
-            draw_header(session, has_edits, &parts, buffer);
+            draw_header(session, &self.workspace, &parts, buffer);
             for (pane, (area, is_shown)) in session.panes(parts.view).into_iter().enumerate() {
                 if is_shown && area.height > 2 && area.width > 2 {
                     let has_focus = has_keys && pane == session.pane();
                     let view = session.views.get(session.tab);
                     let labels = view.draw(&session.context, pane, paint::inside(area), buffer, has_focus);
-                    paint::pane(buffer, area, labels, has_focus);
+                    paint::pane_with_legend(buffer, area, labels, &view.legend(pane), has_focus);
                 }
             }
             if !parts.matches.is_empty() {

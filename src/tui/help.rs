@@ -38,9 +38,17 @@ pub(super) fn help_page(tab: Tab, width: usize) -> Page {
         }
     }
     if tab == Tab::Graph {
-        page.heading("In the diagram");
+        page.heading("In rows");
         let signs = [
-            ("▸ name", "a scope or a call, which Enter opens"),
+            ("○  ●  ◆  ≡", "an input; a layer, a block or an op; a result; a repeat"),
+            ("├─●  ●─╯", "a row reads a rail that goes on; a rail ends in a row"),
+            ("← name  → 3 more", "edges that there is no room to draw"),
+            ("↻", "a loop's state; the frame's foot says what feeds it back"),
+        ];
+        signs.into_iter().for_each(|(sign, meaning)| entry(&mut page, sign, meaning));
+        page.heading("In boxes");
+        let signs = [
+            ("▸ name", "a block, a scope or a call, which Enter opens"),
             ("Conv2D +1", "a scope's main op, and how many more it has"),
             ("⟨3×3×64×64⟩ ⟨=0.5⟩", "weights and constants that the box reads"),
             ("+12", "on a border: neighbours whose edges are not drawn"),

@@ -3,6 +3,7 @@
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, MouseEvent, MouseEventKind};
 use ratatui::layout::Rect;
 
+use super::edits::KeyEdit;
 use super::explorer::{Explorer, TerminalRequest};
 use super::help::help_page;
 use super::job::Background;
@@ -56,10 +57,7 @@ impl Explorer {
         let Some(session) = &mut self.session else { return true };
         match &self.prompt {
             _ if session.answer.is_running() => true,
-            // A command may be writing a file, so neither quitting nor another command cuts it short.
-            None if matches!(action, Some(Action::Quit | Action::Command)) && self.popup.is_none() => {
-                is_working
-            }
+            None if action.is_some_and(Action::starts_work) && self.popup.is_none() && is_working => true,
             Some(_) => {
                 let is_typing =
                     |key: KeyEvent| matches!(key.code, KeyCode::Char(_) | KeyCode::Backspace | KeyCode::Esc);
@@ -68,8 +66,7 @@ impl Explorer {
             None if self.popup.is_some() => false,
             None => {
                 let pane = session.pane();
-                matches!(action, Some(Action::Move(_) | Action::Open))
-                    && session.views.get(session.tab).is_behind(pane)
+                action.is_some_and(Action::needs_layout) && session.views.get(session.tab).is_behind(pane)
             }
         }
     }
@@ -130,6 +127,11 @@ impl Explorer {
             Some(Effect::Go(target)) => self.follow(&target),
             Some(Effect::Pick(title, page)) => self.pop_up(title, page),
             Some(Effect::Say(text)) => self.say(Tone::Plain, text),
+            Some(Effect::Arrive(target, text)) => {
+                self.follow(&target);
+                self.say(Tone::Plain, text);
+            }
+            Some(Effect::Edit(edit)) => self.begin(Work::Edit(edit)),
             Some(Effect::Later(work)) => {
                 if let Some(session) = &mut self.session {
                     let context = session.context.clone();
@@ -173,7 +175,7 @@ impl Explorer {
                 self.take_effect(target.map(Effect::Go));
             }
             Action::Escape | Action::Quit | Action::Help | Action::Leave => self.close_popup(),
-            Action::Command | Action::Search | Action::Show(_) => {
+            Action::Command | Action::Search | Action::Show(_) | Action::Undo => {
                 self.close_popup();
                 self.act(action);
             }
@@ -191,13 +193,15 @@ impl Explorer {
             Action::Quit => self.quit(),
             Action::Help => self.pop_up("Keys", help_page(tab, width)),
             Action::Redraw => self.terminal_requests.push(TerminalRequest::Clear),
-            Action::Show(tab) => session.tab = tab,
+            Action::Show(tab) => (session.tab, session.jumps) = (tab, 0),
+            Action::Undo => self.begin(Work::Edit(KeyEdit::Undo)),
+            Action::Mend if !matches!(tab, Tab::Graph | Tab::Problems) => {
+                self.say(Tone::Plain, "Select a problem first: 3 lists them, and e goes to the next");
+            }
             Action::Enlarge => session.is_enlarged ^= true,
             Action::Escape if session.is_enlarged => session.is_enlarged = false,
-            Action::Pane(step) => {
-                let count = session.panes(area).len() as isize;
-                session.focus[tab as usize] = (pane as isize + step).rem_euclid(count) as usize;
-            }
+            Action::Escape => session.escape(),
+            Action::Pane(step) => session.move_focus(step, area),
             Action::History(step) => {
                 if !session.travel(step > 0) {
                     let way = if step > 0 { "forward" } else { "back" };
@@ -246,9 +250,6 @@ impl Explorer {
             }
             _ => {
                 let view = session.views.get(tab);
-                if let Some(filter) = view.filter().filter(|_| action == Action::Escape && pane == 0) {
-                    filter.clear();
-                }
                 let effect = view.act(&session.context, &mut session.focus[tab as usize], action);
                 self.take_effect(effect);
             }

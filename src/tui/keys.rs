@@ -28,6 +28,16 @@ pub(super) enum Action {
     ShowNode,
     ToggleControl,
     ToggleCompact,
+    /// By this many levels towards the finest.
+    Detail(isize),
+    Trace,
+    Colour,
+    Largest,
+    NextDifference(isize),
+    CutAfter,
+    CutBefore,
+    Mend,
+    Undo,
     Sort,
     ToggleMap,
     Slice(isize),
@@ -53,6 +63,23 @@ pub(super) enum Action {
     Quit,
 }
 
+impl Action {
+    /// Whether it must wait for a running command, which may be writing a file.
+    pub fn starts_work(self) -> bool {
+        matches!(
+            self,
+            Self::Quit | Self::Command | Self::CutAfter | Self::CutBefore | Self::Mend | Self::Undo
+        )
+    }
+
+    /// Whether it acts on what is drawn, and so must wait for that to be laid out.
+    pub fn needs_layout(self) -> bool {
+        use Action::*;
+        matches!(self, Move(_) | Open | Leave | Toggle | Largest | Trace | CutAfter | CutBefore)
+            || matches!(self, PickInput | PickConsumer | ShowWeight | Command | Copy)
+    }
+}
+
 /// Where a key applies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
@@ -68,7 +95,7 @@ pub(super) struct Binding {
     pub mode: Mode,
     /// Keys are separated by spaces; the first of each action is the one hinted.
     pub keys: &'static [(&'static str, Action)],
-    /// Empty to stay out of the hint line.
+    /// Empty to stay out of the hint line, unless a view asks for it.
     pub hint: &'static str,
     pub help: &'static str,
 }
@@ -82,20 +109,26 @@ const fn bind(
     Binding { mode, keys, hint, help }
 }
 
-/// In the order of the hint line, which leaves out the later ones that do not fit.
+/// In the order of the hint line, which has them after the view's own, as far as they fit.
 #[rustfmt::skip]
 pub(super) static BINDINGS: &[Binding] = {
     use {Action::*, Heading::*, Mode::*, Motion::*};
     &[
-        bind(Moving, &[("↑ k", Move(Step(Up))), ("↓ j", Move(Step(Down)))], "", "move; in the diagram, walk along an edge"),
-        bind(Moving, &[("← h", Move(Step(Left))), ("→ l", Move(Step(Right)))], "", "move sideways; in the tree, fold and unfold"),
+        bind(Moving, &[("↑ k", Move(Step(Up))), ("↓ j", Move(Step(Down)))], "", "move; among boxes, walk along an edge"),
+        bind(Moving, &[("← h", Move(Step(Left))), ("→ l", Move(Step(Right)))], "", "move sideways; among rows, close and open"),
         bind(Moving, &[("PgUp", Move(Leap(-2))), ("PgDn", Move(Leap(2)))], "", "move by a page"),
         bind(Moving, &[("Ctrl-u", Move(Leap(-1))), ("Ctrl-d", Move(Leap(1)))], "", "move by half a page"),
         bind(Moving, &[("g Home", Move(First)), ("G End", Move(Last))], "", "go to the start or the end"),
-        bind(Moving, &[("Enter", Open)], "open", "open a scope or a call, or follow a line"),
+        bind(Moving, &[("Enter", Open)], "open", "open a block, a scope or a call, or follow a line"),
         bind(Moving, &[("Tab", Pane(1))], "pane", "next pane"),
         bind(Moving, &[("Shift-Tab", Pane(-1))], "", "previous pane"),
-        bind(Graph, &[("u Backspace", Leave)], "up", "close the scope, or return to the caller"),
+        bind(Graph, &[("<", Detail(-1)), (">", Detail(1))], "", "show less or more detail: outline, layers, ops, all"),
+        bind(Graph, &[("u Backspace", Leave)], "", "close the block or the scope, or return to the caller"),
+        bind(Graph, &[("C", Colour)], "", "colour by MACs, parameters, bytes or activation memory"),
+        bind(Graph, &[("m", Largest)], "", "go to what has the most of that, and then the next"),
+        bind(Graph, &[("t", Trace)], "", "light what the selection depends on; again, what it feeds"),
+        bind(Graph, &[("d", NextDifference(1)), ("D", NextDifference(-1))], "", "after :diff, next or previous difference"),
+        bind(Graph, &[("x", CutAfter), ("X", CutBefore)], "", "cut off all after the selection, or all before it"),
         bind(Everywhere, &[("/", Search)], "search", "search nodes, with op: dtype: attr: device: filters; or filter a list"),
         bind(Tensors, &[("s", Sort)], "sort", "sort by size, name, file order or bad values"),
         bind(Tensors, &[("m", ToggleMap)], "map/values", "switch between the heat map and the values"),
@@ -103,15 +136,15 @@ pub(super) static BINDINGS: &[Binding] = {
         bind(Tensors, &[("x", TurnAxes)], "axes", "show another pair of axes"),
         bind(Tensors, &[("w", ShowNode)], "node", "go to the tensor's node"),
         bind(Ops, &[("s", Sort)], "sort", "sort by count or by name"),
-        bind(Everywhere, &[(":", Command)], "command", "run any REPL command; Tab completes"),
-        bind(Graph, &[("z", ToggleCompact)], "zoom", "switch between full and one-line boxes"),
+        bind(Everywhere, &[(":", Command)], "command", "run any REPL command; Tab completes, and . is the selection"),
+        bind(Graph, &[("z", ToggleCompact)], "", "switch between rows and boxes, or full and one-line boxes"),
         bind(Moving, &[("[ H", History(-1)), ("] L", History(1))], "back, forward", "go back or forward"),
         bind(Everywhere, &[("v", Check)], "check", "check the model for one loader, or one TensorFlow release"),
         bind(Everywhere, &[("f", Functions)], "functions", "pick a function"),
-        bind(Graph, &[("Space", Toggle)], "", "open or close a scope in place"),
+        bind(Graph, &[("Space", Toggle)], "", "open or close a block or a scope in place"),
         bind(Graph, &[("i", PickInput), ("o", PickConsumer)], "in, out", "pick any input or consumer, drawn or not"),
-        bind(Graph, &[("w", ShowWeight)], "weights", "show the selection's weights, or its dumped value"),
-        bind(Graph, &[("c", ToggleControl)], "", "hide or show control edges"),
+        bind(Graph, &[("w", ShowWeight)], "", "show the selection's weights, or its dumped value"),
+        bind(Graph, &[("c", ToggleControl)], "", "at the level all, hide or show control edges"),
         bind(Graph, &[("Shift-↑", Pan(Up)), ("Shift-↓", Pan(Down))], "", "scroll the diagram"),
         bind(Graph, &[("Shift-←", Pan(Left)), ("Shift-→", Pan(Right))], "", "scroll it sideways"),
         bind(Moving, &[("1", Show(Tab::Overview)), ("2", Show(Tab::Graph)), ("3", Show(Tab::Problems)),
@@ -119,12 +152,14 @@ pub(super) static BINDINGS: &[Binding] = {
         bind(Moving, &[("+", Enlarge)], "", "give the pane the whole screen, or undo that"),
         bind(Everywhere, &[("n", NextMatch(1)), ("N", NextMatch(-1))], "", "next or previous match"),
         bind(Everywhere, &[("e", NextFault(1)), ("E", NextFault(-1))], "", "next or previous node with a problem"),
+        bind(Everywhere, &[("F", Mend)], "", "apply the fix that the selected problem offers"),
+        bind(Everywhere, &[("U", Undo)], "", "undo the last edit"),
         bind(Everywhere, &[("y", Copy)], "copy", "copy the name or the line, also over SSH"),
         bind(Everywhere, &[("R", Reload)], "", "read the model again"),
         bind(Everywhere, &[("M", ToggleMouse)], "", "leave the mouse to the terminal, or take it back"),
         bind(Everywhere, &[("Ctrl-l", Redraw)], "", "redraw"),
         bind(Everywhere, &[("Ctrl-z", Suspend)], "", "suspend"),
-        bind(Everywhere, &[("Esc", Escape)], "", "back out; never quits"),
+        bind(Everywhere, &[("Esc", Escape)], "", "back out, or return from a jump; never quits"),
         bind(Everywhere, &[("Ctrl-c", Interrupt)], "", "stop running work, or else quit"),
         bind(Everywhere, &[("? F1", Help)], "help", "show this help"),
         bind(Everywhere, &[("q", Quit)], "quit", "quit"),

@@ -4,10 +4,12 @@
 //! job that a view asks for on each tick, so no key waits for it.
 
 mod analysis;
+mod edits;
 mod explorer;
 mod faults;
 mod frame;
 mod help;
+mod hints;
 mod input;
 mod job;
 mod keys;
@@ -18,6 +20,7 @@ mod prompt;
 mod search;
 mod session;
 mod terminal;
+mod tree_order;
 mod views;
 mod watch;
 mod work;
@@ -52,6 +55,8 @@ pub struct Start {
     pub input_shapes: Vec<InputShape>,
     /// The node to start at.
     pub at: Option<NodeId>,
+    /// Whether the workspace ends with the explorer, as it does anyway if there is a model to open.
+    pub is_alone: bool,
     /// Whether to draw with ASCII only.
     pub ascii: bool,
     /// Whether to leave the mouse to the terminal.

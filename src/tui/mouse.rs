@@ -54,7 +54,7 @@ impl Explorer {
             frame::tab_labels(layout.tabs, session.tab).into_iter().find(|label| label.2.contains(at))
         {
             if is_click {
-                session.tab = tab.0;
+                (session.tab, session.jumps) = (tab.0, 0);
             }
         } else {
             let hit = |(pane, (area, is_shown)): (usize, (Rect, bool))| {

@@ -6,7 +6,7 @@ use ratatui::style::{Color, Modifier, Style};
 use ratatui::widgets::{Block, BorderType, Widget};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::layout::{ascii_for, shorten};
+use crate::layout::{Canvas, ascii_for, shorten};
 use crate::report::{Tone, printable};
 
 /// A line of styled text.
@@ -100,6 +100,46 @@ pub(super) fn pane(buffer: &mut Buffer, area: Rect, (title, note): (String, Stri
     };
     label(0, &title, if has_focus { Style::new().cyan().bold() } else { Style::new() }, false);
     label(usize::from(area.height).saturating_sub(1), &note, style(Tone::Dim), true);
+}
+
+/// As [`pane`], with as much of a legend at the left of its foot as the note leaves room for.
+pub(super) fn pane_with_legend(
+    buffer: &mut Buffer,
+    area: Rect,
+    labels: (String, String),
+    legend: &[(Tone, String)],
+    has_focus: bool,
+) {
+    let room = usize::from(area.width).saturating_sub(labels.1.width() + 6);
+    pane(buffer, area, labels, has_focus);
+    let mut spans: Spans = legend.iter().map(|(tone, text)| (*tone, format!(" {text} "))).collect();
+    while width_of(&spans) > room {
+        spans.pop();
+    }
+    let foot = Rect {
+        x: area.x + 1,
+        width: width_of(&spans) as u16,
+        ..line_of(area, usize::from(area.height).saturating_sub(1))
+    };
+    buffer.set_style(foot, Style::reset());
+    write(buffer, foot, &spans, 0);
+}
+
+/// Copies painted cells to the screen.
+pub(super) fn canvas(buffer: &mut Buffer, area: Rect, canvas: &Canvas, has_focus: bool) {
+    for (row, y) in canvas.rows().zip(area.y..area.bottom()) {
+        for (cell, x) in row.iter().zip(area.x..area.right()) {
+            let Some(glyph) = cell.glyph.filter(|&glyph| glyph != '\0') else { continue };
+            let mut style = style(cell.tone);
+            style = if cell.is_lit { style.bold() } else { style };
+            style = match (cell.is_cursor, has_focus) {
+                (false, _) => style,
+                (true, true) => style.reversed(),
+                (true, false) => style.bold().underlined(),
+            };
+            buffer[(x, y)].set_char(glyph).set_style(style);
+        }
+    }
 }
 
 /// A bar of up to `width` cells, in eighths of a cell. Anything above zero shows.

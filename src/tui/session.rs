@@ -7,6 +7,7 @@ use ratatui::layout::Rect;
 use super::analysis::Analysis;
 use super::faults::{Checking, Faults};
 use super::job::{Background, Job, discard};
+use super::keys::Action;
 use super::page::List;
 use super::paint;
 use super::search::{Matches, Query};
@@ -19,11 +20,16 @@ use super::views::{Context, Effect, Tab, Target, View};
 use crate::check::{self, CheckOptions};
 use crate::command::{CommandError, Workspace};
 use crate::graph::{BodyId, Entry, NodeId};
+use crate::layout::Structure;
 use crate::task::Task;
 
 /// In less room than this, only the pane with the focus is shown.
 const LEAST_FOR_PANES: (u16, u16) = (72, 15);
 const LONGEST_HISTORY: usize = 200;
+
+pub(super) fn has_room_for_panes(area: Rect) -> bool {
+    area.width >= LEAST_FOR_PANES.0 && area.height >= LEAST_FOR_PANES.1
+}
 
 /// A view, and the place in the graph.
 pub(super) type Visit = (Tab, GraphCursor);
@@ -78,6 +84,9 @@ pub(super) struct Session {
     check_job: Job<Checking, Option<Faults>>,
     back: Vec<Visit>,
     forward: Vec<Visit>,
+    /// How many of the visits to go back to were left by a jump that Esc can return from.
+    pub jumps: usize,
+    structure_job: Job<(), Structure>,
 }
 
 impl Session {
@@ -85,11 +94,13 @@ impl Session {
     pub fn new(
         workspace: &Workspace,
         analysis: Arc<Analysis>,
+        structure: Option<Arc<Structure>>,
         old: Option<&Self>,
+        area: Rect,
     ) -> Result<Self, CommandError> {
         let mut views = Views::default();
         views.graph = match old {
-            Some(old) => old.views.graph.carried_over(&old.context.analysis, &analysis),
+            Some(old) => old.views.graph.carried_over(&old.context, &analysis),
             None => GraphView::new(GraphCursor::start(&analysis)),
         };
         views.tensors = old.map(|old| old.views.tensors.carried_over()).unwrap_or_default();
@@ -99,14 +110,14 @@ impl Session {
             no_data: analysis.size.bytes > MOST_BYTES_READ_UNASKED,
         };
         let shapes = workspace.shapes()?.clone();
-        Ok(Self {
+        let mut session = Self {
             context: Context {
                 analysis,
                 shapes,
                 faults: Arc::default(),
                 workspace: workspace.clone(),
                 revision: 0,
-                shapes_revision: 0,
+                structure: None,
             },
             views,
             tab: old.map_or(Tab::Overview, |old| old.tab),
@@ -118,7 +129,19 @@ impl Session {
             check_job: Job::default(),
             back: Vec::new(),
             forward: Vec::new(),
-        })
+            jumps: 0,
+            structure_job: Job::default(),
+        };
+        if let Some(structure) = structure {
+            session.set_structure(structure, area);
+        }
+        Ok(session)
+    }
+
+    fn set_structure(&mut self, structure: Arc<Structure>, area: Rect) {
+        self.context.structure = Some(structure);
+        self.context.revision += 1;
+        self.views.graph.meet_structure(&self.context, area);
     }
 
     pub fn pane(&self) -> usize {
@@ -131,10 +154,21 @@ impl Session {
 
     /// Where each pane of the view goes, and whether it is shown.
     pub fn panes(&mut self, area: Rect) -> Vec<(Rect, bool)> {
-        let is_single = self.is_enlarged || area.width < LEAST_FOR_PANES.0 || area.height < LEAST_FOR_PANES.1;
+        let is_single = self.is_enlarged || !has_room_for_panes(area);
         let focus = self.pane();
-        let panes = self.views.get(self.tab).arrange(area).into_iter().enumerate();
-        panes.map(|(pane, own)| if is_single { (area, pane == focus) } else { (own, true) }).collect()
+        let view = self.views.get(self.tab);
+        let place = |(pane, own)| if is_single { (area, pane == focus) } else { (own, view.has_pane(pane)) };
+        view.arrange(area).into_iter().enumerate().map(place).collect()
+    }
+
+    /// Gives the keys to the next pane or the one before. With no step, it only leaves a pane that is gone.
+    pub fn move_focus(&mut self, step: isize, area: Rect) {
+        let view = self.views.get(self.tab);
+        let count = view.arrange(area).len() as isize;
+        let focus = &mut self.focus[self.tab as usize];
+        let onwards = (0..count).map(|more| *focus as isize + step + if step < 0 { -more } else { more });
+        let next = onwards.map(|pane| pane.rem_euclid(count) as usize).find(|&pane| view.has_pane(pane));
+        *focus = next.unwrap_or(*focus);
     }
 
     /// Takes in finished work and starts what is wanted. Says whether to redraw.
@@ -144,6 +178,20 @@ impl Session {
             self.set_faults(faults);
             has_changed = true;
         }
+        if let Some(((), structure)) = self.structure_job.poll() {
+            self.set_structure(structure.into(), area);
+            has_changed = true;
+        }
+        if self.context.structure.is_none() {
+            self.structure_job.want(&(), || {
+                let shapes = self.context.shapes.clone();
+                move |task: &Task| {
+                    task.begin("finding layers", 0);
+                    Structure::new(&shapes)
+                }
+            });
+        }
+        self.move_focus(0, area);
         let panes: Vec<_> = self.panes(area).into_iter().map(|(pane, _)| paint::inside(pane)).collect();
         has_changed |= self.views.get(self.tab).refresh(&self.context, &panes);
         let checking = self.checking;
@@ -188,7 +236,8 @@ impl Session {
     /// The view's work, and then the check.
     pub fn jobs(&mut self) -> Vec<&mut dyn Background> {
         let mut jobs = self.views.get(self.tab).jobs();
-        jobs.extend([&mut self.answer as &mut dyn Background, &mut self.search.job, &mut self.check_job]);
+        jobs.extend([&mut self.answer as &mut dyn Background, &mut self.search.job]);
+        jobs.extend([&mut self.structure_job as &mut dyn Background, &mut self.check_job]);
         jobs
     }
 
@@ -206,6 +255,7 @@ impl Session {
             self.back.drain(..self.back.len().saturating_sub(LONGEST_HISTORY));
             self.back.push(from);
             self.forward.clear();
+            self.jumps += 1;
         }
     }
 
@@ -219,13 +269,31 @@ impl Session {
         };
         let Some(visit) = from.pop() else { return false };
         to.push(here);
+        self.jumps = if is_forward { self.jumps + 1 } else { self.jumps.saturating_sub(1) };
         self.restore(visit);
         true
     }
 
+    /// Backs out of one thing: a filter, a side pane, a trace, or else a jump.
+    pub fn escape(&mut self) {
+        let pane = self.pane();
+        if let Some(filter) = self.views.get(self.tab).filter().filter(|text| pane == 0 && !text.is_empty()) {
+            return filter.clear();
+        }
+        self.views.get(self.tab).act(&self.context, &mut self.focus[self.tab as usize], Action::Escape);
+        let has_backed_out = self.pane() != pane || (self.tab == Tab::Graph && self.views.graph.end_trace());
+        if !has_backed_out && self.jumps > 0 {
+            self.travel(false);
+        }
+    }
+
     /// Selects an entry in the graph, without adding to the history.
     pub fn show(&mut self, entry: Entry) {
-        self.views.graph.place.go(&self.context.analysis, entry);
+        self.views.graph.place.jump(&self.context, entry);
+        self.show_graph();
+    }
+
+    fn show_graph(&mut self) {
         if std::mem::replace(&mut self.tab, Tab::Graph) != Tab::Graph {
             self.focus[Tab::Graph as usize] = DIAGRAM;
         }
@@ -237,6 +305,22 @@ impl Session {
         let analysis = self.context.analysis.clone();
         match *target {
             Target::Entry(entry) => self.show(entry),
+            Target::Item(item) => {
+                self.views.graph.place.reveal(&self.context, item);
+                self.show_graph();
+            }
+            Target::Result(ref name, node) => {
+                let mut layers =
+                    self.context.structure.iter().flat_map(|structure| structure.anatomy.layers().rev());
+                let layer = layers.find(|(_, layer)| layer.results.contains(name)).map(|(id, _)| id);
+                drop(layers);
+                let charted = layer.filter(|_| self.views.graph.is_chart());
+                return self.go(&charted.map_or(Target::node(node), |layer| Target::Item(layer.into())));
+            }
+            Target::Stage(item, measure) => {
+                self.views.graph.show_stage(&self.context, item, measure);
+                self.show_graph();
+            }
             Target::Body(body) | Target::Call(_, body) => {
                 let call = if let Target::Call(call, _) = *target { Some(call) } else { None };
                 if !self.views.graph.place.enter(&analysis, call, body) {

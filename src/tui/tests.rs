@@ -1,3 +1,5 @@
+mod level_tests;
+
 use std::path::Path;
 use std::time::Duration;
 
@@ -8,6 +10,7 @@ use ratatui::backend::TestBackend;
 use ratatui::style::Color;
 
 use super::explorer::TerminalRequest;
+use super::views::graph::{GraphCursor, GraphView};
 use super::{Explorer, Start};
 use crate::command::Workspace;
 use crate::format::{Model, Variable};
@@ -72,6 +75,14 @@ impl Driver {
 
     fn on(source: &str) -> Self {
         Self::new(testing::workspace(source), Start::default(), SIZES[2])
+    }
+
+    /// Shows the graph with every node, as it starts where there are no layers.
+    fn at_every_node(mut self) -> Self {
+        let session = self.explorer.session.as_mut().unwrap();
+        session.views.graph = GraphView::new(GraphCursor::start(&session.context.analysis));
+        self.settle();
+        self
     }
 
     fn draw(&mut self) {
@@ -148,7 +159,10 @@ fn each_view_at_three_sizes() {
     let views = [
         ("overview", ":sample", ""),
         ("graph", ":sample", "2 j j j"),
-        ("compact", ":sample", "2 z j j"),
+        ("opened", ":sample", "2 < < < < j j Enter j C"),
+        ("boxes", ":sample", "2 z j j"),
+        ("every_node", ":sample", "2 j j j > > >"),
+        ("compact", ":sample", "2 > > > z j j"),
         ("search", ":sample", "/ c o n v"),
         ("problems", ":broken", "3 j"),
         ("faulty_node", ":broken", "3 j Enter"),
@@ -165,7 +179,7 @@ fn each_view_at_three_sizes() {
 
 #[test]
 fn a_loop_opens_its_body_and_history_retraces_the_way() {
-    let mut driver = Driver::on(CALLS);
+    let mut driver = Driver::on(CALLS).at_every_node();
     driver.press("2 j").is_at("outer/").press("Enter").is_at("outer/loop").press("Enter").shows("body  step");
     driver.press("Enter").is_at("x@step").shows("top › step").shows("AddV2 ⟨2⟩");
     driver.press("[").is_at("outer/loop").press("]").is_at("x@step").press("u").is_at("outer/loop");
@@ -182,13 +196,13 @@ fn a_search_previews_and_esc_undoes_it() {
 
 #[test]
 fn keys_typed_ahead_mean_the_same_as_slow_ones() {
-    let chain: String = (1..400).map(|index| format!("n{index} = Neg(n{}) T=float\n", index - 1)).collect();
-    let mut driver = Driver::on(&format!("n0 = Placeholder() dtype=float\n{chain}"));
+    let chain: String = (1..900).map(|index| format!("n{index} = Neg(n{}) T=float\n", index - 1)).collect();
+    let mut driver = Driver::on(&format!("n0 = Placeholder() dtype=float\n{chain}")).at_every_node();
     driver
-        .write(&format!("2{}", "j".repeat(300)))
-        .is_at("n300")
+        .write(&format!("2{}", "j".repeat(700)))
+        .is_at("n700")
         .press("G")
-        .is_at("n399")
+        .is_at("n899")
         .press("g")
         .is_at("n0");
 }
@@ -196,6 +210,7 @@ fn keys_typed_ahead_mean_the_same_as_slow_ones() {
 #[test]
 fn a_fault_marks_the_calls_and_scopes_that_lead_to_it() {
     Driver::on(CALLS)
+        .at_every_node()
         .press("2")
         .shows("▸ ✗ outer")
         .press("e")
@@ -216,7 +231,7 @@ fn a_release_can_be_picked_for_the_check() {
 
 #[test]
 fn a_command_completes_and_its_lines_lead_to_nodes() {
-    let mut driver = Driver::open(":sample", SIZES[1]);
+    let mut driver = Driver::open(":sample", SIZES[1]).at_every_node();
     driver
         .write(":fin")
         .press("Tab")
@@ -359,7 +374,7 @@ fn long_names_give_way_to_shapes_and_handles_are_not_inputs() {
          sum = AddV2({name}, read) T=float"
     );
     for size in &SIZES[..2] {
-        let mut driver = Driver::new(testing::workspace(&source), Start::default(), *size);
+        let mut driver = Driver::new(testing::workspace(&source), Start::default(), *size).at_every_node();
         assert!(!driver.press("j j j").shows("float [8,224,224,3]").screen().contains("handle"));
         driver.write("/op:addv2").press("Enter Tab").shows("inside  float [8,224,224,3]");
     }
@@ -367,7 +382,7 @@ fn long_names_give_way_to_shapes_and_handles_are_not_inputs() {
 
 #[test]
 fn help_and_statistics_are_never_cut_off() {
-    for (size, keys) in [((40, 120), "2 ?"), ((80, 70), "4 ?"), ((40, 16), "4 Tab")] {
+    for (size, keys) in [((40, 160), "2 ?"), ((80, 70), "4 ?"), ((40, 16), "4 Tab")] {
         let screen = Driver::open(":sample", size).press(keys).screen();
         assert!(screen.contains("show this help") || screen.contains("std 0."), "{screen}");
         assert!(!screen.contains("… │") && !screen.contains("…│"), "{screen}");
@@ -376,7 +391,7 @@ fn help_and_statistics_are_never_cut_off() {
 
 #[test]
 fn an_argument_leads_to_what_its_caller_passes() {
-    let mut driver = Driver::on(CALLS);
+    let mut driver = Driver::on(CALLS).at_every_node();
     driver.press("2 j Enter Enter Enter").is_at("x@step").shows("caller").press("Tab Enter").is_at("x");
 }
 
@@ -390,12 +405,12 @@ fn each_constant_of_a_box_keeps_its_place() {
 
 #[test]
 fn the_mouse_picks_tabs_and_boxes() {
-    let mut driver = Driver::open(":sample", SIZES[2]);
+    let mut driver = Driver::open(":sample", SIZES[2]).at_every_node();
     driver
         .click_on("2 Graph")
-        .click_on("Conv2D +2")
+        .click_on("Conv 3×3 /2")
         .is_at("stem/")
-        .click_on("Conv2D +2")
+        .click_on("Conv 3×3 /2")
         .shows("top › stem/");
 }
 
@@ -414,7 +429,7 @@ fn a_plain_terminal_gets_no_colour_and_only_ascii() {
         let start = Start { open: Some(model.into()), ascii: true, ..Start::default() };
         let mut driver = Driver::new(Workspace::default(), start, SIZES[2]);
         driver.explorer.has_colour = false;
-        for keys in ["1", "2 j j j", "?", "Esc 3", "4", "5"] {
+        for keys in ["1", "2 j j j", "C", "z", "z < < j j Enter", "> > >", "?", "Esc 3", "4", "5"] {
             assert!(driver.press(keys).screen().is_ascii(), "{}", driver.screen());
             assert!(driver.terminal.backend().buffer().content.iter().all(|cell| cell.fg == Color::Reset));
         }
@@ -424,7 +439,7 @@ fn a_plain_terminal_gets_no_colour_and_only_ascii() {
 #[test]
 fn random_keys_and_clicks_at_random_sizes_break_nothing() {
     let keys = "j j j k k h l l Enter Enter Enter Esc Esc Tab Tab Space Backspace Up Down PgDn Ctrl-u g G u z c i o w s m , . x \
-                1 2 2 2 3 4 5 + [ ] / n N e E f v y ? R a 畳";
+                1 2 2 2 3 4 5 + [ ] / n N e E f v y ? R a 畳 < < < > > C t d X F U U";
     let keys: Vec<_> = keys.split_whitespace().collect();
     let left = MouseButton::Left;
     let kinds = [

@@ -5,12 +5,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::analysis::Analysis;
+use super::edits::KeyEdit;
 use super::page::{LONGEST_PAGE, Page};
 use crate::command::session::{Request, Show, run_typed};
 use crate::command::{CommandError, InputShape, Workspace};
 use crate::format::Model;
+use crate::infer::Inference;
+use crate::layout::Structure;
 use crate::report::{AnyReport, Look, Text, Tone};
 use crate::task::Task;
+
+/// The layers of a graph with no more nodes than this are found before it is first shown.
+const MOST_NODES_AWAITED: usize = 50_000;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Work {
@@ -20,12 +26,16 @@ pub(super) enum Work {
     Reload { is_asked: bool },
     /// A command line, and its number among those typed.
     Line(String, u32),
+    /// An edit that a key stands for.
+    Edit(KeyEdit),
 }
 
 pub(super) struct Done {
     pub workspace: Workspace,
-    /// Of the workspace's model, if that is a new one.
+    /// Of the workspace's model, if that or its shapes are new.
     pub analysis: Option<Arc<Analysis>>,
+    /// The same model's, unless it is so large that this is better worked out later.
+    pub structure: Option<Arc<Structure>>,
     pub output: Output,
     pub outcome: Result<(), CommandError>,
 }
@@ -34,12 +44,14 @@ pub(super) struct Done {
 pub(super) struct Output {
     pub page: Page,
     pub request: Option<Request>,
+    pub has_json: bool,
     look: Look,
 }
 
 impl Show for Output {
     fn report(&mut self, report: Box<dyn AnyReport>, json: bool) -> Result<(), CommandError> {
         let mut out = Text::new(&mut self.page, self.look);
+        self.has_json |= json;
         if json {
             // Writing fails once there is more than the page can hold, which the page then says.
             let mut bytes = io::Cursor::new(vec![0; 4 * LONGEST_PAGE * self.look.width].into_boxed_slice());
@@ -69,12 +81,14 @@ impl Work {
             Self::Start(None, _) => "indexing".into(),
             Self::Reload { .. } => "reloading".into(),
             Self::Line(line, _) => line.clone(),
+            Self::Edit(edit) => edit.label().into(),
         }
     }
 
     pub fn run(&self, mut workspace: Workspace, task: &Task) -> Done {
         let own_task = std::mem::replace(&mut workspace.options.task, task.clone());
         let before = workspace.model().ok().cloned();
+        let shapes_before = workspace.shapes().ok().cloned();
         let mut output = Output { look: workspace.look, ..Output::default() };
         let outcome = match (self, &before) {
             (Self::Start(path, shapes), _) => path
@@ -84,20 +98,27 @@ impl Work {
             (Self::Reload { is_asked }, Some(model)) => reload(&mut workspace, model, *is_asked),
             (Self::Reload { .. }, None) => Err(CommandError::NoModel),
             (Self::Line(line, number), _) => run_typed(&mut workspace, line, *number, &mut output).map(drop),
+            (Self::Edit(edit), _) => edit.run(&mut workspace).map(|said| {
+                output.page.add(output.look.width, None, |out| out.wrapped(Tone::Plain, &said).end())
+            }),
         };
         let model = workspace.model().ok();
-        if let Some(model) = model {
+        if let Some(model) = model.filter(|_| !matches!(self, Self::Edit(_))) {
             output.page.link_names(&model.graph);
         }
-        let is_new = |model: &&Arc<Model>| {
-            matches!(self, Self::Start(..)) || !before.as_ref().is_some_and(|old| Arc::ptr_eq(old, model))
+        let is_new = |shapes: &&Arc<Inference>| {
+            matches!(self, Self::Start(..))
+                || !shapes_before.as_ref().is_some_and(|old| Arc::ptr_eq(old, shapes))
         };
-        let analysis = model.filter(is_new).map(|model| {
+        let shapes = workspace.shapes().ok().filter(is_new);
+        let analysis = shapes.map(|shapes| {
             task.begin("indexing", 0);
-            Arc::new(Analysis::new(model.clone()))
+            Arc::new(Analysis::new(shapes.model().clone()))
         });
+        let small = shapes.filter(|shapes| shapes.model().graph.len() <= MOST_NODES_AWAITED);
+        let structure = small.map(|shapes| Arc::new(Structure::new(shapes)));
         workspace.options.task = own_task;
-        Done { workspace, analysis, output, outcome }
+        Done { workspace, analysis, structure, output, outcome }
     }
 }
 

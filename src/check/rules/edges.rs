@@ -162,14 +162,17 @@ fn report_dangling(cx: &mut Context, edge: &Edge, shared: &mut Shared) {
         });
         // Each suggestion searches every name, so only the first few missing ones get any.
         let may_search = named < (2_000_000 / node.body().ids().len().max(1)).clamp(3, 500);
-        let help = missing.as_ref().filter(|_| may_search).and_then(|missing| suggestion(edge, missing));
-        let help = help.unwrap_or_else(|| "restore that node, or point the input at another".into());
+        let near = missing.as_ref().filter(|_| may_search).map(|missing| suggestions(edge, missing));
+        let near = near.unwrap_or_default();
+        let finding = Finding { meant: near.first().map(|&name| name.into()), ..finding };
+        let help =
+            did_you_mean(&near).unwrap_or_else(|| "restore that node, or point the input at another".into());
         finding.about(missing.as_deref().unwrap_or("other nodes")).help(help).into()
     });
     cx.report_input(Use { node: node.id(), input: index as u32 }, finding.clone());
 }
 
-fn suggestion(edge: &Edge, missing: &str) -> Option<String> {
+fn suggestions<'g>(edge: &Edge<'g>, missing: &str) -> Vec<&'g str> {
     let body = edge.node.body();
     let others = body.nodes().chain(body.arguments()).filter(|other| other.id() != edge.node.id());
     let mut near = nearest(missing, others.clone().map(|other| (other.name(), other.name())));
@@ -180,7 +183,7 @@ fn suggestion(edge: &Edge, missing: &str) -> Option<String> {
         });
         near.extend(unused.next().map(Node::name));
     }
-    did_you_mean(&near)
+    near
 }
 
 #[inline]

@@ -71,6 +71,7 @@ impl Rule {
             cause: None,
             help: None,
             fix: None,
+            meant: None,
         }
     }
 

@@ -1,8 +1,12 @@
 //! Commands that draw a graph.
 
 mod draw;
+mod drawing;
 
-pub use draw::{Draw, Drawing};
+pub use draw::Draw;
+pub use drawing::Drawing;
+
+pub use crate::layout::{Level, Measure};
 
 use super::{Availability, Entry};
 

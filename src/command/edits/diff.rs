@@ -6,8 +6,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::Serialize;
 
+use crate::command::session::Request;
 use crate::command::{Command, CommandError, Workspace};
 use crate::diff::{self, Change, Delta, EntryChange, Renamed, WeightChange};
+use crate::layout::Differences;
 use crate::report::{Cell, Report, Table, Text, Tone, counted, thousands};
 use crate::schema::format_float;
 
@@ -20,6 +22,9 @@ pub struct Diff {
     /// List every change, instead of the first few of each kind
     #[arg(short, long)]
     pub all: bool,
+    /// Show the differences on the diagram, in the explorer
+    #[arg(long, conflicts_with = "all")]
+    pub browse: bool,
 }
 
 /// How two models differ.
@@ -55,6 +60,13 @@ impl Command for Diff {
             diff::compare_other_graphs([&old, &new], &workspace.options, &mut diff)?;
         }
         new.snapshot.verify()?;
+        if self.browse || (workspace.is_session && !self.all) {
+            let open_side = usize::from(self.other.is_none());
+            workspace.differences = Some(Differences::new(&diff, [&old, &new], open_side).into());
+        }
+        if self.browse {
+            workspace.request = Some(Request::Browse(None));
+        }
         workspace.set_aside(new);
         Ok(Comparison { same: diff.is_empty() && !diff.is_incomplete, diff, all: self.all })
     }

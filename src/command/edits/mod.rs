@@ -8,6 +8,7 @@ pub mod extract;
 mod finish;
 pub mod freeze;
 pub mod rename;
+pub mod rewire;
 pub mod save;
 pub mod strip;
 pub mod undo;
@@ -20,6 +21,7 @@ pub(super) static ENTRIES: &[Entry] = &[
     Entry::new::<convert::Convert>("convert", &[], Availability::OnModel),
     Entry::new::<extract::Extract>("extract", &[], Availability::OnModel),
     Entry::new::<rename::Rename>("rename", &[], Availability::OnModel),
+    Entry::new::<rewire::Rewire>("rewire", &[], Availability::OnModel),
     Entry::new::<strip::Strip>("strip", &[], Availability::OnModel),
     Entry::new::<freeze::Freeze>("freeze", &[], Availability::OnModel),
     Entry::new::<adapt::Adapt>("adapt", &[], Availability::OnModel),

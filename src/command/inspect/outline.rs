@@ -51,7 +51,8 @@ impl Command for Outline {
 
     fn run(self, workspace: &mut Workspace) -> Result<Rows, CommandError> {
         let anatomy = workspace.anatomy_of(self.signature.as_deref())?;
-        let (parent, rows) = match self.name.as_deref().map(|name| (name, anatomy.find(name))) {
+        let name = self.name.as_deref().map(|name| workspace.navigation.resolve(name));
+        let (parent, rows) = match name.map(|name| (name, anatomy.find(name))) {
             None => (None, anatomy.rows().to_vec()),
             Some((_, Some(Named::Entry(id)))) if anatomy.entry(id).children.is_empty() => (None, vec![id]),
             Some((_, Some(Named::Entry(id)))) => (Some(id), anatomy.entry(id).children.to_vec()),

@@ -37,6 +37,11 @@ impl Workspace {
         self.history.paths_of(open).any(|path| file.starts_with(path))
     }
 
+    /// The file that the open model was last saved to, unless the one that was opened holds it.
+    pub(crate) fn saved_elsewhere(&self) -> Option<&Path> {
+        self.history.paths_of(self.model().ok()?).last().filter(|_| !self.is_in_own_file())
+    }
+
     /// Whether no file holds the open model.
     pub fn has_unsaved_edits(&self) -> bool {
         self.model().is_ok_and(|open| self.history.paths_of(open).next().is_none())

@@ -37,6 +37,7 @@ impl Workspace {
         name: &str,
         mut near: Vec<String>,
     ) -> Result<(Port, usize), CommandError> {
+        let name = self.navigation.resolve(name);
         if name.contains(char::is_alphanumeric) {
             let anatomy = self.anatomy()?;
             if let Some(found) = anatomy.find_tensor(name) {
@@ -55,7 +56,7 @@ impl Workspace {
     /// name that only one function has, and one that was printed shortened.
     pub(crate) fn graph_node(&self, name: &str) -> Result<(Node<'_>, Option<usize>), CommandError> {
         let graph = self.graph()?;
-        let name = &*with_whole_function(graph, name);
+        let name = &*with_whole_function(graph, self.navigation.resolve(name));
         let relative = self.navigation.location.join(name).name();
         // A full name means what it says unless the current scope holds a node of that name.
         let is_relative = graph.find_tensor(&relative).is_some()

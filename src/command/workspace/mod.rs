@@ -50,9 +50,11 @@ pub struct Workspace {
     pub(crate) look: crate::report::Look,
     pub(crate) navigation: Navigation,
     pub(crate) history: History,
+    /// What the last `diff` found, for the explorer to show on the open model.
+    pub(crate) differences: Option<Arc<crate::layout::Differences>>,
     pub(super) scripts: Scripts,
     /// What the last command has left for the front end to do.
-    pub(super) request: Option<Request>,
+    pub(crate) request: Option<Request>,
     opened: Option<Opened>,
     set_aside: Option<Arc<Model>>,
     input_shapes: Vec<InputShape>,
@@ -118,6 +120,7 @@ impl Workspace {
             .input_shapes
             .iter()
             .filter_map(|given| Some((input_port(&model, &given.name).ok()?, given.shape.clone())));
+        self.differences = None;
         self.opened = Some(Opened {
             shapes: Arc::new(Inference::new(model.clone(), given.collect())),
             anatomy: Arc::default(),

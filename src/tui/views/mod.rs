@@ -12,13 +12,16 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::analysis::Analysis;
+use super::edits::KeyEdit;
 use super::faults::Faults;
 use super::job::Background;
 use super::keys::Action;
 use super::page::Page;
+use super::paint::Spans;
 use crate::command::Workspace;
 use crate::graph::{BodyId, Entry, NodeId, OpId};
 use crate::infer::Inference;
+use crate::layout::{Item, Measure, Structure};
 use crate::schema::Release;
 use crate::task::Task;
 
@@ -40,6 +43,12 @@ impl Tab {
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Target {
     Entry(Entry),
+    /// A layer, a block or an op.
+    Item(Item),
+    /// The same, with the graph coloured by a measure.
+    Stage(Item, Measure),
+    /// The result of this name: in a chart the layer that gives it, and otherwise this node.
+    Result(String, NodeId),
     Body(BodyId),
     /// A function, entered through this call.
     Call(NodeId, BodyId),
@@ -67,6 +76,9 @@ pub(super) enum Effect {
     /// Shows a titled page over the view, for one of its lines to be picked.
     Pick(&'static str, Page),
     Say(&'static str),
+    /// Goes somewhere, and says this of it.
+    Arrive(Target, String),
+    Edit(KeyEdit),
     /// Whichever of those this gives, which may take longer than a frame. Later keys wait for it.
     Later(Box<dyn FnOnce(&Context) -> Effect + Send>),
 }
@@ -93,10 +105,10 @@ pub(super) struct Context {
     pub shapes: Arc<Inference>,
     pub faults: Arc<Faults>,
     pub workspace: Workspace,
-    /// Counts the changes to `shapes` and `faults`, so that what was made from them is made again.
+    /// `None` while the layers of a large graph are being found.
+    pub structure: Option<Arc<Structure>>,
+    /// Counts the changes to `faults`, `structure` and the differences, so that what was made from them is made again.
     pub revision: usize,
-    /// Counts those to `shapes` alone.
-    pub shapes_revision: usize,
 }
 
 impl Context {
@@ -112,6 +124,21 @@ impl Context {
 pub(super) trait View {
     /// Where each pane goes, border included, when there is room for all.
     fn arrange(&self, area: Rect) -> Vec<Rect>;
+
+    /// Whether it has this pane just now.
+    fn has_pane(&self, _pane: usize) -> bool {
+        true
+    }
+
+    /// The actions that matter most for what is selected, each with a word or two.
+    fn hints(&self, _context: &Context, _pane: usize) -> Vec<(Action, &'static str)> {
+        Vec::new()
+    }
+
+    /// What a pane's colours mean, for its foot.
+    fn legend(&self, _pane: usize) -> Spans {
+        Vec::new()
+    }
 
     /// Takes in finished background work and asks for what is missing. Says whether to redraw.
     fn refresh(&mut self, context: &Context, panes: &[Rect]) -> bool;

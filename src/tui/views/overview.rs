@@ -9,10 +9,10 @@ use unicode_width::UnicodeWidthStr;
 use super::{Context, Effect, Tab, Target, View, act_on_page, problems, split, tensors};
 use crate::command::Command;
 use crate::command::inspect::summary::{Endpoint, Overview, Summary};
-use crate::graph::{BodyId, Entry};
+use crate::graph::BodyId;
 use crate::layout::Heading::{Left, Right};
 use crate::layout::severity_mark;
-use crate::layout::{function_label, shorten};
+use crate::layout::{Item, Measure, Structure, function_label, shorten};
 use crate::report::{Cell, Tone, byte_size, counted, short_count, thousands};
 use crate::sort::SharedSort;
 use crate::task::Task;
@@ -35,8 +35,8 @@ pub(in crate::tui) struct OverviewView {
     written_for: Option<(usize, u16)>,
     /// What goes in and out. Its shapes can take a while.
     ends: Page,
-    ends_job: Job<(usize, u16), Page>,
-    charts_job: Job<Rect, Page>,
+    ends_job: Job<u16, Page>,
+    charts_job: Job<(Rect, bool), Page>,
 }
 
 fn list_ends(page: &mut Page, title: &str, ends: &[&Endpoint], width: usize) {
@@ -46,7 +46,7 @@ fn list_ends(page: &mut Page, title: &str, ends: &[&Endpoint], width: usize) {
         let described = tensor.dtype.map_or(String::new(), |dtype| format!("{dtype} {}", tensor.shape));
         let note = shorten(end.label(), (width / 4).max(10));
         let cells = vec![(Tone::Plain, end.name().into()), (Tone::Type, described), (Tone::Dim, note)];
-        (cells, Some(Target::node(end.node)))
+        (cells, Some(Target::Result(end.name().into(), end.node)))
     };
     page.table_within(width, 2, 0, ends.iter().take(MOST_ENDS).map(row).collect());
     if ends.is_empty() {
@@ -65,6 +65,9 @@ fn ends_page(analysis: &Analysis, summary: &Overview, width: usize) -> Page {
         if let Some(row) = page.rows.last_mut() {
             row.spans.push((Tone::Scope, signature.key.clone()));
             row.target = output.map(|output| match output.kind().callees()[..] {
+                [callee] if analysis.outline.past_wrappers(callee) == analysis.main => {
+                    Target::Tab(Tab::Graph)
+                }
                 [callee] => Target::Body(analysis.outline.past_wrappers(callee)),
                 _ => Target::node(output.id()),
             });
@@ -84,7 +87,7 @@ fn ends_page(analysis: &Analysis, summary: &Overview, width: usize) -> Page {
                         (Tone::Plain, tensor.alias.clone()),
                         (Tone::Type, described),
                     ];
-                    (cells, node(&tensor.tensor).map(|node| Target::node(node.id())))
+                    (cells, node(&tensor.tensor).map(|node| Target::Result(tensor.alias.clone(), node.id())))
                 })
                 .collect(),
         );
@@ -127,36 +130,44 @@ fn bars(page: &mut Page, width: usize, rows: Vec<(Tone, String, u64, Target)>, s
     page.table(2, rows.into_iter().map(row));
 }
 
-fn parameter_bars(page: &mut Page, analysis: &Analysis, width: usize, most: usize) {
-    let scopes = analysis.graph().scopes();
-    let roots = [analysis.main, BodyId::TOP].map(|body| scopes.root(body));
-    let Some(mut scope) = roots.into_iter().find(|&root| analysis.parameters(Entry::Scope(root)) > 0) else {
-        return;
+/// The stages that have the most of a measure, in the order of execution.
+fn stage_bars(page: &mut Page, structure: &Structure, measure: Measure, width: usize, most: usize) {
+    let anatomy = &structure.anatomy;
+    let amount = |id| measure.read(anatomy, anatomy.entry(id).totals).amount;
+    let total = measure.total(anatomy).amount;
+    // One bar that holds nearly everything would say nothing.
+    let is_open = |id, _| {
+        anatomy.entry(id).repeat() == 1 && anatomy.entry(id).layer_count > 8 && amount(id) > total / 10 * 9
     };
-    let holders =
-        |scope| analysis.children(scope).iter().copied().filter(|&child| analysis.parameters(child) > 0);
-    // One bar that holds everything would say nothing.
-    while let [Entry::Scope(only)] = holders(scope).take(2).collect::<Vec<_>>()[..] {
-        scope = only;
+    let stages = anatomy.lines(anatomy.rows(), is_open).into_iter().filter(|line| !line.is_open);
+    let mut stages: Vec<_> = stages.map(|line| line.entry).filter(|&id| amount(id) > 0).enumerate().collect();
+    let count = stages.len();
+    stages.shared_sort_by_key(|stage| Reverse(amount(stage.1)));
+    stages.truncate(most);
+    stages.shared_sort();
+    page.heading(if measure == Measure::Macs { "MACs by stage" } else { "Parameters by stage" });
+    let tone = if measure == Measure::Macs { Tone::Op } else { Tone::Type };
+    let row = |(_, id)| (tone, anatomy.name(id), amount(id), Target::Stage(Item::Entry(id), measure));
+    bars(page, width, stages.into_iter().map(row).collect(), short_count);
+    if count > most {
+        page.line(
+            Tone::Dim,
+            format!("  and {} smaller", thousands(count - most)),
+            Some(Target::Tab(Tab::Graph)),
+        );
     }
-    let mut holders: Vec<_> = holders(scope).collect();
-    holders.shared_sort_by_cached_key(|&entry| Reverse(analysis.parameters(entry)));
-    page.heading(match scopes.prefix(scope) {
-        "" => "Parameters by scope".into(),
-        prefix => format!("Parameters in {prefix}"),
-    });
-    let row = |&entry: &Entry| {
-        (Tone::Type, scopes.label(entry).into(), analysis.parameters(entry), Target::Entry(entry))
-    };
-    bars(page, width, holders.iter().take(most).map(row).collect(), short_count);
-    more(page, holders.len(), most, Some(Tab::Tensors));
 }
 
-fn charts_page(analysis: &Analysis, pane: Rect) -> Page {
+fn charts_page(analysis: &Analysis, structure: Option<&Structure>, pane: Rect) -> Page {
     let mut page = Page::default();
     let width = usize::from(pane.width);
     let height = usize::from(pane.height);
-    parameter_bars(&mut page, analysis, width, (height / 2).saturating_sub(2).max(FEWEST_BARS));
+    if let Some(structure) = structure.filter(|structure| structure.has_layers) {
+        let is_known = |measure: &Measure| measure.total(&structure.anatomy).amount > 0;
+        let measures: Vec<_> = [Measure::Macs, Measure::Parameters].into_iter().filter(is_known).collect();
+        let most = (height / (measures.len() + 1)).saturating_sub(2).max(FEWEST_BARS);
+        measures.into_iter().for_each(|measure| stage_bars(&mut page, structure, measure, width, most));
+    }
     let most = height.saturating_sub(page.rows.len() + 3).max(FEWEST_BARS);
     let ops = analysis.main_ops.as_ref().unwrap_or(&analysis.ops);
     if !ops.is_empty() {
@@ -202,12 +213,14 @@ fn facts_page(context: &Context, ends: &Page, width: usize) -> Page {
     let mut fact = |label, text: String, target| facts.push((label, Tone::Plain, text, target));
     if let Some(name) = graph.body(analysis.main).name() {
         let nodes = counted(graph.body(analysis.main).nodes().len(), "node");
-        fact("Computation", format!("{nodes} in {}", function_label(name)), Target::Body(analysis.main));
+        fact("Computation", format!("{nodes} in {}", function_label(name)), Target::Tab(Tab::Graph));
     }
     if !graph.is_empty() {
         let functions = Some(graph.functions().len()).filter(|&count| count > 0);
         let functions = functions.map_or(String::new(), |count| format!(", {}", counted(count, "function")));
-        fact("Graph", counted(graph.top().nodes().len(), "node") + &functions, Target::Body(BodyId::TOP));
+        let target =
+            if analysis.main == BodyId::TOP { Target::Tab(Tab::Graph) } else { Target::Body(BodyId::TOP) };
+        fact("Graph", counted(graph.top().nodes().len(), "node") + &functions, target);
     }
     let weights = format!("{} parameters, {}", thousands(size.parameters), byte_size(size.parameter_bytes));
     fact("Weights", if size.parameters == 0 { "none".into() } else { weights }, Target::Tab(Tab::Tensors));
@@ -252,7 +265,7 @@ impl View for OverviewView {
         }
         let width = panes[FACTS].width;
         let charts = panes[CHARTS];
-        self.ends_job.want(&(context.shapes_revision, width), || {
+        self.ends_job.want(&width, || {
             let context = context.clone();
             move |task: &Task| {
                 let summary = Summary::default().run(&mut context.workspace_for(task));
@@ -262,9 +275,9 @@ impl View for OverviewView {
             }
         });
         let mut fresh = [None, self.charts_job.poll().map(|(_, page)| page)];
-        self.charts_job.want(&charts, || {
-            let analysis = context.analysis.clone();
-            move |_: &Task| charts_page(&analysis, charts)
+        self.charts_job.want(&(charts, context.structure.is_some()), || {
+            let context = context.clone();
+            move |_: &Task| charts_page(&context.analysis, context.structure.as_deref(), charts)
         });
         if self.written_for.replace((context.revision, width)) != Some((context.revision, width)) {
             fresh[FACTS] = Some(facts_page(context, &self.ends, width.into()));

@@ -11,6 +11,7 @@ use crate::graph::Graph;
 use crate::layout::severity_mark;
 use crate::layout::shorten;
 use crate::report::{Tone, counted};
+use crate::tui::edits::KeyEdit;
 use crate::tui::faults::Faults;
 use crate::tui::job::Background;
 use crate::tui::keys::Action;
@@ -53,6 +54,16 @@ pub(super) fn write_advice(page: &mut Page, problem: &Diagnostic, width: usize) 
             page.add(width, None, |out| out.put(Tone::Strong, label).wrapped(Tone::Plain, text).end());
         }
     }
+}
+
+/// Applies the first fix that some problems offer.
+pub(super) fn mend<'p>(context: &Context, problems: impl IntoIterator<Item = &'p Diagnostic>) -> Effect {
+    let mut problems = problems.into_iter().peekable();
+    if problems.peek().is_none() {
+        return Effect::Say("No problem is selected; e goes to the next");
+    }
+    let edit = problems.find_map(|problem| KeyEdit::mending(context.analysis.graph(), problem));
+    edit.map_or(Effect::Say("This problem has no fix that a key can apply"), Effect::Edit)
 }
 
 fn detail(graph: &Graph, problem: &Diagnostic, width: usize) -> Page {
@@ -113,6 +124,11 @@ impl View for ProblemsView {
         is_stale
     }
 
+    fn hints(&self, context: &Context, _: usize) -> Vec<(Action, &'static str)> {
+        let problem = context.faults.problems.get(self.list.cursor);
+        Vec::from_iter(problem.filter(|&problem| KeyEdit::can_mend(problem)).map(|_| (Action::Mend, "fix")))
+    }
+
     fn jobs(&mut self) -> Vec<&mut dyn Background> {
         Vec::new()
     }
@@ -157,6 +173,7 @@ impl View for ProblemsView {
     fn act(&mut self, context: &Context, focus: &mut usize, action: Action) -> Option<Effect> {
         let problems = &context.faults.problems;
         match action {
+            Action::Mend => return Some(mend(context, problems.get(self.list.cursor))),
             _ if *focus != LIST => return act_on_page(&mut self.detail, action),
             Action::Move(motion) => self.list.go(motion, problems.len()),
             Action::Open => {

@@ -6,9 +6,10 @@ use foldhash::{HashMap, HashSet};
 
 use super::picks::{calls, weights};
 use super::{Context, Target};
+use crate::diff::Delta;
 use crate::graph::{Entry, Node, NodeId, Port, ScopeId};
 use crate::layout::severity_mark;
-use crate::layout::shorten;
+use crate::layout::{Chart, Item, Subject, shorten};
 use crate::proto::AttrValue;
 use crate::proto::attr_value::Value;
 use crate::proto::op_def::ArgDef;
@@ -35,7 +36,7 @@ type Line = (Vec<Span>, Option<Target>);
 
 #[derive(Debug, Default)]
 pub(super) struct Details {
-    pub subject: Option<Entry>,
+    pub subject: Option<Subject>,
     pub page: Page,
     /// The tensors whose shapes are not worked out yet.
     pub pending: Vec<Port>,
@@ -66,6 +67,65 @@ fn is_telling(node: Node, name: &str, value: &AttrValue) -> bool {
     is_plain && name != "N" && !name.starts_with('_') && !node.attrs().restates_default(name)
 }
 
+pub(super) fn write_problems(
+    page: &mut Page,
+    context: &Context,
+    nodes: impl IntoIterator<Item = NodeId>,
+    width: usize,
+) {
+    let nodes = nodes.into_iter().take_while(|_| !context.faults.problems.is_empty());
+    for problem in nodes.flat_map(|node| context.faults.of(node)).take(MOST_EDGES) {
+        let (tone, sign) = severity_mark(problem.severity);
+        let headline = problem.headline(context.analysis.graph());
+        page.add(width, problem.node.map(Target::node), |out| {
+            out.put(tone, format_args!("{sign} ")).wrapped(tone, &headline).end()
+        });
+        write_advice(page, problem, width);
+    }
+}
+
+/// Adds both sides of each difference at some nodes.
+pub(super) fn write_differences(
+    page: &mut Page,
+    context: &Context,
+    nodes: impl IntoIterator<Item = NodeId>,
+    width: usize,
+) {
+    let Some(differences) = &context.workspace.differences else { return };
+    for difference in nodes.into_iter().flat_map(|node| differences.at(node)).take(MOST_EDGES) {
+        let Delta { part, before, after } = &*difference.delta;
+        let name = shorten(&difference.name, width / 2);
+        let title = vec![(Tone::Strong, name), (Tone::Dim, format!(" {part}"))];
+        let side =
+            |tone, sign, text: &Option<String>| Some(vec![(tone, format!("{sign} {}", text.as_ref()?))]);
+        let phrases = [Some(title), side(Tone::Error, "-", before), side(Tone::Good, "+", after)];
+        page.phrases(width, Some(Target::node(difference.node)), phrases.into_iter().flatten());
+    }
+}
+
+/// Adds a line with a node's op and its telling attrs.
+pub(super) fn write_op(page: &mut Page, node: Node, target: Option<Target>, width: usize) {
+    let kind = node.kind();
+    page.add(width, target, |out| {
+        match node.body().argument_position(node.id()) {
+            Some(position) => out.put(Tone::Strong, format_args!("Argument {position}")),
+            None => out.put(Tone::Op, node.op()),
+        };
+        for (name, value) in
+            kind.attrs().iter().filter(|&(name, value)| is_telling(node, name, value)).take(MOST_OPS)
+        {
+            out.put(Tone::Dim, format_args!("  {name}=")).plain(shorten(&summarize_attr(value), 32));
+        }
+        if !kind.device().is_empty() {
+            out.put(Tone::Dim, format_args!("  {}", kind.device()));
+        }
+        if let Some(line) = node.line() {
+            out.put(Tone::Dim, format_args!("  line {line}"));
+        }
+        out.end();
+    });
+}
+
 struct Writer<'a> {
     context: &'a Context,
     details: Details,
@@ -78,7 +138,7 @@ impl Writer<'_> {
         let (Some(source), false) = (port.source(), port.is_control()) else { return Span::default() };
         let dtype = analysis.graph().dtype(port).map_or("?".into(), |dtype| dtype.to_string());
         let text = match (
-            self.context.shapes.cached_shape(port),
+            analysis.outline.dumped_shape(port).cloned().or_else(|| self.context.shapes.cached_shape(port)),
             analysis.outline.stored(analysis.graph().node(source)),
         ) {
             (_, Some(held)) if dtype == "resource" => {
@@ -191,32 +251,9 @@ impl Writer<'_> {
         let width = self.width;
         let kind = node.kind();
         let page = &mut self.details.page;
-        for problem in context.faults.of(node.id()).take(MOST_EDGES) {
-            let (tone, sign) = severity_mark(problem.severity);
-            page.add(width, None, |out| {
-                out.put(tone, format_args!("{sign} ")).wrapped(tone, &problem.headline(node.graph())).end()
-            });
-            write_advice(page, problem, width);
-        }
-        let position = node.body().argument_position(node.id());
-        page.add(width, position.is_none().then_some(Target::Op(kind.op_id())), |out| {
-            match position {
-                Some(position) => out.put(Tone::Strong, format_args!("Argument {position}")),
-                None => out.put(Tone::Op, node.op()),
-            };
-            for (name, value) in
-                kind.attrs().iter().filter(|&(name, value)| is_telling(node, name, value)).take(MOST_OPS)
-            {
-                out.put(Tone::Dim, format_args!("  {name}=")).plain(shorten(&summarize_attr(value), 32));
-            }
-            if !kind.device().is_empty() {
-                out.put(Tone::Dim, format_args!("  {}", kind.device()));
-            }
-            if let Some(line) = node.line() {
-                out.put(Tone::Dim, format_args!("  line {line}"));
-            }
-            out.end();
-        });
+        write_differences(page, context, [node.id()], width);
+        write_problems(page, context, [node.id()], width);
+        write_op(page, node, (!node.is_argument()).then_some(Target::Op(kind.op_id())), width);
         page.prefer(page.rows.len());
         page.rows.extend(calls(node).rows);
         let mut lines = Vec::new();
@@ -227,10 +264,15 @@ impl Writer<'_> {
         }
         self.inputs(node, &mut lines);
         self.outputs(node, &mut lines);
-        let outline = &context.analysis.outline;
-        let page = &mut self.details.page;
-        page.table_within(width, 0, NAMES, lines);
+        self.details.page.table_within(width, 0, NAMES, lines);
+        self.facts(node);
+    }
 
+    /// A node's values, where it was made, and all its attrs.
+    fn facts(&mut self, node: Node) {
+        let context = self.context;
+        let outline = &context.analysis.outline;
+        let kind = node.kind();
         let mut lines = Vec::new();
         let mut line = |label: &str, text: String, target| {
             lines.push((vec![Cell::new(Tone::Dim, label), Cell::new(Tone::Plain, text)], target))
@@ -264,7 +306,7 @@ impl Writer<'_> {
         node.peers()
             .take(MOST_EDGES)
             .for_each(|(name, peer)| line("colocated with", name.into(), peer.and_then(link)));
-        page.table(0, lines);
+        self.details.page.table(0, lines);
     }
 
     fn scope(&mut self, scope: ScopeId) {
@@ -272,6 +314,12 @@ impl Writer<'_> {
         let entry = Entry::Scope(scope);
         let outline = &analysis.outline;
         let path = analysis.outline.path(entry);
+        write_differences(
+            &mut self.details.page,
+            self.context,
+            outline.nodes_in(entry).map(Node::id),
+            self.width,
+        );
         let mut counts = HashMap::<_, u64>::default();
         let computing = outline.nodes_in(entry).filter(|node| !outline.is_folded(node.id()));
         computing.for_each(|node| *counts.entry(node.kind().op_id()).or_default() += 1);
@@ -332,11 +380,22 @@ fn more(count: usize) -> Option<Line> {
 }
 
 impl Details {
-    pub fn of(context: &Context, entry: Entry, width: usize) -> Self {
-        let mut writer = Writer { context, details: Self { subject: Some(entry), ..Self::default() }, width };
-        match entry {
-            Entry::Node(node) => writer.node(context.analysis.graph().node(node)),
-            Entry::Scope(scope) => writer.scope(scope),
+    /// `chart` is what a row's neighbours are named after.
+    pub fn of(context: &Context, subject: Subject, chart: Option<&Chart>, width: usize) -> Self {
+        let mut writer =
+            Writer { context, details: Self { subject: Some(subject), ..Self::default() }, width };
+        match (subject, context.structure.as_deref().zip(chart)) {
+            (Subject::Graph(Entry::Node(node)), _) => writer.node(context.analysis.graph().node(node)),
+            (Subject::Graph(Entry::Scope(scope)), _) => writer.scope(scope),
+            (Subject::Chart(Item::Op(op)), Some((structure, _))) => writer.node(structure.node(op)),
+            (Subject::Chart(item), Some((structure, chart))) => {
+                super::about::write(&mut writer.details.page, context, structure, chart, item, width);
+                // A layer of one op does not open, so this is where that op is told of.
+                if structure.as_layer(item).is_some() && !structure.opens(item) {
+                    structure.ops_in(item).for_each(|op| writer.facts(structure.node(op)));
+                }
+            }
+            (Subject::Chart(_), None) => {}
         }
         writer.details
     }

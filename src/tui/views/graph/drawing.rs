@@ -1,5 +1,7 @@
-//! The diagram pane. It keeps one layout for as long as it can, so that walking only scrolls.
+//! Boxes and wires. It keeps one layout for as long as it can, so that walking only scrolls.
 
+use std::cmp::Reverse;
+use std::ops::Range;
 use std::sync::Arc;
 
 use ratatui::buffer::Buffer;
@@ -7,12 +9,16 @@ use ratatui::layout::Rect;
 
 use super::Context;
 use crate::graph::{Entry, Port};
-use crate::layout::{Area, Canvas, Diagram, Heading, OpenScopes, View};
+use crate::layout::{
+    Area, Canvas, Chart, Diagram, Heading, LINES_PER_BOX, Marking, OpenScopes, Overlay, RowKind, Subject,
+    View,
+};
 use crate::task::Task;
 use crate::tui::job::{Background, Job};
 use crate::tui::paint;
 
-const MOST_BOXES: usize = 140;
+/// So many that most models are laid out whole, and nothing moves as they are walked.
+const MOST_BOXES: usize = 500;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Style {
@@ -20,18 +26,26 @@ pub(super) struct Style {
     pub is_compact: bool,
 }
 
+/// What a diagram is of.
+#[derive(Debug, Clone, PartialEq)]
+enum Source {
+    Nodes(View),
+    /// These rows of the chart with this revision.
+    Rows(usize, Range<usize>),
+}
+
 #[derive(Default)]
 pub(super) struct Drawing {
     pub style: Style,
     diagram: Diagram,
     /// What `diagram` shows, and what it should.
-    shown: Option<View>,
-    wanted: Option<View>,
-    job: Job<(View, usize), Diagram>,
+    shown: Option<Source>,
+    wanted: Option<Source>,
+    job: Job<(Source, usize), Diagram>,
     /// The box that stands for the cursor.
-    focus: Option<Entry>,
+    focus: Option<Subject>,
     /// The box that was last scrolled into view.
-    followed: Option<Entry>,
+    followed: Option<Subject>,
     window: Area,
 }
 
@@ -65,18 +79,41 @@ impl Drawing {
         self.diagram.find(self.focus?)
     }
 
+    /// The largest reading of any box.
+    pub fn most(&self, overlay: &Overlay) -> u64 {
+        self.diagram.most(overlay)
+    }
+
+    /// The box with the largest reading, or after one of them the next. Gives its rank too.
+    pub fn largest(&self, overlay: &Overlay) -> Option<(Subject, usize)> {
+        let blocks = &self.diagram.blocks;
+        let ranked = (0..blocks.len()).map(|at| (Reverse(overlay.read(blocks[at].subject).amount), at));
+        let mut ranked: Vec<_> = ranked.filter(|own| own.0.0 > 0).collect();
+        ranked.sort_unstable();
+        let rank = ranked
+            .iter()
+            .position(|own| Some(own.1) == self.block())
+            .map_or(0, |rank| (rank + 1) % ranked.len());
+        Some((blocks[ranked.get(rank)?.1].subject, rank))
+    }
+
+    /// Whether there is more than the window shows.
+    pub fn is_scrolled(&self) -> bool {
+        self.diagram.height > self.window.height
+    }
+
     /// About how many rows of boxes are in view.
     pub fn boxes_high(&self) -> usize {
-        (self.window.height / if self.style.is_compact { 2 } else { 4 }) as usize
+        self.window.height as usize / if self.style.is_compact { 2 } else { LINES_PER_BOX }
     }
 
     /// Takes in a finished layout, placed so that the selection stays where it is on the screen.
     pub fn receive(&mut self) -> bool {
         let Some(((view, _), diagram)) = self.job.poll() else { return false };
         let place =
-            |diagram: &Diagram, entry: Option<Entry>| Some(diagram.blocks[diagram.find(entry?)?].area);
+            |diagram: &Diagram, entry: Option<Subject>| Some(diagram.blocks[diagram.find(entry?)?].area);
         let before = place(&self.diagram, self.focus).or(place(&self.diagram, self.followed));
-        if let Some(after) = place(&diagram, self.focus).or(place(&diagram, Some(view.focus))) {
+        if let Some(after) = place(&diagram, self.focus) {
             let Area { x, y, width, height } = self.window;
             let (column, line) =
                 before.map_or((width / 2, height / 2 - 1), |area| (area.centre() - x, area.y - y));
@@ -87,6 +124,34 @@ impl Drawing {
         }
         (self.diagram, self.shown) = (diagram, Some(view));
         true
+    }
+
+    /// Asks for boxes of a chart's rows. They are laid out a stretch at a time, and neighbouring stretches overlap.
+    pub fn request_rows(
+        &mut self,
+        context: &Context,
+        (chart, revision): (&Arc<Chart>, usize),
+        row: usize,
+        pane: Rect,
+    ) {
+        let Some(structure) = &context.structure else { return };
+        (self.window.width, self.window.height) = (pane.width.into(), pane.height.into());
+        let leaf = (row..chart.rows.len()).find(|&row| chart.rows[row].kind == RowKind::Leaf);
+        self.focus = leaf.map(|row| chart.rows[row].item.into());
+        let start = (row / MOST_BOXES * MOST_BOXES).saturating_sub(MOST_BOXES / 2);
+        let rows = if chart.rows.len() <= 2 * MOST_BOXES {
+            0..chart.rows.len()
+        } else {
+            start..chart.rows.len().min(start + 2 * MOST_BOXES)
+        };
+        let source = Source::Rows(revision, rows.clone());
+        self.job.want(&(source.clone(), pane.width.into()), || {
+            let analysis = context.analysis.clone();
+            let structure = structure.clone();
+            let chart = chart.clone();
+            move |_: &Task| Diagram::of_chart(&analysis.outline, &structure, &chart, rows, pane.width.into())
+        });
+        self.wanted = Some(source);
     }
 
     pub fn request(
@@ -100,8 +165,9 @@ impl Drawing {
         if (self.window.width, self.window.height) == (0, 0) {
             (self.window.width, self.window.height) = (pane.width.into(), pane.height.into());
         }
-        self.focus = context.analysis.outline.box_for(cursor, open);
-        let Some(focus) = self.focus else { return };
+        let focus = context.analysis.outline.box_for(cursor, open);
+        self.focus = focus.map(Subject::Graph);
+        let Some(focus) = focus else { return };
         let mut view = View {
             focus,
             open: open.clone(),
@@ -113,26 +179,28 @@ impl Drawing {
             width: pane.width.into(),
         };
         let lookahead = self.boxes_high().clamp(2, 24);
-        if let Some(shown) = &self.shown
+        if let Some(Source::Nodes(shown)) = &self.shown
             && *shown == (View { focus: shown.focus, ..view.clone() })
             && self.block().is_some_and(|block| !self.diagram.ends_near(block, lookahead))
         {
             view.focus = shown.focus;
         }
-        self.job.want(&(view.clone(), revision), || {
+        self.job.want(&(Source::Nodes(view.clone()), revision), || {
             let context = context.clone();
             let view = view.clone();
             move |_: &Task| {
-                Diagram::new(&context.analysis.outline, &view, &|port| context.shapes.cached_shape(port))
+                Diagram::new(&context.analysis.outline, context.structure.as_deref(), &view, &|port| {
+                    context.shapes.cached_shape(port)
+                })
             }
         });
-        self.wanted = Some(view);
+        self.wanted = Some(Source::Nodes(view));
     }
 
     /// The box that is up to `steps` steps away.
-    pub fn walk(&self, heading: Heading, steps: usize) -> Option<Entry> {
+    pub fn walk(&self, heading: Heading, steps: usize) -> Option<Subject> {
         let path = std::iter::successors(self.block(), |&block| self.diagram.step(block, heading));
-        Some(self.diagram.blocks[path.skip(1).take(steps).last()?].entry)
+        Some(self.diagram.blocks[path.skip(1).take(steps).last()?].subject)
     }
 
     pub fn pan(&mut self, (columns, lines): (i32, i32)) {
@@ -148,10 +216,10 @@ impl Drawing {
         });
     }
 
-    pub fn entry_at(&self, (column, line): (u16, u16)) -> Option<Entry> {
+    pub fn subject_at(&self, (column, line): (u16, u16)) -> Option<Subject> {
         let x = self.window.x + i32::from(column);
         let y = self.window.y + i32::from(line);
-        self.diagram.blocks.iter().find(|block| block.area.contains(x, y)).map(|block| block.entry)
+        self.diagram.blocks.iter().find(|block| block.area.contains(x, y)).map(|block| block.subject)
     }
 
     fn scroll(&mut self, area: Rect) {
@@ -193,24 +261,23 @@ impl Drawing {
         &mut self,
         context: &Context,
         cursor: Entry,
+        marking: &Marking,
         area: Rect,
         buffer: &mut Buffer,
         has_focus: bool,
     ) -> String {
         self.scroll(area);
         let outline = &context.analysis.outline;
-        let is_selected = |entry| Some(entry) == self.focus || outline.holds(cursor, entry);
-        let fault = |entry| context.faults.mark(entry);
-        let canvas = Canvas::paint(&self.diagram, self.window, &is_selected, &fault);
-        for (row, y) in canvas.rows().zip(area.y..) {
-            for (cell, x) in row.iter().zip(area.x..) {
-                let Some(glyph) = cell.glyph.filter(|&glyph| glyph != '\0') else { continue };
-                let mut style = paint::style(cell.tone);
-                style = if cell.is_lit { style.bold() } else { style };
-                style = if cell.is_cursor && has_focus { style.reversed() } else { style };
-                buffer[(x, y)].set_char(glyph).set_style(style);
-            }
-        }
+        let is_selected = |subject| {
+            Some(subject) == self.focus
+                || matches!(subject, Subject::Graph(entry) if outline.holds(cursor, entry))
+        };
+        paint::canvas(
+            buffer,
+            area,
+            &Canvas::paint(&self.diagram, self.window, &is_selected, marking),
+            has_focus,
+        );
         let Area { x, y, width, height } = self.window;
         let in_rows = || {
             self.diagram
@@ -220,7 +287,10 @@ impl Drawing {
                 .filter(|area| (y..y + height).contains(&area.y))
         };
         let notes = [
-            (self.style.hides_control, "control edges hidden"),
+            (
+                self.style.hides_control && matches!(self.shown, Some(Source::Nodes(_))),
+                "control edges hidden",
+            ),
             (in_rows().any(|area| area.x < x), "← more"),
             (in_rows().any(|area| area.x + area.width > x + width), "more →"),
         ];
