@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-COLUMNS, LINES = 112, 34
-KEYS = "2<<<<jj\r\x1b[B"
+COLUMNS, LINES = 112, 28
+KEYS = "2<<<<jjj\rk\rjjC"
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 9, 18, 12
 FONT = 'font-size="15" font-family="DejaVu Sans Mono, Menlo, Consolas, monospace"'
 BACKGROUND, FOREGROUND = "#16181d", "#d7dae0"

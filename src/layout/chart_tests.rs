@@ -126,6 +126,16 @@ fn long_skips_are_marked_rather_than_make_a_picture_wide() {
 }
 
 #[test]
+fn a_dim_that_is_a_sum_has_brackets() {
+    let source = "x = Placeholder() dtype=float shape=[?,2]
+        one = Placeholder() dtype=float shape=[1,2]
+        axis = Const() dtype=int32 value={tensor { dtype: DT_INT32 int_val: 0 }}
+        y = ConcatV2(x, one, axis) T=float N=2 Tidx=int32";
+    let text = run(&mut workspace(source), "draw --level ops");
+    assert!(text.contains("(batch+1)×2"), "{text}");
+}
+
+#[test]
 fn a_one_line_box_counts_its_hidden_edges_too() {
     let users: String = (0..20).map(|index| format!("n{index} = Neg(x) T=float\n")).collect();
     let text = run(&mut workspace(&format!("x = Placeholder() dtype=float\n{users}")), "draw x --compact");

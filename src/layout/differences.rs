@@ -169,6 +169,15 @@ impl Differences {
 
     pub fn overlay(&self, outline: &Outline, structure: &Structure) -> Overlay {
         let readings = self.placed.iter().map(|own| (own.node, Reading::from(own.fate as u64)));
-        Overlay::of_nodes("difference", FATES, outline, structure, readings)
+        // A layer that has only gained or lost some nodes is still there.
+        let judge = |layer, reading: Reading| {
+            let has_same_fate =
+                |op| self.at(structure.ops.get(op).node).iter().any(|own| own.fate as u64 == reading.amount);
+            let is_whole_fate =
+                [Fate::Added, Fate::Removed].map(|fate| fate as u64).contains(&reading.amount);
+            let is_partial = is_whole_fate && !structure.ops.of(layer).all(has_same_fate);
+            if is_partial { Reading::from(Fate::Changed as u64) } else { reading }
+        };
+        Overlay::of_nodes("difference", FATES, outline, structure, readings, judge)
     }
 }

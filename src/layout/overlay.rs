@@ -220,13 +220,14 @@ impl Overlay {
         Self::new(measure.title(), scale, outline, structure, Readings { layer: &layer, op: &op, nodes })
     }
 
-    /// From readings of nodes. A layer has those of its nodes, and an op those of its node.
+    /// From readings of nodes. An op has its node's. A layer has those of its nodes, as `judge` revises them.
     pub fn of_nodes(
         title: &'static str,
         scale: Scale,
         outline: &Outline,
         structure: &Structure,
         known: impl IntoIterator<Item = (NodeId, Reading)>,
+        judge: impl Fn(LayerId, Reading) -> Reading,
     ) -> Self {
         let mut nodes = vec![Reading::default(); outline.graph().len()];
         known.into_iter().for_each(|(node, reading)| scale.combine(&mut nodes[node.index()], reading));
@@ -234,7 +235,7 @@ impl Overlay {
         let layer = |layer| {
             let mut total = Reading::default();
             structure.anatomy.nodes(layer).for_each(|node| scale.combine(&mut total, own[node.index()]));
-            total
+            judge(layer, total)
         };
         let op = |op| own[structure.ops.get(op).node.index()];
         Self::new(title, scale, outline, structure, Readings { layer: &layer, op: &op, nodes })

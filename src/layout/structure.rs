@@ -11,7 +11,7 @@ use crate::infer::Inference;
 use crate::report::{counted, thousands};
 use crate::tensor::{DType, Shape};
 
-/// The label of an entry with more layers than this takes too long to work out for each frame.
+/// The name and the label of an entry with more layers than this take too long to work out for each frame.
 const MOST_LAYERS_LABELLED_LATE: u32 = 48;
 /// How many ops of a layer, or layers of an entry, are looked at to find its main one.
 const MOST_SAMPLED: usize = 64;
@@ -47,6 +47,8 @@ pub(crate) struct Structure {
     loop_layers: HashMap<LoopId, [LayerId; 2]>,
     /// Pairs of a layer and one that it feeds, sorted.
     consumers: Vec<(LayerId, LayerId)>,
+    /// Those of the large entries.
+    names: HashMap<EntryId, String>,
     labels: HashMap<EntryId, String>,
     /// Whether anything is computed. Without that there is nothing to chart.
     pub has_layers: bool,
@@ -80,6 +82,7 @@ impl Structure {
         Self {
             consumers,
             has_layers,
+            names: large.clone().map(|&id| (id, anatomy.name(id))).collect(),
             labels: large.map(|&id| (id, anatomy.label(id))).collect(),
             hidden_nodes: op_of_node.iter().filter(|op| op.is_none()).count(),
             layer_of_node: anatomy.layers_by_node(),
@@ -270,7 +273,9 @@ impl Structure {
     /// An item's name, as commands take it.
     pub fn name(&self, item: Item) -> String {
         match item {
-            Item::Entry(id) | Item::Copies(id) => self.anatomy.name(id),
+            Item::Entry(id) | Item::Copies(id) => {
+                self.names.get(&id).cloned().unwrap_or_else(|| self.anatomy.name(id))
+            }
             Item::Op(op) => self.node(op).full_name(),
             Item::Loop(_) => "loop".into(),
         }

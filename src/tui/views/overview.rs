@@ -147,7 +147,9 @@ fn stage_bars(page: &mut Page, structure: &Structure, measure: Measure, width: u
     stages.shared_sort();
     page.heading(if measure == Measure::Macs { "MACs by stage" } else { "Parameters by stage" });
     let tone = if measure == Measure::Macs { Tone::Op } else { Tone::Type };
-    let row = |(_, id)| (tone, anatomy.name(id), amount(id), Target::Stage(Item::Entry(id), measure));
+    let row = |(_, id)| {
+        (tone, structure.name(Item::Entry(id)), amount(id), Target::Stage(Item::Entry(id), measure))
+    };
     bars(page, width, stages.into_iter().map(row).collect(), short_count);
     if count > most {
         page.line(

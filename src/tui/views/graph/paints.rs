@@ -92,6 +92,7 @@ fn make_faults(context: &Context, structure: &Structure, _: usize) -> Overlay {
         &context.analysis.outline,
         structure,
         context.faults.nodes().map(reading),
+        |_, worst| worst,
     )
 }
 
