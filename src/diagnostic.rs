@@ -68,6 +68,8 @@ pub struct Finding {
     pub fix: Option<Fix>,
     /// For an input that dangles, the node that was probably meant.
     pub(crate) meant: Option<Box<str>>,
+    /// Whether `adapt` removes it.
+    pub is_adaptable: bool,
     pub(crate) severity: Severity,
     pub(crate) blocks: Option<Blocked>,
     pub(crate) message: String,

@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use crate::tensor::DType;
+
 static TABLE: &str = include_str!("../../assets/kernels.txt");
 
 /// Each op with the text of its kernels, sorted by op.
@@ -34,6 +36,14 @@ pub(crate) fn kernels_release() -> &'static str {
 pub(crate) fn kernels(op: &str) -> Vec<Kernel> {
     let Ok(index) = OPS.binary_search_by_key(&op, |entry| entry.0) else { return Vec::new() };
     OPS[index].1.split('|').map(parse).collect()
+}
+
+/// Whether XLA has a kernel for an op with `attr` set to this dtype.
+pub(crate) fn has_xla_kernel(op: &str, attr: &str, dtype: DType) -> bool {
+    let allows = |(name, allowed): &(&str, Vec<&str>)| {
+        *name != attr || allowed.iter().any(|number| number.parse() == Ok(dtype.0))
+    };
+    kernels(op).iter().any(|kernel| kernel.device == Device::Xla && kernel.constraints.iter().all(allows))
 }
 
 fn parse(text: &'static str) -> Kernel {

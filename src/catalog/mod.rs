@@ -6,19 +6,26 @@
 
 mod category;
 mod class;
+mod converters;
 mod effects;
 pub(crate) mod keras;
 mod kernels;
 pub(crate) mod lite;
 mod providers;
+mod rewrites;
 mod words;
 
 pub use category::Category;
 pub(crate) use category::has_uncounted_products;
 pub use class::{Access, Call, Checkpoint, Class, Flow, Input, Operator, Storage, Table, TableUse};
+pub use converters::Converter;
+pub(crate) use converters::{Answer, OpenDims, Test, Trial, is_negation};
 pub(crate) use effects::{Effect, EffectKind, Trigger};
-pub(crate) use kernels::{Device, Kernel, kernels, kernels_release};
+pub(crate) use kernels::{Device, Kernel, has_xla_kernel, kernels, kernels_release};
 pub(crate) use providers::{is_opencv_layer, provider};
+pub(crate) use rewrites::{CAST, DTYPE_ATTR, Recipe, Step};
+#[cfg(test)]
+pub(crate) use rewrites::{Loss, REWRITES};
 pub(crate) use words::{Cell, ConvolutionKind, words};
 
 /// The op that a function's arguments appear as.

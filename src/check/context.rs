@@ -141,11 +141,7 @@ impl<'m> Context<'m> {
 
     /// A fault that fails requests. Python calls a TensorFlow 2 export's functions, and not its top level.
     pub fn of_request(&self, finding: Finding) -> Finding {
-        if self.options.consumer == Some(Consumer::Python) {
-            self.of_session_loader(finding)
-        } else {
-            finding
-        }
+        if self.options.is_for_python() { self.of_session_loader(finding) } else { finding }
     }
 
     /// A fault in a body. Of functions that nothing calls, only Python's loader imports any.
@@ -165,9 +161,7 @@ impl<'m> Context<'m> {
                 (Severity::Error, Some(Blocked::Python))
             }
             Some(body) if !self.reach.is_reached(body) => (Severity::Warning, None),
-            Some(BodyId::TOP)
-                if is_export && self.is_judging_import && self.options.consumer == Some(Consumer::Python) =>
-            {
+            Some(BodyId::TOP) if is_export && self.is_judging_import && self.options.is_for_python() => {
                 (Severity::Error, Some(Blocked::Serving))
             }
             _ => (Severity::Error, None),
@@ -224,7 +218,8 @@ impl<'m> Context<'m> {
 
     /// Reports what fails only when a node runs: an error if loading or a request runs it.
     pub fn report_run(&mut self, node: NodeId, finding: Finding) {
-        let finding = finding.warning_if(!self.runs().is_run(node));
+        // Converting runs nothing.
+        let finding = finding.warning_if(self.options.converter().is_some() || !self.runs().is_run(node));
         let was_judging_import = std::mem::replace(&mut self.is_judging_import, false);
         self.push(Some(node), 0, finding.into());
         self.is_judging_import = was_judging_import;

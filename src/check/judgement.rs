@@ -1,8 +1,8 @@
 //! Whose verdict a check gives, and what it does and does not cover.
 
-use super::CheckOptions;
+use super::{CheckOptions, Ends, why_not_converted};
 use crate::catalog::keras::{Family, Version};
-use crate::catalog::{kernels_release, lite};
+use crate::catalog::{Converter, kernels_release, lite};
 use crate::diagnostic::{Blocked, Diagnostic};
 use crate::format::{Lite, Model};
 use crate::graph::Op;
@@ -22,13 +22,22 @@ pub enum Consumer {
     /// load_model in Keras 2, which is the tf-keras package
     #[value(name = "keras2")]
     Keras2,
+    /// The TFLite converter, with builtin ops only
+    Tflite,
+    /// tf2onnx, at its default opset
+    Onnx,
+    /// The TensorFlow.js converter
+    Tfjs,
+    /// jit_compile=True, on a CPU
+    Xla,
 }
 
 impl Consumer {
     pub(super) fn blocked(self) -> Option<Blocked> {
         match self {
             Self::Serving => Some(Blocked::Serving),
-            Self::Python => Some(Blocked::Python),
+            // Converters load the model in Python.
+            Self::Python | Self::Tflite | Self::Onnx | Self::Tfjs | Self::Xla => Some(Blocked::Python),
             Self::Keras3 | Self::Keras2 => None,
         }
     }
@@ -37,7 +46,18 @@ impl Consumer {
         match self {
             Self::Keras3 => Some(Version::Three),
             Self::Keras2 => Some(Version::Two),
-            Self::Serving | Self::Python => None,
+            _ => None,
+        }
+    }
+
+    /// The converter that it is, if it is one.
+    pub fn converter(self) -> Option<Converter> {
+        match self {
+            Self::Tflite => Some(Converter::Tflite),
+            Self::Onnx => Some(Converter::Onnx),
+            Self::Tfjs => Some(Converter::Tfjs),
+            Self::Xla => Some(Converter::Xla),
+            _ => None,
         }
     }
 
@@ -46,6 +66,7 @@ impl Consumer {
         match self {
             Self::Serving | Self::Python => model.keras.is_none(),
             Self::Keras3 | Self::Keras2 => model.keras.is_some() || !model.keras_texts().is_empty(),
+            Self::Tflite | Self::Onnx | Self::Tfjs | Self::Xla => why_not_converted(model).is_none(),
         }
     }
 }
@@ -57,6 +78,9 @@ impl std::fmt::Display for Consumer {
             Self::Python => "Python",
             Self::Keras3 => "Keras 3",
             Self::Keras2 => "Keras 2",
+            Self::Tflite | Self::Onnx | Self::Tfjs | Self::Xla => {
+                self.converter().map_or("", Converter::target)
+            }
         })
     }
 }
@@ -75,6 +99,9 @@ pub struct Judgement {
 impl Judgement {
     /// The reach of a check with these options, which found these problems.
     pub fn new(model: &Model, options: &CheckOptions, problems: &[Diagnostic]) -> Self {
+        if let Some(converter) = options.converter() {
+            return Self::of_conversion(model, converter, options, problems);
+        }
         if model.keras.is_some() || options.consumer.and_then(Consumer::keras).is_some() {
             return Self::of_keras(model, options, problems);
         }
@@ -141,6 +168,31 @@ impl Judgement {
             not_judged.push("its other meta graphs".into());
         }
         Self { judged, outcome, not_judged }
+    }
+
+    fn of_conversion(
+        model: &Model,
+        converter: Converter,
+        options: &CheckOptions,
+        problems: &[Diagnostic],
+    ) -> Self {
+        let is_unsure = problems.iter().any(|problem| super::is_doubt(problem.finding.code));
+        let (doing, does, may, runtime) = match converter {
+            Converter::Xla => ("compiling", "compiles", "may compile", "other devices than a CPU"),
+            _ => ("converting", "converts", "may convert", "running what it writes"),
+        };
+        let with = format!("with {}", converter.program());
+        let has_others = model.signatures().count() > Ends::signatures_taken(converter);
+        let left = [
+            Some(runtime),
+            has_others.then_some("its other signatures"),
+            options.no_data.then_some("weights"),
+        ];
+        Self {
+            judged: format!("{doing} {with}"),
+            outcome: format!("{} {with}", if is_unsure { may } else { does }),
+            not_judged: left.into_iter().flatten().map(Into::into).collect(),
+        }
     }
 
     fn of_keras(model: &Model, options: &CheckOptions, problems: &[Diagnostic]) -> Self {

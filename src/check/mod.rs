@@ -3,6 +3,7 @@
 mod blockers;
 mod compat;
 mod context;
+mod converters;
 mod cycles;
 mod judgement;
 pub(crate) mod keras;
@@ -13,14 +14,17 @@ mod runs;
 
 use std::sync::Arc;
 
-pub use blockers::{Blocker, blockers};
+pub(crate) use blockers::is_doubt;
+pub use blockers::{Blocker, blockers, conversion_blockers};
 pub use compat::{Compatibility, Need, NeedKind, compatibility};
 use context::Context;
+pub(crate) use converters::{Conversion, Ends, why_not_converted};
 pub use judgement::{Consumer, Judgement};
 pub(crate) use reach::Reach;
 pub use reach::Usage;
 pub use rules::{Rule, rules};
 
+use crate::catalog::Converter;
 use crate::catalog::keras::Version;
 use crate::diagnostic::{Blocked, Diagnostic, Severity};
 use crate::format::Model;
@@ -43,6 +47,17 @@ pub struct CheckOptions {
     pub task: Task,
 }
 
+impl CheckOptions {
+    fn converter(&self) -> Option<Converter> {
+        self.consumer?.converter()
+    }
+
+    /// Whether the model is to be loaded by Python, as the converters load it.
+    fn is_for_python(&self) -> bool {
+        self.consumer == Some(Consumer::Python) || self.converter().is_some()
+    }
+}
+
 /// Runs every rule. Errors come first, then the rules' order, then the nodes'.
 ///
 /// ```
@@ -57,7 +72,8 @@ pub fn run(model: &Model, shapes: &Inference, options: &CheckOptions) -> Result<
     options.task.begin("checking", 0);
     let loader = options.consumer.and_then(Consumer::keras);
     let in_python = CheckOptions { consumer: Some(Consumer::Python), ..options.clone() };
-    let context = match (&model.keras, loader, &model.lite) {
+    let mut context = match (&model.keras, loader, &model.lite) {
+        _ if options.converter().is_some() && !model.format.is_for_tensorflow => Context::new(model, options),
         (Some(keras), ..) => {
             let mut context = Context::new(model, options);
             rules::check_keras(&mut context, keras, shapes)?;
@@ -81,6 +97,7 @@ pub fn run(model: &Model, shapes: &Inference, options: &CheckOptions) -> Result<
         }
         _ => check_graph(model, shapes, options)?,
     };
+    rules::check_conversion(&mut context, shapes);
     let mut problems = context.into_problems();
     let stops = |blocked| problems.iter().any(|problem| problem.blocks == Some(blocked));
     // Each loader refuses it, if for different reasons.

@@ -18,7 +18,7 @@ mod values;
 
 use std::sync::Arc;
 
-pub use adapt::{Adaptation, Adapted, adapt};
+pub use adapt::{Adaptation, Adapted, Comparison, Rewritten, adapt, adapt_for_converter};
 pub use extract::extract;
 pub use freeze::{Fetches, InnerTensor, freeze, inline_calls};
 pub use mend::mend;

@@ -1,5 +1,7 @@
 //! Passes a graph through an [`Editor`], node by node.
 
+use foldhash::HashMap;
+
 use super::Result;
 use super::splice::{Splice, Step, attr_key, map_fields};
 use crate::graph::{Body, Graph, Node};
@@ -28,6 +30,11 @@ pub(super) trait Editor {
 
     fn keeps_function(&self, _name: &str) -> bool {
         true
+    }
+
+    /// The results of a function that now come from other tensors: each one's name, and that tensor's.
+    fn new_results<'g>(&self, _function: Body<'g>) -> HashMap<&'g [u8], String> {
+        HashMap::default()
     }
 
     fn debug_info(&mut self, _old: Span) -> Result<Step> {
@@ -88,13 +95,28 @@ fn function(old: &Span, body: Body, editor: &mut dyn Editor, task: &Task) -> Res
     let mut splice = Splice::new(old);
     let mut rest = 0..old.len();
     let mut nodes = body.nodes();
+    let results = editor.new_results(body);
     while let Some(field) = splice.next(&mut rest)? {
         match field.delimited() {
             function_def::NODE_DEF => node(&mut splice, &field, nodes.next(), editor, task)?,
+            function_def::RET if !results.is_empty() => {
+                splice.take(&field, result(old.slice(field.body.clone()), &results)?)?
+            }
             _ => splice.keep(field.raw())?,
         }
     }
     splice.finish()
+}
+
+/// What becomes of an entry of a function's `ret` map.
+fn result(entry: Span, results: &HashMap<&[u8], String>) -> Result<Step> {
+    let entry = entry.to_vec()?;
+    let name = wire::last_body(&entry, map_entry::KEY).unwrap_or_default();
+    let Some(tensor) = results.get(name) else { return Ok(Step::Keep) };
+    let mut new = Vec::new();
+    wire::put_bytes(&mut new, map_entry::KEY, name);
+    wire::put_bytes(&mut new, map_entry::VALUE, tensor.as_bytes());
+    Ok(Step::Body(new.into()))
 }
 
 #[inline]
@@ -152,7 +174,7 @@ pub(super) fn functions_needed<'g>(graph: &'g Graph, roots: impl Iterator<Item =
     if needed.len() == 1 {
         return needed;
     }
-    let gradients: foldhash::HashMap<_, _> = graph
+    let gradients: HashMap<_, _> = graph
         .gradients()
         .iter()
         .map(|pair| (pair.function_name.as_str(), pair.gradient_func.as_str()))

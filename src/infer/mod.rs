@@ -130,6 +130,16 @@ impl Inference {
         self.fact(port).shape.clone()
     }
 
+    /// Whether a tensor is small, and all its values follow from constants and known dims.
+    pub(crate) fn is_constant(&self, port: Port) -> bool {
+        self.fact(port).constants().is_some()
+    }
+
+    /// The value of such a tensor of one number or bool.
+    pub(crate) fn scalar(&self, port: Port) -> Option<f64> {
+        if let [value] = self.fact(port).constants()? { value.number() } else { None }
+    }
+
     /// The named shape, if it has been worked out already. This never computes or waits.
     pub(crate) fn cached_shape(&self, port: Port) -> Option<Shape> {
         Some(self.state.get()?.store.settled(port)?.shape.clone())

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::analysis::Analysis;
-use crate::check::{Consumer, Judgement};
+use crate::check::{Consumer, Judgement, is_doubt};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::graph::{Entry, NodeId};
 use crate::schema::Release;
@@ -27,6 +27,14 @@ impl Checking {
     }
 }
 
+/// How far a node is in a consumer's way, the least first.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Hindrance {
+    Untried,
+    Adaptable,
+    Blocks,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Faults {
     /// `None` until a check has finished.
@@ -35,6 +43,8 @@ pub(super) struct Faults {
     /// Errors first.
     pub problems: Vec<Diagnostic>,
     pub errors: usize,
+    /// Whether [`Self::blockers`] has any.
+    pub has_blockers: bool,
     /// Each node with a problem, and the problem's index; sorted.
     by_node: Vec<(NodeId, usize)>,
     marks: HashMap<Entry, Severity>,
@@ -62,7 +72,10 @@ impl Faults {
         }
         by_node.sort_unstable();
         let errors = problems.partition_point(|problem| problem.severity == Severity::Error);
-        Self { checked: Some(checked), judgement, problems, errors, by_node, marks }
+        let faults =
+            Self { checked: Some(checked), judgement, problems, errors, has_blockers: false, by_node, marks };
+        let has_blockers = checked.consumer.is_some() && faults.blockers().next().is_some();
+        Self { has_blockers, ..faults }
     }
 
     pub fn warnings(&self) -> usize {
@@ -82,6 +95,19 @@ impl Faults {
     /// Each node with a problem, and how bad that is.
     pub fn nodes(&self) -> impl Iterator<Item = (NodeId, Severity)> {
         self.by_node.iter().map(|&(node, at)| (node, self.problems[at].severity))
+    }
+
+    /// Each node that stops the consumer that was asked about, or may.
+    pub fn blockers(&self) -> impl Iterator<Item = (NodeId, Hindrance)> {
+        self.by_node.iter().filter_map(|&(node, at)| {
+            let Diagnostic { severity, finding, .. } = &self.problems[at];
+            let hindrance = match severity {
+                Severity::Error if finding.is_adaptable => Hindrance::Adaptable,
+                Severity::Error => Hindrance::Blocks,
+                Severity::Warning => is_doubt(finding.code).then_some(Hindrance::Untried)?,
+            };
+            Some((node, hindrance))
+        })
     }
 
     /// The next or previous node with a problem, going round at the ends.

@@ -297,6 +297,10 @@ fn releases_page(model: &Model) -> Page {
         (Consumer::Python, "tf.saved_model.load"),
         (Consumer::Keras3, "keras.models.load_model"),
         (Consumer::Keras2, "tf_keras.models.load_model"),
+        (Consumer::Tflite, "its converter, with builtin ops only"),
+        (Consumer::Onnx, "tf2onnx"),
+        (Consumer::Tfjs, "its converter"),
+        (Consumer::Xla, "jit_compile=True"),
     ];
     let consumers = consumers.into_iter().filter(|(consumer, _)| consumer.applies_to(model));
     let loaders = consumers.map(|(consumer, note)| loader(&consumer.to_string(), note, Some(consumer)));

@@ -219,6 +219,15 @@ fn a_fault_marks_the_calls_and_scopes_that_lead_to_it() {
 }
 
 #[test]
+fn a_converter_can_be_picked_and_its_blockers_colour_the_graph() {
+    let mut driver = Driver::on(
+        "x = Placeholder() dtype=float shape=[4,4]\n e = Erfc(x) T=float\n y = Cholesky(e) T=float",
+    );
+    driver.shows("no problems").press("v j j j j Enter").shows("2 errors for ONNX").shows("ONNX has no Erfc");
+    driver.press("2").shows("✗ blocks").shows("~ adaptable");
+}
+
+#[test]
 fn a_release_can_be_picked_for_the_check() {
     let mut driver = Driver::on("x = Placeholder() dtype=float\n y = MatMul(x, x) T=float grad_a=true");
     driver

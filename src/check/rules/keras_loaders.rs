@@ -117,6 +117,7 @@ fn report(cx: &mut Context, obstacle: &Obstacle, can_adapt: bool) {
     if is_judging_loader && obstacle.kind == (ObstacleKind::Custom { is_needed: true }) {
         finding.severity = Severity::Error;
     }
+    finding.is_adaptable = can_adapt && obstacle.mend.is_some();
     finding.help = match obstacle.mend {
         Some(_) if can_adapt => Some(format!("{} mends this", cx.command("adapt", "--for keras3 -o new.h5"))),
         Some(_) => Some("load it in Keras 2, save it as an .h5 file, and `adapt --for keras3` that".into()),

@@ -34,7 +34,7 @@ const WRONG_PLATFORM: Rule = Rule::error(
 );
 
 /// Whether a kernel's constraints allow these attrs.
-pub(super) fn takes(kernel: &Kernel, attrs: Attrs) -> bool {
+pub(in crate::check) fn takes(kernel: &Kernel, attrs: Attrs) -> bool {
     kernel.constraints.iter().all(|(attr, allowed)| {
         let allows = |number: i64| allowed.iter().any(|text| text.parse() == Ok(number));
         match attrs.get(attr).and_then(|attr| attr.value.as_ref()) {
@@ -49,7 +49,7 @@ pub(super) fn takes(kernel: &Kernel, attrs: Attrs) -> bool {
 }
 
 /// `T=DT_HALF`, for the attrs that kernels choose by.
-pub(super) fn chosen_by(kernels: &[Kernel], kind: Kind) -> String {
+pub(in crate::check) fn chosen_by(kernels: &[Kernel], kind: Kind) -> String {
     let mut attrs: Vec<_> =
         kernels.iter().flat_map(|kernel| &kernel.constraints).map(|(attr, _)| *attr).collect();
     attrs.shared_sort();

@@ -2,6 +2,7 @@
 
 mod attrs;
 mod colocation;
+mod converters;
 mod cycles;
 mod devices;
 mod edges;
@@ -26,8 +27,10 @@ mod variables;
 mod weights;
 mod xla;
 
+pub(super) use converters::{UNTRIED, check as check_conversion};
 pub(super) use effects::OUTSIDE;
 pub(super) use keras_loaders::{DIFFERS, check_saved_model, refuse_format};
+pub(super) use kernels::{chosen_by, takes as kernel_takes};
 
 use super::Context;
 use crate::diagnostic::{Finding, NODE, Severity};
@@ -72,6 +75,7 @@ impl Rule {
             help: None,
             fix: None,
             meant: None,
+            is_adaptable: false,
         }
     }
 
@@ -98,6 +102,7 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
         serving::RULES,
         kernels::RULES,
         xla::RULES,
+        converters::RULES,
         training::RULES,
         devices::RULES,
         python::RULES,

@@ -27,7 +27,7 @@ pub struct Check {
     /// Give this TensorFlow release's verdict, such as 1.15 or 2.12
     #[arg(long, value_name = "RELEASE")]
     pub target: Option<Release>,
-    /// Give one loader's verdict: what only that one refuses is then an error
+    /// Give one loader's or converter's verdict: what only that one refuses is then an error
     #[arg(long = "for", value_name = "CONSUMER")]
     pub consumer: Option<Consumer>,
     /// Do not read the weights or the vocabularies

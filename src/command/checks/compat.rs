@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::check::{Blocker, Compatibility, Consumer, Need, NeedKind, Usage, blockers, compatibility};
+use super::consumers::{ConsumerVerdict, verdicts, write_verdicts};
+use crate::check::{Compatibility, Need, NeedKind, Usage, compatibility};
 use crate::command::{Command, CommandError, Workspace};
-use crate::diagnostic::Severity;
 use crate::format::Model;
 use crate::report::{Cell, Report, Table, Text, Tone, counted};
 use crate::schema::Release;
 
-/// Find the oldest TensorFlow release that loads the model, and what sets that floor
+/// Find the oldest TensorFlow release that loads the model, what sets that floor, and who else takes it
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Compat {}
 
@@ -19,37 +19,10 @@ pub struct Floor {
     /// The releases, and what decides them; `None` if the model is not for TensorFlow itself.
     #[serde(flatten)]
     pub found: Option<Compatibility>,
-    /// The verdicts of the other programs that people load such a model with.
+    /// The verdicts of the other programs that people load or convert such a model with.
     pub consumers: Vec<ConsumerVerdict>,
     #[serde(skip)]
     model: Arc<Model>,
-}
-
-/// One consumer's verdict.
-#[derive(Debug, serde::Serialize)]
-pub struct ConsumerVerdict {
-    /// The consumer.
-    #[serde(rename = "for")]
-    pub consumer: Consumer,
-    /// Whether it loads the model.
-    pub ok: bool,
-    /// What stops it, or changes the results.
-    pub blockers: Vec<Blocker>,
-}
-
-impl ConsumerVerdict {
-    fn write(&self, out: &mut Text) {
-        let (tone, verdict) = match (self.ok, self.blockers.first()) {
-            (_, None) => (Tone::Good, "loads it".into()),
-            (true, Some(first)) => (Tone::Warning, format!("loads it, but {}", first.message)),
-            (false, Some(first)) => (Tone::Error, format!("refuses it: {}", first.message)),
-        };
-        let more = match self.blockers.len() {
-            0 | 1 => String::new(),
-            count => format!("; and {}", counted(count - 1, "other cause")),
-        };
-        out.put(Tone::Strong, format_args!("{}  ", self.consumer)).wrapped(tone, &(verdict + &more)).end();
-    }
 }
 
 impl Command for Compat {
@@ -67,14 +40,7 @@ impl Command for Compat {
                 lite.runtime
             )));
         }
-        let mut consumers = Vec::new();
-        for consumer in
-            [Consumer::Keras3, Consumer::Keras2].into_iter().filter(|consumer| consumer.applies_to(&model))
-        {
-            let blockers = blockers(workspace.shapes()?, consumer, workspace.task())?;
-            let ok = blockers.iter().all(|blocker| blocker.severity != Severity::Error);
-            consumers.push(ConsumerVerdict { consumer, ok, blockers });
-        }
+        let consumers = verdicts(workspace.shapes()?, workspace.task())?;
         Ok(Floor { found: model.keras.is_none().then(|| compatibility(&model)), consumers, model })
     }
 }
@@ -196,10 +162,7 @@ impl Report for Floor {
         if self.found.is_some() && !self.consumers.is_empty() {
             out.end();
         }
-        self.consumers.iter().for_each(|verdict| verdict.write(out));
-        if self.consumers.iter().any(|verdict| !verdict.blockers.is_empty()) {
-            out.line(Tone::Dim, "`check --for` gives every cause, and the way out.");
-        }
+        write_verdicts(out, &self.consumers);
     }
 
     fn has_findings(&self) -> bool {

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod compat;
+pub mod consumers;
 pub mod explain;
 
 use super::{Availability, Entry};

@@ -1,28 +1,24 @@
 //! `adapt`: a copy that a consumer takes.
 
-use std::path::PathBuf;
-
 use serde::Serialize;
 
-use super::Edited;
+use super::{Edited, Output};
 use crate::check::{self, Blocker, Consumer};
 use crate::command::{Command, CommandError, Workspace};
-use crate::edit::{self, Adaptation, Adapted, Destination};
+use crate::edit::{self, Adaptation, Comparison, Destination, Rewritten};
 use crate::infer::Inference;
 use crate::report::{Report, Text, Tone, thousands};
 
 /// Write a copy that a consumer takes, and say what could not be changed
 #[derive(Debug, Clone, clap::Args)]
 pub struct Adapt {
-    /// What is to take the copy. For keras3, an old .h5 file's configuration is mended
+    /// What is to take the copy. For a converter, the ops that it lacks are rewritten; for keras3, an old .h5
+    /// file's configuration is mended
     #[arg(long = "for", value_name = "CONSUMER")]
     pub consumer: Consumer,
-    /// Write the copy here
-    #[arg(short, long, value_name = "FILE")]
-    pub output: PathBuf,
-    /// Replace what is there
-    #[arg(long)]
-    pub force: bool,
+    /// Where the copy goes.
+    #[command(flatten)]
+    pub output: Output,
 }
 
 /// What `adapt` did, and what it left.
@@ -35,6 +31,10 @@ pub struct AdaptReport {
     pub consumer: Consumer,
     /// What was changed.
     pub changes: Vec<Adaptation>,
+    /// Each change that loses more than rounding.
+    pub losses: Vec<String>,
+    /// The results before and after, if ops were rewritten.
+    pub comparison: Option<Comparison>,
     /// What still stands in the way.
     pub remaining: Vec<Blocker>,
     /// What was written.
@@ -46,19 +46,32 @@ impl Command for Adapt {
     type Report = AdaptReport;
 
     fn run(self, workspace: &mut Workspace) -> Result<AdaptReport, CommandError> {
-        let destination = Destination { path: self.output, replace: self.force };
-        destination.check_free()?;
-        let task = workspace.task();
-        let Adapted { model, changes, written } =
-            edit::adapt(workspace.model()?, self.consumer, &destination, task)?;
-        let remaining = check::blockers(&Inference::new(model, Vec::new()), self.consumer, task)?;
-        Ok(AdaptReport {
-            ok: remaining.is_empty(),
-            consumer: self.consumer,
-            changes,
-            remaining,
-            edited: written.into(),
-        })
+        let Self { consumer, output } = self;
+        let mut copy = workspace.model()?.clone();
+        let mut rewritten = Rewritten::default();
+        let edited = match (consumer.converter(), &output.output) {
+            (Some(converter), _) => output.apply(workspace, "adapt", |model, task| {
+                let edit;
+                (edit, rewritten) = edit::adapt_for_converter(model, converter, task)?;
+                copy = edit.model.clone();
+                Ok(edit)
+            })?,
+            (None, Some(path)) => {
+                let destination = Destination { path: path.clone(), replace: output.force };
+                destination.check_free()?;
+                let adapted = edit::adapt(&copy, consumer, &destination, workspace.task())?;
+                (copy, rewritten.changes) = (adapted.model, adapted.changes);
+                adapted.written.into()
+            }
+            (None, None) => {
+                return Err(CommandError::Usage("`adapt` needs -o FILE to say where the copy goes".into()));
+            }
+        };
+        let Rewritten { changes, losses, comparison } = rewritten;
+        let remaining = check::blockers(&Inference::new(copy, Vec::new()), consumer, workspace.task())?;
+        let ok = remaining.iter().all(Blocker::is_doubt)
+            && !comparison.as_ref().is_some_and(Comparison::is_alarming);
+        Ok(AdaptReport { ok, consumer, changes, losses, comparison, remaining, edited })
     }
 }
 
@@ -77,7 +90,14 @@ impl Report for AdaptReport {
     fn text(&self, out: &mut Text) {
         out.line(Tone::Strong, if self.changes.is_empty() { "Nothing was changed" } else { "Changed" });
         self.changes.iter().for_each(|change| write_item(out, &change.change, &change.places));
-        if !self.ok {
+        for loss in &self.losses {
+            out.wrapped(Tone::Warning, &format!("{loss}.")).end();
+        }
+        if let Some(comparison) = &self.comparison {
+            let tone = if comparison.is_alarming() { Tone::Warning } else { Tone::Plain };
+            out.wrapped(tone, &format!("{comparison}.")).end();
+        }
+        if !self.remaining.is_empty() {
             out.line(Tone::Warning, "Could not mend");
         }
         for blocker in &self.remaining {

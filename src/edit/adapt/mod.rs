@@ -1,9 +1,12 @@
 //! Copies of a model that a consumer takes.
 
+mod converter;
 mod hdf5;
 mod keras;
 
 use std::sync::Arc;
+
+pub use converter::{Comparison, Rewritten, adapt_for_converter};
 
 use super::{Destination, EditError, Result, Written};
 use crate::check::Consumer;

@@ -15,11 +15,19 @@ const SEVERITIES: Scale = Scale::Verdicts(&[
     Verdict { sign: "✗", word: "error", tone: Tone::Error },
 ]);
 
+const BLOCKERS: Scale = Scale::Verdicts(&[
+    Verdict { sign: "?", word: "untried", tone: Tone::Type },
+    Verdict { sign: "~", word: "adaptable", tone: Tone::Warning },
+    Verdict { sign: "✗", word: "blocks", tone: Tone::Error },
+]);
+
 /// What colours go by, when it is not the kind of op.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Colouring {
     Measure(Measure),
     Differences,
+    /// What stops the consumer that the check is for.
+    Blockers,
 }
 
 /// An overlay that is made in the background from a key.
@@ -63,7 +71,9 @@ pub(super) struct Paints {
     pub traced: Option<(Subject, Direction)>,
     /// Counts the times that [`Self::overlay`] has changed.
     pub revision: usize,
-    /// The differences' own key has the context's revision.
+    /// Whether the last check found any, so that a new find is coloured once.
+    has_blockers: bool,
+    /// The key of any but a measure has the context's revision.
     overlay: Slot<(Colouring, usize)>,
     trace: Slot<(Subject, Direction)>,
     faults: Slot<usize>,
@@ -73,6 +83,17 @@ fn make_overlay(context: &Context, structure: &Structure, (colouring, _): (Colou
     let outline = &context.analysis.outline;
     match (colouring, &context.workspace.differences) {
         (Colouring::Differences, Some(differences)) => differences.overlay(outline, structure),
+        (Colouring::Blockers, _) => {
+            let reading = |(node, hindrance)| (node, Reading::from(1 + hindrance as u64));
+            Overlay::of_nodes(
+                "blockers",
+                BLOCKERS,
+                outline,
+                structure,
+                context.faults.blockers().map(reading),
+                |_, reading| reading,
+            )
+        }
         (Colouring::Measure(measure), _) => Overlay::of_measure(measure, outline, structure),
         (Colouring::Differences, None) => {
             Overlay::of_measure(Measure::telling(structure), outline, structure)
@@ -99,7 +120,10 @@ fn make_faults(context: &Context, structure: &Structure, _: usize) -> Overlay {
 impl Paints {
     /// The same colouring, for a model that has replaced this one.
     pub fn carried_over(&self) -> Self {
-        Self { colouring: self.colouring.filter(|&own| own != Colouring::Differences), ..Self::default() }
+        Self {
+            colouring: self.colouring.filter(|own| matches!(own, Colouring::Measure(_))),
+            ..Self::default()
+        }
     }
 
     /// What figures and bars show, also while colours go by the kind of op.
@@ -113,14 +137,25 @@ impl Paints {
 
     /// Says whether to redraw.
     pub fn refresh(&mut self, context: &Context) -> bool {
+        self.follow_blockers(context);
         let listed = context.structure.as_deref().map(Measure::telling).map(Colouring::Measure);
-        let key = |own| (own, if own == Colouring::Differences { context.revision } else { 0 });
+        let key = |own| (own, if matches!(own, Colouring::Measure(_)) { 0 } else { context.revision });
         let has_new_overlay = self.overlay.refresh(context, self.colouring.or(listed).map(key), make_overlay);
         self.revision += usize::from(has_new_overlay);
         let faults = context.faults.nodes().next().map(|_| context.revision);
         has_new_overlay
             | self.trace.refresh(context, self.traced, make_trace)
             | self.faults.refresh(context, faults, make_faults)
+    }
+
+    /// Colours by blockers when a check finds some, and stops when they are gone.
+    fn follow_blockers(&mut self, context: &Context) {
+        let had_blockers = std::mem::replace(&mut self.has_blockers, context.faults.has_blockers);
+        if self.has_blockers && !had_blockers {
+            self.colouring = Some(Colouring::Blockers);
+        } else if !self.has_blockers && self.colouring == Some(Colouring::Blockers) {
+            self.colouring = None;
+        }
     }
 
     pub fn jobs(&mut self) -> [&mut dyn Background; 3] {
@@ -133,7 +168,8 @@ impl Paints {
         let measures =
             Measure::ALL.into_iter().filter(|measure| measure.total(&structure.anatomy).amount > 0);
         let differences = context.workspace.differences.as_ref().map(|_| Colouring::Differences);
-        let all: Vec<_> = measures.map(Colouring::Measure).chain(differences).collect();
+        let blockers = self.has_blockers.then_some(Colouring::Blockers);
+        let all: Vec<_> = measures.map(Colouring::Measure).chain(differences).chain(blockers).collect();
         let next = all.iter().position(|&own| Some(own) == self.colouring).map_or(0, |at| at + 1);
         self.colouring = all.get(next).copied();
     }

@@ -291,7 +291,8 @@ impl GraphView {
         };
         let has_fault = self.paints.fault(context, subject).is_some();
         let is_inside = !self.is_chart() || self.rows.frames().next().is_some();
-        let is_measured = self.most() > 0 && self.paints.colouring != Some(Colouring::Differences);
+        let is_measured =
+            self.most() > 0 && matches!(self.paints.colouring, None | Some(Colouring::Measure(_)));
         let all = [
             (can_mend, Action::Mend, "fix"),
             (context.workspace.differences.is_some(), Action::NextDifference(1), "difference"),
