@@ -22,7 +22,7 @@ pub fn write(out: &Path) -> Result<(), Box<dyn Error>> {
     fs::write(out.join("tables.rs"), tables)?;
 
     let mut numbers = String::new();
-    let walked = protox::compile(["event.proto", "collections.proto"], ["proto"])?;
+    let walked = protox::compile(["event.proto", "collections.proto", "example.proto"], ["proto"])?;
     for file in files.file.iter().chain(walked.file.iter().filter(|file| !files.file.contains(file))) {
         file.message_type.iter().try_for_each(|message| write_numbers(&mut numbers, message))?;
     }

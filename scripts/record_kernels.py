@@ -1,10 +1,11 @@
 """Record what TensorFlow gives for small cases of every op that tfscope has a kernel for.
 
-Usage: record_kernels.py tests/fixtures/kernel-results.pb.gz      needs TensorFlow
+Usage: record_kernels.py tests/fixtures/kernel-results.pb.gz      needs TensorFlow and Pillow
 
 `cargo test --lib kernel_tests` runs the cases, and names any kernel that has none.
 """
 
+import io
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 from recorder import apply, case, judged_by, record, tf, write
 
 FLAGS = (False, True)
@@ -592,6 +594,201 @@ def strings() -> None:
         case("StringNGrams", ["a", "b", "c", "d"], longs([0, 3, 4]), **ngrams)
 
 
+def hashes() -> None:
+    words = ["", "wörd", "exactly8", "long " * 9]
+    case("StringToHashBucket", words, num_buckets=1 << 40)
+    case("StringToHashBucketStrong", words, num_buckets=1 << 40, key=[3, -9])
+    indices, dims = longs([[0, 0], [0, 1], [2, 0]]), longs([3, 2])
+    columns = [[indices] * 2, [["a", "b", "c"], longs([4, -5, 6])], [dims] * 2, [[["x", "y"]] * 3]]
+    for hashed, dtype in ((False, "string"), (True, "int64")):
+        attrs: dict[str, Any] = {"hashed_output": hashed, "num_buckets": 0, "hash_key": 7}
+        case("SparseCross", *columns, out_type=dtype, internal_type="int64", **attrs)
+        ragged = [[longs([1, 2, 3])], [longs([0, 1, 1, 3])], [indices], [["a", "b", "c"]], [dims], columns[3]]
+        attrs |= {"input_order": "DRS", "out_values_type": dtype, "out_row_splits_type": "int64"}
+        case("RaggedCross", *ragged, **attrs | {"num_buckets": 100 * hashed})
+    case("SparseCrossV2", *columns, "+")
+    for strong in FLAGS:
+        case("SparseCrossHashed", *columns, longs(1000), strong, longs([1, 2]))
+    case("SparseCrossHashed", *columns[:3], [longs([[1], [2], [3]])], longs(0), False, longs([1, 2]))
+
+
+def encodings() -> None:
+    for pad in FLAGS:
+        case("EncodeBase64", [b"", b"\xfb\xff", b"four"], pad=pad)
+    case("DecodeBase64", ["", "-_8", "Zm91cg=="])
+    for little_endian in FLAGS:
+        case("DecodeRaw", [["abcd"], ["efgh"]], out_type="int16", little_endian=little_endian)
+    case("DecodePaddedRaw", ["ab", "abcdefgh"], 4, out_type="uint16")
+    case("DecodeCSV", ['1.5,"a,""b",3,', ",,4,z"], [[0.5], ["x"], longs([]), ["y"]])
+    case(
+        "DecodeCSV",
+        'a;?;"c;7',
+        [[1], [""]],
+        field_delim=";",
+        na_value="?",
+        select_cols=[1, 2],
+        use_quote_delim=False,
+    )
+    texts = ["wö😀\t".encode(), b"", b"a\xffb\xe2\x82"]
+    for errors, controls in (("replace", True), ("replace", False), ("ignore", False)):
+        attrs: dict[str, Any] = {"errors": errors, "replace_control_characters": controls}
+        case("UnicodeDecode UnicodeDecodeWithOffsets", texts, input_encoding="UTF-8", **attrs)
+        case("UnicodeTranscode", texts, input_encoding="UTF-8", output_encoding="UTF-8", **attrs)
+    case("UnicodeEncode", [119, 246, 0xD800, 128512], longs([0, 2, 2, 4]), output_encoding="UTF-8")
+    case("UnsortedSegmentJoin", [["a", "b"], ["c", ""], ["e", "f"]], [2, 0, 2], 3, separator="+")
+
+
+def sparse_entries() -> None:
+    dims = longs([3, 4])
+    a = [longs([[0, 1], [0, 3], [2, 0]]), floats(3), dims]
+    b = [longs([[0, 3], [1, 1]]), -floats(3)[1:], dims]
+    case("SparseReorder", longs([[2, 0], [0, 3], [0, 1]]), ["a", "b", "c"], dims)
+    case("SparseSlice", *a, longs([0, 1]), longs([2, 9]))
+    case("SparseSplit", longs(1), *a, num_split=3)
+    for axis in (0, -1):
+        case("SparseConcat", *map(list, zip(a, b, strict=True)), concat_dim=axis)
+    for threshold in (0.0, 0.1):
+        case("SparseAdd", *a, *b, threshold)
+    case("SparseSparseMaximum SparseSparseMinimum", *a, *b)
+    case("SparseDenseCwiseMul SparseDenseCwiseDiv SparseDenseCwiseAdd", *a, positives(4))
+    case("SparseTensorDenseAdd", *a, floats(3, 4))
+    case("SparseSoftmax", *a)
+    for axes, keep_dims in (([1], False), ([-2], True), ([0, 1], False)):
+        case("SparseReduceSum SparseReduceMax", *a, axes, keep_dims=keep_dims)
+    splits = [longs([0, 2, 2, 3]), longs([0, 1, 3, 4])]
+    mixed = [splits[0], longs([0, 2, 2])]
+    case(
+        "RaggedTensorToTensor",
+        longs(-1),
+        floats(3),
+        9.0,
+        mixed,
+        row_partition_types=["ROW_SPLITS", "VALUE_ROWIDS"],
+    )
+    case("RaggedTensorToSparse", splits, floats(4, 2))
+    case("RaggedGather", splits, floats(4, 2), [[2, 0], [1, 0]], OUTPUT_RAGGED_RANK=3)
+    case("RaggedGather", splits[:1], ["a", "b", "c"], [2, 2, 0], OUTPUT_RAGGED_RANK=1)
+
+
+def counts() -> None:
+    values, splits = longs([1, 1, 5]), longs([0, 2, 2, 3])
+    matrix = [longs([[0, 0], [0, 1], [2, 0]]), values, longs([3, 2])]
+    vector = [longs([[0], [1], [3]]), values, longs([4])]
+    for weights, binary_output in ((floats(3), False), (floats(0), False), (floats(0), True)):
+        case("RaggedBincount", splits, values, longs(4), weights, binary_output=binary_output)
+        for sparse in (matrix, vector):
+            case("SparseBincount", *sparse, longs(6), weights, binary_output=binary_output)
+        for limits in ({}, {"minlength": 9}, {"maxlength": 3}):
+            attrs: dict[str, Any] = {"binary_output": binary_output, **limits}
+            case("DenseCountSparseOutput", values, weights, **attrs)
+            case("SparseCountSparseOutput", *matrix, weights, **attrs)
+            case("RaggedCountSparseOutput", splits, values, weights, **attrs)
+    case("DenseCountSparseOutput", [[0, 2], [2, 2]], longs([]), binary_output=False)
+
+
+def feature(values: list[Any]) -> dict[str, Any]:
+    return {{bytes: "bytes_list", float: "float_list", int: "int64_list"}[type(values[0])]: {"value": values}}
+
+
+def example(steps: dict[str, list[list[Any]]] | None = None, **features: list[Any]) -> Any:
+    context = {"feature": {key: feature(values) for key, values in features.items()}}
+    lists = {key: {"feature": list(map(feature, each))} for key, each in (steps or {}).items()}
+    message = tf.train.SequenceExample(
+        context=context, feature_lists={"feature_list": lists} if steps else None
+    )
+    return message.SerializeToString(deterministic=True)
+
+
+def examples() -> None:
+    batch = [
+        example(n=[1.5], pair=[1, -2], tags=[b"a", b""], r=[b"c"]),
+        example(n=[2.0]) + example(n=[3.0], ids=[7, 8]),
+    ]
+    spec = {
+        "n": tf.io.FixedLenFeature([], tf.float32),
+        "pair": tf.io.FixedLenFeature([2, 1], tf.int64, [[5], [6]]),
+        "tags": tf.io.FixedLenSequenceFeature([], tf.string, True, "none"),
+        "ids": tf.io.VarLenFeature(tf.int64),
+    }
+    ragged = {"r": tf.io.RaggedFeature(tf.string)}
+
+    def parts(parse: Callable[..., Any], *arguments: Any) -> None:
+        record(parse.__name__, lambda: tf.nest.flatten(parse(*arguments), expand_composites=True))
+
+    parts(tf.io.parse_example, batch, spec | ragged)
+    parts(tf.io.parse_single_example, batch[0], spec | ragged)
+    attrs: dict[str, Any] = {"sparse_types": [tf.string], "dense_shapes": [[1]]}
+    case("ParseExample", batch, np.array([], "S"), ["tags"], ["n"], [floats(0)], **attrs)
+    case(
+        "ParseSingleExample",
+        batch[0],
+        [floats(0)],
+        num_sparse=1,
+        sparse_keys=["tags"],
+        dense_keys=["n"],
+        **attrs,
+    )
+
+    batch = [
+        example({"x": [[1, 2], [3, 4]], "w": [[b"a"], [b"b", b"c"]]}, n=[1.0]),
+        example({"x": [[5, 6]], "z": [[1.0, 2.0], [3.0]]}, n=[2.0], ids=[1], r=[4, 5]),
+    ]
+    context = {"n": spec["n"], "ids": spec["ids"], "r": tf.io.RaggedFeature(tf.int64)}
+    lists = {
+        "x": tf.io.FixedLenSequenceFeature([2], tf.int64),
+        "absent": tf.io.FixedLenSequenceFeature([], tf.float32, True),
+        "w": tf.io.VarLenFeature(tf.string),
+        "z": tf.io.RaggedFeature(tf.float32),
+    }
+    parts(tf.io.parse_sequence_example, batch, context, lists)
+    parts(tf.io.parse_single_sequence_example, batch[1], context, lists)
+    attrs = {
+        "context_sparse_types": [tf.int64],
+        "context_dense_shapes": [[]],
+        "feature_list_sparse_types": [tf.string],
+    }
+    attrs |= {"feature_list_dense_types": [tf.int64], "feature_list_dense_shapes": [[2]]}
+    case(
+        "ParseSingleSequenceExample", batch[0], ["x"], ["ids"], ["n"], ["w"], ["x"], [floats(0)], "", **attrs
+    )
+
+
+def picture(file_type: str, mode: str, frames: int = 1, **options: Any) -> bytes:
+    pixels = np.random.default_rng(0).integers(0, 256, (frames, 3, 5, 4), "uint8")
+    first, *others = [Image.fromarray(frame).convert(mode) for frame in pixels]
+    file = io.BytesIO()
+    first.save(file, file_type, **options | ({"save_all": True, "append_images": others} if others else {}))
+    return file.getvalue()
+
+
+def decoders() -> None:
+    deep = tf.io.encode_png(ints(2, 3, 3).astype("uint16") * 999).numpy()
+    for file in [deep, *(picture("PNG", mode) for mode in ("RGB", "RGBA", "L", "LA", "P", "1"))]:
+        for channels in (0, 1, 3, 4):
+            case("DecodePng", file, channels=channels)
+    for file, dtype in product((deep, picture("PNG", "RGB")), ("uint16", "float32")):
+        case("DecodeImage", file, dtype=dtype)
+    for mode in ("RGB", "RGBA", "L"):
+        case("DecodeBmp DecodeImage", picture("BMP", mode))
+    case("DecodeGif DecodeImage", picture("GIF", "RGB", 2))
+    case("DecodeImage", picture("GIF", "RGB", 2), expand_animations=False)
+    case("DecodeJpeg", picture("GIF", "RGB"))
+    # Decoders round differently, except where a block is all one grey.
+    blocks = np.kron(np.uint8([[40, 200, 90], [0, 255, 128]]), np.ones((8, 8), "uint8"))[..., None]
+    jpeg = tf.io.encode_jpeg(blocks.repeat(3, -1), quality=100).numpy()
+    for attrs in ({}, {"channels": 1}, {"ratio": 4}):
+        case("DecodeJpeg", jpeg, **attrs)
+    case("DecodeAndCropJpeg", jpeg, [6, 7, 4, 3])
+    case("ExtractJpegShape", jpeg)
+    wav = tf.audio.encode_wav(floats(3, 2) / 4, 8000).numpy()
+    for attrs in (
+        {},
+        {"desired_channels": 1, "desired_samples": 2},
+        {"desired_channels": 3, "desired_samples": 5},
+    ):
+        case("DecodeWav", wav, **attrs)
+
+
 def pass_throughs() -> None:
     x = floats(2)
     case("Identity Snapshot StopGradient PreventGradient GuaranteeConst DeepCopy Copy CopyHost", x)
@@ -738,6 +935,14 @@ def table(kind: str, fill: str) -> Any:
         return [found, apply(f"LookupTableSize{version}", handle)]
 
 
+def table_of_vectors(kind: str, *markers: str) -> Any:
+    handle = apply(
+        kind, *markers, value_dtype="float32", value_shape=[2], **{} if markers else {"key_dtype": "string"}
+    )
+    with tf.control_dependencies([apply("LookupTableInsertV2", handle, ["a", "b"], floats(2, 2))]):
+        return apply("LookupTableFindV2", handle, ["b", "c", "a"], floats(2, seed=1))
+
+
 def control_and_state() -> None:
     for taken in range(3):
         record("branches", partial(branches, taken))
@@ -747,6 +952,8 @@ def control_and_state() -> None:
     for version, fill in product(("", "V2"), ("InitializeTable", "LookupTableImport")):
         record("table", partial(table, f"HashTable{version}", fill + version))
     record("table", partial(table, "MutableHashTableV2", "LookupTableInsertV2"))
+    record("table", partial(table_of_vectors, "MutableHashTableOfTensorsV2"))
+    record("table", partial(table_of_vectors, "MutableDenseHashTableV2", "", "$"))
 
 
 FAMILIES = [
@@ -769,6 +976,12 @@ FAMILIES = [
     quantization,
     random_numbers,
     strings,
+    hashes,
+    encodings,
+    sparse_entries,
+    counts,
+    examples,
+    decoders,
     pass_throughs,
     control_and_state,
 ]

@@ -217,11 +217,9 @@ fn a_small_file_cannot_stand_for_an_endless_one() {
 }
 
 #[test]
-fn edits_and_eval_say_that_they_cannot() {
+fn edits_say_that_they_cannot() {
     let fixtures = Fixtures::new();
-    for line in
-        ["strip --devices -o @out.pb", "convert -o @out.pb", "freeze -o @out.pb", "eval scores --random"]
-    {
+    for line in ["strip --devices -o @out.pb", "convert -o @out.pb", "freeze -o @out.pb"] {
         assert!(fixtures.text("float", line).contains("a TFLite model cannot be"), "{line}");
     }
     assert!(!fixtures.path("out.pb").exists());
@@ -236,5 +234,31 @@ fn a_file_that_is_cut_anywhere_does_not_pass() {
             std::fs::write(fixtures.path("cut"), &whole[..end]).unwrap();
             assert!(fixtures.text("cut", "check").contains("error"), "{name} at {end}");
         }
+    }
+}
+
+/// `scripts/record_lite_runs.py` made the models, and recorded what LiteRT's reference kernels give.
+#[test]
+fn models_give_what_litert_gives() {
+    let fixtures = Fixtures::new();
+    let runs = std::io::Cursor::new(include_bytes!("fixtures/lite-runs.zip"));
+    zip::ZipArchive::new(runs).unwrap().extract(fixtures.0.path()).unwrap();
+    // Whole numbers may be a step off, since LiteRT rounds twice.
+    for (model, slack) in [
+        ("convolutions-float", 1e-5),
+        ("convolutions-int8", 1.0),
+        ("activations-float", 1e-5),
+        ("activations-int8", 1.0),
+        ("arrangements-float", 1e-5),
+        ("products-dynamic", 1e-5),
+        ("recurrences-float", 1e-5),
+    ] {
+        let line = format!("eval --feeds @{model}.feeds.npz --expect @{model}.results.npz --atol {slack}");
+        let report = fixtures.json(model, &line);
+        let comparisons = report["expected"].as_array().unwrap();
+        assert!(
+            !comparisons.is_empty() && comparisons.iter().all(|one| one["ok"] == true),
+            "{model}: {comparisons:?}"
+        );
     }
 }

@@ -663,3 +663,41 @@ pub const LOOP_ENTER_NAMES: u32 = 10;
 pub const MAXIMUM_ITERATIONS_NAME: u32 = 11;
 pub const NESTED_CONTEXTS: u32 = 12;
 }
+pub mod example {
+pub const FEATURES: u32 = 1;
+}
+pub mod sequence_example {
+pub const CONTEXT: u32 = 1;
+pub const FEATURE_LISTS: u32 = 2;
+}
+pub mod features {
+pub const FEATURE: u32 = 1;
+pub mod feature_entry {
+pub const KEY: u32 = 1;
+pub const VALUE: u32 = 2;
+}
+}
+pub mod feature_lists {
+pub const FEATURE_LIST: u32 = 1;
+pub mod feature_list_entry {
+pub const KEY: u32 = 1;
+pub const VALUE: u32 = 2;
+}
+}
+pub mod feature_list {
+pub const FEATURE: u32 = 1;
+}
+pub mod feature {
+pub const BYTES_LIST: u32 = 1;
+pub const FLOAT_LIST: u32 = 2;
+pub const INT64_LIST: u32 = 3;
+}
+pub mod bytes_list {
+pub const VALUE: u32 = 1;
+}
+pub mod float_list {
+pub const VALUE: u32 = 1;
+}
+pub mod int64_list {
+pub const VALUE: u32 = 1;
+}

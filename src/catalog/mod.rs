@@ -44,6 +44,9 @@ pub(crate) const PLACEHOLDER_OP: &str = "Placeholder";
 /// The op that another format's stored tensor appears as.
 pub(crate) const CONSTANT_OP: &str = "Const";
 
+/// The op that an image is fitted to an input with.
+pub(crate) const RESIZE_OP: &str = "ResizeBilinear";
+
 /// The debug op that dumps the tensor itself.
 pub(crate) const DEBUG_IDENTITY_OP: &str = "DebugIdentity";
 

@@ -1,7 +1,8 @@
-//! A SavedModel's vocabularies: the only files that a run reads.
+//! What loading puts in a model's tables: its vocabularies, the only files that a run reads, and saved entries.
 
+use crate::catalog::{self, Class};
 use crate::format::{Asset, Model};
-use crate::graph::Port;
+use crate::graph::{NodeId, Port};
 use crate::ops::vocabulary::{self, VocabularyError};
 use crate::ops::{Fault, Machine, Table, Value};
 use crate::schema::Attrs;
@@ -59,4 +60,32 @@ impl Assets {
             }
         })
     }
+}
+
+/// Gives a table that is still empty the entries that the checkpoint has for it. `markers` are its node's
+/// inputs: the keys that stand for an unused place.
+pub fn restore_table(
+    model: &Model,
+    node: NodeId,
+    handle: &Value,
+    markers: &[Value],
+    machine: &mut Machine,
+) -> Result<(), Fault> {
+    Table::with(handle, |table| {
+        if markers.iter().any(|marker| marker.tensor().is_ok_and(|key| !key.dims().is_empty())) {
+            return Err(Fault::Invalid("there is no kernel for a table whose keys are not scalars".into()));
+        }
+        if table.is_filled() || model.graph.node(node).class() == Class::Table(catalog::Table::Fixed) {
+            return Ok(());
+        }
+        let Some(keys) = model.table_keys(node) else { return Ok(()) };
+        let saved = |key: &str| {
+            let missing = || Fault::Invalid(format!("its entries are not in the checkpoint, as '{key}'"));
+            model.saved_tensor(key).map(Value::from).ok_or_else(missing)
+        };
+        let [keys, values] = [saved(keys[0])?, saved(keys[1])?];
+        machine.afford(keys.unread_bytes().saturating_add(values.unread_bytes()))?;
+        table.insert(keys.tensor()?, values.tensor()?, machine)?;
+        markers.iter().try_for_each(|marker| marker.tensor().map(|key| table.remove(key)))
+    })
 }

@@ -35,46 +35,55 @@ fn convert(tensor: &Tensor, dtype: DType, shape: &Shape) -> Result<Tensor, Strin
 }
 
 /// Reads a number, a flag, a string, or nested lists of those, as JSON or Python spells them. One value
-/// fills the tensor, whose unknown dims are then 1. A string tensor also takes plain text.
+/// fills the tensor, whose unknown dims are then 1.
 pub fn parse_literal(text: &str, dtype: DType, shape: &Shape, max_memory: u64) -> Result<Tensor, String> {
-    let literal = match Literal::parse(text) {
-        Ok(Literal::Word(plain)) if dtype == DType::STRING => Literal::Quoted(plain.into()),
-        Err(fault) if dtype == DType::STRING => {
-            return Err(format!("{fault}; for one string that starts with [, write \"NAME='[...'\""));
-        }
-        parsed => parsed?,
-    };
-    let (dims, items) = flatten(&literal).ok_or("its rows differ in length")?;
-    let given = Shape::known(&if dims.is_empty() { settled(shape) } else { dims.clone() });
+    filling_tensor(&Literal::parse(text)?, dtype, shape, max_memory)
+}
+
+/// The tensor that a literal spells. One value fills the shape, whose unknown dims are then 1.
+pub fn filling_tensor(
+    literal: &Literal,
+    dtype: DType,
+    shape: &Shape,
+    max_memory: u64,
+) -> Result<Tensor, String> {
+    match literal {
+        Literal::List(_) => exact_tensor(literal, dtype, shape),
+        one => fill(&spelt(Vec::new(), &[one], dtype, shape)?, &settled(shape), max_memory),
+    }
+}
+
+/// The tensor that a literal spells, which must have the shape.
+pub fn exact_tensor(literal: &Literal, dtype: DType, shape: &Shape) -> Result<Tensor, String> {
+    let (dims, items) = flatten(literal).ok_or("its rows differ in length")?;
+    let given = Shape::known(&dims);
     shape
         .merge(&given)
         .ok_or_else(|| format!("expected {dtype} {shape}, but got values of shape {given}"))?;
+    spelt(dims, &items, dtype, shape)
+}
+
+/// A tensor of these dims that is all one value.
+pub fn fill(one: &Tensor, dims: &[usize], max_memory: u64) -> Result<Tensor, String> {
+    element_count(dims, max_memory / Value::from(one.clone()).bytes().max(1))?;
+    broadcast_to(one, dims).map_err(|fault| fault.to_string())
+}
+
+fn spelt(dims: Vec<usize>, items: &[&Literal], dtype: DType, shape: &Shape) -> Result<Tensor, String> {
     let tensor = match dtype {
-        DType::STRING => read_all(dims, &items, |item| match item {
+        DType::STRING => read_all(dims, items, |item| match item {
             Literal::Quoted(bytes) => Some(bytes.clone()),
             _ => None,
         }),
-        DType::UINT64 => read_all(dims, &items, parse_word::<u64>),
-        _ if dtype.is_float() => read_all(dims, &items, parse_word::<f64>),
-        _ => read_all(dims, &items, |item| {
+        DType::UINT64 => read_all(dims, items, parse_word::<u64>),
+        _ if dtype.is_float() => read_all(dims, items, parse_word::<f64>),
+        _ => read_all(dims, items, |item| {
             parse_word::<i64>(item).or_else(|| Some(parse_word::<bool>(item)?.into()))
         }),
     };
-    let tensor = tensor.ok_or_else(|| match dtype {
-        // The shell and the prompt both take one layer of quotes away.
-        DType::STRING => {
-            format!("the strings in {text} have no quotes; write \"NAME=['a','b']\", in both kinds")
-        }
-        _ => format!("expected {dtype} {shape}, as a .npy file or a literal, but got '{text}'"),
-    })?;
-    let tensor = convert(&tensor, dtype, shape)?;
-    if !tensor.dims().is_empty() {
-        return Ok(tensor);
-    }
-    let dims = settled(shape);
-    let each = Value::from(tensor.clone()).bytes();
-    element_count(&dims, max_memory / each.max(1))?;
-    broadcast_to(&tensor, &dims).map_err(|fault| fault.to_string())
+    let tensor = tensor
+        .map_err(|item| format!("expected {dtype} {shape}, as a .npy file or a literal, but got {item}"))?;
+    convert(&tensor, dtype, shape)
 }
 
 /// The dims of nested lists, and their innermost items in order. `None` if they are ragged.
@@ -92,12 +101,15 @@ fn flatten<'a>(literal: &'a Literal<'a>) -> Option<(Vec<usize>, Vec<&'a Literal<
     Some((dims, level))
 }
 
+/// The error describes the first item that cannot be read.
 fn read_all<T: Element>(
     dims: Vec<usize>,
     items: &[&Literal],
     read: fn(&Literal) -> Option<T>,
-) -> Option<Tensor> {
-    Tensor::from_vec(dims, items.iter().map(|item| read(item)).collect::<Option<_>>()?).ok()
+) -> Result<Tensor, String> {
+    let values =
+        items.iter().map(|item| read(item).ok_or_else(|| item.describe())).collect::<Result<_, _>>()?;
+    Tensor::from_vec(dims, values).map_err(|error| error.to_string())
 }
 
 /// A number or a flag. It may be in quotes, which JSON needs for `nan`.
@@ -105,7 +117,7 @@ fn parse_word<T: FromStr>(item: &Literal) -> Option<T> {
     let word = match item {
         Literal::Word(word) => word,
         Literal::Quoted(bytes) => str::from_utf8(bytes).ok()?,
-        Literal::List(_) => return None,
+        Literal::List(_) | Literal::Object(_) => return None,
     };
     word.trim().to_lowercase().parse().ok()
 }
@@ -116,7 +128,7 @@ fn settled(shape: &Shape) -> Vec<usize> {
 }
 
 /// The number of elements in a tensor of these dims, if that is no more than `most`.
-fn element_count(dims: &[usize], most: u64) -> Result<usize, String> {
+pub fn element_count(dims: &[usize], most: u64) -> Result<usize, String> {
     let fits = Machine::new(Default::default(), 0, most).afford_tensor(DType::UINT8, dims);
     fits.map(|()| dims.iter().product()).map_err(|_| {
         format!("a tensor of shape {} is past the memory limit; --max-memory raises it", Shape::known(dims))

@@ -6,7 +6,7 @@ use nom::character::complete::{char, multispace0};
 use nom::combinator::{cut, opt};
 use nom::error::{Error, ErrorKind};
 use nom::multi::separated_list0;
-use nom::sequence::{delimited, preceded};
+use nom::sequence::{delimited, preceded, separated_pair};
 use nom::{IResult, Parser};
 
 /// No tensor has more dims, and the parser recurses once for each.
@@ -19,25 +19,62 @@ pub enum Literal<'a> {
     /// A number or a flag, whose meaning depends on the dtype.
     Word(&'a str),
     List(Vec<Literal<'a>>),
+    Object(Vec<(String, Literal<'a>)>),
 }
 
 impl<'a> Literal<'a> {
     /// Text that opens a list must be one. Any other text that is not one quoted string is a word.
     pub fn parse(text: &'a str) -> Result<Self, String> {
+        match Self::parse_whole(text) {
+            Ok(quoted @ Self::Quoted(_)) => Ok(quoted),
+            list if text.trim_start().starts_with('[') => list,
+            _ => Ok(Self::Word(text)),
+        }
+    }
+
+    /// As [`Self::parse`], for a tensor of strings.
+    pub fn parse_strings(text: &'a str) -> Result<Self, String> {
+        Self::parse(text)
+            .map_err(|fault| format!("{fault}; for one string that starts with [, write \"NAME='[...'\""))
+    }
+
+    /// Text that must be one value, which may be an object.
+    pub fn parse_whole(text: &'a str) -> Result<Self, String> {
         let rest = match value(text, 0) {
-            Ok(("", literal @ (Self::List(_) | Self::Quoted(_)))) => return Ok(literal),
-            _ if !text.trim_start().starts_with('[') => return Ok(Self::Word(text)),
+            Ok(("", literal)) => return Ok(literal),
             Ok((rest, _)) => rest,
             Err(nom::Err::Error(error) | nom::Err::Failure(error)) => error.input,
             Err(nom::Err::Incomplete(_)) => "",
         };
+        let what = if text.trim_start().starts_with('{') { "object" } else { "list" };
         Err(match rest.chars().next() {
-            None => "the list is not closed".into(),
+            None => format!("the {what} is not closed"),
             Some(found) => {
                 let column = text[..text.len() - rest.len()].chars().count() + 1;
-                format!("the list is malformed at character {column}, {found:?}")
+                format!("the {what} is malformed at character {column}, {found:?}")
             }
         })
+    }
+
+    /// Replaces everything that is not a list, however deep in lists it lies.
+    pub fn replace_leaves(
+        &mut self,
+        replace: &mut dyn FnMut(Self) -> Result<Self, String>,
+    ) -> Result<(), String> {
+        match self {
+            Self::List(items) => items.iter_mut().try_for_each(|item| item.replace_leaves(replace)),
+            leaf => replace(std::mem::replace(leaf, Self::Word(""))).map(|new| *leaf = new),
+        }
+    }
+
+    /// How a message names it.
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Quoted(bytes) => format!("the string \"{:.40}\"", String::from_utf8_lossy(bytes)),
+            Self::Word(word) => format!("'{word:.40}'"),
+            Self::List(_) => "a list".into(),
+            Self::Object(_) => "an object".into(),
+        }
     }
 }
 
@@ -46,15 +83,39 @@ fn failure(input: &str) -> nom::Err<Error<&str>> {
 }
 
 fn value(input: &str, depth: usize) -> IResult<&str, Literal<'_>> {
-    if depth > DEEPEST {
-        return Err(failure(input));
-    }
-    let items = separated_list0(char(','), |input| value(input, depth + 1));
-    let end = (opt(char(',')), multispace0, cut(char(']')));
-    let list = delimited((char('['), multispace0), items, end).map(Literal::List);
+    let input = input.trim_start();
+    // Choosing here keeps the frames of the other kinds off the stack.
+    let (rest, literal) = match input.as_bytes().first() {
+        _ if depth > DEEPEST => Err(failure(input)),
+        Some(b'[') => list(input, depth),
+        Some(b'{') => object(input, depth),
+        _ => single(input),
+    }?;
+    Ok((rest.trim_start(), literal))
+}
+
+fn closing(bracket: char) -> impl Fn(&str) -> IResult<&str, char> {
+    move |input| preceded((opt(char(',')), multispace0), cut(char(bracket))).parse(input)
+}
+
+fn list(input: &str, depth: usize) -> IResult<&str, Literal<'_>> {
+    let (rest, items) = separated_list0(char(','), |input| value(input, depth + 1)).parse(&input[1..])?;
+    Ok((closing(']')(rest)?.0, Literal::List(items)))
+}
+
+/// Objects take more of the stack than lists, and never need to be deep.
+fn object(input: &str, depth: usize) -> IResult<&str, Literal<'_>> {
+    let key =
+        delimited(multispace0, quoted, multispace0).map(|key| String::from_utf8_lossy(&key).into_owned());
+    let entry = separated_pair(key, cut(char(':')), cut(|input| value(input, depth + 8)));
+    let (rest, entries) = separated_list0(char(','), entry).parse(&input[1..])?;
+    Ok((closing('}')(rest)?.0, Literal::Object(entries)))
+}
+
+fn single(input: &str) -> IResult<&str, Literal<'_>> {
     let quoted = preceded(opt(tag("b")), quoted).map(Literal::Quoted);
-    let word = take_while1(|c: char| !c.is_whitespace() && !"[],'\"".contains(c)).map(Literal::Word);
-    delimited(multispace0, alt((list, quoted, word)), multispace0).parse(input)
+    let word = take_while1(|c: char| !c.is_whitespace() && !"[]{},'\"".contains(c)).map(Literal::Word);
+    alt((quoted, word)).parse(input)
 }
 
 fn quoted(input: &str) -> IResult<&str, Vec<u8>> {
@@ -121,6 +182,7 @@ mod tests {
         let refusal = |text| Literal::parse(text).unwrap_err();
         assert_eq!(refusal("['a','b'"), "the list is not closed");
         assert_eq!(refusal("['é' 'b']"), "the list is malformed at character 6, '\\''");
+        assert!(Literal::parse_whole(&"{'a':".repeat(100_000)).is_err());
         let deep = "[".repeat(100_000);
         for text in ["['a]", "[1,,2]", "[1]]", "[CLS] hi", r"['\q']", r"['\ud800']", &deep] {
             assert!(refusal(text).contains("malformed"), "{text}");

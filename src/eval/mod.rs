@@ -13,7 +13,8 @@ mod run;
 
 pub use error::{EvalError, NonFiniteStop, Unrunnable};
 pub use feed::fit;
-pub(crate) use feed::{parse_literal, random_tensor};
+pub(crate) use feed::{element_count, exact_tensor, fill, filling_tensor, parse_literal, random_tensor};
+pub(crate) use literal::Literal;
 pub use observe::{Event, Instance, Observer, Outputs};
 
 use std::collections::BTreeSet;

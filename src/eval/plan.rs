@@ -38,6 +38,8 @@ pub fn broken(node: Node, reason: impl Into<String>) -> EvalError {
 /// What the nodes of one kind do.
 pub enum Action {
     Kernel(&'static Row),
+    /// One of TFLite's operators.
+    Operator(ops::Operator),
     /// A constant that is kept once it has been read.
     Kept(Box<Value>),
     /// A large constant, which is freed after its last use.
@@ -203,6 +205,9 @@ impl Planner {
             self.pending.extend(kind.callees());
             return Ok(Some(Action::Calls(callees.into())));
         }
+        if let Some(operator) = ops::Operator::of(kind) {
+            return Ok(Some(Action::Operator(operator)));
+        }
         if let Some(row) = ops::find(op).filter(|row| ops::is_in_table(kind) && row.has_kernel()) {
             return Ok(Some(Action::Kernel(row)));
         }
@@ -213,9 +218,9 @@ impl Planner {
         Ok(match node.class() {
             Class::Flow(Flow::Merge) => Some(Action::Merge),
             Class::Variable(_) => Some(Action::Variable),
-            Class::Table(table @ (Table::Fixed | Table::Mutable)) => {
+            Class::Table(table) => {
                 self.has_tables = true;
-                Some(Action::Table { is_mutable: table == Table::Mutable })
+                Some(Action::Table { is_mutable: table != Table::Fixed })
             }
             Class::TableUse(TableUse::FillFromFile) if self.has_assets => Some(Action::Vocabulary),
             _ if is_placeholder(node) => {

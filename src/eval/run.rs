@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 
+use super::assets::restore_table;
 use super::non_finite::{Executed, Tracer};
 use super::plan::{Action, DONE, Plan, Program, Read, Step, broken};
 use super::{EvalError, Evaluation, Event, Instance, Observer, Options, Request};
@@ -16,6 +17,9 @@ use crate::tensor::{DType, Tensor, TensorHandle};
 
 /// Calls nest on the machine's own stack, which must hold this many on any thread.
 const DEEPEST: usize = 100;
+
+/// Works out a node's outputs. A fault comes with the dtype and shape of each input.
+type Evaluate<'a> = &'a dyn Fn(Vec<Value>, &mut Machine) -> Result<Vec<Value>, (Fault, Vec<String>)>;
 
 struct Run<'a, 'o> {
     model: &'a Model,
@@ -199,7 +203,9 @@ impl<'a> Run<'a, '_> {
         self.ops_run += 1;
         self.machine.task.advance(1)?;
         let Some(signature) = ops::signature_of(node.kind()) else { return Ok(None) };
-        for (input, wanted) in inputs.iter_mut().zip(signature.inputs.dtypes()) {
+        // An operator may write to the state that it is given, so it reads that itself.
+        let reads_state = !matches!(action, Action::Operator(_));
+        for (input, wanted) in inputs.iter_mut().zip(signature.inputs.dtypes()).filter(|_| reads_state) {
             if matches!(input, Value::Resource(_)) && !wanted.is_ref() && wanted != DType::RESOURCE {
                 *input =
                     std::mem::take(input).read().map_err(|fault| self.failure(node, fault, Vec::new()))?;
@@ -211,11 +217,21 @@ impl<'a> Run<'a, '_> {
                 None => {
                     // The inputs that were moved out of their slots stay in memory until the op is done.
                     self.machine.held += moved;
-                    let outputs = self.kernel(node, row, &signature, inputs)?;
+                    let outputs = self.kernel(node, inputs, &|inputs, machine| {
+                        row.evaluate(node.op(), node.attrs(), &signature, inputs, machine)
+                    })?;
                     self.machine.held = self.machine.held.saturating_sub(moved);
                     outputs
                 }
             },
+            Action::Operator(operator) => {
+                let mut outputs =
+                    self.kernel(node, inputs, &|inputs, machine| operator.evaluate(node, inputs, machine))?;
+                for output in outputs.iter_mut().filter(|_| operator.is_state) {
+                    *output = self.resource(node, || Resource::Variable(node.name().into(), output.clone()));
+                }
+                outputs
+            }
             Action::Calls(callees) => {
                 let outer = (self.call_number, self.within);
                 match **callees {
@@ -233,9 +249,10 @@ impl<'a> Run<'a, '_> {
             Action::Kept(value) => vec![Value::clone(value)],
             Action::Constant(handle) => vec![TensorHandle::clone(handle).into()],
             Action::Table { is_mutable } => {
-                let [keys, values] =
-                    ["key_dtype", "value_dtype"].map(|name| node.attrs().dtype(name).unwrap_or_default());
-                vec![self.resource(node, || Resource::Table(Table::new(keys, values, *is_mutable)))]
+                let table = self.resource(node, || Resource::Table(Table::new(node.attrs(), *is_mutable)));
+                let restored = restore_table(self.model, id, &table, &inputs, &mut self.machine);
+                restored.map_err(|fault| self.failure(node, fault, Vec::new()))?;
+                vec![table]
             }
             Action::Vocabulary => {
                 let filled = self.program.assets.fill_table(node.attrs(), &inputs, &mut self.machine);
@@ -314,13 +331,12 @@ impl<'a> Run<'a, '_> {
     fn kernel(
         &mut self,
         node: Node,
-        row: &ops::Row,
-        signature: &Signature,
         inputs: Vec<Value>,
+        evaluate: Evaluate,
     ) -> Result<Vec<Value>, EvalError> {
         let watched = if self.options.until_non_finite { inputs.clone() } else { Vec::new() };
         let start = matches!(self.observer, Some(Observer::Times(_))).then(Instant::now);
-        let outputs = row.evaluate(node.op(), node.attrs(), signature, inputs, &mut self.machine);
+        let outputs = evaluate(inputs, &mut self.machine);
         let event = self.event(node);
         if let (Some(start), Some(Observer::Times(tell))) = (start, &mut self.observer) {
             tell(event, start.elapsed());
@@ -334,7 +350,7 @@ impl<'a> Run<'a, '_> {
             let executed = Executed { node, callers: &self.callers, inputs: &watched, outputs: &outputs };
             self.tracer.follow(&executed, &mut |inputs| {
                 let mut machine = Machine::new(self.options.task.clone(), 0, self.machine.room());
-                row.evaluate(node.op(), node.attrs(), signature, inputs, &mut machine).ok()
+                evaluate(inputs, &mut machine).ok()
             });
         }
         Ok(outputs)

@@ -86,11 +86,11 @@ fn endless_calls_and_huge_tensors_are_refused() {
 fn every_op_that_cannot_run_is_named_first() {
     let source = "path = Placeholder() dtype=string shape=[]
                   file = ReadFile(path)
-                  image = DecodePng(file)
+                  image = DecodeWebP(file)
                   y = Cast(image) SrcT=uint8 DstT=float";
     let refusal = eval(source, "y");
     assert!(
-        refusal.contains("DecodePng has no kernel: 'image'") && refusal.contains("ReadFile touches files"),
+        refusal.contains("DecodeWebP has no kernel: 'image'") && refusal.contains("ReadFile touches files"),
         "{refusal}"
     );
     assert!(eval(source, "y --feed image=[[[7]]]").ends_with("[[[7.]]]\n"));
@@ -198,7 +198,7 @@ fn lists_are_fed_in_python_s_spelling_or_refused() {
     let words = "x = Placeholder() dtype=string shape=[?]";
     assert!(eval(words, r#"x --feed "x=['cat', 'dog']""#).ends_with("['cat' 'dog']\n"));
     assert!(eval(words, r#"x --feed "x=['cat','dog'""#).contains("the list is not closed"));
-    assert!(eval(words, "x --feed x=['cat','dog']").contains("[cat,dog] have no quotes"));
+    assert!(eval(words, "x --feed x=['cat','dog']").contains("'cat' has no quotes"));
     assert!(eval(words, r#"x --feed "x=['a',['b']]""#).contains("rows differ"));
     assert!(eval("x = Placeholder() dtype=bool", "x --feed x=[True,false]").ends_with("[ True False]\n"));
     assert!(eval("x = Placeholder() dtype=float", "x --feed x=[1.,-inf,.5]").contains("1 inf"));

@@ -44,6 +44,19 @@ impl Model {
         self.lazy.restores.get_or_init(|| self.restore_op().map(restore::restores).unwrap_or_default())
     }
 
+    /// The checkpoint keys that a table's keys and values are restored from.
+    pub(crate) fn table_keys(&self, table: NodeId) -> Option<[&str; 2]> {
+        let key =
+            |is_values| self.restores().iter().find(|restore| restore.table == Some((table, is_values)));
+        Some([&key(false)?.key, &key(true)?.key])
+    }
+
+    /// The checkpoint's tensor under a key.
+    pub(crate) fn saved_tensor(&self, key: &str) -> Option<TensorHandle> {
+        let checkpoint = self.checkpoint()?;
+        Some(checkpoint.entries()[checkpoint.position(key)?].tensor.clone())
+    }
+
     /// The top-level variable nodes.
     pub fn variable_nodes(&self) -> impl Iterator<Item = Node<'_>> {
         let is_variable: Vec<_> = self.graph.ops().iter().map(|op| op.traits.class.is_variable()).collect();

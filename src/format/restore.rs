@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::catalog::{Access, Checkpoint, Class};
+use crate::catalog::{Access, Checkpoint, Class, TableUse};
 use crate::graph::{CallTree, Instance, Node, NodeId};
 use crate::tensor::{DType, Data};
 
@@ -19,6 +19,8 @@ pub(crate) struct Restore {
     pub dtype: Option<DType>,
     /// The top-level variable that is assigned the value. Tables and iterators have none.
     pub target: Option<NodeId>,
+    /// The top-level table that takes the value, and whether as its values rather than its keys.
+    pub table: Option<(NodeId, bool)>,
 }
 
 fn strings(tree: &CallTree, at: Instance, input: usize, most: usize) -> Option<Vec<String>> {
@@ -41,14 +43,24 @@ pub(super) fn restores(root: Node) -> Vec<Restore> {
             targets.entry(value).or_default().extend(variable.is_variable().then_some(variable.id()));
         }
     }
+    let mut tables = HashMap::default();
+    for (fill, _) in of_class(Class::TableUse(TableUse::Fill)) {
+        let Some(table) = tree.source_node(fill, 0) else { continue };
+        tables.extend(
+            [1, 2]
+                .into_iter()
+                .filter_map(|input| Some((tree.source(fill, input)?, (table.id(), input == 2)))),
+        );
+    }
     let mut restores = Vec::new();
     for (at, node) in of_class(Class::Checkpoint(Checkpoint::Restore)) {
         let count = node.output_count().unwrap_or(1);
         let mut slices = strings(&tree, at, 2, count).unwrap_or_default().into_iter();
         for (slot, key) in strings(&tree, at, 1, count).unwrap_or_default().into_iter().enumerate() {
             let slice = slices.next().unwrap_or_default();
+            let table = tables.get(&(at, slot)).copied();
             let restore =
-                Restore { node: node.id(), key, slice, dtype: node.output_dtype(slot), target: None };
+                Restore { node: node.id(), key, slice, dtype: node.output_dtype(slot), target: None, table };
             match targets.get(&(at, slot)).filter(|targets| !targets.is_empty()) {
                 Some(targets) => {
                     restores.extend(

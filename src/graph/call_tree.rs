@@ -178,6 +178,30 @@ impl<'g> CallTree<'g> {
         self.source(at, input).map(|(source, _)| self.node(source))
     }
 
+    /// The arguments that an input of a call becomes.
+    pub fn passed_as(&self, caller: Instance, input: usize) -> Vec<(Instance, usize)> {
+        // Calls are listed in the order of the instances that make them.
+        let order = |at: Option<Instance>| at.map(|at| (at.call, at.node));
+        let first = self.calls.partition_point(|call| order(call.1) < order(Some(caller)));
+        let own = self.calls.iter().zip(0..).skip(first).take_while(|(call, _)| call.1 == Some(caller));
+        let position =
+            self.node(caller).class().call().and_then(|call| input.checked_sub(call.first_argument()));
+        let argument = |(&(body, _), call): (&(BodyId, _), u32)| {
+            Some((Instance { call, node: self.graph.body(body).arguments().nth(position?)?.id() }, 0))
+        };
+        own.filter_map(argument).collect()
+    }
+
+    /// The outputs of its caller that an output becomes.
+    pub fn returned_as(&self, at: Instance, slot: usize) -> Vec<(Instance, usize)> {
+        let Some(caller) = self.caller(at) else { return Vec::new() };
+        let returns = self.node(at).body().returns().iter().enumerate();
+        returns
+            .filter(|(_, own)| own.port == Port::new(at.node, slot))
+            .map(|(index, _)| (caller, index))
+            .collect()
+    }
+
     fn passed_for(&self, argument: Instance) -> Option<(Instance, Port)> {
         let caller = self.caller(argument)?;
         Some((caller, self.node(argument).constant_argument(self.node(caller))?))

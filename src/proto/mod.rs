@@ -3,6 +3,7 @@
 mod attr;
 mod decode;
 pub mod descriptor;
+pub(crate) mod example;
 pub(crate) mod fault;
 pub(crate) mod json;
 pub mod text;

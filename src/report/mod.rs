@@ -60,6 +60,14 @@ impl<R: Report> AnyReport for R {
     }
 }
 
+/// A report's JSON, for use within text.
+pub(crate) fn json_text(report: &dyn AnyReport) -> String {
+    let mut json = Vec::new();
+    report
+        .write_json(&mut json)
+        .map_or_else(|_| String::new(), |()| String::from_utf8_lossy(&json).trim_end().into())
+}
+
 /// Writes a report as JSON or as text.
 pub fn write_report(
     out: &mut dyn Write,

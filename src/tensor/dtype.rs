@@ -98,6 +98,18 @@ impl DType {
         matches!(self.base(), Self::FLOAT | Self::DOUBLE | Self::HALF | Self::BFLOAT16) || self.is_minifloat()
     }
 
+    /// The least and the greatest value of a plain integer type.
+    pub(crate) fn integer_range(self) -> Option<(i128, i128)> {
+        let bits = 8 * self.width()? as u32;
+        match self {
+            Self::INT8 | Self::INT16 | Self::INT32 | Self::INT64 => {
+                Some((-1 << (bits - 1), (1 << (bits - 1)) - 1))
+            }
+            Self::UINT8 | Self::UINT16 | Self::UINT32 | Self::UINT64 => Some((0, (1 << bits) - 1)),
+            _ => None,
+        }
+    }
+
     /// Whether it is a floating-point type of eight bits or fewer.
     pub fn is_minifloat(self) -> bool {
         (Self::FLOAT8_E5M2..=Self::FLOAT8_E5M2FNUZ).contains(&self.base())

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use half::{bf16, f16};
+use serde_json::Value as Json;
 
 use super::{DType, Data, Element, Shape, TensorError};
 
@@ -113,6 +114,17 @@ impl Tensor {
     /// A pointer to its memory that does not keep the elements alive.
     pub(crate) fn downgrade(&self) -> std::sync::Weak<Data> {
         Arc::downgrade(&self.data)
+    }
+
+    /// As nested JSON lists, given the JSON of the element at each position.
+    pub(crate) fn nested(&self, element: &dyn Fn(usize) -> Json) -> Json {
+        fn nest(dims: &[usize], at: usize, element: &dyn Fn(usize) -> Json) -> Json {
+            match dims {
+                [len, inner @ ..] => (0..*len).map(|index| nest(inner, at * len + index, element)).collect(),
+                [] => element(at),
+            }
+        }
+        if self.is_empty() { Json::Array(Vec::new()) } else { nest(&self.dims, 0, element) }
     }
 
     /// Back to nested Rust values, whose depth must be the rank.

@@ -50,7 +50,12 @@ pub fn feed(mode: &str, bytes: &[u8], folder: &Path) -> bool {
                 [bytes.get(..4).unwrap_or(&[0; 4]), b"TFL3", bytes.get(8..).unwrap_or_default()].concat();
             let path = write("model.tflite", &marked);
             opened(format::open(&path, &Default::default())).map(|mut workspace| {
-                for line in ["tensors --non-finite", "diff :sample", &format!("diff '{}'", path.display())] {
+                for line in [
+                    "tensors --non-finite",
+                    "eval --random --max-iterations 50 --max-memory 2",
+                    "diff :sample",
+                    &format!("diff '{}'", path.display()),
+                ] {
                     run(&mut workspace, line);
                 }
                 let stored = workspace.model().unwrap().stored_tensors().take(8).map(|stored| stored.name);
@@ -77,6 +82,25 @@ pub fn feed(mode: &str, bytes: &[u8], folder: &Path) -> bool {
             inspect_keras(&write("model.keras", archive.finish().unwrap().get_ref()))
         }
         "archive" => open(write("archive", &with_tar_checksums(bytes))),
+        "request" => {
+            let body = write("body.json", bytes);
+            run(&mut served(folder), &format!("eval --request '{}' --max-memory 20", body.display()))
+        }
+        // A serialized example, or an image or a sound in a file of its own.
+        "example" | "media" => {
+            let file = write("bytes", bytes);
+            let feeds = match mode {
+                "example" => ["--feed 'rows=@FILE'", "--signature sequences --feed 'rows=@FILE'"],
+                _ => [
+                    "--signature pixels --feed 'image=@FILE'",
+                    r#"--signature wrapped --feed 'text={"sound":@FILE}'"#,
+                ],
+            };
+            let line = |feed: &str| {
+                format!("eval --max-memory 20 {}", feed.replace("FILE", &file.display().to_string()))
+            };
+            feeds.map(|feed| run(&mut served(folder), &line(feed))).into_iter().flatten().next()
+        }
         "npy" => {
             let tensor = tfscope::tensor::npy::load(&write("a.npy", bytes)).ok();
             tensor.map(|tensor| drop(tfscope::tensor::TensorHandle::new(tensor).stats(&Default::default())))
@@ -84,6 +108,17 @@ pub fn feed(mode: &str, bytes: &[u8], folder: &Path) -> bool {
         other => panic!("no mode is called {other}"),
     };
     outcome.is_some()
+}
+
+/// The model that `scripts/make_served.py` makes, which is opened once.
+fn served(folder: &Path) -> Workspace {
+    static OPENED: std::sync::OnceLock<Workspace> = std::sync::OnceLock::new();
+    let open = || {
+        let path = folder.join("served.tar.gz");
+        std::fs::write(&path, include_bytes!("../fixtures/served.tar.gz")).unwrap();
+        format::open(&path, &Default::default()).unwrap().into()
+    };
+    OPENED.get_or_init(open).clone()
 }
 
 struct Discard;

@@ -1,10 +1,15 @@
 //! `signatures`: what a SavedModel can be called with.
 
+use std::collections::BTreeMap;
+
 use serde::{Serialize, Serializer};
 
 use crate::command::{Command, CommandError, Workspace};
 use crate::format::{Model, SignatureTensor, signature_tensors};
+use crate::graph::Port;
 use crate::report::{Cell, Report, Table, Text, Tone};
+use crate::serving::{Content, Contents, Feature};
+use crate::tensor::DType;
 
 /// List the signatures, with the tensors that each takes and gives
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -24,6 +29,8 @@ pub struct Signature {
     /// What it gives.
     #[serde(serialize_with = "by_alias")]
     pub outputs: Vec<SignatureTensor>,
+    /// What its string inputs hold, by alias, where the graph tells.
+    pub holds: BTreeMap<String, Content>,
 }
 
 fn by_alias<S: Serializer>(tensors: &[SignatureTensor], serializer: S) -> Result<S::Ok, S::Error> {
@@ -43,11 +50,21 @@ impl Serialize for SignatureList {
 impl SignatureList {
     /// The signatures of a model.
     pub fn of(model: &Model) -> Self {
-        let all = model.signatures().map(|(key, def)| Signature {
-            key: key.into(),
-            method: def.method_name.clone(),
-            inputs: signature_tensors(&def.inputs),
-            outputs: signature_tensors(&def.outputs),
+        let contents = Contents::new(model);
+        let holds = |input: &SignatureTensor| {
+            let (node, slot) =
+                model.graph.find_tensor(&input.tensor).filter(|_| input.dtype == DType::STRING)?;
+            Some((input.alias.clone(), contents.of(Port::new(node.id(), slot.unwrap_or(0)))?))
+        };
+        let all = model.signatures().map(|(key, def)| {
+            let inputs = signature_tensors(&def.inputs);
+            Signature {
+                key: key.into(),
+                method: def.method_name.clone(),
+                holds: inputs.iter().filter_map(holds).collect(),
+                inputs,
+                outputs: signature_tensors(&def.outputs),
+            }
         });
         Self(all.collect())
     }
@@ -81,6 +98,42 @@ impl Signature {
             }
         }
         table.write(out, 2);
+        write_contents(out, self.holds.iter().take(most), most);
+    }
+}
+
+/// Says what each input holds, with up to `most` features of an example.
+pub(crate) fn write_contents<'a>(
+    out: &mut Text,
+    all: impl Iterator<Item = (&'a String, &'a Content)>,
+    most: usize,
+) {
+    for (name, content) in all {
+        let features = content.features().unwrap_or_default();
+        let colon = if features.is_empty() { "" } else { ":" };
+        out.plain("  ")
+            .plain(name)
+            .put(Tone::Dim, " holds ")
+            .wrapped(Tone::Plain, &format!("{content}{colon}"))
+            .end();
+        let row = |feature: &Feature| {
+            let presence = match &feature.default {
+                Some(default) => format!("default {:.40}", default.to_string()),
+                None if feature.required => "required".into(),
+                None => "optional".into(),
+            };
+            let list = if feature.is_list { " list" } else { "" };
+            vec![
+                Cell::new(Tone::Plain, &feature.name),
+                Cell::new(Tone::Type, format_args!("{} {}", feature.dtype, feature.shape)),
+                Cell::new(if feature.required { Tone::Plain } else { Tone::Dim }, presence + list),
+                Cell::new(Tone::Dim, feature.holds.as_ref().map(Content::to_string).unwrap_or_default()),
+            ]
+        };
+        features.iter().take(most).map(row).collect::<Table>().write(out, 4);
+        if features.len() > most {
+            out.line(Tone::Dim, format_args!("    and {} more", features.len() - most));
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::TensorType;
 use super::cost::{self, TotalCost};
-use super::signatures::{Signature, SignatureList};
+use super::signatures::{Signature, SignatureList, write_contents};
 use crate::catalog::{Class, Input};
 use crate::command::{Command, CommandError, Workspace};
 use crate::format::{End, Format, Keras, Lite, Model, Saved, SignatureTensor, Size};
@@ -15,6 +15,7 @@ use crate::graph::{NodeId, Port, Role};
 use crate::infer::Inference;
 use crate::report::{Cell, Report, Table, Text, Tone, byte_size, counted, short_count, thousands};
 use crate::schema::Release;
+use crate::serving::{Content, Contents};
 use crate::sort::SharedSort;
 use crate::task::side_by_side;
 use crate::tensor::Shape;
@@ -165,6 +166,8 @@ pub struct Overview {
     pub signatures: SignatureList,
     /// Every placeholder, and what reads from an input pipeline.
     pub inputs: Vec<Endpoint>,
+    /// What the string inputs of a model with no signatures hold, by name, where the graph tells.
+    pub holds: BTreeMap<String, Content>,
     /// Its likely results.
     pub outputs: Vec<Endpoint>,
     /// What is set apart from those.
@@ -295,7 +298,18 @@ impl Command for Summary {
         };
         // With nothing to fetch, a count of zero would only mislead.
         let cost = self.cost.then(first_results).filter(|results| !results.is_empty());
+        let contents = Contents::new(model);
+        let holds = |&id: &NodeId| {
+            let node = Some(graph.node(id))
+                .filter(|node| node.output_dtype(0) == Some(crate::tensor::DType::STRING))?;
+            Some((node.name().to_owned(), contents.of(Port::new(id, 0))?))
+        };
+        let unsigned = roles
+            .inputs
+            .iter()
+            .filter(|id| signatures.0.is_empty() && roles.roles[id.index()] == Role::Model);
         Ok(Overview {
+            holds: unsigned.filter_map(holds).collect(),
             path: model.path.display().to_string(),
             format: model.format,
             producer,
@@ -526,6 +540,8 @@ impl Report for Overview {
                 "Inputs",
                 &self.inputs.iter().filter(|end| end.is_data() || self.lists_all).collect::<Vec<_>>(),
             );
+            let most = if self.lists_all { usize::MAX } else { MOST_LISTED };
+            write_contents(out, self.holds.iter().take(most), most);
             self.write_ends(out, "Outputs", &self.outputs.iter().collect::<Vec<_>>());
         } else {
             self.write_signatures(out);

@@ -1,21 +1,54 @@
-//! Gathers `eval`'s feeds from files, literals, earlier results and chance.
+//! Gathers a run's feeds from files, literals, requests, earlier results and chance.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+pub use super::pixels::PixelRange;
+use super::pixels::{Pixels, image_paths};
+use super::written::Strings;
 use crate::command::{CommandError, Workspace};
 use crate::eval::{self, EvalError, Options, Request};
 use crate::format::SignatureTensor;
 use crate::graph::Port;
+use crate::serving::{self, Body, Content, Contents, SIZES};
 use crate::tensor::{DType, Shape, Tensor, npy};
 
-pub fn parse_feed(text: &str) -> Result<(String, String), String> {
+/// The options that give inputs their values.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Feeds {
+    /// Feed a tensor: `x=a.npy`, `x=0.5`, `x=[[1,2],[3,4]]`, `x=cat.jpg`, `x=@FILE`, `x={"age":31}` or `x=$1`
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_feed)]
+    pub feed: Vec<(String, String)>,
+    /// Feed each array of a .npz file to the tensor that its key names
+    #[arg(long, value_name = "FILE")]
+    pub feeds: Vec<PathBuf>,
+    /// The values of black and white in an image that is fed as pixels [default: 0..255]
+    #[arg(long, value_name = "LOW..HIGH", allow_hyphen_values = true)]
+    pub pixels: Option<PixelRange>,
+}
+
+impl Feeds {
+    /// The arrays of the .npz files.
+    pub(crate) fn archives(&self) -> Result<Vec<(String, Tensor)>, CommandError> {
+        Ok(self.feeds.iter().map(|path| npy::load_npz(path)).collect::<Result<Vec<_>, _>>()?.concat())
+    }
+
+    /// As they would be typed.
+    pub(super) fn options(&self) -> impl Iterator<Item = String> {
+        let typed = self.feed.iter().map(|(name, value)| format!("--feed={name}={value}"));
+        let files = self.feeds.iter().map(|path| format!("--feeds={}", path.display()));
+        typed.chain(files).chain(self.pixels.map(|range| format!("--pixels={range}")))
+    }
+}
+
+pub(crate) fn parse_feed(text: &str) -> Result<(String, String), String> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=FILE.npy or NAME=VALUE")?;
     Ok((name.into(), value.into()))
 }
 
 /// A tensor by its own name or by a signature's alias. `prefers_alias` decides when both exist.
-pub fn resolve(
+pub(crate) fn resolve(
     workspace: &Workspace,
     name: &str,
     aliases: &[SignatureTensor],
@@ -34,7 +67,7 @@ pub fn resolve(
     }
 }
 
-pub struct Feeder<'a> {
+pub(crate) struct Feeder<'a> {
     workspace: &'a Workspace,
     aliases: &'a [SignatureTensor],
     prefers_alias: bool,
@@ -43,6 +76,10 @@ pub struct Feeder<'a> {
     pub fed: BTreeMap<Port, Tensor>,
     /// The first random input whose shape had to be made up.
     pub guessed: Option<String>,
+    /// What was done to the images that were fed.
+    pub notes: Vec<String>,
+    pixels: Option<PixelRange>,
+    contents: Option<Contents<'a>>,
 }
 
 impl<'a> Feeder<'a> {
@@ -52,7 +89,44 @@ impl<'a> Feeder<'a> {
         prefers_alias: bool,
         options: &'a Options,
     ) -> Self {
-        Self { workspace, aliases, prefers_alias, options, fed: BTreeMap::new(), guessed: None }
+        let contents = workspace.model().ok().map(|model| Contents::new(model));
+        let fed = BTreeMap::new();
+        Self {
+            workspace,
+            aliases,
+            prefers_alias,
+            options,
+            fed,
+            guessed: None,
+            notes: Vec::new(),
+            pixels: None,
+            contents,
+        }
+    }
+
+    /// What the strings of a tensor hold.
+    fn content(&self, port: Port, dtype: DType) -> Option<Content> {
+        self.contents.as_ref().filter(|_| dtype == DType::STRING)?.of(port)
+    }
+
+    /// Feeds what the options give. `archives` are the arrays of their files.
+    pub fn add_all(&mut self, feeds: &Feeds, archives: Vec<(String, Tensor)>) -> Result<(), CommandError> {
+        self.pixels = feeds.pixels;
+        archives.into_iter().try_for_each(|(name, tensor)| self.add_tensor(&name, tensor))?;
+        feeds.feed.iter().try_for_each(|(name, value)| self.add_typed(name, value))
+    }
+
+    /// Feeds every input of the signature from the body that is in this file.
+    pub fn add_request(&mut self, file: &Path, body: Body) -> Result<(), CommandError> {
+        let refused = |why| CommandError::Usage(format!("{}: {why}", file.display()));
+        let aliases: Vec<_> = self.aliases.iter().map(|input| input.alias.as_str()).collect();
+        for (alias, given) in body.values(&aliases).map_err(refused)? {
+            let port = resolve(self.workspace, &alias, self.aliases, true)?;
+            let (dtype, shape) = self.expected(port)?;
+            let tensor = given.into_tensor(dtype, &shape, self.content(port, dtype).as_ref());
+            self.fed.insert(port, tensor.map_err(|why| refused(format!("for '{alias}', {why}")))?);
+        }
+        Ok(())
     }
 
     /// The dtype and shape that a tensor, or the variable behind it, must be fed.
@@ -70,7 +144,7 @@ impl<'a> Feeder<'a> {
     }
 
     /// As [`Self::expected`], with the dims that only the signature gives.
-    fn declared(&self, port: Port) -> Result<(DType, Shape), CommandError> {
+    pub fn declared(&self, port: Port) -> Result<(DType, Shape), CommandError> {
         let (dtype, shape) = self.expected(port)?;
         Ok((dtype, self.alias(port).and_then(|input| shape.merge(&input.shape)).unwrap_or(shape)))
     }
@@ -106,23 +180,36 @@ impl<'a> Feeder<'a> {
             let tensor = handle.to_tensor().map_err(|error| CommandError::tensor(value, error))?;
             return self.add_tensor(name, tensor);
         }
-        if value.ends_with(".npy") {
+        if value.ends_with(".npy") && !value.starts_with('@') {
             return self.add_tensor(name, npy::load(Path::new(value))?);
         }
-        if value.ends_with(".npz") {
+        if value.ends_with(".npz") && !value.starts_with('@') {
             return Err(CommandError::Usage(format!(
                 "{value} holds arrays by name; pass it as --feeds {value}"
             )));
         }
         let max_memory = self.options.max_memory;
-        let (_, declared) =
-            self.declared(resolve(self.workspace, name, self.aliases, self.prefers_alias)?)?;
+        let port = resolve(self.workspace, name, self.aliases, self.prefers_alias)?;
+        let (dtype, declared) = self.declared(port)?;
+        let content = self.content(port, dtype);
+        let pixels = Pixels { model: self.workspace.model()?, port, range: self.pixels, max_memory };
+        let mut note = None;
         self.add(name, |dtype, shape| {
             let dtype = if dtype.is_valid() { dtype } else { DType::FLOAT };
+            if let Some(paths) = image_paths(value).filter(|_| dtype != DType::STRING) {
+                let (tensor, said) = pixels.tensor(&paths, dtype, &declared)?;
+                note = Some(format!("{name} is {said}"));
+                return Ok(tensor);
+            }
             // One value fills the signature's shape, but TensorFlow holds a list only to the graph's.
-            eval::parse_literal(value, dtype, &declared, max_memory)
-                .or_else(|_| eval::parse_literal(value, dtype, shape, max_memory))
-        })
+            let shape = if value.trim_start().starts_with('[') { shape } else { &declared };
+            match dtype {
+                DType::STRING => Strings { content: content.as_ref(), max_memory }.tensor(value, shape),
+                _ => eval::parse_literal(value, dtype, shape, max_memory),
+            }
+        })?;
+        self.notes.extend(note);
+        Ok(())
     }
 
     /// Feeds all that still lacks a value, and describes each.
@@ -134,7 +221,11 @@ impl<'a> Feeder<'a> {
             let (dtype, shape) = self.declared(port)?;
             // Going by the name gives an input the same values whatever else is fetched or fed.
             let seed = self.options.seed.wrapping_add(farmhash::fingerprint64(name.as_bytes()));
-            let tensor = eval::random_tensor(dtype, &shape, seed, room)
+            let tensor = match self.content(port, dtype) {
+                Some(content) => serving::sample(dtype, &shape, Some(&content), [1, SIZES[1].into()], room),
+                None => eval::random_tensor(dtype, &shape, seed, room),
+            };
+            let tensor = tensor
                 .map_err(|reason| CommandError::failed(EvalError::Feed { name: name.clone(), reason }))?;
             room = room.saturating_sub(tensor.data().as_bytes().map_or(0, <[u8]>::len) as u64);
             if shape.sizes().is_none() {

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::expect::{self, Comparison};
 use crate::command::{CommandError, Workspace};
 use crate::eval::NonFiniteStop;
 use crate::report::{Cell, Report, Table, Text, Tone, counted, thousands};
@@ -15,6 +16,10 @@ pub struct EvalReport {
     pub results: Vec<TensorSummary>,
     /// The inputs that were given random values, each with its shape.
     pub random: Vec<String>,
+    /// What was done to the images that were fed.
+    pub notes: Vec<String>,
+    /// Each result that `--expect` has an array for, against that array.
+    pub expected: Vec<Comparison>,
     /// How many ops ran.
     pub ops_run: u64,
     /// The file that the results went to.
@@ -181,10 +186,11 @@ impl Report for EvalReport {
             let listed = self.random[..self.random.len().min(MOST_LISTED)].join(", ");
             out.line(Tone::Dim, format_args!("Random values for {listed}{}", more.unwrap_or_default()));
         }
+        self.notes.iter().for_each(|note| out.wrapped(Tone::Dim, note).end());
         if let Some(stop) = &self.non_finite {
             return stop.write(out);
         }
-        if self.written.is_some() {
+        if self.written.is_some() || !self.expected.is_empty() {
             self.results.iter().map(|result| result.row("")).collect::<Table>().write(out, 0);
         }
         for (result, printed) in
@@ -208,10 +214,11 @@ impl Report for EvalReport {
         } else if self.results.is_empty() {
             out.line(Tone::Plain, format_args!("Ran {}.", counted(self.ops_run, "op")));
         }
+        expect::write(out, &self.expected);
         self.written.iter().for_each(|path| out.line(Tone::Good, format_args!("Wrote {path}")));
     }
 
     fn has_findings(&self) -> bool {
-        self.non_finite.is_some()
+        self.non_finite.is_some() || self.expected.iter().any(|comparison| !comparison.ok)
     }
 }

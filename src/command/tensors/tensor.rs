@@ -112,19 +112,11 @@ impl Values {
             _ => data.integer(at).map(|value| value as i64).into(),
         }
     }
-
-    fn nested(&self, dims: &[usize], at: usize) -> Value {
-        match dims {
-            _ if self.0.is_empty() => Value::Array(Vec::new()),
-            [len, inner @ ..] => (0..*len).map(|index| self.nested(inner, at * len + index)).collect(),
-            [] => self.element(at),
-        }
-    }
 }
 
 impl Serialize for Values {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.nested(self.0.dims(), 0).serialize(serializer)
+        self.0.nested(&|at| self.element(at)).serialize(serializer)
     }
 }
 

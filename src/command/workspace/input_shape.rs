@@ -38,6 +38,12 @@ impl FromStr for InputShape {
     }
 }
 
+impl std::fmt::Display for InputShape {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}={}", self.name, self.shape)
+    }
+}
+
 impl InputShape {
     /// The `--input-shape` option.
     pub(crate) fn arg() -> Arg {

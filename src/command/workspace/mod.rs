@@ -57,7 +57,7 @@ pub struct Workspace {
     pub(crate) request: Option<Request>,
     opened: Option<Opened>,
     set_aside: Option<Arc<Model>>,
-    input_shapes: Vec<InputShape>,
+    pub(super) input_shapes: Vec<InputShape>,
     /// Names that stand for tensors which were in functions, in a copy whose calls have been inlined.
     lifted: Vec<(String, Port)>,
 }

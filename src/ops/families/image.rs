@@ -1,4 +1,4 @@
-//! Images: resizing, decoding, colour and boxes.
+//! Images: resizing, colour and boxes.
 
 use super::prelude::*;
 use crate::ops::numeric::vectorized;
@@ -12,17 +12,8 @@ pub static ROWS: &[Row] = &[
     like("CropAndResizeGradBoxes", "_ _ A -> A"),
     like("ExtractGlimpse ExtractGlimpseV2", "![n,?,?,c] [2] [n,2] -> [n,#1.0,#1.1,c]"),
     like("ImageProjectiveTransformV2 ImageProjectiveTransformV3", "![n,?,?,c] _ [2] -> [n,#2.0,#2.1,c]"),
-    op("DecodeJpeg DecodePng DecodeBmp DecodeAndCropJpeg", |site| {
-        site.ranked::<0>(0).and_then(|_| decoded(site))
-    }),
-    like("DecodeGif", "[] -> [?,?,?,3]"),
-    op("DecodeImage", |site| match site.flag("expand_animations") {
-        true => Err(Fault::Unknown),
-        false => decoded(site),
-    }),
     like("EncodeJpeg EncodeJpegVariableQuality", "[?,?,?] -> []"),
     like("EncodePng", "[A,?,?,?] -> A"),
-    like("ExtractJpegShape", "[] -> [3]"),
     like("RGBToHSV HSVToRGB", "[A,3] -> [A,3]"),
     like(
         "AdjustContrast AdjustContrastv2 AdjustHue AdjustSaturation DrawBoundingBoxes DrawBoundingBoxesV2",
@@ -59,10 +50,6 @@ pub static ROWS: &[Row] = &[
     })
     .run_many(suppress_by_class),
 ];
-
-fn decoded(site: &Site) -> Res<Shape> {
-    Ok(shape([Unknown, Unknown, Some(site.attrs.int("channels")?).filter(|&channels| channels > 0).into()]))
-}
 
 pub fn resized(site: &Site) -> Res<Shape> {
     let [batch, _, _, channels] = site.ranked(0)?;

@@ -6,10 +6,16 @@ pub mod complex;
 pub mod control;
 mod conv;
 mod convolve;
+mod counts;
+mod decode;
 mod diagonals;
 mod einsum;
 mod elementwise;
+pub mod encodings;
+mod entries;
+mod examples;
 mod gather;
+mod hashes;
 mod image;
 mod io;
 pub mod linalg;
@@ -40,10 +46,16 @@ pub static ALL: &[&[Row]] = &[
     complex::ROWS,
     control::ROWS,
     conv::ROWS,
+    counts::ROWS,
+    decode::ROWS,
     diagonals::ROWS,
     einsum::ROWS,
     elementwise::ROWS,
+    encodings::ROWS,
+    entries::ROWS,
+    examples::ROWS,
     gather::ROWS,
+    hashes::ROWS,
     image::ROWS,
     io::ROWS,
     linalg::ROWS,

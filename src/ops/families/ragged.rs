@@ -2,6 +2,9 @@
 
 use super::prelude::*;
 
+/// Enough for the ranges that splits stand for.
+const ROW_SCRATCH: Scratch = Scratch::PerElement { first_input: 32, other_inputs: 32, outputs: 8 };
+
 pub static ROWS: &[Row] = &[
     op("RaggedTensorToTensor", padded_shape).run(pad),
     each("RaggedRange", |site| {
@@ -14,7 +17,8 @@ pub static ROWS: &[Row] = &[
         Ok(())
     })
     .run_many(|call| with_number!(call.outputs[1].dtype, T => ranges::<T>(call))),
-    like("RaggedTensorToSparse", "-> [?,?] [?] [?]"),
+    like("RaggedTensorToSparse", "-> [?,?] [?] [?]").run_many(to_sparse).scratch(ROW_SCRATCH),
+    like("RaggedGather", "~-> _").run_many(gather).scratch(ROW_SCRATCH),
 ];
 
 /// The rows that a vector of splits cuts `count` values into.
@@ -26,16 +30,95 @@ pub(super) fn rows_of(splits: &[i64], count: usize) -> Res<Vec<std::ops::Range<u
     Ok(splits.windows(2).map(|pair| pair[0] as usize..pair[1] as usize).collect())
 }
 
-/// Whether the partitions are the number of rows and then row ids, rather than splits.
+/// The splits of rows that have these lengths.
+pub(super) fn splits_of(lengths: impl IntoIterator<Item = usize>, dtype: DType) -> Res<Tensor> {
+    let mut splits = vec![0];
+    lengths.into_iter().for_each(|length| splits.push(splits[splits.len() - 1] + length as i64));
+    let dims = vec![splits.len()];
+    narrow(splits, dtype, dims)
+}
+
+/// The rows at each level of a ragged tensor whose values follow its splits among the inputs.
+fn levels(call: &Call, values: usize) -> Res<Vec<Vec<std::ops::Range<usize>>>> {
+    let mut below = *call.tensor(values)?.dims().first().ok_or_else(|| invalid("its values are a scalar"))?;
+    ensure_runs!(values > 0, "it has no splits");
+    let mut levels = Vec::new();
+    for level in (0..values).rev() {
+        let rows = rows_of(&call.ints(level)?, below)?;
+        below = rows.len();
+        levels.push(rows);
+    }
+    levels.reverse();
+    Ok(levels)
+}
+
+fn to_sparse(call: &mut Call) -> Res<Vec<Value>> {
+    let last = call.inputs.len() - 1;
+    let values = call.tensor(last)?;
+    let levels = levels(call, last)?;
+    let rank = levels.len() + values.dims().len();
+    let most_items = levels.iter().map(Vec::len).fold(values.len().max(values.dims()[0]), usize::max);
+    call.machine.afford_tensor(DType::INT64, &[most_items, rank, 4])?;
+    let mut dims = vec![levels[0].len() as i64];
+    let mut indices: Vec<_> = (0..dims[0]).collect();
+    // Each level gives every index one more coordinate.
+    let mut deepen = |longest: usize, length_of: &dyn Fn(usize) -> usize| {
+        let mut longer = Vec::new();
+        for (row, index) in indices.chunks(dims.len()).enumerate() {
+            (0..length_of(row) as i64).for_each(|at| longer.extend(index.iter().chain([&at])));
+        }
+        indices = longer;
+        dims.push(longest as i64);
+    };
+    for rows in &levels {
+        deepen(rows.iter().map(|row| row.len()).max().unwrap_or(0), &|row| rows[row].len());
+    }
+    values.dims()[1..].iter().for_each(|&size| deepen(size, &|_| if values.is_empty() { 0 } else { size }));
+    let indices = Tensor::from_vec([indices.len() / rank, rank], indices)?;
+    ensure_runs!(indices.dims()[0] == values.len(), "its splits do not cover its values");
+    Ok(vec![indices.into(), values.reshaped([values.len()])?.into(), Tensor::new(dims)?.into()])
+}
+
+fn gather(call: &mut Call) -> Res<Vec<Value>> {
+    let last = call.inputs.len() - 1;
+    let values = call.tensor(last - 1)?.clone();
+    let levels = levels(call, last - 1)?;
+    let dtype = call.tensor(0)?.dtype();
+    let mut picks =
+        call.ints(last)?.iter().map(|&row| moves::checked(row, levels[0].len())).collect::<Res<Vec<_>>>()?;
+    let mut outputs = Vec::new();
+    // The dims of the indices become levels whose rows are all as long.
+    let uniform = call.tensor(last)?.dims().to_vec();
+    for axis in 1..uniform.len() {
+        call.reserve(DType::STRING, &uniform[..axis])?;
+        outputs.push(splits_of(std::iter::repeat_n(uniform[axis], uniform[..axis].iter().product()), dtype)?);
+    }
+    for rows in &levels {
+        let lengths = picks.iter().map(|&pick| rows[pick].len());
+        call.reserve(DType::INT64, &[picks.len() + lengths.clone().sum::<usize>(), 3])?;
+        outputs.push(splits_of(lengths, dtype)?);
+        picks = picks.iter().flat_map(|&pick| rows[pick].clone()).collect();
+    }
+    let inner = &values.dims()[1..];
+    let dims = [&[picks.len()], inner].concat();
+    call.afford_copies(values.dtype(), &dims, &[&values])?;
+    outputs.push(moves::take(&values, &picks, inner.iter().product(), dims)?);
+    ensure_runs!(outputs.len() == call.outputs.len(), "OUTPUT_RAGGED_RANK does not suit its inputs");
+    Ok(outputs.into_iter().map(Value::from).collect())
+}
+
+/// Whether the first partition is the number of rows, which row ids then follow.
 fn has_row_ids(attrs: crate::schema::Attrs) -> Res<bool> {
-    let kinds = &attrs.list("row_partition_types")?.s;
-    let has_ids = kinds.first().is_some_and(|kind| kind[..] == b"FIRST_DIM_SIZE"[..]);
-    let rest: &[u8] = if has_ids { b"VALUE_ROWIDS" } else { b"ROW_SPLITS" };
-    ensure_runs!(
-        kinds.iter().skip(has_ids.into()).all(|kind| kind[..] == *rest),
-        "its row partitions are of mixed kinds"
-    );
-    Ok(has_ids)
+    Ok(attrs.list("row_partition_types")?.s.first().is_some_and(|kind| kind[..] == b"FIRST_DIM_SIZE"[..]))
+}
+
+/// Whether the partition that is this input holds row ids, rather than splits.
+fn is_row_ids(call: &Call, input: usize) -> Res<bool> {
+    match call.attrs.list("row_partition_types")?.s.get(input - 3).map(|kind| &kind[..]) {
+        Some(b"VALUE_ROWIDS") => Ok(true),
+        Some(b"ROW_SPLITS") => Ok(false),
+        _ => Err(invalid("its row partitions must be splits or row ids")),
+    }
 }
 
 fn padded_shape(site: &Site) -> Res<Shape> {
@@ -67,7 +150,7 @@ fn pad(call: &mut Call) -> Res<Tensor> {
     for level in first..call.inputs.len() {
         let cuts = call.ints(level)?;
         let mut items = Vec::<(usize, usize)>::new();
-        if has_ids {
+        if is_row_ids(call, level)? {
             ensure_runs!(cuts.is_sorted(), "row ids must not fall");
             for row in cuts.chunk_by(|a, b| a == b) {
                 let parent = moves::checked(row[0], places.len())?;
@@ -75,7 +158,10 @@ fn pad(call: &mut Call) -> Res<Tensor> {
             }
         } else {
             ensure_runs!(cuts.len() == places.len() + 1, "there must be one more split than there are rows");
-            let below = call.tensor(level + 1).map_or(values.dims()[0], |next| next.len().saturating_sub(1));
+            let below = match call.tensor(level + 1) {
+                Ok(next) => next.len().saturating_sub((!is_row_ids(call, level + 1)?).into()),
+                Err(_) => values.dims()[0],
+            };
             for (parent, row) in rows_of(&cuts, below)?.into_iter().enumerate() {
                 items.extend((0..row.len()).map(|at| (parent, at)));
             }

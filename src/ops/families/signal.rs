@@ -18,15 +18,6 @@ pub static ROWS: &[Row] = &[
     op("RFFT IRFFT", |site| real_transform(site, 1)).run(transform),
     op("RFFT2D IRFFT2D", |site| real_transform(site, 2)),
     op("RFFT3D IRFFT3D", |site| real_transform(site, 3)),
-    each("DecodeWav", |site| {
-        site.ranked::<0>(0)?;
-        let desired = |name| site.attrs.int(name).map(|count| dims::unless_negative(Known(count)));
-        site.set_from(
-            0,
-            [shape([desired("desired_samples")?, desired("desired_channels")?]), Shape::scalar()],
-        );
-        Ok(())
-    }),
     like("EncodeWav", "[?,?] [] -> []"),
     op("AudioSpectrogram", |site| {
         let [samples, channels] = site.ranked(0)?;

@@ -39,21 +39,13 @@ pub static ROWS: &[Row] = &[
         )
     }),
     like("SparseReshape", "[n,?] [?] [r] -> [n,r] [r]").run_many(reshape),
-    like("SparseReorder", "[n,r] [m] [?] -> [n,r] [m]"),
     like("SparseFillEmptyRows", "![n,?] [n] [r] [] -> [?,r] [?] [#2.0] [n]").run_many(fill_empty_rows),
     like("SparseFillEmptyRowsGrad", "[n] [?] -> [n] []"),
-    like("SparseAdd", "!_ _ [r] -> [?,r] [?] [r]"),
-    like("SparseSlice", "~_ _ [r] -> [?,r] [?] [r]"),
-    like("SparseConcat", "~[?,r] -> [?,r] [?] [r]"),
-    like("SparseCross SparseCrossV2 SparseCrossHashed", "-> [?,2] [?] [2]"),
     like(
-        "SparseSparseMaximum SparseSparseMinimum DenseToDenseSetOperation DenseToSparseSetOperation
-         SparseToSparseSetOperation DeserializeSparse DeserializeManySparse TakeManySparseFromTensorsMap",
+        "DenseToDenseSetOperation DenseToSparseSetOperation SparseToSparseSetOperation DeserializeSparse
+         DeserializeManySparse TakeManySparseFromTensorsMap",
         "-> [?,?] [?] [?]",
     ),
-    like("SparseDenseCwiseMul SparseDenseCwiseDiv SparseDenseCwiseAdd", "![n,?] -> [n]"),
-    like("SparseSoftmax", "!_ [n] -> [n]"),
-    like("SparseTensorDenseAdd", "_ _ _ A -> A"),
     op("SparseTensorDenseMatMul", |site| {
         let sparse = dims::ranked(&site.shape_from_value(2)?, 2)?;
         let dense = site.ranked::<2>(3)?;

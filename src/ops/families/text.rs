@@ -1,6 +1,6 @@
-//! Strings and parsed examples.
+//! Strings: their case, their length, joining them and reading numbers from them.
 
-use super::gather::keys;
+use super::gather::{after_prefix, keys};
 use super::prelude::*;
 use crate::ops::cast;
 use crate::ops::numerals::{parse_float, parse_integer};
@@ -8,11 +8,7 @@ use crate::ops::value::tensor_bytes;
 use crate::tensor::Element;
 
 pub static ROWS: &[Row] = &[
-    like(
-        "StringToHashBucket StringToHashBucketStrong EncodeBase64 DecodeBase64 DecodeCompressed
-         DecodeJSONExample UnicodeScript UnicodeTranscode",
-        "A -> A",
-    ),
+    like("DecodeCompressed DecodeJSONExample UnicodeScript", "A -> A"),
     like("StringLower StringUpper", "A -> A").run(|call| {
         let is_upper = call.op == "StringUpper";
         let is_unicode = call.attrs.str("encoding")? == "utf-8";
@@ -25,26 +21,19 @@ pub static ROWS: &[Row] = &[
         Ok(Tensor::from_vec(call.dims()?, strings(call.tensor(0)?)?.iter().map(convert).collect())?)
     }),
     like("StringLength", "A -> A").run(length),
-    like("StringToHashBucketFast", "A -> A").run(hash_bucket),
-    like("StringToNumber", "A -> A").run(|call| match call.dtype() {
-        DType::DOUBLE => to_number(call, parse_float::<f64>),
-        DType::INT32 => to_number(call, parse_integer::<i32>),
-        DType::INT64 => to_number(call, parse_integer::<i64>),
-        DType::UINT32 => to_number(call, parse_integer::<u32>),
-        DType::UINT64 => to_number(call, parse_integer::<u64>),
-        _ => cast(&to_number(call, parse_float::<f32>)?, call.dtype()),
-    }),
+    like("StringToNumber", "A -> A").run(|call| parse_numbers(call.tensor(0)?, call.dtype())),
     op("StringJoin", join_shape).run(|call| concatenate(call, call.attrs.str("separator")?.as_bytes())),
     op("ReduceJoin", super::reduce::reduced).run(join_along),
+    op("UnsortedSegmentJoin", |site| {
+        site.beyond_importer()?;
+        Ok(dims::chain(&shape([site.size(2)?]), &after_prefix(site, 0, site.shape(1))?))
+    })
+    .run(join_segments)
+    .scratch(Scratch::PerElement { first_input: 48, other_inputs: 8, outputs: 72 }),
     like("StringFormat", "-> []"),
-    like("UnicodeDecode UnicodeDecodeWithOffsets", "-> [?]"),
-    like("UnicodeEncode", "-> [?]"),
     like("Fingerprint", "~-> [?,?]"),
-    like("DecodeRaw DecodePaddedRaw", "A -> [A,?]"),
-    like("DecodeCSV", "A -> A"),
     like("SerializeTensor", "-> []"),
     like("EncodeProto", "~[A,?] -> A"),
-    each("ParseExample ParseExampleV2 ParseSingleExample", parse_example),
 ];
 
 pub(super) fn strings(tensor: &Tensor) -> Res<&[Vec<u8>]> {
@@ -58,24 +47,26 @@ fn length(call: &mut Call) -> Res<Tensor> {
     call.finish(strings(call.tensor(0)?)?.iter().map(length).collect())
 }
 
-fn hash_bucket(call: &mut Call) -> Res<Tensor> {
-    let buckets = call.attrs.int("num_buckets")?.max(1) as u64;
-    call.finish(
-        strings(call.tensor(0)?)?
-            .iter()
-            .map(|text| (farmhash::fingerprint64(text) % buckets) as i64)
-            .collect(),
-    )
+/// Reads each string as a number.
+pub(super) fn parse_numbers(texts: &Tensor, dtype: DType) -> Res<Tensor> {
+    match dtype {
+        DType::DOUBLE => to_number(texts, parse_float::<f64>),
+        DType::INT32 => to_number(texts, parse_integer::<i32>),
+        DType::INT64 => to_number(texts, parse_integer::<i64>),
+        DType::UINT32 => to_number(texts, parse_integer::<u32>),
+        DType::UINT64 => to_number(texts, parse_integer::<u64>),
+        _ => cast(&to_number(texts, parse_float::<f32>)?, dtype),
+    }
 }
 
-fn to_number<T: Element>(call: &Call, parse: fn(&[u8]) -> Option<T>) -> Res<Tensor> {
+fn to_number<T: Element>(texts: &Tensor, parse: fn(&[u8]) -> Option<T>) -> Res<Tensor> {
     let number = |text: &Vec<u8>| {
         parse(text).ok_or_else(|| {
             let text = String::from_utf8_lossy(text);
             invalid(format!("StringToNumberOp could not correctly convert string: {text}"))
         })
     };
-    Ok(Tensor::from_vec(call.dims()?, strings(call.tensor(0)?)?.iter().map(number).collect::<Res<_>>()?)?)
+    Ok(Tensor::from_vec(texts.dims(), strings(texts)?.iter().map(number).collect::<Res<_>>()?)?)
 }
 
 fn join_shape(site: &Site) -> Res<Shape> {
@@ -118,22 +109,16 @@ fn join_along(call: &mut Call) -> Res<Tensor> {
     )?)
 }
 
-fn parse_example(site: &mut Site) -> Res<()> {
-    let batch = match site.op {
-        "ParseExample" => shape(site.ranked::<1>(0)?),
-        "ParseSingleExample" => shape(site.ranked::<0>(0)?),
-        _ => site.at_most(0, 1).map(|()| site.shape(0).clone())?,
-    };
-    let sparse = site.attrs.dtypes("sparse_types")?.len();
-    let rank = dims::rank_of(&batch) + Known(1);
-    let sparse =
-        [shape([Unknown, rank]), shape([Unknown]), shape([rank])].map(|part| vec![part; sparse]).concat();
-    let dense: Vec<_> =
-        site.attrs.shapes("dense_shapes")?.iter().map(|each| dims::chain(&batch, each)).collect();
-    ensure_runs!(
-        dense.len() == site.attrs.dtypes("Tdense")?.len(),
-        "there must be one shape for each dense feature"
-    );
-    site.set_from(0, sparse.into_iter().chain(dense).chain(std::iter::repeat(shape([Unknown]))));
-    Ok(())
+fn join_segments(call: &mut Call) -> Res<Tensor> {
+    let all = strings(call.tensor(0)?)?;
+    let separator = call.attrs.str("separator")?.as_bytes();
+    let dims = call.dims()?;
+    let run = call.count()? / dims[0];
+    let mut parts = vec![Vec::new(); call.count()?];
+    for (&id, row) in call.ints(1)?.iter().zip(all.chunks(run)) {
+        let own = &mut parts[moves::checked(id, dims[0])? * run..];
+        own.iter_mut().zip(row).for_each(|(parts, text)| parts.push(&text[..]));
+    }
+    call.machine.afford_tensor(DType::UINT8, &[all.len(), separator.len()])?;
+    Ok(Tensor::from_vec(dims, parts.iter().map(|parts| parts.join(separator)).collect())?)
 }

@@ -33,17 +33,21 @@ const TOKEN_BYTES: u64 = 128;
 
 /// New strings, which count against the limit on memory as they are made.
 #[derive(Default)]
-struct NewStrings {
+pub(super) struct NewStrings {
     all: Vec<Vec<u8>>,
     bytes: u64,
 }
 
 impl NewStrings {
-    fn push(&mut self, call: &Call, text: Vec<u8>) -> Res<()> {
+    pub fn push(&mut self, call: &Call, text: Vec<u8>) -> Res<()> {
         self.bytes += text.len() as u64 + TOKEN_BYTES;
         self.all.push(text);
         call.machine.task.advance(0)?;
         call.machine.afford(self.bytes)
+    }
+
+    pub fn into_vector(self) -> Res<Tensor> {
+        Ok(Tensor::from_vec([self.all.len()], self.all)?)
     }
 }
 
@@ -54,7 +58,7 @@ fn make(call: &Call, one: &dyn Fn(usize) -> Res<Vec<u8>>) -> Res<Tensor> {
     Ok(Tensor::from_vec(call.dims()?, made.all)?)
 }
 
-fn rewrite(call: &Call, change: &dyn Fn(&[u8]) -> Res<Vec<u8>>) -> Res<Tensor> {
+pub(super) fn rewrite(call: &Call, change: &dyn Fn(&[u8]) -> Res<Vec<u8>>) -> Res<Tensor> {
     let all = strings(call.tensor(0)?)?;
     make(call, &|at| change(&all[at]))
 }
@@ -263,7 +267,7 @@ fn split(call: &mut Call) -> Res<Vec<Value>> {
     let count = made.all.len();
     let outputs = [
         Tensor::from_vec([count, 2], indices)?,
-        Tensor::from_vec([count], made.all)?,
+        made.into_vector()?,
         Tensor::new([all.len() as i64, longest])?,
     ];
     Ok(outputs.map(Value::from).into())
@@ -299,5 +303,5 @@ fn ngrams(call: &mut Call) -> Res<Vec<Value>> {
         splits.push(made.all.len() as i64);
     }
     let splits = narrow(splits, call.outputs[1].dtype, call.dims_of(1)?)?;
-    Ok(vec![Tensor::from_vec([made.all.len()], made.all)?.into(), splits.into()])
+    Ok(vec![made.into_vector()?.into(), splits.into()])
 }

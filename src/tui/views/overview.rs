@@ -8,6 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Context, Effect, Tab, Target, View, act_on_page, problems, split, tensors};
 use crate::command::Command;
+use crate::command::inspect::signatures::write_contents;
 use crate::command::inspect::summary::{Endpoint, Overview, Summary};
 use crate::graph::BodyId;
 use crate::layout::Heading::{Left, Right};
@@ -91,10 +92,12 @@ fn ends_page(analysis: &Analysis, summary: &Overview, width: usize) -> Page {
                 })
                 .collect(),
         );
+        page.add(width, None, |out| write_contents(out, signature.holds.iter(), usize::MAX));
     }
     if summary.signatures.0.is_empty() && summary.nodes > 0 {
         let inputs: Vec<_> = summary.inputs.iter().filter(|end| end.is_data()).collect();
         list_ends(&mut page, "Inputs", &inputs, width);
+        page.add(width, None, |out| write_contents(out, summary.holds.iter(), usize::MAX));
         list_ends(&mut page, "Outputs", &summary.outputs.iter().collect::<Vec<_>>(), width);
     }
     if !summary.devices.is_empty() {

@@ -34,9 +34,6 @@ const FORMAT: Format = Format {
     editing: Editing::Refused(
         "a TFLite model cannot be edited or converted; edit the model that it was made from",
     ),
-    why_not_run: Some(
-        "a TFLite model cannot be run here; run it with LiteRT, or run the model that it was made from",
-    ),
     ..Format::GRAPH_DEF
 };
 

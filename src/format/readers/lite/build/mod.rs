@@ -139,6 +139,8 @@ struct Body<'b, 'f> {
     has_value: Vec<bool>,
     /// Operators run in the file's order. For those that share state, control edges say so.
     last_stateful: Option<String>,
+    /// The same for each tensor that operators change in place.
+    last_users: HashMap<i32, String>,
     /// The encoded nodes.
     nodes: Vec<u8>,
     /// A function's arguments and results.
@@ -157,6 +159,7 @@ impl<'b, 'f> Body<'b, 'f> {
             sources: vec![None; subgraph.tensors.len()],
             has_value: vec![false; subgraph.tensors.len()],
             last_stateful: None,
+            last_users: HashMap::default(),
             nodes: Vec::new(),
             header: FunctionDef::default(),
             arguments: Vec::new(),

@@ -23,6 +23,13 @@ impl Body<'_, '_> {
             let earlier = self.last_stateful.replace(node.name.clone());
             node.input.extend(earlier.map(|name| format!("^{name}")));
         }
+        for &index in &operator.inputs {
+            if self.subgraph.tensor(index).is_some_and(|tensor| tensor.is_variable) {
+                let earlier =
+                    self.last_users.insert(index, node.name.clone()).filter(|name| *name != node.name);
+                node.input.extend(earlier.map(|name| format!("^{name}")));
+            }
+        }
         let read: foldhash::HashSet<_> = operator.inputs.iter().collect();
         for (slot, &index) in operator.outputs.iter().enumerate().filter(|output| *output.1 != ABSENT) {
             let Some(position) = self.checked(index, Some(&node.name)) else { continue };
