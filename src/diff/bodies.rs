@@ -157,24 +157,32 @@ impl Matching<'_> {
                 |node: Node| (self.source(side, Port::new(node.id(), 0), String::new), node.name().into());
             self.bodies[side].control_returns().map(effect).collect()
         });
+        let dtypes = returns[0].iter().zip(returns[1]).enumerate().filter_map(|(index, (old, new))| {
+            let names =
+                (old.dtype != new.dtype).then(|| [old, new].map(|result| Some(result.dtype?.to_string())))?;
+            Delta::of(format!("dtype of result {index}"), names)
+        });
+        results.chain(dtypes).chain(set_deltas("side effect", effects)).chain(self.attr_deltas()).collect()
+    }
+
+    fn attr_deltas(&self) -> Vec<Arc<Delta>> {
+        // Decoding a header costs more than all the rest of a small function's comparison.
+        if self.bodies[0].has_attrs_of(self.bodies[1]) {
+            return Vec::new();
+        }
         let attrs = self.bodies.map(|body| &body.header().attr);
         // Keras puts a random id in `api_implements`.
         let keys = attrs[0].keys().chain(attrs[1].keys().filter(|key| !attrs[0].contains_key(*key)));
         let attrs = keys
             .filter(|key| *key != "api_implements")
             .filter_map(|key| attr_delta(key, attrs.map(|all| all.get(key))));
-        let dtypes = returns[0].iter().zip(returns[1]).enumerate().filter_map(|(index, (old, new))| {
-            let names =
-                (old.dtype != new.dtype).then(|| [old, new].map(|result| Some(result.dtype?.to_string())))?;
-            Delta::of(format!("dtype of result {index}"), names)
-        });
         let defaults = self.bodies.map(|body| {
             let declared = body.signature().attr.iter();
             declared.filter_map(|attr| Some((&attr.name, attr.default_value.as_ref()?))).collect()
         });
         let defaults =
             joined(defaults).filter_map(|(key, values)| attr_delta(&format!("default of {key}"), values));
-        results.chain(dtypes).chain(set_deltas("side effect", effects)).chain(attrs).chain(defaults).collect()
+        attrs.chain(defaults).collect()
     }
 }
 

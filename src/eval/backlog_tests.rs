@@ -107,6 +107,42 @@ fn examples_are_followed_to_other_axes() {
 }
 
 #[test]
+fn any_chain_of_ops_gives_the_same_fused_as_observed() {
+    const STEPS: [&str; 16] = [
+        "Relu($) T=float",
+        "Relu6($) T=float",
+        "Tanh($) T=float",
+        "Softmax($) T=float",
+        "BiasAdd($, v) T=float",
+        "Mul(v, $) T=float",
+        "Sub($, v) T=float",
+        "AddV2($, y) T=float",
+        "Maximum(x, $) T=float",
+        "Transpose($, order) T=float",
+        "BatchMatMulV2($, square) T=float",
+        "Cumsum($, zero) T=float",
+        "Identity($) T=float",
+        "MaxPool($) T=float ksize=(1,2,1,1) strides=(1,1,1,1) padding='SAME'",
+        "DepthwiseConv2dNative($, k) T=float strides=(1,1,1,1) padding='SAME'",
+        "FusedBatchNorm($, v, v, v, positive) T=float is_training=false",
+    ];
+    let shared = ints("order", &[4], &[0, 3, 1, 2])
+        + &ints("zero", &[], &[0])
+        + "k = Placeholder() dtype=float shape=[1,2,16,1]
+           square = Placeholder() dtype=float shape=[16,16]
+           positive = Exp(v) T=float\n";
+    let mut random = fastrand::Rng::with_seed(7);
+    for _ in 0..12 {
+        let mut source = shared.clone() + "n0 = Identity(y) T=float\n";
+        for step in 1..=6 {
+            let op = STEPS[random.usize(..STEPS.len())].replace('$', &format!("n{}", step - 1));
+            source += &format!("n{step} = {op}\n");
+        }
+        assert_same(&network(random.usize(4..8), &source), &format!("n6 n{}", random.usize(..6)));
+    }
+}
+
+#[test]
 fn a_list_takes_items_that_are_still_owed() {
     let constants = ints("any", &[], &[-1])
         + &ints("zero", &[], &[0])

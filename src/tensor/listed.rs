@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use half::{bf16, f16};
 
+use super::stream::CHUNK_STRINGS;
 use super::{DType, Data, Storage, TensorError};
 use crate::proto::TensorProto;
 use crate::proto::descriptor::TENSOR_PROTO;
@@ -93,8 +94,10 @@ impl Listed {
 
     fn add_single(&mut self, field: &Located) {
         let before = self.numbers();
+        // Strings are read a few at a time, and each read decodes whole segments.
+        let starts_chunk = self.field == STRINGS && before.is_multiple_of(CHUNK_STRINGS);
         match self.segments.last_mut() {
-            Some(last) if !last.is_packed && field.body.end - last.bytes.start <= SEGMENT_BYTES => {
+            Some(last) if !last.is_packed && !starts_chunk && field.body.end - last.bytes.start <= SEGMENT_BYTES => {
                 (last.values.end, last.bytes.end) = (before + 1, field.body.end);
             }
             _ => self.segments.push(Segment {

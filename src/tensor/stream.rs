@@ -9,7 +9,7 @@ use crate::task::Task;
 
 /// Small enough to stay in cache between being read and being summed.
 const CHUNK_BYTES: u64 = 128 << 10;
-const CHUNK_STRINGS: u64 = 256;
+pub(super) const CHUNK_STRINGS: u64 = 256;
 /// The chunks that one thread takes at a time.
 const BLOCK_CHUNKS: u64 = 64;
 

@@ -60,14 +60,24 @@ impl Command for Functions {
         let model = workspace.model()?;
         let graph = &model.graph;
         let reach = Reach::new(model);
-        let callees = |body: BodyId, keep: &dyn Fn(NodeId) -> bool| {
+        let names = |called: &mut dyn Iterator<Item = BodyId>| {
             let mut seen = foldhash::HashSet::default();
-            let calls = graph.body(body).calls().iter().filter(|call| keep(call.0) && seen.insert(call.1));
-            calls.filter_map(|call| graph.body(call.1).name()).map(String::from).collect::<Vec<_>>()
+            let distinct = called.filter(|&body| seen.insert(body));
+            distinct.filter_map(|body| graph.body(body).name()).map(String::from).collect::<Vec<_>>()
         };
+        let callees = |body: BodyId, keep: &dyn Fn(NodeId) -> bool| {
+            names(&mut graph.body(body).calls().iter().filter(|call| keep(call.0)).map(|call| call.1))
+        };
+        // There may be thousands of signatures, so each looks only at what it needs.
         let from_roots = reach.roots.iter().map(|root| {
-            let needed = graph.needed_by(root.nodes.iter().copied(), |_| false);
-            Caller { name: root.label.clone(), calls: callees(BodyId::TOP, &|call| needed[call.index()]) }
+            let mut needed = std::collections::BTreeSet::new();
+            let mut pending = root.nodes.to_vec();
+            while let Some(id) = pending.pop() {
+                if needed.insert(id) {
+                    pending.extend(graph.node(id).sources());
+                }
+            }
+            Caller { name: root.label.clone(), calls: names(&mut needed.into_iter().flat_map(|id| graph.node(id).kind().callees())) }
         });
         let rest = Caller {
             name: "top level".into(),
