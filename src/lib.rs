@@ -50,6 +50,7 @@ pub mod format;
 pub mod graph;
 pub mod infer;
 mod layout;
+pub mod measure;
 mod media;
 pub mod names;
 mod ops;

@@ -38,10 +38,8 @@ pub fn compare(shared: [&Arc<Model>; 2], task: &Task) -> Result<Diff, Cancelled>
     files::note_damage(models, &mut diff);
 
     task.begin("finding layers", 0);
-    let has = |key: &&str| models[1].signatures().any(|signature| signature.0 == *key);
-    let key = models[0].signatures().map(|signature| signature.0).find(has);
-    let anatomies = shared.map(|model| Anatomy::new(&Inference::new(model.clone(), Vec::new()), key));
-    if models.iter().all(|model| model.signatures().next().is_some()) {
+    let anatomies = anatomies(shared);
+    if have_signatures(models) {
         compare_signatures(models, &mut diff);
     } else {
         compare_ends(&anatomies, &mut diff);
@@ -69,6 +67,30 @@ pub fn compare(shared: [&Arc<Model>; 2], task: &Task) -> Result<Diff, Cancelled>
     task.advance(0)?;
     weights::record(outcomes.into_iter(), &mut diff);
     Ok(diff)
+}
+
+/// Compares only what a caller sees: the names, dtypes and shapes of inputs and outputs.
+pub fn compare_interfaces(shared: [&Arc<Model>; 2]) -> Diff {
+    let models = shared.map(|model| &**model);
+    let mut diff = Diff::default();
+    if have_signatures(models) {
+        compare_signatures(models, &mut diff);
+        return diff;
+    }
+    compare_ends(&anatomies(shared), &mut diff);
+    diff.not_compared.push("the names of inputs and outputs, since a model has no signatures".into());
+    diff
+}
+
+fn have_signatures(models: [&Model; 2]) -> bool {
+    models.iter().all(|model| model.signatures().next().is_some())
+}
+
+/// Those of a signature that both have.
+fn anatomies(models: [&Arc<Model>; 2]) -> [Anatomy; 2] {
+    let has = |key: &&str| models[1].signatures().any(|signature| signature.0 == *key);
+    let key = models[0].signatures().map(|signature| signature.0).find(has);
+    models.map(|model| Anatomy::new(&Inference::new(model.clone(), Vec::new()), key))
 }
 
 fn compare_signatures(models: [&Model; 2], diff: &mut Diff) {

@@ -25,6 +25,7 @@ mod weights;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use across::compare_interfaces;
 pub use layers::name_layers;
 pub use others::compare_other_graphs;
 use serde::{Serialize, Serializer};

@@ -209,10 +209,14 @@ impl<'g> Body<'g> {
     /// Whether the function's own attrs, and those that it declares, are written just as another's.
     pub(crate) fn has_attrs_of(self, other: Self) -> bool {
         fn bodies(message: &[u8], number: u32) -> impl Iterator<Item = &[u8]> {
-            wire::fields(message).flatten().filter(move |field| field.delimited() == number).map(|field| field.body)
+            wire::fields(message)
+                .flatten()
+                .filter(move |field| field.delimited() == number)
+                .map(|field| field.body)
         }
         let declared = |body: Self| {
-            bodies(body.header_bytes(), function_def::SIGNATURE).flat_map(|signature| bodies(signature, op_def::ATTR))
+            bodies(body.header_bytes(), function_def::SIGNATURE)
+                .flat_map(|signature| bodies(signature, op_def::ATTR))
         };
         let own = |body: Self| bodies(body.header_bytes(), function_def::ATTR);
         own(self).eq(own(other)) && declared(self).eq(declared(other))

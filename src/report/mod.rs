@@ -9,7 +9,7 @@ use std::io::{self, Write};
 pub(crate) use table::{Cell, Table};
 pub(crate) use text::{Lines, Sink, Stream, Tone, printable};
 pub use text::{Look, Text};
-pub(crate) use units::{bar, byte_size, counted, short_count, thousands};
+pub(crate) use units::{bar, byte_size, counted, duration, short_count, thousands};
 
 /// The result of a command. Its JSON is its [`serde::Serialize`] form.
 pub trait Report: serde::Serialize + Send + 'static {

@@ -23,6 +23,14 @@ pub fn byte_size(bytes: u64) -> String {
     scaled(bytes, [" B", " kB", " MB", " GB", " TB", " PB", " EB"])
 }
 
+/// `85 us`, `1.2 ms`, `340 ms`, `2.5 s`
+pub fn duration(seconds: f64) -> String {
+    match (seconds * 1e6).round() as u64 {
+        micros @ ..999_500_000 => scaled(micros, [" us", " ms", " s", "", "", "", ""]),
+        _ => format!("{} s", thousands(seconds as u64)),
+    }
+}
+
 /// A bar of up to `width` columns, for `amount` where `most` fills them.
 pub fn bar(amount: u64, most: u64, width: usize, is_ascii: bool) -> String {
     const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];

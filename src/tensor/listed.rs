@@ -97,7 +97,9 @@ impl Listed {
         // Strings are read a few at a time, and each read decodes whole segments.
         let starts_chunk = self.field == STRINGS && before.is_multiple_of(CHUNK_STRINGS);
         match self.segments.last_mut() {
-            Some(last) if !last.is_packed && !starts_chunk && field.body.end - last.bytes.start <= SEGMENT_BYTES => {
+            Some(last)
+                if !last.is_packed && !starts_chunk && field.body.end - last.bytes.start <= SEGMENT_BYTES =>
+            {
                 (last.values.end, last.bytes.end) = (before + 1, field.body.end);
             }
             _ => self.segments.push(Segment {

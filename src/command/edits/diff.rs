@@ -6,9 +6,13 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::Serialize;
 
+use crate::command::run::expect::parse_tolerance;
+use crate::command::run::parting::{self, RunComparison};
+use crate::command::run::setup::RunOptions;
 use crate::command::session::Request;
 use crate::command::{Command, CommandError, Workspace};
 use crate::diff::{self, Change, Delta, EntryChange, Renamed, WeightChange};
+use crate::format::Model;
 use crate::layout::Differences;
 use crate::report::{Cell, Report, Table, Text, Tone, counted, thousands};
 use crate::schema::format_float;
@@ -25,6 +29,25 @@ pub struct Diff {
     /// Show the differences on the diagram, in the explorer
     #[arg(long, conflicts_with = "all")]
     pub browse: bool,
+    /// Compare only this part of the models
+    #[arg(long, value_name = "PART", conflicts_with = "run")]
+    pub only: Option<Part>,
+    /// Run both on the same inputs, given or random, and show where their values part
+    #[arg(long)]
+    pub run: bool,
+    /// With --run, the share of its largest magnitude by which an output may differ [default: 0.001]
+    #[arg(long, value_name = "X", requires = "run", value_parser = parse_tolerance)]
+    pub tolerance: Option<f64>,
+    /// What `--run` runs them on.
+    #[command(flatten)]
+    pub inputs: RunOptions,
+}
+
+/// What `diff` can be kept to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Part {
+    /// The names, dtypes and shapes of inputs and outputs
+    Signatures,
 }
 
 /// How two models differ.
@@ -35,14 +58,22 @@ pub struct Comparison {
     /// The differences.
     #[serde(flatten)]
     pub diff: diff::Diff,
+    /// With `--run`, how their values compare.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<RunComparison>,
     #[serde(skip)]
     all: bool,
+    #[serde(skip)]
+    only: Option<Part>,
 }
 
 impl Command for Diff {
     type Report = Comparison;
 
     fn run(self, workspace: &mut Workspace) -> Result<Comparison, CommandError> {
+        if !self.run && self.inputs.is_given() {
+            return Err(CommandError::Usage("feeds and the other options of a run need --run".into()));
+        }
         let open = workspace.model()?.clone();
         let (old, new) = match (&self.other, workspace.last_saved()) {
             (Some(path), _) => {
@@ -54,11 +85,11 @@ impl Command for Diff {
             (None, Some(saved)) if workspace.is_session => (saved.clone(), open),
             (None, _) => return Err(CommandError::Usage("`diff` needs a second model".into())),
         };
-        let mut diff = diff::compare(&old, &new, workspace.task())?;
-        diff::name_layers([&old, &new], &mut diff);
-        if self.other.is_some() {
-            diff::compare_other_graphs([&old, &new], &workspace.options, &mut diff)?;
-        }
+        let run = self.run.then(|| self.run_both(workspace, [&old, &new])).transpose()?;
+        let diff = match self.only {
+            Some(Part::Signatures) => diff::compare_interfaces([&old, &new]),
+            None => self.compare_all(workspace, [&old, &new])?,
+        };
         new.snapshot.verify()?;
         if self.browse || (workspace.is_session && !self.all) {
             let open_side = usize::from(self.other.is_none());
@@ -68,7 +99,37 @@ impl Command for Diff {
             workspace.request = Some(Request::Browse(None));
         }
         workspace.set_aside(new);
-        Ok(Comparison { same: diff.is_empty() && !diff.is_incomplete, diff, all: self.all })
+        Ok(Comparison {
+            same: diff.is_empty() && !diff.is_incomplete,
+            diff,
+            run,
+            all: self.all,
+            only: self.only,
+        })
+    }
+}
+
+impl Diff {
+    fn compare_all(
+        &self,
+        workspace: &Workspace,
+        [old, new]: [&Arc<Model>; 2],
+    ) -> Result<diff::Diff, CommandError> {
+        let mut diff = diff::compare(old, new, workspace.task())?;
+        diff::name_layers([old, new], &mut diff);
+        if self.other.is_some() {
+            diff::compare_other_graphs([old, new], &workspace.options, &mut diff)?;
+        }
+        Ok(diff)
+    }
+
+    fn run_both(
+        &self,
+        workspace: &Workspace,
+        models: [&Arc<Model>; 2],
+    ) -> Result<RunComparison, CommandError> {
+        let [old, new] = models.map(|model| workspace.with_model(model));
+        parting::compare([&old, &new], &self.inputs, self.tolerance.unwrap_or(0.001))
     }
 }
 
@@ -264,9 +325,20 @@ fn signed(before: Option<&str>, after: Option<&str>, arrow: &str) -> (Cell, Stri
 
 impl Report for Comparison {
     fn text(&self, out: &mut Text) {
+        if let Some(run) = &self.run {
+            run.write(out, self.all);
+            if !self.same && !run.agrees() {
+                out.line(Tone::Dim, "Without --run, `diff` lists what differs in their graphs and weights.");
+            }
+            return;
+        }
         let diff = &self.diff;
         if self.same {
-            let caveat = if diff.not_compared.is_empty() { "" } else { " in what could be compared" };
+            let caveat = match self.only {
+                Some(Part::Signatures) => " in the inputs and outputs",
+                None if diff.not_compared.is_empty() => "",
+                None => " in what could be compared",
+            };
             out.line(Tone::Good, format_args!("No differences{caveat}."));
         }
         self.sections(out, diff);
@@ -284,10 +356,10 @@ impl Report for Comparison {
     }
 
     fn has_findings(&self) -> bool {
-        !self.same
+        !self.run.as_ref().map_or(self.same, RunComparison::agrees)
     }
 
     fn failure(&self) -> Option<&'static str> {
-        self.diff.is_incomplete.then_some("the models could not be compared in full")
+        (self.diff.is_incomplete && self.run.is_none()).then_some("the models could not be compared in full")
     }
 }

@@ -77,7 +77,10 @@ impl Command for Functions {
                     pending.extend(graph.node(id).sources());
                 }
             }
-            Caller { name: root.label.clone(), calls: names(&mut needed.into_iter().flat_map(|id| graph.node(id).kind().callees())) }
+            Caller {
+                name: root.label.clone(),
+                calls: names(&mut needed.into_iter().flat_map(|id| graph.node(id).kind().callees())),
+            }
         });
         let rest = Caller {
             name: "top level".into(),

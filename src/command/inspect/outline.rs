@@ -293,7 +293,7 @@ fn cut(text: &str, width: usize, out: &Text) -> String {
 }
 
 /// A label or a name, for a screen without Unicode.
-pub(super) fn in_ascii(text: &str) -> String {
+pub(crate) fn in_ascii(text: &str) -> String {
     text.replace(" · ", ", ").replace('×', "x").replace('…', "..")
 }
 

@@ -58,7 +58,7 @@ pub struct Eval {
     pub max_memory: u64,
 }
 
-const MEGABYTE: u64 = 1_000_000;
+pub(super) const MEGABYTE: u64 = 1_000_000;
 
 impl Eval {
     /// The signature that was asked for, or else the default one.
@@ -125,8 +125,16 @@ fn is_single_array(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "npy")
 }
 
-/// Adds to an error the option that gets past it.
-fn with_advice(error: EvalError) -> CommandError {
+/// Adds to an error the option that gets past it. `guessed` names a random input whose shape was made up.
+pub(super) fn with_advice(error: EvalError, guessed: Option<&str>) -> CommandError {
+    // With no inputs, no shape can be to blame.
+    if let (EvalError::Failed { inputs, .. }, Some(guessed)) = (&error, guessed)
+        && !inputs.is_empty()
+    {
+        return CommandError::Usage(format!(
+            "{error}\n--random gave {guessed}; --input-shape NAME=DIMS sets another."
+        ));
+    }
     let advice = match &error {
         EvalError::Cancelled(cancelled) => return (*cancelled).into(),
         EvalError::Unfed(_) => "; use --feed NAME=VALUE, --feeds FILE.npz or --random",
@@ -259,19 +267,9 @@ impl Eval {
             }
             Err(EvalError::Unfed(unfed)) => {
                 let described = unfed.iter().map(|unfed| feeder.describe(unfed.0));
-                return Err(with_advice(EvalError::Unfed(described.collect::<Result<_, _>>()?)));
+                return Err(with_advice(EvalError::Unfed(described.collect::<Result<_, _>>()?), None));
             }
-            Err(error) => {
-                return Err(match (&error, feeder.guessed) {
-                    // With no inputs, no shape can be to blame.
-                    (EvalError::Failed { inputs, .. }, Some(guessed)) if !inputs.is_empty() => {
-                        CommandError::Usage(format!(
-                            "{error}\n--random gave {guessed}; --input-shape NAME=DIMS sets another."
-                        ))
-                    }
-                    _ => with_advice(error),
-                });
-            }
+            Err(error) => return Err(with_advice(error, feeder.guessed.as_deref())),
         };
         for (key, expected) in &files.expected {
             let mut results = fetches.iter().map(|fetch| &fetch.0).zip(&evaluation.tensors);

@@ -18,7 +18,7 @@ pub struct Tolerance {
     pub atol: f64,
 }
 
-fn parse_tolerance(text: &str) -> Result<f64, &'static str> {
+pub(in crate::command) fn parse_tolerance(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|number: &f64| (0.0..f64::INFINITY).contains(number))

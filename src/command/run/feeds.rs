@@ -150,7 +150,7 @@ impl<'a> Feeder<'a> {
     }
 
     /// What a person would call a tensor: its alias if it has one.
-    fn name(&self, port: Port) -> Result<String, CommandError> {
+    pub fn name(&self, port: Port) -> Result<String, CommandError> {
         let own = self.workspace.graph()?.port_name(port).unwrap_or_default();
         Ok(self.alias(port).map_or_else(|| own.trim_end_matches(":0").into(), |input| input.alias.clone()))
     }

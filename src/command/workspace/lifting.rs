@@ -8,6 +8,15 @@ use crate::graph::Port;
 use crate::proto::SignatureDef;
 
 impl Workspace {
+    /// A workspace like this one, for this model or another.
+    pub(in crate::command) fn with_model(&self, model: &std::sync::Arc<crate::format::Model>) -> Self {
+        let mut copy = self.clone();
+        if !self.model().is_ok_and(|own| std::sync::Arc::ptr_eq(own, model)) {
+            copy.replace_model(model.clone());
+        }
+        copy
+    }
+
     /// If some of these names stand for tensors in functions: a copy in which the calls that lead to them from
     /// `signature` are inlined, and in which the same names stand for top-level tensors.
     pub(in crate::command) fn with_calls_inlined<'n>(
