@@ -6,25 +6,32 @@ mod profile;
 
 use foldhash::HashMap;
 pub use parting::{Cause, Distance, LayerDistance, OutputDistance, Parting, Trial, part};
+pub(crate) use parting::error_text;
 pub use profile::{LayerProfile, OpProfile, Profile, Values, profile};
 use smallvec::SmallVec;
 
 use crate::anatomy::{Anatomy, LayerId};
 use crate::eval::{Event, Instance, Outputs};
-use crate::graph::{NodeId, Port};
+use crate::graph::{Graph, NodeId, Port};
+use crate::ops;
 use crate::tensor::Tensor;
 
 /// Finds the layer that a running op belongs to.
-struct LayerIndex {
+struct LayerIndex<'a> {
+    graph: &'a Graph,
     /// A node of a function that is called several times is in a layer for each call.
     by_node: HashMap<NodeId, SmallVec<LayerId, 1>>,
     /// The slot at which a node gives some layer's main output.
     by_output: HashMap<Instance, SmallVec<(usize, LayerId), 1>>,
 }
 
-impl LayerIndex {
-    fn new(anatomy: &Anatomy) -> Self {
-        let mut index = Self { by_node: HashMap::default(), by_output: HashMap::default() };
+impl<'a> LayerIndex<'a> {
+    fn new(anatomy: &'a Anatomy) -> Self {
+        let mut index = Self {
+            graph: &anatomy.model().graph,
+            by_node: HashMap::default(),
+            by_output: HashMap::default(),
+        };
         for (id, layer) in anatomy.layers() {
             anatomy.nodes(id).for_each(|node| index.by_node.entry(node).or_default().push(id));
             if let Some(output) = layer.main_output()
@@ -41,22 +48,20 @@ impl LayerIndex {
         Some(layers[event.within.call % layers.len()])
     }
 
-    /// The layers whose main outputs an op has just made, each with that tensor.
-    fn finished<'a>(
-        &'a self,
-        event: Event,
-        outputs: &'a Outputs,
-    ) -> impl Iterator<Item = (LayerId, &'a Tensor)> {
+    /// The layers whose main outputs an op has just made, each with its real values.
+    fn finished(&self, event: Event, outputs: &Outputs) -> Vec<(LayerId, Tensor)> {
         let slots = self.by_output.get(&event.within).filter(|_| event.node == event.within.node);
-        slots.into_iter().flatten().filter_map(|&(slot, layer)| Some((layer, (*outputs.get(slot)?)?)))
+        let values = |&(slot, layer): &(usize, LayerId)| {
+            Some((layer, ops::real_values(self.graph, Port::new(event.node, slot), (*outputs.get(slot)?)?)))
+        };
+        slots.into_iter().flatten().filter_map(values).collect()
     }
 
-    /// The layers whose main outputs are fed, each with that tensor.
-    fn fed<'a>(&'a self, feeds: &'a [(Port, Tensor)]) -> impl Iterator<Item = (LayerId, &'a Tensor)> {
-        feeds.iter().filter_map(|(port, tensor)| {
-            let slots = self.by_output.get(&Instance { node: port.source()?, call: 0 })?;
-            Some((slots.iter().find(|found| Some(found.0) == port.slot())?.1, tensor))
-        })
+    /// The layer whose main output this feed is, with its real values.
+    fn fed(&self, (port, tensor): &(Port, Tensor)) -> Option<(LayerId, Tensor)> {
+        let slots = self.by_output.get(&Instance { node: port.source()?, call: 0 })?;
+        let &(_, layer) = slots.iter().find(|found| Some(found.0) == port.slot())?;
+        Some((layer, ops::real_values(self.graph, *port, tensor)))
     }
 }
 

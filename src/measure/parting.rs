@@ -4,10 +4,13 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
+use crate::schema::format_float;
 use super::LayerIndex;
 use super::pairing::{Partners, pair};
 use crate::anatomy::{Anatomy, LayerId, LayerKind};
 use crate::eval::{self, EvalError, Event, Observer, Options, Outputs, Request};
+use crate::graph::Port;
+use crate::ops;
 use crate::tensor::{DType, Shape, Tensor};
 
 /// How many times a layer may magnify the error that reaches it, before it is itself to blame.
@@ -79,6 +82,15 @@ impl Distance {
     }
 }
 
+/// `0`, `3e-07`, `0.4%`, `130%`
+pub(crate) fn error_text(error: f64) -> String {
+    match error {
+        f64::INFINITY => "unlike".into(),
+        ..0.001 => format_float(error, 1),
+        _ => format!("{}%", format_float(100.0 * error, if error < 1.0 { 2 } else { 3 })),
+    }
+}
+
 /// One output of both models.
 #[derive(Debug, Clone, Serialize)]
 pub struct OutputDistance {
@@ -103,8 +115,9 @@ pub struct LayerDistance {
     /// The same of the second model.
     pub new: String,
     /// The layer of the first model whose output was compared.
+    pub compared: String,
     #[serde(skip)]
-    pub id: LayerId,
+    id: LayerId,
     /// How far apart their outputs are.
     #[serde(flatten)]
     pub distance: Distance,
@@ -158,22 +171,23 @@ impl<'a> Side<'a> {
         let mut values = vec![None; anatomy.layers().len()];
         let mut inputs = Vec::new();
         for feed in &request.feeds {
-            let layer = index.fed(std::slice::from_ref(feed)).next().map(|found| found.0);
-            if let Some(layer) = layer {
-                values[layer.index()] = Some(feed.1.clone());
+            let found = index.fed(feed);
+            inputs.push(found.as_ref().map(|found| found.0));
+            if let Some((layer, tensor)) = found {
+                values[layer.index()] = Some(tensor);
             }
-            inputs.push(layer);
         }
         let mut first_too_many = None;
         let mut keep = |event: Event, outputs: &Outputs, _| {
             for (layer, tensor) in index.finished(event, outputs) {
                 *kept += tensor.data().as_bytes().map_or(0, <[u8]>::len) as u64;
                 match *kept <= options.max_memory {
-                    true => values[layer.index()] = Some(tensor.clone()),
+                    true => values[layer.index()] = Some(tensor),
                     false => _ = first_too_many.get_or_insert(layer),
                 }
             }
         };
+        let fetches = request.fetches.clone();
         let results =
             eval::observe(anatomy.model(), request, options, Some(Observer::Values(&mut keep)))?.tensors;
         if let Some(layer) = first_too_many {
@@ -191,6 +205,8 @@ impl<'a> Side<'a> {
             anatomy.layers().map(|(id, _)| id).rfind(is_it)
         };
         let ends = results.iter().map(maker).collect();
+        let real = |(port, result): (&Port, &Tensor)| ops::real_values(&anatomy.model().graph, *port, result);
+        let results = fetches.iter().zip(&results).map(real).collect();
         Ok(Self { anatomy, values, readers, inputs, ends, results })
     }
 
@@ -279,8 +295,9 @@ fn readings([old, new]: [&Side; 2], partners: &Partners, first: [LayerId; 2]) ->
             let Some((a, b)) = old.value(own).zip(new.value(other)) else { continue };
             if a.dims() == b.dims() || all.is_empty() && [own, other] == first {
                 let distance = Distance::between(a, b);
+                let compared = old.anatomy.layer(own).name.clone();
                 let [old, new] = [old.name(first[0], own), new.name(first[1], other)];
-                all.push(LayerDistance { old, new, id: own, distance, incoming: 0.0 });
+                all.push(LayerDistance { old, new, compared, id: own, distance, incoming: 0.0 });
             }
         }
     }
@@ -345,6 +362,7 @@ fn cause(
     let at_output = old.anatomy.layers().next_back().map(|(last, _)| LayerDistance {
         old: ends[0].map_or(&output.old, |end| &old.anatomy.layer(end).name).clone(),
         new: output.new.clone().unwrap_or_default(),
+        compared: old.anatomy.layer(ends[0].unwrap_or(last)).name.clone(),
         id: ends[0].unwrap_or(last),
         distance: output.distance,
         incoming: before().next_back().map_or(0.0, |place| place.distance.error),

@@ -114,8 +114,8 @@ pub fn profile(anatomy: &Anatomy, request: Request, options: &Options) -> Result
         output: None,
     };
     let mut layers: Vec<_> = anatomy.layers().map(blank).collect();
-    for (layer, tensor) in index.fed(&request.feeds) {
-        layers[layer.index()].output = Some(Values::of(tensor, &options.task));
+    for (layer, tensor) in request.feeds.iter().filter_map(|feed| index.fed(feed)) {
+        layers[layer.index()].output = Some(Values::of(&tensor, &options.task));
     }
 
     let mut peak_bytes = 0;
@@ -129,7 +129,7 @@ pub fn profile(anatomy: &Anatomy, request: Request, options: &Options) -> Result
             layer.alive_bytes = layer.alive_bytes.max(alive);
         }
         for (layer, tensor) in index.finished(event, outputs) {
-            layers[layer.index()].output = Some(Values::of(tensor, &options.task));
+            layers[layer.index()].output = Some(Values::of(&tensor, &options.task));
         }
     };
     eval::observe(model, request.clone(), options, Some(Observer::Values(&mut look)))?;

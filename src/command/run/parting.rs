@@ -8,7 +8,8 @@ use crate::command::{CommandError, Workspace};
 use crate::eval::Request;
 use crate::graph::Port;
 use crate::layout::shorten;
-use crate::measure::{self, Cause, LayerDistance, OutputDistance, Parting, Trial};
+use crate::measure::{self, Cause, LayerDistance, OutputDistance, Parting, Trial, error_text};
+use crate::ops;
 use crate::report::{Cell, Table, Text, Tone, bar, counted};
 use crate::schema::format_float;
 use crate::tensor::{DType, Shape};
@@ -100,7 +101,10 @@ pub(in crate::command) fn compare(
         let lacking =
             || CommandError::Usage(format!("the first model has no input like '{name}' ({dtype} {shape})"));
         let feed = &tensors[found.ok_or_else(lacking)?];
-        feeder.add_tensor(name, feed.1.clone()).map_err(|error| about(1, error))?;
+        let real = ops::real_values(&old.anatomy.model().graph, feed.0, &feed.1);
+        feeder
+            .add_tensor(name, ops::stored_values(&new.anatomy.model().graph, *port, &real))
+            .map_err(|error| about(1, error))?;
         old_request.feeds.push(feed.clone());
         new_request.feeds.extend(feeder.fed.remove_entry(port));
     }
@@ -121,15 +125,6 @@ pub(in crate::command) fn compare(
 /// Without `--all`, how many places are plotted.
 const PLACES: usize = 20;
 
-/// `0`, `3e-07`, `0.4%`, `130%`
-pub(crate) fn error_text(error: f64) -> String {
-    match error {
-        f64::INFINITY => "unlike".into(),
-        ..0.001 => format_float(error, 1),
-        _ => format!("{}%", format_float(100.0 * error, if error < 1.0 { 2 } else { 3 })),
-    }
-}
-
 impl RunComparison {
     pub(in crate::command) fn agrees(&self) -> bool {
         self.parting.outputs.iter().all(|output| output.agrees)
@@ -139,7 +134,7 @@ impl RunComparison {
     fn plotted(&self, shows_all: bool) -> Vec<&LayerDistance> {
         let layers = &self.parting.layers;
         let cause =
-            self.parting.cause.as_ref().and_then(|cause| layers.iter().position(|own| own.id == cause.at.id));
+            self.parting.cause.as_ref().and_then(|cause| layers.iter().position(|own| own.compared == cause.at.compared));
         let step = if shows_all { 1 } else { layers.len().div_ceil(PLACES).max(1) };
         let is_shown = |at: usize| {
             (layers.len() - 1 - at).is_multiple_of(step) || cause.is_some_and(|cause| at.abs_diff(cause) <= 1)
@@ -162,7 +157,7 @@ impl RunComparison {
         let row = |place: &&LayerDistance| {
             let error = place.distance.error;
             let is_cause =
-                self.parting.cause.as_ref().is_some_and(|cause| cause.at.id == place.id && !cause.is_gradual);
+                self.parting.cause.as_ref().is_some_and(|cause| cause.at.compared == place.compared && !cause.is_gradual);
             let height = (100.0 * (error.log10() + DECADES as f64)) as u64;
             let tone =
                 if error > self.parting.rounding.max(self.tolerance) { Tone::Warning } else { Tone::Dim };

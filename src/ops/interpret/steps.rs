@@ -1,6 +1,6 @@
 //! To and from the steps of quantized tensors.
 
-use crate::graph::{Node, Port};
+use crate::graph::{Graph, Node, Port};
 use crate::ops::number::{narrow, view};
 use crate::ops::{Res, invalid};
 use crate::tensor::{DType, Quantization, Tensor, TensorHandle};
@@ -24,6 +24,23 @@ pub fn quantization(reader: Node, mut port: Port) -> Res<Option<Quantization>> {
         port = passed;
     }
     Ok(None)
+}
+
+/// What a tensor at this port stands for: itself, unless the port is quantized.
+pub fn real_values(graph: &Graph, port: Port, tensor: &Tensor) -> Tensor {
+    let real = |steps| dequantize(tensor, &steps).ok();
+    own_quantization(graph, port).and_then(real).unwrap_or_else(|| tensor.clone())
+}
+
+/// The inverse of [`real_values`].
+pub fn stored_values(graph: &Graph, port: Port, real: &Tensor) -> Tensor {
+    let stored = |steps| quantize(real, &steps, graph.dtype(port)?).ok();
+    let steps = own_quantization(graph, port).filter(|_| real.dtype().is_float());
+    steps.and_then(stored).unwrap_or_else(|| real.clone())
+}
+
+fn own_quantization(graph: &Graph, port: Port) -> Option<Quantization> {
+    quantization(graph.node(port.source()?), port).ok()?
 }
 
 pub fn dequantize(stored: &Tensor, quantization: &Quantization) -> Res<Tensor> {
