@@ -139,7 +139,8 @@ fn a_check_against_a_release_leads_to_the_node() {
 
 #[test]
 fn a_signal_ends_it_with_the_terminal_restored() {
-    for name in ["TERM", "HUP", "INT"] {
+    // Rust aborts when memory runs out.
+    for name in ["TERM", "HUP", "INT", "ABRT"] {
         let status = Terminal::run(&[PROGRAM, ":sample"]).shows("q quit").signal(name).end();
         assert!(!status.success(), "{name}: {status}");
     }

@@ -19,6 +19,7 @@ pub(crate) enum Interrupt {
 }
 
 static INTERRUPT: Mutex<Interrupt> = Mutex::new(Interrupt::End);
+static IS_ABORTING: AtomicBool = AtomicBool::new(false);
 static CLEANUPS: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -63,6 +64,11 @@ fn receive(signal: c_int) {
         }
     }
     lock(&CLEANUPS).iter().for_each(|cleanup| cleanup());
+    if IS_ABORTING.load(Relaxed) {
+        // What Rust said may have gone with the explorer's screen.
+        let _ = io::Write::write_all(&mut io::stderr(), b"error: stopped, most likely for lack of memory\n");
+        signal_hook::low_level::exit(2);
+    }
     let _ = signal_hook::low_level::emulate_default_handler(signal);
 }
 
@@ -80,7 +86,17 @@ fn is_hang_up_ignored() -> bool {
 /// Makes the system's limits end in an error, not in a signal. Rust aborts once it has said that
 /// memory has run out, and a write past `ulimit -f` fails plainly if its signal is caught.
 pub(crate) fn catch_limits() {
-    let _ = signal_hook::flag::register_conditional_shutdown(SIGABRT, 2, Arc::new(true.into()));
+    listen();
+    // An abort ends the process as soon as its handler returns, so this one waits for the listener.
+    let wait_for_cleanups = || {
+        IS_ABORTING.store(true, Relaxed);
+        let _ = signal_hook::low_level::raise(SIGTERM);
+        std::thread::sleep(std::time::Duration::from_secs(2));
+        signal_hook::low_level::exit(2);
+    };
+    // SAFETY: a handler may store to an atomic, and call `raise`, `nanosleep` and `_exit`.
+    #[expect(unsafe_code, reason = "no safe handler can wait")]
+    let _ = unsafe { signal_hook::low_level::register(SIGABRT, wait_for_cleanups) };
     let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
 }
 
