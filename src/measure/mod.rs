@@ -5,8 +5,8 @@ mod parting;
 mod profile;
 
 use foldhash::HashMap;
-pub use parting::{Cause, Distance, LayerDistance, OutputDistance, Parting, Trial, part};
 pub(crate) use parting::error_text;
+pub use parting::{Cause, Distance, LayerDistance, OutputDistance, Parting, Trial, part};
 pub use profile::{LayerProfile, OpProfile, Profile, Values, profile};
 use smallvec::SmallVec;
 

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use crate::schema::format_float;
 use super::LayerIndex;
 use super::pairing::{Partners, pair};
 use crate::anatomy::{Anatomy, LayerId, LayerKind};
 use crate::eval::{self, EvalError, Event, Observer, Options, Outputs, Request};
 use crate::graph::Port;
 use crate::ops;
+use crate::schema::format_float;
 use crate::tensor::{DType, Shape, Tensor};
 
 /// How many times a layer may magnify the error that reaches it, before it is itself to blame.

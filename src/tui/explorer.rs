@@ -203,8 +203,11 @@ impl Explorer {
         let pointer = |workspace: &Workspace| workspace.differences.as_ref().map(Arc::as_ptr);
         let has_new_differences = pointer(&self.workspace).is_some()
             && (matches!(work, Work::Start(..)) || pointer(&self.workspace) != pointer(&context.workspace));
+        let run = |workspace: &Workspace| workspace.measured.as_ref().map(Arc::as_ptr);
+        let has_new_run = run(&self.workspace).is_some()
+            && (matches!(work, Work::Start(..)) || run(&self.workspace) != run(&context.workspace));
         context.workspace = self.workspace.clone();
-        context.revision += usize::from(has_new_differences);
+        context.revision += usize::from(has_new_differences || has_new_run);
         let analysis = &context.analysis;
         let graph = context.analysis.graph();
         let entered = moved_to.scope(graph).filter(|_| moved_to != *from);
@@ -215,7 +218,7 @@ impl Explorer {
         if let Some(entry) = entry.or(self.start_at.take().map(Entry::Node)) {
             self.follow(&Target::Entry(entry));
         }
-        let is_drawn = has_new_differences && self.show_differences();
+        let is_drawn = has_new_differences && self.show_differences() || has_new_run && self.show_run(work);
         if !is_drawn || output.has_json || outcome.is_err() {
             self.show_output(work, output.page, outcome);
         }
@@ -225,6 +228,34 @@ impl Explorer {
             _ => {}
         }
         Ok(())
+    }
+
+    pub(super) fn run_on_last_feeds(&mut self, mut words: Vec<String>) {
+        let options = self.workspace.measured.iter().flat_map(|run| run.options.clone());
+        words.splice(1..1, options);
+        match shlex::try_join(words.iter().map(String::as_str)) {
+            Ok(line) => self.begin(Work::Run(line)),
+            Err(error) => self.say(Tone::Error, error.to_string()),
+        }
+    }
+
+    /// Colours the graph by what a run has found, and says whether that is all there is to show.
+    fn show_run(&mut self, work: &Work) -> bool {
+        let Some((session, run)) = self.session.as_mut().zip(self.workspace.measured.clone()) else {
+            return false;
+        };
+        session.go(&Target::Tab(Tab::Graph));
+        let culprit = session.views.graph.show_run(&session.context, &run);
+        if let Some(target) = culprit {
+            self.follow(&target);
+        }
+        let feeds = if run.options.is_empty() {
+            "random inputs; `:profile --feeds F` takes yours"
+        } else {
+            "your feeds"
+        };
+        self.say(Tone::Plain, format!("Ran on {feeds}. C colours by more, and V shows values."));
+        matches!(work, Work::Run(_))
     }
 
     /// Colours the graph by what a `diff` has found, and says whether any of that is in a node.

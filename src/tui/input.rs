@@ -131,6 +131,7 @@ impl Explorer {
                 self.follow(&target);
                 self.say(Tone::Plain, text);
             }
+            Some(Effect::Run(words)) => self.run_on_last_feeds(words),
             Some(Effect::Edit(edit)) => self.begin(Work::Edit(edit)),
             Some(Effect::Later(work)) => {
                 if let Some(session) = &mut self.session {
@@ -194,6 +195,7 @@ impl Explorer {
             Action::Help => self.pop_up("Keys", help_page(tab, width)),
             Action::Redraw => self.terminal_requests.push(TerminalRequest::Clear),
             Action::Show(tab) => (session.tab, session.jumps) = (tab, 0),
+            Action::Run => self.run_on_last_feeds(vec!["profile".into()]),
             Action::Undo => self.begin(Work::Edit(KeyEdit::Undo)),
             Action::Mend if !matches!(tab, Tab::Graph | Tab::Problems) => {
                 self.say(Tone::Plain, "Select a problem first: 3 lists them, and e goes to the next");

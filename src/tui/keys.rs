@@ -33,6 +33,8 @@ pub(super) enum Action {
     Trace,
     Colour,
     Largest,
+    Run,
+    ShowValues,
     NextDifference(isize),
     CutAfter,
     CutBefore,
@@ -68,7 +70,14 @@ impl Action {
     pub fn starts_work(self) -> bool {
         matches!(
             self,
-            Self::Quit | Self::Command | Self::CutAfter | Self::CutBefore | Self::Mend | Self::Undo
+            Self::Quit
+                | Self::Command
+                | Self::Run
+                | Self::ShowValues
+                | Self::CutAfter
+                | Self::CutBefore
+                | Self::Mend
+                | Self::Undo
         )
     }
 
@@ -76,7 +85,7 @@ impl Action {
     pub fn needs_layout(self) -> bool {
         use Action::*;
         matches!(self, Move(_) | Open | Leave | Toggle | Largest | Trace | CutAfter | CutBefore)
-            || matches!(self, PickInput | PickConsumer | ShowWeight | Command | Copy)
+            || matches!(self, PickInput | PickConsumer | ShowWeight | ShowValues | Command | Copy)
     }
 }
 
@@ -126,6 +135,8 @@ pub(super) static BINDINGS: &[Binding] = {
         bind(Graph, &[("u Backspace", Leave)], "", "close the block or the scope, or return to the caller"),
         bind(Graph, &[("C", Colour)], "", "colour by MACs, parameters, bytes or activation memory"),
         bind(Graph, &[("m", Largest)], "", "go to what has the most of that, and then the next"),
+        bind(Everywhere, &[("r", Run)], "", "run the model, and colour by time, values, dead units or NaNs"),
+        bind(Graph, &[("V", ShowValues)], "", "show the values that leave the selection in that run"),
         bind(Graph, &[("t", Trace)], "", "light what the selection depends on; again, what it feeds"),
         bind(Graph, &[("d", NextDifference(1)), ("D", NextDifference(-1))], "", "after :diff, next or previous difference"),
         bind(Graph, &[("x", CutAfter), ("X", CutBefore)], "", "cut off all after the selection, or all before it"),

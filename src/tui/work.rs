@@ -26,6 +26,8 @@ pub(super) enum Work {
     Reload { is_asked: bool },
     /// A command line, and its number among those typed.
     Line(String, u32),
+    /// A command that a key stands for, which runs the model.
+    Run(String),
     /// An edit that a key stands for.
     Edit(KeyEdit),
 }
@@ -80,7 +82,7 @@ impl Work {
             Self::Start(Some(path), _) => format!("opening {}", path.display()),
             Self::Start(None, _) => "indexing".into(),
             Self::Reload { .. } => "reloading".into(),
-            Self::Line(line, _) => line.clone(),
+            Self::Line(line, _) | Self::Run(line) => line.clone(),
             Self::Edit(edit) => edit.label().into(),
         }
     }
@@ -97,6 +99,7 @@ impl Work {
                 .and_then(|()| workspace.add_input_shapes(shapes)),
             (Self::Reload { is_asked }, Some(model)) => reload(&mut workspace, model, *is_asked),
             (Self::Reload { .. }, None) => Err(CommandError::NoModel),
+            (Self::Run(line), _) => run_typed(&mut workspace, line, 0, &mut output).map(drop),
             (Self::Line(line, number), _) => run_typed(&mut workspace, line, *number, &mut output).map(drop),
             (Self::Edit(edit), _) => edit.run(&mut workspace).map(|said| {
                 output.page.add(output.look.width, None, |out| out.wrapped(Tone::Plain, &said).end())

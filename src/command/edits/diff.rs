@@ -90,8 +90,12 @@ impl Command for Diff {
             Some(Part::Signatures) => diff::compare_interfaces([&old, &new]),
             None => self.compare_all(workspace, [&old, &new])?,
         };
+        if let Some(run) = &run {
+            workspace.measured =
+                Some(crate::layout::Measured::of_parting(&run.parting, self.inputs.typed()).into());
+        }
         new.snapshot.verify()?;
-        if self.browse || (workspace.is_session && !self.all) {
+        if !self.run && (self.browse || workspace.is_session && !self.all) {
             let open_side = usize::from(self.other.is_none());
             workspace.differences = Some(Differences::new(&diff, [&old, &new], open_side).into());
         }

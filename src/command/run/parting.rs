@@ -133,8 +133,11 @@ impl RunComparison {
     /// The places to plot: those around the cause, and the rest at even steps.
     fn plotted(&self, shows_all: bool) -> Vec<&LayerDistance> {
         let layers = &self.parting.layers;
-        let cause =
-            self.parting.cause.as_ref().and_then(|cause| layers.iter().position(|own| own.compared == cause.at.compared));
+        let cause = self
+            .parting
+            .cause
+            .as_ref()
+            .and_then(|cause| layers.iter().position(|own| own.compared == cause.at.compared));
         let step = if shows_all { 1 } else { layers.len().div_ceil(PLACES).max(1) };
         let is_shown = |at: usize| {
             (layers.len() - 1 - at).is_multiple_of(step) || cause.is_some_and(|cause| at.abs_diff(cause) <= 1)
@@ -156,8 +159,11 @@ impl RunComparison {
         let begins = out.glyph("← begins here", "<- begins here");
         let row = |place: &&LayerDistance| {
             let error = place.distance.error;
-            let is_cause =
-                self.parting.cause.as_ref().is_some_and(|cause| cause.at.compared == place.compared && !cause.is_gradual);
+            let is_cause = self
+                .parting
+                .cause
+                .as_ref()
+                .is_some_and(|cause| cause.at.compared == place.compared && !cause.is_gradual);
             let height = (100.0 * (error.log10() + DECADES as f64)) as u64;
             let tone =
                 if error > self.parting.rounding.max(self.tolerance) { Tone::Warning } else { Tone::Dim };

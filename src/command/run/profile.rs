@@ -8,7 +8,7 @@ use super::setup::{Fed, RunOptions, Setup};
 use crate::command::inspect::outline::in_ascii;
 use crate::command::{Command, CommandError, Workspace};
 use crate::eval::Request;
-use crate::layout::{dims_label, shorten};
+use crate::layout::{Measured, dims_label, shorten};
 use crate::measure::{self, LayerProfile, OpProfile, Values};
 use crate::report::{Cell, Report, Table, Text, Tone, bar, byte_size, counted, duration, thousands};
 use crate::schema::format_float;
@@ -54,6 +54,7 @@ impl Command for Profile {
         let request = Request { feeds: std::mem::take(&mut fed.tensors), ..setup.request() };
         let profile =
             measure::profile(&setup.anatomy, request, &setup.options).map_err(|error| fed.explain(error))?;
+        workspace.measured = Some(Measured::of_profile(&profile, self.run.typed()).into());
         Ok(ProfileReport { profile, fed, all: self.all })
     }
 }

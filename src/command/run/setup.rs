@@ -37,6 +37,13 @@ pub struct RunOptions {
 }
 
 impl RunOptions {
+    /// Those that decide what is fed, as they would be typed.
+    pub(in crate::command) fn typed(&self) -> Vec<String> {
+        let signature = self.signature.iter().map(|key| format!("--signature={key}"));
+        let seed = self.seed.map(|seed| format!("--seed={seed}"));
+        signature.chain(self.feeds.options()).chain(seed).collect()
+    }
+
     pub(in crate::command) fn is_given(&self) -> bool {
         let numbers = [self.seed, self.max_iterations, self.max_memory];
         self.random

@@ -52,6 +52,8 @@ pub struct Workspace {
     pub(crate) history: History,
     /// What the last `diff` found, for the explorer to show on the open model.
     pub(crate) differences: Option<Arc<crate::layout::Differences>>,
+    /// The same for the last `profile` or `diff --run`.
+    pub(crate) measured: Option<Arc<crate::layout::Measured>>,
     pub(super) scripts: Scripts,
     /// What the last command has left for the front end to do.
     pub(crate) request: Option<Request>,
@@ -121,6 +123,7 @@ impl Workspace {
             .iter()
             .filter_map(|given| Some((input_port(&model, &given.name).ok()?, given.shape.clone())));
         self.differences = None;
+        self.measured = None;
         self.opened = Some(Opened {
             shapes: Arc::new(Inference::new(model.clone(), given.collect())),
             anatomy: Arc::default(),

@@ -79,6 +79,8 @@ pub(super) enum Effect {
     /// Goes somewhere, and says this of it.
     Arrive(Target, String),
     Edit(KeyEdit),
+    /// Runs a command with these words, on the feeds of the last run.
+    Run(Vec<String>),
     /// Whichever of those this gives, which may take longer than a frame. Later keys wait for it.
     Later(Box<dyn FnOnce(&Context) -> Effect + Send>),
 }

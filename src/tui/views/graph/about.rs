@@ -4,8 +4,11 @@ use foldhash::HashSet;
 
 use super::details::{write_differences, write_op, write_problems};
 use super::{Context, Target};
+use crate::command::run::profile::{dead_text, range_text};
 use crate::graph::NodeId;
 use crate::layout::{Chart, Item, Measure, Structure, dims_label, tone_of};
+use crate::measure::error_text;
+use crate::report::duration;
 use crate::report::{Cell, Tone, byte_size, counted, thousands};
 use crate::tui::page::Page;
 use crate::tui::paint::Spans;
@@ -88,6 +91,26 @@ fn figures(structure: &Structure, item: Item) -> Vec<Spans> {
     all.into_iter().flatten().collect()
 }
 
+/// What the last run showed of some layers: their time, and the last one's output.
+fn measured(context: &Context, structure: &Structure, item: Item) -> Vec<Spans> {
+    let run =
+        context.workspace.measured.as_ref().filter(|_| matches!(item, Item::Entry(_) | Item::Copies(_)));
+    let found = |id| run?.layers.get(&structure.anatomy.layer(id).name);
+    let layers: Vec<_> = run.into_iter().flat_map(|_| structure.layers(item)).filter_map(found).collect();
+    let seconds: f64 = layers.iter().map(|layer| layer.seconds).sum();
+    let values = layers.last().and_then(|layer| layer.values.as_ref());
+    let all = [
+        ((seconds > 0.0).then(|| duration(seconds)), " to run"),
+        (values.map(range_text), " in its output"),
+        (values.map(dead_text), " units dead"),
+        (layers.last().and_then(|layer| layer.error).map(error_text), " from the other model"),
+    ];
+    let phrase = |(text, words): (Option<String>, &str)| {
+        Some(vec![(Tone::Strong, text.filter(|text| !text.is_empty())?), (Tone::Dim, words.into())])
+    };
+    all.into_iter().filter_map(phrase).collect()
+}
+
 /// How much an item holds, and how much of that no row shows.
 fn contents(structure: &Structure, item: Item) -> String {
     let layers = structure.layers(item).count();
@@ -119,6 +142,7 @@ pub(super) fn write(
         out.put(Tone::Dim, format_args!("  {}", contents(structure, item))).end();
     });
     page.phrases(width, None, figures(structure, item));
+    page.phrases(width, None, measured(context, structure, item));
 
     let mut lines = Vec::new();
     for (side, is_input) in [("in", true), ("out", false)] {

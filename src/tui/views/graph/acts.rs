@@ -1,4 +1,4 @@
-//! What keys ask of the model beyond the selection: cuts, and the next difference.
+//! What keys ask of the model beyond the selection: values, cuts, and the next difference.
 
 use foldhash::HashSet;
 
@@ -50,6 +50,18 @@ fn inputs(context: &Context, structure: &Structure, subject: Subject) -> Vec<Str
         }
         Subject::Chart(item) => {
             distinct(structure.border(item, true).into_iter().map(|edge| tensor_name(structure, edge.0)))
+        }
+    }
+}
+
+/// Works out the tensors that leave the selection.
+pub(super) fn show_values(context: &Context, structure: &Structure, subject: Subject) -> Effect {
+    const MOST: usize = 8;
+    match outputs(context, structure, subject) {
+        outputs if outputs.is_empty() => Effect::Say("Nothing leaves it"),
+        outputs => {
+            let command = ["eval", "--random", "--"].map(String::from);
+            Effect::Run(command.into_iter().chain(outputs.into_iter().take(MOST)).collect())
         }
     }
 }

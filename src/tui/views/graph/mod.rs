@@ -178,6 +178,14 @@ impl GraphView {
         self.paints.colouring = Some(Colouring::Measure(measure));
     }
 
+    /// Colours by a run, and gives the layer at which it went wrong.
+    pub fn show_run(&mut self, context: &Context, run: &crate::layout::Measured) -> Option<Target> {
+        self.paints.colouring = run.gauges.first().copied().map(Colouring::Run);
+        let anatomy = &context.structure.as_ref()?.anatomy;
+        let (id, _) = anatomy.layers().find(|(_, layer)| Some(&layer.name) == run.culprit.as_ref())?;
+        Some(Target::Item(id.into()))
+    }
+
     /// Colours by the workspace's differences, and goes to the first.
     pub fn show_differences(&mut self, context: &Context) -> Option<Effect> {
         self.paints.colouring = Some(Colouring::Differences);

@@ -28,6 +28,7 @@ pub(super) enum Colouring {
     Differences,
     /// What stops the consumer that the check is for.
     Blockers,
+    Run(crate::layout::Gauge),
 }
 
 /// An overlay that is made in the background from a key.
@@ -81,24 +82,22 @@ pub(super) struct Paints {
 
 fn make_overlay(context: &Context, structure: &Structure, (colouring, _): (Colouring, usize)) -> Overlay {
     let outline = &context.analysis.outline;
-    match (colouring, &context.workspace.differences) {
-        (Colouring::Differences, Some(differences)) => differences.overlay(outline, structure),
-        (Colouring::Blockers, _) => {
-            let reading = |(node, hindrance)| (node, Reading::from(1 + hindrance as u64));
-            Overlay::of_nodes(
-                "blockers",
-                BLOCKERS,
-                outline,
-                structure,
-                context.faults.blockers().map(reading),
-                |_, reading| reading,
-            )
+    let workspace = &context.workspace;
+    let made = match colouring {
+        Colouring::Differences => workspace.differences.as_ref().map(|all| all.overlay(outline, structure)),
+        Colouring::Blockers => {
+            let blockers = context
+                .faults
+                .blockers()
+                .map(|(node, hindrance)| (node, Reading::from(1 + hindrance as u64)));
+            Some(Overlay::of_nodes("blockers", BLOCKERS, outline, structure, blockers, |_, reading| reading))
         }
-        (Colouring::Measure(measure), _) => Overlay::of_measure(measure, outline, structure),
-        (Colouring::Differences, None) => {
-            Overlay::of_measure(Measure::telling(structure), outline, structure)
+        Colouring::Run(gauge) => {
+            workspace.measured.as_ref().map(|run| run.overlay(gauge, outline, structure))
         }
-    }
+        Colouring::Measure(measure) => Some(Overlay::of_measure(measure, outline, structure)),
+    };
+    made.unwrap_or_else(|| Overlay::of_measure(Measure::telling(structure), outline, structure))
 }
 
 fn make_trace(context: &Context, structure: &Structure, (start, direction): (Subject, Direction)) -> Overlay {
@@ -169,7 +168,10 @@ impl Paints {
             Measure::ALL.into_iter().filter(|measure| measure.total(&structure.anatomy).amount > 0);
         let differences = context.workspace.differences.as_ref().map(|_| Colouring::Differences);
         let blockers = self.has_blockers.then_some(Colouring::Blockers);
-        let all: Vec<_> = measures.map(Colouring::Measure).chain(differences).chain(blockers).collect();
+        let gauges =
+            context.workspace.measured.iter().flat_map(|run| &run.gauges).copied().map(Colouring::Run);
+        let all: Vec<_> =
+            gauges.chain(measures.map(Colouring::Measure)).chain(differences).chain(blockers).collect();
         let next = all.iter().position(|&own| Some(own) == self.colouring).map_or(0, |at| at + 1);
         self.colouring = all.get(next).copied();
     }

@@ -42,6 +42,7 @@ impl GraphView {
             }
             Action::Trace => self.paints.next_trace(subject),
             Action::Largest => return self.go_to_largest(context),
+            Action::ShowValues => return Some(later(acts::show_values)),
             Action::CutAfter => return Some(later(acts::cut_after)),
             Action::CutBefore => return Some(later(acts::cut_before)),
             Action::Mend => return Some(Effect::later(move |context| mend(context, subject))),
@@ -302,6 +303,8 @@ impl GraphView {
             (true, Action::Detail(1), "detail"),
             (true, Action::Colour, "colour"),
             (is_measured, Action::Largest, "most"),
+            (context.workspace.measured.is_some(), Action::ShowValues, "values"),
+            (context.workspace.measured.is_none(), Action::Run, "run"),
             (true, Action::Trace, trace),
             (is_inside, Action::Leave, "up"),
             (
