@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
+use crate::format::Model;
 use super::LayerIndex;
 use crate::anatomy::{Anatomy, LayerId, LayerKind};
 use crate::eval::{self, EvalError, Event, Observer, Options, Outputs, Request};
@@ -100,7 +101,32 @@ pub struct Profile {
     pub nodes: BTreeMap<NodeId, Duration>,
 }
 
-/// Runs a request twice: once for its values and memory, and once for its times.
+/// By op: how often it ran, and for how long.
+type Times = foldhash::HashMap<Event, (u64, Duration)>;
+
+/// The seconds of a run and of each op. A short run is repeated and each op's best time is kept, since one
+/// interruption would outweigh it.
+fn best_times(model: &Model, request: &Request, options: &Options) -> Result<(f64, Times), EvalError> {
+    let begun = Instant::now();
+    let mut least = Duration::MAX;
+    let mut best = Times::default();
+    for _ in (0..5).take_while(|&round| round == 0 || begun.elapsed() < Duration::from_millis(250)) {
+        let mut totals = Times::default();
+        let mut time = |event: Event, taken: Duration| {
+            let total = totals.entry(event).or_default();
+            *total = (total.0 + 1, total.1 + taken);
+        };
+        let start = Instant::now();
+        eval::observe(model, request.clone(), options, Some(Observer::Times(&mut time)))?;
+        least = least.min(start.elapsed());
+        for (event, total) in totals {
+            best.entry(event).and_modify(|known| known.1 = known.1.min(total.1)).or_insert(total);
+        }
+    }
+    Ok((least.as_secs_f64(), best))
+}
+
+/// Runs a request once for its values and memory, and again for its times.
 pub fn profile(anatomy: &Anatomy, request: Request, options: &Options) -> Result<Profile, EvalError> {
     let model = anatomy.model();
     let index = LayerIndex::new(anatomy);
@@ -134,14 +160,7 @@ pub fn profile(anatomy: &Anatomy, request: Request, options: &Options) -> Result
     };
     eval::observe(model, request.clone(), options, Some(Observer::Values(&mut look)))?;
 
-    let mut totals = foldhash::HashMap::<Event, (u64, Duration)>::default();
-    let mut time = |event: Event, taken: Duration| {
-        let total = totals.entry(event).or_default();
-        *total = (total.0 + 1, total.1 + taken);
-    };
-    let start = Instant::now();
-    eval::observe(model, request, options, Some(Observer::Times(&mut time)))?;
-    let seconds = start.elapsed().as_secs_f64();
+    let (seconds, totals) = best_times(model, &request, options)?;
 
     let mut nodes = BTreeMap::<_, Duration>::new();
     let mut ops = BTreeMap::<&str, OpProfile>::new();

@@ -107,10 +107,12 @@ impl Data {
         fill: impl FnOnce(&mut [u8]) -> Result<(), TensorError>,
     ) -> Result<Self, TensorError> {
         let mut data = Self::empty(if dtype == DType::BOOL { DType::UINT8 } else { dtype })?;
-        data.repeat_last(len)?;
-        fill(
-            with_data!(&mut data, values => bytemuck::cast_slice_mut(values), _ => return Err(TensorError::Opaque(dtype))),
-        )?;
+        // The allocator has quicker ways to zero memory than a loop.
+        fn zeroed<T: bytemuck::Pod>(values: &mut Vec<T>, len: usize) -> Result<&mut [u8], TensorError> {
+            *values = bytemuck::try_zeroed_vec(len).map_err(|()| TensorError::TooLarge(len as u64))?;
+            Ok(bytemuck::cast_slice_mut(values))
+        }
+        fill(with_data!(&mut data, values => zeroed(values, len)?, _ => return Err(TensorError::Opaque(dtype))))?;
         match data {
             Self::U8(bytes) if dtype == DType::BOOL => match bytes.iter().find(|&&byte| byte > 1) {
                 Some(byte) => Err(TensorError::Invalid(format!("a bool is stored as {byte}, not as 0 or 1"))),
