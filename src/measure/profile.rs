@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use crate::format::Model;
 use super::LayerIndex;
 use crate::anatomy::{Anatomy, LayerId, LayerKind};
 use crate::eval::{self, EvalError, Event, Observer, Options, Outputs, Request};
+use crate::format::Model;
 use crate::graph::NodeId;
 use crate::sort::SharedSort;
 use crate::task::Task;

@@ -112,7 +112,9 @@ impl Data {
             *values = bytemuck::try_zeroed_vec(len).map_err(|()| TensorError::TooLarge(len as u64))?;
             Ok(bytemuck::cast_slice_mut(values))
         }
-        fill(with_data!(&mut data, values => zeroed(values, len)?, _ => return Err(TensorError::Opaque(dtype))))?;
+        fill(
+            with_data!(&mut data, values => zeroed(values, len)?, _ => return Err(TensorError::Opaque(dtype))),
+        )?;
         match data {
             Self::U8(bytes) if dtype == DType::BOOL => match bytes.iter().find(|&&byte| byte > 1) {
                 Some(byte) => Err(TensorError::Invalid(format!("a bool is stored as {byte}, not as 0 or 1"))),
