@@ -12,7 +12,8 @@ use super::{Delta, Diff, files, joined, note};
 use crate::anatomy::{Anatomy, Layer, LayerId, LayerKind, Weight};
 use crate::catalog::Class;
 use crate::format::{Model, SignatureTensor, signature_tensors};
-use crate::graph::Node;
+use crate::graph::{Node, Port};
+use crate::serving::{Content, Contents};
 use crate::infer::Inference;
 use crate::ops;
 use crate::report::counted;
@@ -75,11 +76,37 @@ pub fn compare_interfaces(shared: [&Arc<Model>; 2]) -> Diff {
     let mut diff = Diff::default();
     if have_signatures(models) {
         compare_signatures(models, &mut diff);
+        // Only TensorFlow's own ops tell what a string holds.
+        if !are_of_different_runtimes(models) {
+            for ((key, part), sides) in joined(models.map(string_contents)) {
+                note(&mut diff.signatures, || key.into(), Delta::of(part, sides));
+            }
+        }
         return diff;
     }
     compare_ends(&anatomies(shared), &mut diff);
     diff.not_compared.push("the names of inputs and outputs, since a model has no signatures".into());
     diff
+}
+
+/// What each string input holds, and each feature of an example, by signature. A vocabulary is no part of that.
+fn string_contents(model: &Model) -> BTreeMap<(&str, String), String> {
+    let contents = Contents::new(model);
+    let mut all = BTreeMap::new();
+    for (key, def) in model.signatures() {
+        for input in signature_tensors(&def.inputs).into_iter().filter(|input| input.dtype == DType::STRING) {
+            let port = model.graph.find_tensor(&input.tensor).map(|(node, slot)| Port::new(node.id(), slot.unwrap_or(0)));
+            let content = port.and_then(|port| contents.of(port));
+            let Some(content) = content.filter(|own| !matches!(own, Content::Words { .. })) else { continue };
+            all.insert((key, format!("content of {}", input.alias)), content.to_string());
+            for feature in content.features().unwrap_or_default() {
+                let presence = if feature.required { "required" } else { "optional" };
+                let part = format!("feature {} of {}", feature.name, input.alias);
+                all.insert((key, part), format!("{} {} {presence}", feature.dtype, feature.shape));
+            }
+        }
+    }
+    all
 }
 
 fn have_signatures(models: [&Model; 2]) -> bool {

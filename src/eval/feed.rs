@@ -146,6 +146,7 @@ pub fn random_tensor(dtype: DType, shape: &Shape, seed: u64, max_memory: u64) ->
     let tensor = match dtype {
         DType::STRING => Tensor::from_vec(dims, vec![Vec::new(); count]),
         DType::UINT8 => Tensor::from_vec(dims, (0..count).map(|_| random.u8(..)).collect()),
+        DType::INT8 => Tensor::from_vec(dims, (0..count).map(|_| random.i8(..)).collect()),
         _ if dtype.is_float() => {
             Tensor::from_vec(dims, (0..count).map(|_| below_one(&mut random, dtype)).collect())
         }

@@ -275,3 +275,9 @@ fn a_nan_is_traced_to_where_it_began() {
     }
     assert!(traced("chosen", "[-1,2]").starts_with("The first NaN is made by root"));
 }
+
+#[test]
+fn random_bytes_of_either_sign_take_any_value() {
+    let source = "x = Placeholder() dtype=int8 shape=[4000]";
+    assert!(eval(source, "x --random").contains("min -128  max 127"));
+}

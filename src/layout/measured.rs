@@ -27,8 +27,8 @@ pub(crate) enum Gauge {
 const BILLIONTHS: f64 = 1e9;
 
 const NON_FINITE: Scale = Scale::Verdicts(&[
-    Verdict { sign: "⚠", word: "NaN or infinite", tone: Tone::Warning },
-    Verdict { sign: "✗", word: "first NaN or infinite", tone: Tone::Error },
+    Verdict { sign: "⚠", word: "NaN/inf", tone: Tone::Warning },
+    Verdict { sign: "✗", word: "first", tone: Tone::Error },
 ]);
 
 #[derive(Debug, Default)]
@@ -89,9 +89,9 @@ impl Measured {
         let (title, scale) = match gauge {
             Gauge::Time => ("time", Scale::Sum(|amount| duration(amount as f64 / BILLIONTHS))),
             Gauge::Magnitude => {
-                ("largest value", Scale::Peak(|amount| format_float(amount as f64 / BILLIONTHS, 3)))
+                ("max abs", Scale::Peak(|amount| format_float(amount as f64 / BILLIONTHS, 3)))
             }
-            Gauge::DeadUnits => ("dead units", Scale::Peak(|percent| format!("{percent}%"))),
+            Gauge::DeadUnits => ("dead", Scale::Peak(|percent| format!("{percent}%"))),
             Gauge::NonFinite => ("NaN", NON_FINITE),
             Gauge::Error => (
                 "error",

@@ -61,6 +61,16 @@ pub fn pair(sides: [&Side; 2], inputs: &[[LayerId; 2]]) -> Partners {
         }
         anchors.push(partners.0[1][id.index()].map_or(before, |partner| [partner].into()));
     }
+
+    // A layer that does something else in the same place still stands for the other.
+    for (id, _) in new.anatomy.layers() {
+        if let Some(partner) = partners.0[1][id.index()]
+            && let ([own], [other]) = (&sides[0].readers[partner.index()][..], &new.readers[id.index()][..])
+            && sides[0].value(*own).zip(new.value(*other)).is_some_and(|(own, other)| own.dims() == other.dims())
+        {
+            partners.join(*own, *other);
+        }
+    }
     partners
 }
 

@@ -42,6 +42,11 @@ fn reals(tensor: &Tensor) -> Option<Cow<'_, [f64]>> {
         .or_else(|| (0..tensor.len()).map(|at| tensor.data().number(tensor.dtype(), at)).collect())
 }
 
+fn has_nothing_finite(tensor: &Tensor) -> bool {
+    let is_non_finite = |at| tensor.data().number(tensor.dtype(), at).is_some_and(|value| !value.is_finite());
+    !tensor.is_empty() && (0..tensor.len()).all(is_non_finite)
+}
+
 impl Distance {
     const FAR: Self = Self { error: f64::INFINITY, largest: f64::INFINITY };
 
@@ -105,6 +110,8 @@ pub struct OutputDistance {
     pub distance: Distance,
     /// Whether that is within the tolerance. Whole numbers and strings must be equal.
     pub agrees: bool,
+    /// Whether both hold nothing but the same NaNs and infinities, which says nothing of the models.
+    pub is_void: bool,
 }
 
 /// One place that both models have.
@@ -265,7 +272,9 @@ pub fn part(
             true => distance.largest <= tolerance,
             false => distance.largest == 0.0 && (old.dtype() != new.dtype() || old == new),
         });
+        let is_void = agrees && both.is_some_and(|(old, _)| has_nothing_finite(old));
         OutputDistance {
+            is_void,
             old: name,
             new: other,
             shapes: tensors.map(|own| own.map(Tensor::shape)),

@@ -63,6 +63,7 @@ fn the_tolerance_decides_and_a_nan_never_agrees() {
     assert!(diff(&old, &near, "--run --tolerance 1e-6").contains("They part at third"));
     let broken = network(NAMES, TANH, [1.0, f32::NAN, 1.0]).replace("NaN", "nan");
     assert!(diff(&old, &broken, "--run --tolerance 100").contains("They part at second"));
+    assert!(diff(&old, &near, "--run --feed x=nan").contains("so nothing was compared"));
 }
 
 #[test]

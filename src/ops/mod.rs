@@ -37,7 +37,7 @@ pub(crate) use families::encodings::WEB_SAFE_BASE64;
 pub(crate) use families::random::below_one;
 pub(crate) use families::tables::Table;
 pub(crate) use families::variables::slice_shapes;
-pub(crate) use interpret::{Operator, real_values, stored_values};
+pub(crate) use interpret::{Operator, own_quantization, real_values, stored_values};
 pub(crate) use moves::{broadcast_to, transpose};
 pub(crate) use number::cast;
 pub(crate) use site::{MOST_OUTPUTS, Site, View, fits_signature, flag};

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use crossterm::event::Event;
 use ratatui::layout::Rect;
 
+use crate::layout::Gauge;
 use super::Start;
 use super::analysis::Analysis;
 use super::job::{Background, Job, discard};
@@ -249,12 +250,14 @@ impl Explorer {
         if let Some(target) = culprit {
             self.follow(&target);
         }
-        let feeds = if run.options.is_empty() {
-            "random inputs; `:profile --feeds F` takes yours"
-        } else {
-            "your feeds"
+        let feeds = if run.options.is_empty() { "random inputs" } else { "your feeds" };
+        let found = match (&run.culprit, run.gauges.first()) {
+            (Some(layer), Some(Gauge::Error)) => format!("The models part at {layer}"),
+            (None, Some(Gauge::Error)) => "No output differs".into(),
+            (Some(layer), _) => format!("The first NaN or infinity is in {layer}"),
+            (None, _) => "C colours by more, and `:profile --feeds F` takes yours".into(),
         };
-        self.say(Tone::Plain, format!("Ran on {feeds}. C colours by more, and V shows values."));
+        self.say(Tone::Plain, format!("Ran on {feeds}. {found}."));
         matches!(work, Work::Run(_))
     }
 

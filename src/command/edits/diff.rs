@@ -364,6 +364,6 @@ impl Report for Comparison {
     }
 
     fn failure(&self) -> Option<&'static str> {
-        (self.diff.is_incomplete && self.run.is_none()).then_some("the models could not be compared in full")
+        self.run.as_ref().map_or(self.diff.is_incomplete, RunComparison::is_inconclusive).then_some("the models could not be compared in full")
     }
 }

@@ -278,6 +278,10 @@ impl Eval {
                 found.ok_or_else(|| CommandError::Usage(format!("'{key}' has no value to compare")))?;
             report.expected.push(self.tolerance.compare(name, got, expected));
         }
+        for (name, port) in &fetches {
+            let steps = crate::ops::own_quantization(&model.graph, *port).and_then(|own| own.uniform());
+            report.notes.extend(steps.map(|(scale, zero)| format!("{name} is quantized: it stands for (value - {zero}) * {scale}")));
+        }
         let named = fetches.into_iter().zip(evaluation.tensors);
         let results: Vec<_> = named.map(|((name, _), tensor)| (name, TensorHandle::new(tensor))).collect();
         if let Some(path) = &self.output {

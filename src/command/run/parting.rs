@@ -130,6 +130,11 @@ impl RunComparison {
         self.parting.outputs.iter().all(|output| output.agrees)
     }
 
+    /// Whether no output differs, but some output gave nothing to compare.
+    pub(in crate::command) fn is_inconclusive(&self) -> bool {
+        self.agrees() && self.parting.outputs.iter().any(|output| output.is_void)
+    }
+
     /// The places to plot: those around the cause, and the rest at even steps.
     fn plotted(&self, shows_all: bool) -> Vec<&LayerDistance> {
         let layers = &self.parting.layers;
@@ -202,6 +207,7 @@ impl RunComparison {
                 [Some(old), Some(new)] if old != new => {
                     format!("has the shape {old}, and in the second {new}")
                 }
+                _ if output.is_void => "is all NaN or infinite in both, so nothing was compared".into(),
                 _ if largest == 0.0 && output.agrees => "is exactly the same".into(),
                 _ if largest == 0.0 || largest.is_infinite() => "has other values".into(),
                 _ => format!("differs by up to {} of its largest magnitude", error_text(largest)),
@@ -209,7 +215,7 @@ impl RunComparison {
             let other = output.new.as_ref().filter(|name| **name != output.old);
             let name =
                 format!("{}{}", output.old, other.map(|name| format!(" ({name})")).unwrap_or_default());
-            let mark = if output.agrees { Cell::new(Tone::Good, good) } else { Cell::new(Tone::Error, bad) };
+            let mark = if output.agrees && !output.is_void { Cell::new(Tone::Good, good) } else { Cell::new(Tone::Error, bad) };
             vec![mark, Cell::new(Tone::Strong, name), Cell::new(Tone::Plain, said)]
         };
         self.parting.outputs.iter().map(row).collect::<Table>().write(out, 0);
@@ -222,7 +228,7 @@ impl RunComparison {
         self.write_outputs(out);
         let tolerance = format_float(self.tolerance, 3);
         let Some(Cause { at, is_gradual }) = &self.parting.cause else {
-            if self.agrees() {
+            if self.agrees() && !self.is_inconclusive() {
                 out.line(Tone::Good, format_args!("On these inputs, the outputs agree within {tolerance}."));
             }
             return;

@@ -106,7 +106,7 @@ impl ProfileReport {
             let tone = if values.is_some_and(Values::is_non_finite) { Tone::Error } else { Tone::Plain };
             let mut cells = vec![
                 Cell::new(Tone::Strong, plain(fit(&layer.name, 5))),
-                Cell::new(Tone::Plain, plain(fit(&layer.label, 6))),
+                Cell::new(Tone::Plain, plain(shorten(&fit(&layer.label, 6), 24))),
                 Cell::new(Tone::Type, of(&|values| dims_label(&values.shape))),
             ];
             cells.extend(self.time_cells(out, layer.seconds, slowest));

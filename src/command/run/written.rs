@@ -94,6 +94,9 @@ impl Strings<'_> {
                     return Err(crate::command::CommandError::unknown("feature", name, names()).to_string());
                 }
                 let example = encode_example(entries, features, &|item, feature| {
+                    if matches!(item, Literal::Word(word) if !word.starts_with('@')) {
+                        return Err(format!("it takes strings, not {}", item.describe()));
+                    }
                     Strings { content: feature.and_then(|feature| feature.holds.as_ref()), ..*self }
                         .bytes(item)
                 });

@@ -9,7 +9,7 @@ mod recurrent;
 mod steps;
 
 use operation::Operation;
-pub(crate) use steps::{real_values, stored_values};
+pub(crate) use steps::{own_quantization, real_values, stored_values};
 
 use super::{Fault, Machine, Res, Value, find};
 use crate::catalog::{Dialect, lite};

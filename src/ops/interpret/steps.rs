@@ -39,7 +39,8 @@ pub fn stored_values(graph: &Graph, port: Port, real: &Tensor) -> Tensor {
     steps.and_then(stored).unwrap_or_else(|| real.clone())
 }
 
-fn own_quantization(graph: &Graph, port: Port) -> Option<Quantization> {
+/// How the tensor at a port is quantized, if it is.
+pub fn own_quantization(graph: &Graph, port: Port) -> Option<Quantization> {
     quantization(graph.node(port.source()?), port).ok()?
 }
 

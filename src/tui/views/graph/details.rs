@@ -94,7 +94,7 @@ pub(super) fn write_differences(
     let Some(differences) = &context.workspace.differences else { return };
     for difference in nodes.into_iter().flat_map(|node| differences.at(node)).take(MOST_EDGES) {
         let Delta { part, before, after } = &*difference.delta;
-        let name = shorten(&difference.name, width / 2);
+        let name = shorten(difference.name.split('@').next().unwrap_or_default(), width / 2);
         let title = vec![(Tone::Strong, name), (Tone::Dim, format!(" {part}"))];
         let side =
             |tone, sign, text: &Option<String>| Some(vec![(tone, format!("{sign} {}", text.as_ref()?))]);
