@@ -13,10 +13,10 @@ use crate::anatomy::{Anatomy, Layer, LayerId, LayerKind, Weight};
 use crate::catalog::Class;
 use crate::format::{Model, SignatureTensor, signature_tensors};
 use crate::graph::{Node, Port};
-use crate::serving::{Content, Contents};
 use crate::infer::Inference;
 use crate::ops;
 use crate::report::counted;
+use crate::serving::{Content, Contents};
 use crate::sort::SharedSort;
 use crate::task::{Cancelled, Task};
 use crate::tensor::{DType, Data, Shape, Tensor, TensorError, TensorHandle};
@@ -95,7 +95,10 @@ fn string_contents(model: &Model) -> BTreeMap<(&str, String), String> {
     let mut all = BTreeMap::new();
     for (key, def) in model.signatures() {
         for input in signature_tensors(&def.inputs).into_iter().filter(|input| input.dtype == DType::STRING) {
-            let port = model.graph.find_tensor(&input.tensor).map(|(node, slot)| Port::new(node.id(), slot.unwrap_or(0)));
+            let port = model
+                .graph
+                .find_tensor(&input.tensor)
+                .map(|(node, slot)| Port::new(node.id(), slot.unwrap_or(0)));
             let content = port.and_then(|port| contents.of(port));
             let Some(content) = content.filter(|own| !matches!(own, Content::Words { .. })) else { continue };
             all.insert((key, format!("content of {}", input.alias)), content.to_string());

@@ -66,7 +66,10 @@ pub fn pair(sides: [&Side; 2], inputs: &[[LayerId; 2]]) -> Partners {
     for (id, _) in new.anatomy.layers() {
         if let Some(partner) = partners.0[1][id.index()]
             && let ([own], [other]) = (&sides[0].readers[partner.index()][..], &new.readers[id.index()][..])
-            && sides[0].value(*own).zip(new.value(*other)).is_some_and(|(own, other)| own.dims() == other.dims())
+            && sides[0]
+                .value(*own)
+                .zip(new.value(*other))
+                .is_some_and(|(own, other)| own.dims() == other.dims())
         {
             partners.join(*own, *other);
         }

@@ -31,7 +31,8 @@ pub struct Values {
 impl Values {
     fn of(tensor: &Tensor, task: &Task) -> Self {
         // Those of strings would be of their lengths.
-        let numbers = (tensor.dtype() != crate::tensor::DType::STRING).then(|| TensorHandle::new(tensor.clone()));
+        let numbers =
+            (tensor.dtype() != crate::tensor::DType::STRING).then(|| TensorHandle::new(tensor.clone()));
         let stats = numbers.and_then(|all| all.stats(task).ok()).unwrap_or_default();
         let is_batch = tensor.dims().len() > 1 && tensor.dtype().is_float() && !tensor.is_empty();
         let units = tensor.dims().last().copied().filter(|_| is_batch);

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use crossterm::event::Event;
 use ratatui::layout::Rect;
 
-use crate::layout::Gauge;
 use super::Start;
 use super::analysis::Analysis;
 use super::job::{Background, Job, discard};
@@ -20,6 +19,7 @@ use super::work::{Done, Work};
 use crate::command::session::Request;
 use crate::command::{CommandError, Location, Workspace};
 use crate::graph::{Entry, NodeId};
+use crate::layout::Gauge;
 use crate::layout::Structure;
 use crate::report::{Look, Tone};
 use crate::task::Task;

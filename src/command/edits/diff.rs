@@ -364,6 +364,9 @@ impl Report for Comparison {
     }
 
     fn failure(&self) -> Option<&'static str> {
-        self.run.as_ref().map_or(self.diff.is_incomplete, RunComparison::is_inconclusive).then_some("the models could not be compared in full")
+        self.run
+            .as_ref()
+            .map_or(self.diff.is_incomplete, RunComparison::is_inconclusive)
+            .then_some("the models could not be compared in full")
     }
 }

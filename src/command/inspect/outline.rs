@@ -147,7 +147,7 @@ impl Rows {
             let name = |&&source: &&usize| shorten(&self.anatomy.name(entries[source]), 20);
             origins[closed[position]] = match others.len() {
                 0 => continue,
-                ..=MOST_NAMED => format!(
+                1..=MOST_NAMED => format!(
                     "{} {}",
                     if follows { "with" } else { "from" },
                     others.iter().map(name).collect::<Vec<_>>().join(", ")

@@ -280,7 +280,9 @@ impl Eval {
         }
         for (name, port) in &fetches {
             let steps = crate::ops::own_quantization(&model.graph, *port).and_then(|own| own.uniform());
-            report.notes.extend(steps.map(|(scale, zero)| format!("{name} is quantized: it stands for (value - {zero}) * {scale}")));
+            report.notes.extend(steps.map(|(scale, zero)| {
+                format!("{name} is quantized: it stands for (value - {zero}) * {scale}")
+            }));
         }
         let named = fetches.into_iter().zip(evaluation.tensors);
         let results: Vec<_> = named.map(|((name, _), tensor)| (name, TensorHandle::new(tensor))).collect();

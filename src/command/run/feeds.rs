@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use super::pixels::PixelRange;
-use crate::ops;
 use super::pixels::{Pixels, image_paths};
 use super::written::Strings;
 use crate::command::{CommandError, Workspace};
 use crate::eval::{self, EvalError, Options, Request};
 use crate::format::SignatureTensor;
 use crate::graph::Port;
+use crate::ops;
 use crate::serving::{self, Body, Content, Contents, SIZES};
 use crate::tensor::{DType, Shape, Tensor, npy};
 
@@ -225,9 +225,15 @@ impl<'a> Feeder<'a> {
             let tensor = match self.content(port, dtype) {
                 Some(content) => serving::sample(dtype, &shape, Some(&content), [1, SIZES[1].into()], room),
                 // Other integers are often indexes, but these are the steps of a real range.
-                None if dtype == DType::INT16 && ops::own_quantization(self.workspace.graph()?, port).is_some() => {
+                None if dtype == DType::INT16
+                    && ops::own_quantization(self.workspace.graph()?, port).is_some() =>
+                {
                     eval::random_tensor(DType::INT8, &shape, seed, room).and_then(|bytes| {
-                        let all = bytes.as_slice::<i8>().unwrap_or_default().iter().map(|&byte| i16::from(byte) << 8);
+                        let all = bytes
+                            .as_slice::<i8>()
+                            .unwrap_or_default()
+                            .iter()
+                            .map(|&byte| i16::from(byte) << 8);
                         Tensor::from_vec(bytes.dims(), all.collect()).map_err(|error| error.to_string())
                     })
                 }

@@ -40,7 +40,8 @@ struct End {
 fn pair_ends(own: &[End], others: &[End]) -> Vec<Option<usize>> {
     let mut found = vec![None; own.len()];
     let is_text = |end: &End| end.dtype == DType::STRING;
-    let tests: [&dyn Fn(&End, &End) -> bool; 3] = [
+    type Test<'a> = &'a dyn Fn(&End, &End) -> bool;
+    let tests: [Test; 3] = [
         &|a, b| a.name == b.name,
         &|a, b| a.shape.merge(&b.shape).is_some() && is_text(a) == is_text(b),
         &|_, _| own.len() == 1 && others.len() == 1,
@@ -215,7 +216,11 @@ impl RunComparison {
             let other = output.new.as_ref().filter(|name| **name != output.old);
             let name =
                 format!("{}{}", output.old, other.map(|name| format!(" ({name})")).unwrap_or_default());
-            let mark = if output.agrees && !output.is_void { Cell::new(Tone::Good, good) } else { Cell::new(Tone::Error, bad) };
+            let mark = if output.agrees && !output.is_void {
+                Cell::new(Tone::Good, good)
+            } else {
+                Cell::new(Tone::Error, bad)
+            };
             vec![mark, Cell::new(Tone::Strong, name), Cell::new(Tone::Plain, said)]
         };
         self.parting.outputs.iter().map(row).collect::<Table>().write(out, 0);

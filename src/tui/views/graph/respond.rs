@@ -109,7 +109,9 @@ impl GraphView {
     fn next_difference(&mut self, context: &Context, is_forward: bool) -> Effect {
         if context.workspace.differences.is_some() {
             self.paints.colouring = Some(Colouring::Differences);
-        } else if let Some(cause) = context.workspace.measured.as_ref().and_then(|run| self.show_run(context, run)) {
+        } else if let Some(cause) =
+            context.workspace.measured.as_ref().and_then(|run| self.show_run(context, run))
+        {
             return Effect::Go(cause);
         }
         let is_chart = self.is_chart();
