@@ -81,6 +81,12 @@ def convert_scene(target: str, ops: str, with_option: bool) -> str:
         return refusal(target, folder, with_option)[:400] or TAKEN
 
 
+def convert_function(target: str, example: Example) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        probes.save_as_function(example, folder)
+        return refusal(target, folder, False)[:400] or TAKEN
+
+
 def convert_examples(target: str, examples: dict[int, Example], with_option: bool) -> dict[int, str]:
     """One conversion. Returns the answers that it settles, which may be none."""
     with tempfile.TemporaryDirectory() as folder:
@@ -161,6 +167,12 @@ class Asker:
         print(f"{self.target}: {len(examples)} examples, {len(refused)} refused", flush=True)
         return {key: marks[key] for key in examples if key in marks}
 
+    def refuses_function(self, example: Example) -> bool:
+        """Batches are TensorFlow 1 graphs, in which a few uses fail that a TensorFlow 2 export gets through."""
+        if (key := f"function {example}") not in self.answers:
+            self.remember(key, self.call(convert_function, self.target, example) or "it aborts", "")
+        return self.answers[key] != TAKEN
+
     def scene_verdict(self, ops: str) -> str:
         for with_option, mark in [(False, "+"), (True, "~")][: 2 if self.converter.option else 1]:
             if (key := f"{ops} {with_option}") not in self.answers:
@@ -227,8 +239,13 @@ def ask_about_all(asker: Asker) -> dict[str, list[str]]:
     }
     taken = [usual[op] for op in EXAMPLES if rows.get(op) == ["+"]]
     variants = chain.from_iterable(ways[way](x) for x in taken for way in converter.varies if way in ways)
-    limits = asker.verdicts({(x.op, condition): x for condition, x in variants})
-    for (op, condition), mark in (marks | {key: mark for key, mark in limits.items() if mark != "+"}).items():
+    uses = {(x.op, condition): x for condition, x in variants}
+    marks |= {
+        key: mark
+        for key, mark in asker.verdicts(uses).items()
+        if mark != "+" and asker.refuses_function(uses[key])
+    }
+    for (op, condition), mark in marks.items():
         if rows[op][0] == "+":
             rows[op].append(condition + mark)
     for scene, mark in scenes.items():

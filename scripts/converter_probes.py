@@ -42,11 +42,15 @@ def as_array(constant: Any) -> Any:
     return np.array(constant, "int32" if is_plain else None)
 
 
+def as_dtype(array: Any, dtype: str) -> Any:
+    return array.astype(bytes if dtype == "string" else tf.as_dtype(dtype).as_numpy_dtype)
+
+
 def with_dtype(example: Example, attr: str, dtype: str) -> Example:
     def change(value: Any) -> Any:
         if isinstance(value, Fed):
             return replace(value, dtype=dtype)
-        return as_array(value).astype(bytes if dtype == "string" else tf.as_dtype(dtype).as_numpy_dtype)
+        return as_dtype(as_array(value), dtype)
 
     args = op_def_registry.get(example.op).input_arg
     if all(arg.type_attr != attr for arg in args):
@@ -149,25 +153,19 @@ def guessed(op: str) -> Example | None:
     return None
 
 
-def build(example: Example) -> tuple[list[Any], list[Any]]:
+def build(example: Example, feed: Callable[..., Any] = v1.placeholder) -> tuple[list[Any], list[Any]]:
     """Add an example to the graph, and return what is fed and what is fetched."""
     feeds = []
 
     def tensor(value: Any) -> Any:
         if not isinstance(value, Fed):
             return tf.constant(as_array(value))
-        feeds.append(v1.placeholder(value.dtype, value.shape))
+        feeds.append(feed(value.dtype, value.shape))
         return feeds[-1]
 
     if example.op == "Const":
-        dtype = example.attrs["dtype"]
-        return [], [
-            tf.identity(
-                tf.constant(
-                    ["a", "b"] if dtype == "string" else np.ones(2, tf.as_dtype(dtype).as_numpy_dtype)
-                )
-            )
-        ]
+        ones = as_dtype(np.ones(2), example.attrs["dtype"])
+        return [], [tf.identity(tf.constant(ones))]
     definition = op_def_registry.get(example.op)
     args = definition.input_arg
     inferred = {name for arg in args for name in (arg.type_attr, arg.type_list_attr, arg.number_attr)}
@@ -177,6 +175,19 @@ def build(example: Example) -> tuple[list[Any], list[Any]]:
     # The other outputs of these are for training.
     is_one_used = "BatchNorm" in example.op or "CrossEntropy" in example.op
     return feeds, [tf.identity(result) for result in results[: 1 if is_one_used else None]]
+
+
+def save_as_function(example: Example, folder: str) -> None:
+    """One example, in the form that TensorFlow 2 exports."""
+
+    def serve(*inputs: Any) -> Any:
+        rest = iter(inputs)
+        return build(example, lambda *_: next(rest))[1]
+
+    specs = [tf.TensorSpec(x.shape, x.dtype) for x in tf.nest.flatten(example.inputs) if isinstance(x, Fed)]
+    tf.saved_model.save(
+        tf.Module(), folder, tf.function(serve, autograph=False).get_concrete_function(*specs)
+    )
 
 
 def save_examples(examples: dict[int, Example], folder: str) -> list[int]:
