@@ -224,7 +224,7 @@ fn a_converter_can_be_picked_and_its_blockers_colour_the_graph() {
         "x = Placeholder() dtype=float shape=[4,4]\n e = Erfc(x) T=float\n y = Cholesky(e) T=float",
     );
     driver.shows("no problems").press("v j j j j Enter").shows("2 errors for ONNX").shows("ONNX has no Erfc");
-    driver.press("2").shows("✗ blocks").shows("~ adaptable");
+    driver.press("2").shows("✗ blocks").shows("~ mendable");
 }
 
 #[test]

@@ -17,7 +17,7 @@ const SEVERITIES: Scale = Scale::Verdicts(&[
 
 const BLOCKERS: Scale = Scale::Verdicts(&[
     Verdict { sign: "?", word: "untried", tone: Tone::Type },
-    Verdict { sign: "~", word: "adaptable", tone: Tone::Warning },
+    Verdict { sign: "~", word: "mendable", tone: Tone::Warning },
     Verdict { sign: "✗", word: "blocks", tone: Tone::Error },
 ]);
 
