@@ -227,3 +227,37 @@ fn expected_results_are_a_gate() {
     assert!(run("--feed b=1 --expect ~/good.npy").1);
     served.says("eval --random --expect ~/good.npy", "holds one tensor, not 3");
 }
+
+/// tf.Transform's models are like this.
+#[test]
+fn a_table_that_a_function_makes_is_filled() {
+    let constant = |name: &str, value: &str| {
+        format!(
+            "node {{ name: '{name}' op: 'Const' attr {{ key: 'dtype' value {{ type: DT_STRING }} }}
+               attr {{ key: 'value' value {{ tensor {{ dtype: DT_STRING tensor_shape {{ dim {{ size: 1 }} }}
+                 string_val: '{value}' }} }} }} }}"
+        )
+    };
+    let strings = |names: [&str; 2]| {
+        names.map(|name| format!("attr {{ key: '{name}' value {{ type: DT_STRING }} }}")).concat()
+    };
+    let graph = [
+        constant("key", "cat"),
+        constant("value", "chat"),
+        "node { name: 'table' op: 'make' }".into(),
+        format!(
+            "node {{ name: 'init_all_tables' op: 'InitializeTableV2' input: ['table', 'key', 'value'] {} }}
+             node {{ name: 'found' op: 'LookupTableFindV2' input: ['table', 'key', 'key'] {} }}
+             library {{ function {{ signature {{ name: 'make' output_arg {{ name: 'made' type: DT_RESOURCE }} }}
+               node_def {{ name: 'words' op: 'HashTableV2' {} }}
+               ret {{ key: 'made' value: 'words:table_handle:0' }} }} }}",
+            strings(["Tkey", "Tval"]),
+            strings(["Tin", "Tout"]),
+            strings(["key_dtype", "value_dtype"]),
+        ),
+    ];
+    let mut served = Served::new();
+    let path = served.write("graph.pbtxt", graph.concat());
+    served.workspace.open(&path).unwrap();
+    assert_eq!(served.eval("found"), json!({"found": ["chat"]}));
+}

@@ -11,7 +11,7 @@ use super::order::{self, Scheduled, is_enter, is_given};
 use super::{EvalError, Unrunnable};
 use crate::catalog::{Class, Flow, Input, Table, TableUse};
 use crate::format::Model;
-use crate::graph::{Body, BodyId, Node, NodeId, Port};
+use crate::graph::{Body, BodyId, Graph, Node, NodeId, Port};
 use crate::ops::{self, Callees, Row, Value};
 use crate::tensor::TensorHandle;
 
@@ -127,6 +127,8 @@ impl Program {
             ));
         }
         let main = planner.plan(graph.top(), roots, fed)?;
+        // A table may be made inside a function.
+        planner.plan_pending(graph, &mut functions)?;
         let mut setup = None;
         if planner.has_tables {
             let names =
@@ -135,11 +137,7 @@ impl Program {
                 names.iter().filter_map(|name| Some(done(graph.find_tensor(name)?.0.id()))).collect();
             setup = Some(planner.plan(graph.top(), &roots, fed)?);
         }
-        while let Some(id) = planner.pending.pop() {
-            if let std::collections::hash_map::Entry::Vacant(entry) = functions.entry(id) {
-                entry.insert(planner.plan_function(graph.body(id))?);
-            }
-        }
+        planner.plan_pending(graph, &mut functions)?;
         if !planner.unrunnable.is_empty() {
             return Err(EvalError::Unrunnable(planner.unrunnable.into_values().collect()));
         }
@@ -151,6 +149,20 @@ impl Program {
 }
 
 impl Planner {
+    /// Plans the functions that have been called so far, and those that they call.
+    fn plan_pending(
+        &mut self,
+        graph: &Graph,
+        functions: &mut HashMap<BodyId, Plan>,
+    ) -> Result<(), EvalError> {
+        while let Some(id) = self.pending.pop() {
+            if let std::collections::hash_map::Entry::Vacant(entry) = functions.entry(id) {
+                entry.insert(self.plan_function(graph.body(id))?);
+            }
+        }
+        Ok(())
+    }
+
     fn plan_function(&mut self, body: Body) -> Result<Plan, EvalError> {
         if let Some(returned) = body.returns().iter().find(|returned| returned.port.slot().is_none()) {
             let reason = format!("the function gives no value for its output '{}'", returned.name);

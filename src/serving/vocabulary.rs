@@ -56,7 +56,10 @@ impl Vocabularies {
         };
         let is_word =
             |text: &String| !text.trim().is_empty() && !text.starts_with(['[', '<']) && text.len() <= 40;
-        let first: Vec<_> = texts.into_iter().filter(is_word).take(SHOWN).collect();
+        // Among words, a number is as a rule a marker too.
+        let (numbers, words): (Vec<_>, Vec<_>) =
+            texts.into_iter().filter(is_word).partition(|text| text.parse::<i64>().is_ok());
+        let first: Vec<_> = words.into_iter().chain(numbers).take(SHOWN).collect();
         (!first.is_empty()).then_some((keys.elements(), first))
     }
 

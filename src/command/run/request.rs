@@ -108,6 +108,10 @@ fn is_uncertain(feeder: &Feeder, input: &Input) -> bool {
         || shape.dims().is_none_or(|dims| dims.iter().skip(1).any(|dim| dim.known().is_none()))
 }
 
+fn zeros_like(tensor: &Tensor) -> Result<Tensor, String> {
+    eval::parse_literal("0", tensor.dtype(), &tensor.shape(), LARGEST_BODY)
+}
+
 /// The user's values, and plausible ones for the other inputs.
 fn filled(feeder: &Feeder, inputs: &[Input], size: u16) -> Result<Values, CommandError> {
     // The other inputs must have as many rows as the user's.
@@ -128,6 +132,9 @@ fn filled(feeder: &Feeder, inputs: &[Input], size: u16) -> Result<Values, Comman
             [rows.unwrap_or(1), size.into()],
             LARGEST_BODY,
         );
+        // The one entry of a sparse input must lie within its shape.
+        let is_index = input.stated.alias.ends_with(".indices");
+        let made = made.and_then(|made| if is_index { zeros_like(&made) } else { Ok(made) });
         let made = made.map_err(|reason| EvalError::Feed { name: input.stated.alias.clone(), reason });
         Ok((input.port, made.map_err(CommandError::failed)?))
     };
@@ -218,7 +225,7 @@ impl Command for PrintRequest {
         let mut notes: Vec<_> = feeder.notes.iter().cloned().chain(made_up.filter_map(advice)).collect();
         let is_refused = matches!(refusal, Some(EvalError::Failed { .. }));
         notes.extend(refusal.map(|error| match is_refused {
-            true => format!("The model refuses these values, so give others with --feed: {error}"),
+            true => format!("Run here, these values fail; --feed gives others: {error}"),
             false => format!("These values could not be tried on the model: {error}"),
         }));
         let json = |(input, (_, tensor)): (&Input, &(Port, Tensor))| {
