@@ -212,6 +212,16 @@ fn a_weight_that_is_made_dense_is_no_activation() {
 }
 
 #[test]
+fn only_operators_are_counted_as_ops() {
+    let summary = Fixtures::new().json("flow", "summary");
+    for key in ["ops", "function_ops"] {
+        let ops = summary[key].as_object().unwrap();
+        assert!(!ops.is_empty());
+        assert!(["Const", "Placeholder", "Subgraph"].iter().all(|op| !ops.contains_key(*op)), "{ops:?}");
+    }
+}
+
+#[test]
 fn a_small_file_cannot_stand_for_an_endless_one() {
     assert!(Fixtures::new().text("repetitive", "check").contains("the same bytes over and over"));
 }

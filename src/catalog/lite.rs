@@ -19,6 +19,9 @@ pub(crate) const FLEX_PREFIX: &str = "Flex";
 pub(crate) const STATE_OP: &str = "State";
 /// The op that runs the subgraph of a signature, if that is not the first subgraph.
 pub(crate) const SUBGRAPH_OP: &str = "Subgraph";
+/// The ops of the nodes that are not among a file's operators.
+pub(crate) const NON_OPERATORS: [&str; 4] =
+    [super::PLACEHOLDER_OP, super::CONSTANT_OP, STATE_OP, SUBGRAPH_OP];
 
 /// The option that names the activation which an operator applies to its result, or says `NONE`.
 pub(crate) const ACTIVATION_ATTR: &str = "fused_activation_function";

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Delta, Diff, joined, note};
 use crate::format::keras::mentions::Mention;
-use crate::format::{Keras, Model};
+use crate::format::{Keras, Model, Role, Variable};
 
 /// Each thing that a file states, by label.
 fn statements(keras: &Keras) -> BTreeMap<String, String> {
@@ -31,6 +31,17 @@ fn statements(keras: &Keras) -> BTreeMap<String, String> {
         all.extend(stated.map(|(label, value): (_, &Value)| (label, value.to_string())));
     }
     all
+}
+
+/// The variables to pair with those of `other`. Weights alone do not have their layers' names.
+pub fn variables_against<'m>(model: &'m Model, other: &Model) -> &'m [Variable] {
+    let Some(keras) = model.keras.as_deref().filter(|_| !other.format.has_graph) else {
+        return model.variables();
+    };
+    let weights = other.variables().iter().filter(|variable| variable.role == Role::Weight);
+    let keys: foldhash::HashSet<_> = weights.map(|variable| &variable.key).collect();
+    let has_same_paths = keras.by_path.iter().any(|variable| keys.contains(&variable.key));
+    if has_same_paths { &keras.by_path } else { model.variables() }
 }
 
 pub fn compare(models: [&Model; 2], diff: &mut Diff) {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::seeds::{Served, is_seed_state};
-use super::{Diff, EntryChange, joined, vocabulary};
+use super::{Diff, EntryChange, joined, keras, vocabulary};
 use crate::format::{Dump, Model, Variable};
 use crate::report::counted;
 use crate::sort::SharedSort;
@@ -78,8 +78,9 @@ pub struct WeightChange {
 
 /// Pairs the checkpoints' entries by key, but for the seeds that no output depends on.
 pub fn pair_variables(models: [&Model; 2], pairs: &mut Vec<TensorPair>, diff: &mut Diff, task: &Task) {
-    let by_key = models
-        .map(|model| model.variables().iter().map(|variable| (variable.key.as_str(), variable)).collect());
+    let by_key = [0, 1]
+        .map(|side| keras::variables_against(models[side], models[1 - side]))
+        .map(|variables| variables.iter().map(|variable| (variable.key.as_str(), variable)).collect());
     let served = LazyCell::new(|| Served::of_both(models));
     let is_idle = |sides: [&Variable; 2]| {
         served.as_ref().is_some_and(|served| (0..2).all(|side| served[side].ignores(sides[side])))

@@ -104,6 +104,13 @@ pub struct Model {
 }
 
 impl Model {
+    /// Whether the file has this op. TFLite's tensors and Keras's weights are nodes only here.
+    pub(crate) fn counts_as_op(&self, op: &str) -> bool {
+        let is_lite_tensor = self.lite.is_some() && crate::catalog::lite::NON_OPERATORS.contains(&op);
+        let is_keras_weight = self.keras.is_some() && op == crate::catalog::keras::WEIGHT_OP;
+        !is_lite_tensor && !is_keras_weight
+    }
+
     /// The signatures that users call, the default one first.
     pub fn signatures(&self) -> impl Iterator<Item = (&str, &SignatureDef)> {
         self.meta.iter().flat_map(Meta::signatures)

@@ -78,7 +78,7 @@ impl<'a> Input<'a> {
 
     /// Reads a stream that is packed somewhere in these bytes.
     pub fn inflate(&self, stream: &mut dyn Read, task: &Task) -> Result<Span, OpenError> {
-        let longest = || (FREE_EXPANSION + self.bytes.len() * MOST_EXPANSION).min(LONGEST_STREAM);
+        let longest = || longest_unpacked(self.bytes.len());
         Ok(spool(self.file, stream, &longest, |_| true, task)?.0)
     }
 

@@ -15,6 +15,13 @@ impl Reviewer {
             causes
                 .push(format!("A {class} from before reset_after has weights that its default does not fit"));
         }
+        // A copy that was adapted for Keras 3 still names Keras 2 as its writer.
+        if class == "MultiHeadAttention"
+            && self.writer == Version::Two
+            && json["config"].get("query_shape").is_none()
+        {
+            causes.push(format!("Keras 2's {class} needs a query_shape"));
+        }
         if self.writer == Version::Three {
             let unknown = unknown_settings(Version::Two, place.kind, json);
             if !unknown.is_empty() {

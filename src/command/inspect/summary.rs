@@ -228,7 +228,8 @@ impl Command for Summary {
         let count = || {
             let counts = graph.kind_counts();
             let kinds = || graph.kinds().zip(&counts);
-            let ops = [0, 1].map(|place| tally(kinds().map(|(kind, counts)| (kind.op(), counts[place]))));
+            let own = || kinds().filter(|(kind, _)| model.counts_as_op(kind.op()));
+            let ops = [0, 1].map(|place| tally(own().map(|(kind, counts)| (kind.op(), counts[place]))));
             let devices = kinds().map(|(kind, counts)| (kind.device(), counts[0] + counts[1]));
             (ops, tally(devices.filter(|device| !device.0.is_empty())), model.size())
         };

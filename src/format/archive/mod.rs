@@ -143,6 +143,7 @@ fn untar(stream: &mut dyn Read, scratch: &mut Scratch) -> Result<(), OpenError> 
 
 fn unzip(bytes: &Span, scratch: &mut Scratch) -> Result<(), OpenError> {
     let mut archive = zip::ZipArchive::new(bytes.reader()).map_err(|cause| scratch.damaged(cause))?;
+    scratch.check_count(archive.len())?;
     scratch.check_room(archive.decompressed_size().unwrap_or(0).try_into().unwrap_or(u64::MAX))?;
     for index in 0..archive.len() {
         let mut file = archive.by_index(index).map_err(|cause| {

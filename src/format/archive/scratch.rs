@@ -86,6 +86,14 @@ impl<'a> Scratch<'a> {
         Ok(())
     }
 
+    /// Fails if so many members are too many.
+    pub fn check_count(&self, members: usize) -> Result<(), OpenError> {
+        if members > MOST_MEMBERS {
+            return Err(self.refuse(format!("this archive has over {} members", thousands(MOST_MEMBERS))));
+        }
+        Ok(())
+    }
+
     /// Counts bytes that have been unpacked.
     pub fn spend(&mut self, bytes: u64) -> Result<(), OpenError> {
         self.check_room(bytes)?;
@@ -102,12 +110,10 @@ impl<'a> Scratch<'a> {
         };
         let depth = Path::new(&name).components().count();
         self.members += if folder::parent(&path).is_dir() { 1 } else { depth };
-        if depth > DEEPEST || self.members > MOST_MEMBERS {
-            let most = thousands(MOST_MEMBERS);
-            return Err(
-                self.refuse(format!("this archive has over {most} members, or folders over {DEEPEST} deep"))
-            );
+        if depth > DEEPEST {
+            return Err(self.refuse(format!("this archive has folders over {DEEPEST} deep")));
         }
+        self.check_count(self.members)?;
         match member {
             Member::File if !is_finder_data(&name) => {
                 let made = fs::create_dir_all(folder::parent(&path)).and_then(|()| File::create(&path));

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::Variable;
 use crate::catalog::keras::Version;
 use crate::graph::{NodeId, Port};
 use crate::report::byte_size;
@@ -48,6 +49,9 @@ pub struct Keras {
     /// Each call of a layer, in the order of execution.
     #[serde(skip)]
     pub(crate) layers: Vec<KerasLayer>,
+    /// The tensors of a `.keras` file, under the names that they have in a `.weights.h5` file.
+    #[serde(skip)]
+    pub(crate) by_path: Vec<Variable>,
     /// The other files that its HDF5 data refers to. They are never opened.
     #[serde(skip)]
     pub(crate) links: Vec<String>,

@@ -37,7 +37,9 @@ pub(super) fn recognise(input: &Input) -> Option<&'static Reader> {
 /// The model in a file, without what lies beside it.
 pub(super) fn read(input: &Input, options: &OpenOptions) -> Result<Model, OpenError> {
     let Some(reader) = recognise(input) else {
-        let unknown = || "this is not a TensorFlow graph, SavedModel, checkpoint or event file".into();
+        let unknown = || {
+            "this is not a TensorFlow graph, SavedModel, checkpoint, event file, TFLite or Keras model".into()
+        };
         return Err(input.refuse(look_alike::of_span(&input.bytes).unwrap_or_else(unknown)));
     };
     let mut model = (reader.read)(input, options)?;

@@ -174,7 +174,8 @@ fn charts_page(analysis: &Analysis, structure: Option<&Structure>, pane: Rect) -
         measures.into_iter().for_each(|measure| stage_bars(&mut page, structure, measure, width, most));
     }
     let most = height.saturating_sub(page.rows.len() + 3).max(FEWEST_BARS);
-    let ops = analysis.main_ops.as_ref().unwrap_or(&analysis.ops);
+    let mut ops = analysis.main_ops.as_ref().unwrap_or(&analysis.ops).clone();
+    ops.retain(|&(op, _)| analysis.model().counts_as_op(analysis.op_name(op)));
     if !ops.is_empty() {
         page.heading(if analysis.main_ops.is_some() { "Ops of the main computation" } else { "Ops" });
         let row = |&(op, count)| (analysis.op_tone(op), analysis.op_name(op).into(), count, Target::Op(op));

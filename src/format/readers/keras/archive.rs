@@ -3,9 +3,9 @@
 use std::io::Read;
 
 use crate::format::keras::Member;
-use crate::format::unpack::Input;
+use crate::format::unpack::{Input, longest_unpacked};
 use crate::format::{OpenError, OpenOptions};
-use crate::source::Span;
+use crate::source::{ReadError, Span};
 
 pub const CONFIG: &str = "config.json";
 pub const METADATA: &str = "metadata.json";
@@ -23,13 +23,29 @@ pub fn recognises(input: &Input) -> bool {
 
 /// The member with this name. It stays on disk unless it is compressed, which Keras does not do.
 pub fn member(input: &Input, name: &str, options: &OpenOptions) -> Result<Option<Span>, OpenError> {
-    let damaged = |error| {
+    let damaged = |error: &dyn std::fmt::Display| {
         input.refuse(format!("this .keras file is damaged or cut short ({error}); download or copy it again"))
     };
-    let mut zip = zip::ZipArchive::new(input.bytes.reader()).map_err(damaged)?;
+    let mut zip = zip::ZipArchive::new(input.bytes.reader()).map_err(|error| damaged(&error))?;
     let Some(index) = zip.index_for_name(name) else { return Ok(None) };
-    let mut file = zip.by_index(index).map_err(damaged)?;
-    stored_bytes(input, &file).map_or_else(|| input.inflate(&mut file, &options.task), Ok).map(Some)
+    let mut file = zip.by_index(index).map_err(|error| damaged(&error))?;
+    if let Some(bytes) = stored_bytes(input, &file) {
+        return Ok(Some(bytes));
+    }
+    let longest = longest_unpacked(input.bytes.len());
+    if file.size() > longest {
+        let why = format!(
+            "its {name} unpacks to over {} MiB; unzip it into a folder if you trust it",
+            longest >> 20
+        );
+        return Err(input.refuse(why));
+    }
+    input.inflate(&mut file, &options.task).map(Some).map_err(|error| match error {
+        OpenError::Read(ReadError::Io { path, cause }) if path == input.file => {
+            damaged(&format_args!("{name}: {cause}"))
+        }
+        other => other,
+    })
 }
 
 fn stored_bytes<R: Read>(input: &Input, file: &zip::read::ZipFile<R>) -> Option<Span> {

@@ -165,8 +165,12 @@ struct Walk {
 impl Walk {
     fn tensor(&mut self, dataset: Dataset) -> Result<TensorHandle, TensorError> {
         let invalid = |why: &str| TensorError::Invalid(why.into());
-        let (dtype, is_plain) =
-            dtype_of(&dataset).ok_or_else(|| invalid("its type is not one that weights have"))?;
+        let (dtype, is_plain) = dtype_of(&dataset).ok_or_else(|| match dataset.dtype() {
+            Datatype::Opaque { size: 2, .. } => {
+                invalid("it seems to be bfloat16, which loads only from the files of Keras 3's own format")
+            }
+            _ => invalid("its type is not one that weights have"),
+        })?;
         let shape: Shape = dataset.shape().iter().map(|&size| size.try_into().ok()).collect();
         let count = shape.elements().ok_or_else(|| TensorError::BadShape(shape.clone()))?;
         let size = count.saturating_mul(dtype.width().unwrap_or(size_of::<String>()) as u64);

@@ -13,13 +13,14 @@ mod unfold;
 mod weights;
 mod writer;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use config::Network;
 use hdf5::Contents;
 use memchr::memmem;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::reader::Reader;
 use super::tfjs::weights::Weights;
@@ -33,6 +34,9 @@ use crate::format::{
 use crate::source::Span;
 
 const LONGEST_CONFIG: u64 = 64 << 20;
+/// Parsed, a short value takes far more memory than its text.
+const MOST_VALUES: usize = 5_000_000;
+const MOST_CONTAINERS: usize = 1_000_000;
 const NEEDS_EXPORT: &str = "a Keras model holds layers, not ops, so this needs an export: write a SavedModel \
     with model.export('DIR') in Keras, and open that";
 const NO_LAYERS: &str = "this file holds only weights, so this needs an export: load them into their model \
@@ -89,7 +93,10 @@ fn is_keras_json(input: &Input) -> bool {
     // A long list of weights may come first.
     let further_on = || input.bytes.slice(0..LONGEST_CONFIG).to_vec().is_ok_and(|text| has_layers(&text));
     let start = input.text_start.as_ref().filter(|start| start.starts_with(b"{"));
-    start.is_some_and(|start| has_layers(start) || !has(start, "\"node\"") && further_on())
+    let lists_shards = |text: &[u8]| has(text, "\"weight_map\"") && has(text, ".weights.h5\"");
+    start.is_some_and(|start| {
+        has_layers(start) || lists_shards(start) || !has(start, "\"node\"") && further_on()
+    })
 }
 
 /// Parses the JSON of a part of the file.
@@ -97,7 +104,14 @@ fn parse(input: &Input, part: &str, text: &Span) -> Result<Value, OpenError> {
     if text.len() > LONGEST_CONFIG {
         return Err(input.refuse(format!("its {part} is longer than 64 MiB")));
     }
-    json::parse(&text.to_vec()?).map_err(|error| match part {
+    let text = text.to_vec()?;
+    if memchr::memchr_iter(b',', &text).nth(MOST_VALUES).is_some()
+        || memchr::memchr2_iter(b'[', b'{', &text).nth(MOST_CONTAINERS).is_some()
+    {
+        let why = format!("its {part} has over 5,000,000 values, or 1,000,000 lists and objects");
+        return Err(input.refuse(why));
+    }
+    json::parse(&text).map_err(|error| match part {
         "text" => OpenError::json(input.file, &error),
         _ => input.refuse(format!("its {part} is damaged: {error}")),
     })
@@ -126,8 +140,10 @@ fn read_members(
     let weights = member(archive::WEIGHTS)?.ok_or_else(|| format!("it has no {}", archive::WEIGHTS));
     let contents = weights.and_then(|bytes| hdf5::read(&bytes, &options.task));
     options.task.advance(0)?;
+    let contents = contents.unwrap_or_else(Contents::lost);
+    let keras = Keras { by_path: weights::by_path(contents.datasets.clone()).collect(), ..keras };
     let is_one_object = !json::is_network(&keras.config);
-    assemble(input, keras, contents.unwrap_or_else(Contents::lost), |network, contents| {
+    assemble(input, keras, contents, |network, contents| {
         weights::from_object_groups(network, contents, is_one_object)
     })
 }
@@ -162,7 +178,38 @@ fn read_hdf5(input: &Input, options: &OpenOptions) -> Result<Model, OpenError> {
     })
 }
 
-/// Opens a TensorFlow.js `model.json`, a folder's `config.json`, or what `model.to_json()` gives.
+/// Opens the files that `save_weights` with a `max_shard_size` lists for each group of weights.
+fn read_shards(
+    input: &Input,
+    groups: &Map<String, Value>,
+    options: &OpenOptions,
+) -> Result<Model, OpenError> {
+    // Early releases name one file, where later ones have a list.
+    let names = groups.values().flat_map(|files| json::items(files).iter().chain([files]));
+    let mut keras = Keras::default();
+    let mut contents = Contents::default();
+    for name in names.filter_map(Value::as_str).collect::<BTreeSet<_>>() {
+        let Some(path) = folder::inside(folder::parent(input.file), name) else {
+            return Err(input.refuse(format!("its shard '{name:.200}' is outside its folder")));
+        };
+        let bytes = folder::open_regular(&path).map_err(|error| error.to_string());
+        match bytes.and_then(|bytes| hdf5::read(&bytes, &options.task)) {
+            Ok(shard) => {
+                contents.datasets.extend(shard.datasets);
+                contents.links.extend(shard.links);
+                contents.damage.extend(shard.damage.iter().map(|why| format!("in {name}, {why}")));
+            }
+            Err(why) => contents.damage.push(format!("the shard {name:.200} cannot be read: {why}")),
+        }
+        options.task.advance(0)?;
+        keras.files.push(path);
+    }
+    assemble(input, keras, contents, |network, contents| {
+        weights::from_object_groups(network, contents, false)
+    })
+}
+
+/// Opens a TensorFlow.js `model.json`, a folder's `config.json`, a list of shards, or what `to_json()` gives.
 fn read_json(input: &Input, options: &OpenOptions) -> Result<Model, OpenError> {
     let beside = |name: &str| input.file.with_file_name(name);
     if config_beside(&beside(archive::WEIGHTS)).is_some_and(|config| config == input.file)
@@ -173,6 +220,9 @@ fn read_json(input: &Input, options: &OpenOptions) -> Result<Model, OpenError> {
         return read_members(input, options, keras, |name| Ok(Some(folder::open_regular(&beside(name))?)));
     }
     let json = parse(input, "text", &input.text()?)?;
+    if let Some(groups) = json["weight_map"].as_object().filter(|_| json.get("modelTopology").is_none()) {
+        return read_shards(input, groups, options);
+    }
     let topology = json.get("modelTopology").unwrap_or(&json);
     let config = topology.get("model_config").unwrap_or(topology);
     if json::class_of(config).is_empty() || config["config"].is_null() {

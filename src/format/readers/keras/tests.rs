@@ -217,6 +217,62 @@ fn a_web_model_has_its_weights_beside_it() {
 }
 
 #[test]
+fn weights_alone_are_paired_with_those_of_their_model() {
+    let fixtures = Fixtures::new();
+    let mut archive =
+        zip::ZipArchive::new(std::io::Cursor::new(fixtures.read("keras3-nested.keras"))).unwrap();
+    let mut weights = Vec::new();
+    std::io::copy(&mut archive.by_name("model.weights.h5").unwrap(), &mut weights).unwrap();
+    fixtures.write("own.weights.h5", weights);
+    assert_eq!(fixtures.json("keras3-nested.keras", "diff DIR/own.weights.h5")["weights"], json!([]));
+    assert_eq!(fixtures.json("own.weights.h5", "diff DIR/keras3-nested.keras")["weights"], json!([]));
+    assert_ne!(fixtures.json("keras3-nested.keras", "diff DIR/keras3.weights.h5")["weights"], json!([]));
+    assert_eq!(fixtures.json("keras3-trained.keras", "summary")["ops"].get("Weight"), None);
+}
+
+#[test]
+fn shards_of_weights_are_opened_by_their_list() {
+    let fixtures = Fixtures::new();
+    let list = |second: &str| {
+        let groups = json!({"/a/vars": ["keras3.weights.h5"], "/b/vars": second});
+        fixtures.write("m.weights.json", json!({"weight_map": groups}).to_string());
+    };
+    list("keras3.weights.h5");
+    assert_eq!(fixtures.json("m.weights.json", "summary")["parameters"], 21);
+    list("absent.weights.h5");
+    assert_eq!(fixtures.problems("m.weights.json", ""), ["error keras-damaged"]);
+    list("../keras3.weights.h5");
+    assert!(fixtures.text("m.weights.json", "summary").contains("outside its folder"));
+}
+
+#[test]
+fn a_configuration_of_countless_values_is_refused() {
+    let fixtures = Fixtures::new();
+    let lists = "[],".repeat(super::MOST_CONTAINERS);
+    fixtures.write("wide.json", format!(r#"{{"class_name": "Sequential", "config": [{lists} []]}}"#));
+    assert!(fixtures.text("wide.json", "summary").contains("1,000,000 lists and objects"));
+}
+
+#[test]
+fn a_compressed_member_with_a_false_size_is_named() {
+    let fixtures = Fixtures::new();
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for name in ["metadata.json", "config.json"] {
+        archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        std::io::Write::write_all(&mut archive, &[b' '; 999]).unwrap();
+    }
+    let mut bytes = archive.finish().unwrap().into_inner();
+    let size_at = memchr::memmem::rfind(&bytes, b"PK\x01\x02").unwrap() + 24;
+    for (size, want) in [(9u32, "cut short (config.json: "), (1 << 31, "config.json unpacks to over 256 MiB")]
+    {
+        bytes[size_at..][..4].copy_from_slice(&size.to_le_bytes());
+        fixtures.write("false.keras", &bytes);
+        let said = fixtures.text("false.keras", "summary");
+        assert!(said.contains(want), "{said}");
+    }
+}
+
+#[test]
 fn what_needs_ops_asks_for_an_export() {
     let fixtures = Fixtures::new();
     for line in
@@ -238,6 +294,8 @@ fn adapting_mends_the_configuration_and_keeps_the_weights() {
         let diff = fixtures.json(file, "diff DIR/new.h5");
         assert_eq!(json!([diff["weights"], diff["shapes"], diff["nodes"]]), json!([[], [], []]), "{file}");
     }
+    fixtures.text("keras2-every_layer.h5", "adapt --for keras3 -o DIR/every.h5");
+    assert!(fixtures.text("every.h5", "check --for keras2").contains("needs a query_shape"));
     assert!(fixtures.text("keras2-nested.h5", "adapt --for keras3 -o DIR/new.h5").contains("already exists"));
     assert!(
         fixtures.text("new.h5", "adapt --for keras3 -o DIR/new.h5 --force").contains("part of the model")

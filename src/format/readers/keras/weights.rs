@@ -183,6 +183,11 @@ fn role_at(path: &str) -> Role {
     }
 }
 
+/// The datasets of a `.keras` file, named by their paths.
+pub fn by_path(datasets: impl IntoIterator<Item = (String, TensorHandle)>) -> impl Iterator<Item = Variable> {
+    datasets.into_iter().map(|(path, tensor)| variable(path.clone(), role_at(&path), tensor))
+}
+
 /// From the layout of `.keras` files, whose groups follow the layers' classes and attributes.
 pub fn from_object_groups(
     network: &mut Network,
@@ -190,8 +195,7 @@ pub fn from_object_groups(
     is_one_object: bool,
 ) -> Vec<Variable> {
     let state = contents.datasets.extract_if(.., |path, _| role_at(path) != Role::Weight);
-    let mut rest: Vec<_> =
-        state.map(|(path, tensor)| variable(path.clone(), role_at(&path), tensor)).collect();
+    let mut rest: Vec<_> = by_path(state).collect();
     match network.layers.last_mut() {
         Some(model) if is_one_object => take_own(model, contents.take_below("")),
         _ => take_layers(network, contents, ""),
