@@ -222,6 +222,19 @@ fn only_operators_are_counted_as_ops() {
 }
 
 #[test]
+fn sparse_indexes_that_do_not_fit_are_an_error() {
+    let fixtures = Fixtures::new();
+    let mut bytes = std::fs::read(fixtures.path("storage")).unwrap();
+    bytes[816] = 3;
+    std::fs::write(fixtures.path("askew"), bytes).unwrap();
+    let said = fixtures.text("askew", "check");
+    assert!(
+        said.contains("The values of blocks cannot be read") && said.contains("sparse indexes"),
+        "{said}"
+    );
+}
+
+#[test]
 fn a_small_file_cannot_stand_for_an_endless_one() {
     assert!(Fixtures::new().text("repetitive", "check").contains("the same bytes over and over"));
 }

@@ -136,6 +136,9 @@ fn judge_const(cx: &Context, kind: Kind) -> Option<Finding> {
             Some(UNREADABLE.finding(error.to_string()))
         }
         TensorError::Opaque(dtype) if dtype.is_valid() && !dtype.is_ref() => None,
+        _ if cx.model.lite.is_some() => {
+            Some(BAD_CONST.finding(format!("The values of {NODE} cannot be read")).cause(error.to_string()))
+        }
         _ => Some(
             BAD_CONST
                 .finding(format!("Cannot parse tensor from proto in node {NODE}"))
