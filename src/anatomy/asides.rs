@@ -10,7 +10,7 @@ use super::weights::{Stored, given_name};
 use super::{Layer, LayerKind, Totals, Weight};
 use crate::catalog::{Access, Class, words};
 use crate::format::{self, Model, Size};
-use crate::graph::{Node, Role};
+use crate::graph::{CallTree, Node, NodeId, Role};
 use crate::report::counted;
 
 fn aside(name: &str, label: String) -> Layer {
@@ -24,7 +24,7 @@ pub(super) fn add(model: &Model, ends: &Ends, stored: &Stored, size: Size, layer
     }
     training(model, ends, layers);
     let counted_so_far = layers.iter().map(|layer| layer.totals.parameters).fold(0, u64::saturating_add);
-    let left = size.parameters.saturating_sub(counted_so_far);
+    let mut left = size.parameters.saturating_sub(counted_so_far);
     if left == 0 {
         return;
     }
@@ -33,19 +33,27 @@ pub(super) fn add(model: &Model, ends: &Ends, stored: &Stored, size: Size, layer
     let mut unused: Vec<_> =
         stored.sizes.iter().filter(|(node, size)| size.parameters > 0 && !used.contains(node)).collect();
     unused.sort_unstable_by_key(|(node, _)| **node);
+    let weight = |(&node, size): (&NodeId, &Size)| Weight {
+        name: given_name(model, model.graph.node(node)).unwrap_or_else(|| model.graph.node(node).full_name()),
+        node: Some(node),
+        parameters: size.parameters,
+        bytes: size.content_bytes(),
+        is_shared: false,
+    };
+    let written = written_variables(model, ends);
+    let (updated, unused): (Vec<_>, Vec<_>) = unused.into_iter().partition(|(node, _)| written.contains(*node));
+    if !updated.is_empty() {
+        let mut layer = aside("updated weights", "every request changes them".into());
+        updated.into_iter().for_each(|found| layer.add_weight(weight(found)));
+        left = left.saturating_sub(layer.totals.parameters);
+        layers.push(layer);
+    }
+    if left == 0 {
+        return;
+    }
     let user = if ends.signature.is_some() { "this signature does" } else { "the results do" };
     let mut layer = aside("other weights", format!("{user} not use them"));
-    for (&node, size) in unused {
-        let name =
-            given_name(model, model.graph.node(node)).unwrap_or_else(|| model.graph.node(node).full_name());
-        layer.weights.push(Weight {
-            name,
-            node: Some(node),
-            parameters: size.parameters,
-            bytes: size.content_bytes(),
-            is_shared: false,
-        });
-    }
+    layer.weights = unused.into_iter().map(weight).collect();
     let weights = layers
         .iter()
         .flat_map(|layer| &layer.weights)
@@ -54,6 +62,19 @@ pub(super) fn add(model: &Model, ends: &Ends, stored: &Stored, size: Size, layer
         size.parameter_bytes.saturating_sub(weights.map(|weight| weight.bytes).fold(0, u64::saturating_add));
     layer.totals = Totals { parameters: left, bytes, ..Totals::default() };
     layers.push(layer);
+}
+
+/// The variables that running a signature changes, such as the moving averages of a norm that trains.
+fn written_variables(model: &Model, ends: &Ends) -> HashSet<NodeId> {
+    let graph = &model.graph;
+    if ends.signature.is_none() || ends.body != graph.top().id() {
+        return HashSet::default();
+    }
+    let enters = graph.bodies_leading_to(|op| op.traits.class.writes_variable());
+    let fetched: Vec<_> = ends.results.iter().filter_map(|result| result.0.source()).collect();
+    let tree = CallTree::of_run(graph, &fetched, ends.fed.keys().copied().collect(), &enters);
+    let writes = tree.instances().filter(|(_, node)| node.class().writes_variable());
+    writes.filter_map(|(at, _)| Some(tree.source_node(at, 0)?.id())).collect()
 }
 
 /// With no graph, a layer is the weights of one scope.

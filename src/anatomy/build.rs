@@ -18,6 +18,7 @@ use crate::catalog::Category;
 use crate::format::Model;
 use crate::infer::Inference;
 use crate::task::side_by_side;
+use crate::tensor::{DType, Shape};
 
 /// A layer's further outputs are left out.
 const MOST_OUTPUTS: usize = 16;
@@ -64,6 +65,7 @@ impl Anatomy {
             })
             .collect();
         builder.connect(&mut layers);
+        builder.group_visits(&mut layers);
         if let Some(keras) = &model.keras {
             builder.groups = super::keras::describe(keras, &steps, &grouping, &mut layers);
         }
@@ -78,6 +80,13 @@ impl Anatomy {
         let highest = peaks.iter().enumerate().rev().max_by_key(|peak| peak.1).filter(|peak| *peak.1 > 0);
         let peak =
             highest.map(|(layer, &bytes)| PeakMemory { bytes, layer: LayerId(layer as u32), is_lower_bound });
+
+        let is_open = |layer: &usize| {
+            let step = grouping.steps.get(*layer)[0];
+            let shape = || steps.example_shape(Value { step, slot: 0 });
+            steps.get(step).is_input && shape().elements().is_none()
+        };
+        let open_input = (0..count).find(is_open).map(|layer| LayerId(layer as u32));
 
         let members = (0..steps.all.len() as StepId)
             .filter_map(|step| Some((layer_of(step)?, steps.get(step).node.index() as u32)));
@@ -97,6 +106,7 @@ impl Anatomy {
             signature: ends.signature,
             is_for_one_example,
             peak,
+            open_input,
             layers,
             groups,
             nodes,
@@ -241,7 +251,7 @@ impl<'s, 'a> Builder<'s, 'a> {
         let mut census = Census::default();
         members
             .iter()
-            .for_each(|&step| census += Census::of(steps, step, self.grouping.is_first_use[step as usize]));
+            .for_each(|&step| census += Census::of(steps, step, self.grouping.used[step as usize]));
         let reader = Reader { steps, members, census, layer_of: &self.grouping.layer_of };
         let scope = match self.grouping.roles[first.scope as usize] {
             ScopeRole::InLayer(scope) => Some(scope),
@@ -285,7 +295,7 @@ impl<'s, 'a> Builder<'s, 'a> {
                 .model
                 .variable_of(used.weight)
                 .is_some_and(|variable| variable.tensor.elements() == size.parameters);
-            let is_shared = used.is_shared
+            let is_shared = self.weight_names.contains_key(&used.weight)
                 || (is_whole
                     && !self.variables.insert(
                         self.model
@@ -303,6 +313,48 @@ impl<'s, 'a> Builder<'s, 'a> {
             });
         }
         layer
+    }
+
+    /// Gives each further visit to a nested model a group of its own, such as `encoder#2`.
+    fn group_visits(&mut self, layers: &mut [Layer]) {
+        if !layers.iter().flat_map(|layer| &layer.weights).any(|weight| weight.is_shared) {
+            return;
+        }
+        let scope_of = |layer: usize| {
+            match self.grouping.roles[self.steps.get(self.grouping.steps.get(layer)[0]).scope as usize] {
+                ScopeRole::InLayer(scope) => Some(scope),
+                _ => None,
+            }
+        };
+        let mut counts = HashMap::<ScopeId, usize>::default();
+        let mut count = |scope| *counts.entry(scope).and_modify(|count| *count += 1).or_insert(1);
+        let visits: Vec<_> = (0..layers.len()).map(|layer| scope_of(layer).map_or(1, &mut count)).collect();
+        // A model is visited as often as the least visited of its layers.
+        let mut least = vec![usize::MAX; self.groups.len()];
+        for (index, layer) in layers.iter().enumerate() {
+            if let Some(group) = layer.group {
+                least[group] = least[group].min(scope_of(index).map_or(1, |scope| counts[&scope]));
+            }
+        }
+        for group in (0..least.len()).rev() {
+            if let Some(parent) = self.groups[group].parent {
+                least[parent] = least[parent].min(least[group]);
+            }
+        }
+        let mut copies = HashMap::default();
+        for (layer, visit) in layers.iter_mut().zip(visits).filter(|(_, visit)| *visit > 1) {
+            let around = std::iter::successors(layer.group, |&inner| self.groups[inner].parent);
+            let revisited: Vec<_> = around.take_while(|&group| least[group] >= visit).collect();
+            let Some(&outermost) = revisited.last() else { continue };
+            layer.group = self.groups[outermost].parent;
+            for group in revisited.into_iter().rev() {
+                layer.group = Some(*copies.entry((group, visit)).or_insert_with(|| {
+                    let name = format!("{}#{visit}", self.groups[group].name);
+                    self.groups.push(Group { name, parent: layer.group, ..self.groups[group].clone() });
+                    self.groups.len() - 1
+                }));
+            }
+        }
     }
 
     /// The name of the scope in `scope` that a step is in.
@@ -340,7 +392,11 @@ impl<'s, 'a> Builder<'s, 'a> {
         let output = |value: Value| Output {
             port: steps.port(value),
             call: steps.call_number(value.step),
-            shape: steps.named_shape(value),
+            // The shape of a list's handle says nothing of the list.
+            shape: match steps.graph.dtype(steps.port(value)) {
+                Some(DType::VARIANT) => Shape::UNKNOWN,
+                _ => steps.named_shape(value),
+            },
         };
         for value in leaving {
             let outputs = &mut layers[layer_of[value.step as usize] as usize].outputs;

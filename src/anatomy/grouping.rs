@@ -7,7 +7,25 @@ use super::scopes::{ROOT, ScopeId};
 use super::steps::{StepId, Steps};
 use super::weights::WeightUse;
 use crate::catalog::{Category, Class, ConvolutionKind, Operator};
-use crate::graph::Node;
+use crate::graph::{Node, NodeId};
+use crate::sort::SharedSort;
+
+/// The weight that a step uses, or the first of several.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Used {
+    weight: Option<NodeId>,
+    /// Whether it is the first step to use one of its weights.
+    is_first: bool,
+}
+
+/// The weights that some convolutions, products and lookups apply.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+enum Kernels {
+    #[default]
+    None,
+    One(NodeId),
+    Several,
+}
 
 /// What a scope, or a layer, holds.
 #[derive(Debug, Clone, Copy, Default)]
@@ -26,6 +44,8 @@ pub(super) struct Census {
     pub tanhs: u32,
     norms: u32,
     activations: u32,
+    concats: u32,
+    kernels: Kernels,
 }
 
 impl std::ops::AddAssign for Census {
@@ -41,6 +61,12 @@ impl std::ops::AddAssign for Census {
         self.tanhs += other.tanhs;
         self.norms += other.norms;
         self.activations += other.activations;
+        self.concats += other.concats;
+        self.kernels = match (self.kernels, other.kernels) {
+            (Kernels::None, only) | (only, Kernels::None) => only,
+            (own, other) if own == other => own,
+            _ => Kernels::Several,
+        };
     }
 }
 
@@ -51,7 +77,7 @@ pub(super) fn applies_weights(steps: &Steps, step: StepId) -> bool {
 }
 
 impl Census {
-    pub fn of(steps: &Steps, step: StepId, is_first_use: bool) -> Self {
+    pub fn of(steps: &Steps, step: StepId, used: Used) -> Self {
         let node = steps.node(step);
         let is = |operator| u32::from(node.class() == Class::Operator(operator));
         let is_weighted = applies_weights(steps, step);
@@ -61,8 +87,10 @@ impl Census {
         };
         Self {
             steps: 1,
+            concats: (node.category() == Category::Concat).into(),
+            kernels: if is_weighted { used.weight.map_or(Kernels::Several, Kernels::One) } else { Kernels::None },
             weighted: is_weighted.into(),
-            distinct: (is_weighted && is_first_use).into(),
+            distinct: (is_weighted && used.is_first).into(),
             weighted_in_loops: (is_weighted && steps.get(step).is_in_loop).into(),
             depthwise: is_depthwise().into(),
             products: (!is_weighted && node.category() == Category::Product).into(),
@@ -81,16 +109,24 @@ impl Census {
     /// Whether it is a recurrent cell in a loop, or one that was unrolled.
     pub fn is_recurrent(self) -> bool {
         let repeats = self.weighted_in_loops == self.weighted || self.weighted > 2 * self.distinct.max(1);
+        // A cell has a kernel for its input and one for its state, or joins the two, or has gates.
+        let has_state = !self.has_one_kernel() || self.concats > 0 || self.tanhs.min(self.sigmoids) > 0;
         self.weighted > 0
+            && has_state
             && repeats
             && self.distinct <= 8
             && self.softmaxes == 0
             && self.tanhs + self.sigmoids > 0
     }
 
+    fn has_one_kernel(self) -> bool {
+        matches!(self.kernels, Kernels::One(_))
+    }
+
     fn is_one_layer(self) -> bool {
         let is_separable = self.distinct == 2 && self.depthwise == 1 && self.norms == 0 && self.steps <= 12;
         (self.distinct <= 1 && self.weighted <= 2)
+            || self.has_one_kernel()
             || is_separable
             || self.is_attention()
             || self.is_recurrent()
@@ -115,15 +151,15 @@ pub(super) struct Grouping {
     pub layer_of: Vec<u32>,
     /// By layer.
     pub steps: Lists,
-    /// By step: whether it is the first to use some weight.
-    pub is_first_use: Vec<bool>,
+    /// By step.
+    pub used: Vec<Used>,
 }
 
-fn scope_roles(steps: &Steps, is_first_use: &[bool]) -> Vec<ScopeRole> {
+fn scope_roles(steps: &Steps, used: &[Used]) -> Vec<ScopeRole> {
     let scopes = &steps.scopes;
     let mut censuses = vec![Census::default(); scopes.len()];
     for step in steps.activations().filter(|&step| !steps.get(step).is_input) {
-        censuses[steps.get(step).scope as usize] += Census::of(steps, step, is_first_use[step as usize]);
+        censuses[steps.get(step).scope as usize] += Census::of(steps, step, used[step as usize]);
     }
     let own_steps: Vec<_> = censuses.iter().map(|census| census.steps).collect();
     for scope in (1..scopes.len()).rev() {
@@ -248,11 +284,13 @@ impl Wiring<'_, '_> {
 impl Grouping {
     pub fn new(steps: &Steps, uses: &[WeightUse]) -> Self {
         let count = steps.all.len();
-        let mut is_first_use = vec![false; count];
-        uses.iter()
-            .filter(|used| !used.is_shared)
-            .for_each(|used| is_first_use[used.activation as usize] = true);
-        let roles = scope_roles(steps, &is_first_use);
+        let mut used = vec![Used::default(); count];
+        for found in uses {
+            let own = &mut used[found.activation as usize];
+            own.weight.get_or_insert(found.weight);
+            own.is_first |= !found.is_shared;
+        }
+        let roles = scope_roles(steps, &used);
         let layer_scope = |step: &super::steps::Step| match roles[step.scope as usize] {
             ScopeRole::InLayer(scope) if !step.is_input => Some(scope),
             _ => None,
@@ -272,15 +310,25 @@ impl Grouping {
         wiring.find_leads();
         wiring.find_anchors();
         let keys = wiring.keys();
-        let key = |step: StepId| {
-            layer_scope(steps.get(step)).map_or(keys[step as usize] << 1, |scope| u64::from(scope) << 1 | 1)
+        let mut in_order: Vec<_> = steps.activations().collect();
+        let mut visits = HashMap::default();
+        if uses.iter().any(|found| found.is_shared && applies_weights(steps, found.activation)) {
+            let kernel = |step: StepId| used[step as usize].weight.filter(|_| applies_weights(steps, step));
+            visits = super::visits::find(steps, |step| layer_scope(steps.get(step)), kernel);
+            // So the visit that was written first is listed first.
+            in_order.shared_sort_by_key(|&step| steps.place_in_file(step));
+        }
+        let key = |step: StepId| match (visits.get(&step), layer_scope(steps.get(step))) {
+            (Some(&visit), _) => u64::from(visit) << 2 | 2,
+            (None, Some(scope)) => u64::from(scope) << 2 | 1,
+            (None, None) => keys[step as usize] << 2,
         };
 
-        let (mut layer_of, mut layers) = number(steps, key);
+        let (mut layer_of, mut layers) = number(steps, &in_order, key);
         let mut order = sort(steps, &layer_of, layers);
         if order.len() < layers {
             let generations = generations(steps, &layer_of, layers, &order);
-            (layer_of, layers) = number(steps, |step| {
+            (layer_of, layers) = number(steps, &in_order, |step| {
                 u64::from(layer_of[step as usize]) << 32 | u64::from(generations[step as usize])
             });
             order = sort(steps, &layer_of, layers);
@@ -291,15 +339,15 @@ impl Grouping {
             .activations()
             .for_each(|step| layer_of[step as usize] = positions[layer_of[step as usize] as usize]);
         let members = Lists::new(layers, steps.activations().map(|step| (layer_of[step as usize], step)));
-        Self { roles, layer_of, steps: members, is_first_use }
+        Self { roles, layer_of, steps: members, used }
     }
 }
 
-/// Numbers the activations' keys as they first appear, and gives how many there are.
-fn number(steps: &Steps, key: impl Fn(StepId) -> u64) -> (Vec<u32>, usize) {
+/// Numbers the activations' keys as they first appear in `order`, and gives how many there are.
+fn number(steps: &Steps, order: &[StepId], key: impl Fn(StepId) -> u64) -> (Vec<u32>, usize) {
     let mut numbers = HashMap::default();
     let mut layer_of = vec![0; steps.all.len()];
-    for step in steps.activations() {
+    for &step in order {
         let next = numbers.len() as u32;
         layer_of[step as usize] = *numbers.entry(key(step)).or_insert(next);
     }

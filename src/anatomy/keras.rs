@@ -67,6 +67,7 @@ impl<'a> Settings<'a> {
             cell,
             units: self.largest("units").max(self.largest("filters")).into(),
             loops,
+            is_bidirectional: loops == 2,
         })
     }
 

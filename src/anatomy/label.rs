@@ -54,13 +54,17 @@ impl Anatomy {
             }
             Part::Attention { heads: heads @ 1.. } => format!("attention ({})", counted(*heads, "head")),
             Part::Attention { .. } => "attention".into(),
-            Part::Recurrent { cell, units, loops } => {
+            Part::Recurrent { cell, units, loops, is_bidirectional } => {
                 let name = match cell {
                     Cell::Lstm => "LSTM",
                     Cell::Gru => "GRU",
                     Cell::Simple => "RNN",
                 };
-                if *loops > 1 { format!("{loops} × {}", sized(name, *units)) } else { sized(name, *units) }
+                match (loops, sized(name, *units)) {
+                    (_, one) if *is_bidirectional => format!("bidirectional {one}"),
+                    (2.., one) => format!("{loops} × {one}"),
+                    (_, one) => one,
+                }
             }
             Part::Product => "product".into(),
             Part::Loop(Trips::Exactly(count)) => format!("loop of {}", counted(*count, "trip")),
@@ -82,6 +86,17 @@ impl Anatomy {
 
     /// What a layer does, such as `Conv 3×3 /2 · relu`.
     pub fn layer_label(&self, layer: LayerId) -> String {
+        self.label(layer.into())
+    }
+
+    /// What to add to a label if these layers have weights, and earlier layers have counted them all.
+    pub fn sharing_note(&self, layers: impl Iterator<Item = LayerId>) -> &'static str {
+        let weights = layers.flat_map(|layer| &self.layer(layer).weights);
+        let mut weights = weights.filter(|weight| weight.parameters > 0).peekable();
+        if weights.peek().is_some() && weights.all(|weight| weight.is_shared) { ", shared weights" } else { "" }
+    }
+
+    fn parts_label(&self, layer: LayerId) -> String {
         let phrases = |parts: &[Part]| parts.iter().map(|part| self.phrase(part, false)).collect::<Vec<_>>();
         match &self.layer(layer).parts[..] {
             [many @ Part::Many(_), rest @ ..] if !rest.is_empty() => {
@@ -94,8 +109,14 @@ impl Anatomy {
     /// What an entry is, such as `5 × residual 1×1 · 3×3 · 1×1`.
     pub fn label(&self, id: EntryId) -> String {
         let entry = self.entry(id);
+        let last_copy = if entry.repeat() > 1 { entry.children[entry.repeat() - 1] } else { id };
+        self.bare_label(id) + self.sharing_note(self.layers_in(last_copy))
+    }
+
+    fn bare_label(&self, id: EntryId) -> String {
+        let entry = self.entry(id);
         match entry.kind {
-            EntryKind::Layer => self.layer_label(entry.first),
+            EntryKind::Layer => self.parts_label(entry.first),
             EntryKind::Block(block) => self.block_label(id, block),
             EntryKind::Repeat { .. } if entry.traits.is_input => counted(entry.layer_count, "input"),
             EntryKind::Repeat { is_parallel } => {
@@ -108,13 +129,14 @@ impl Anatomy {
 
     /// What the copies have in common. A width is left out unless it is the first's and the last's.
     fn copy_label(&self, copies: &[EntryId]) -> String {
-        let (first, last) = (self.label(copies[0]), self.label(copies[copies.len() - 1]));
+        let (first, last) = (self.bare_label(copies[0]), self.bare_label(copies[copies.len() - 1]));
         if first.split(' ').count() != last.split(' ').count() {
             return first;
         }
         let shared =
             first.split(' ').zip(last.split(' ')).filter(|(first, last)| first == last).map(|(word, _)| word);
-        shared.collect::<Vec<_>>().join(" ")
+        let shared = shared.collect::<Vec<_>>().join(" ");
+        if shared.is_empty() { first } else { shared }
     }
 
     fn sequence_label(&self, id: EntryId) -> String {
@@ -129,7 +151,7 @@ impl Anatomy {
         };
         let told: Vec<_> = entry.children.iter().filter(says_something).copied().collect();
         let told = if told.is_empty() { &entry.children[..] } else { &told };
-        let full = joined(&told.iter().map(|&child| self.label(child)).collect::<Vec<_>>());
+        let full = joined(&told.iter().map(|&child| self.bare_label(child)).collect::<Vec<_>>());
         if full.chars().count() <= LONGEST_LABEL {
             return Some(full);
         }
@@ -146,7 +168,7 @@ impl Anatomy {
                 let telling = parts.filter(|part| part.is_main() || part.shrinks() || part.enlarges());
                 telling.map(|part| self.phrase(part, true)).collect()
             }
-            EntryKind::Repeat { .. } => Vec::from_iter((entry.traits.main_parts > 0).then(|| self.label(id))),
+            EntryKind::Repeat { .. } => Vec::from_iter((entry.traits.main_parts > 0).then(|| self.bare_label(id))),
             EntryKind::Block(block) if self.special_block(id, block).is_some() => {
                 self.special_block(id, block).into_iter().collect()
             }
@@ -205,6 +227,11 @@ impl Anatomy {
             1..=MOST_PHRASES => joined(&phrases),
             _ => self.tally(id),
         };
+        // What meets in a loop is its state and its inputs, which are no branches.
+        let parts = entry.children.iter().flat_map(|&child| &self.layer(self.entry(child).last).parts);
+        if let Some(trips) = parts.rev().find(|part| matches!(part, Part::Loop(_))).filter(|_| block.join == Join::Other) {
+            return format!("{}: {inside}", self.phrase(trips, true));
+        }
         match (block.join, block.shortcut) {
             (Join::Add, Shortcut::Direct) => format!("residual {inside}"),
             (Join::Add, Shortcut::Projected(_)) => format!("residual {inside}, projected"),

@@ -24,6 +24,7 @@ mod keras;
 mod label;
 mod lists;
 mod loops;
+mod masks;
 mod memory;
 mod names;
 mod ops;
@@ -33,6 +34,7 @@ mod results;
 mod scopes;
 mod screen;
 mod steps;
+mod visits;
 mod weights;
 
 use std::sync::{Arc, OnceLock};
@@ -165,6 +167,8 @@ pub struct Anatomy {
     pub is_for_one_example: bool,
     /// Where activations take the most memory.
     pub peak: Option<PeakMemory>,
+    /// The first input whose size is open even for one example.
+    pub open_input: Option<LayerId>,
     layers: Vec<Layer>,
     groups: Vec<Group>,
     /// By layer: its nodes, with those that only prepare its weights or work out its shapes.

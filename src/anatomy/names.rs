@@ -116,31 +116,50 @@ impl Anatomy {
     }
 
     /// The layer, block, repeat, nested model or weight with this name. `..` or `~` may stand for `…`.
+    /// A shortened name that fits several stands for none.
     pub fn find(&self, name: &str) -> Option<Named<'_>> {
-        let search = |is_match: &dyn Fn(&str) -> bool| {
-            let layer = || {
-                self.layers().find(|(_, layer)| is_match(&layer.name)).map(|(id, _)| Named::Entry(id.into()))
-            };
-            let weight =
-                || self.layers.iter().flat_map(|layer| &layer.weights).find(|weight| is_match(&weight.name));
-            let mut entries = self.all_entries().filter(|&id| self.entry(id).kind != EntryKind::Layer);
-            let group = || self.groups.iter().position(|group| is_match(&group.name)).map(Named::Group);
-            let entry = || entries.find(|&id| is_match(&self.name(id))).map(Named::Entry);
-            layer().or_else(|| weight().map(Named::Weight)).or_else(entry).or_else(group)
+        if let [only] = self.fitting(name)[..] { Some(only) } else { None }
+    }
+
+    /// The whole names of all that a name may stand for.
+    pub fn candidates(&self, name: &str) -> Vec<String> {
+        let whole = |named| match named {
+            Named::Entry(id) => self.name(id),
+            Named::Group(group) => self.groups[group].name.clone(),
+            Named::Weight(weight) => weight.name.clone(),
         };
+        self.fitting(name).into_iter().map(whole).collect()
+    }
+
+    fn fitting(&self, name: &str) -> Vec<Named<'_>> {
         let name = with_ellipses(name);
-        // Of several that a shortened name fits, the outermost is the one that an outline shows.
-        let shortened = || {
-            let mut level = self.rows.clone();
-            while name.contains(ELLIPSIS) && !level.is_empty() {
-                if let Some(&id) = level.iter().find(|&&id| is_shortened(&name, &self.name(id))) {
-                    return Some(Named::Entry(id));
-                }
-                level = level.iter().flat_map(|&id| &self.entry(id).children).copied().collect();
-            }
-            search(&|own| is_shortened(&name, own)).filter(|_| name.contains(ELLIPSIS))
-        };
-        search(&|own| own == name).or_else(shortened)
+        let weights = || self.layers.iter().flat_map(|layer| &layer.weights);
+        let groups = || self.groups.iter().enumerate();
+        let layer = self.layers().find(|(_, layer)| layer.name == name).map(|(id, _)| Named::Entry(id.into()));
+        let weight = || weights().find(|weight| weight.name == name).map(Named::Weight);
+        let mut entries = self.all_entries().filter(|&id| self.entry(id).kind != EntryKind::Layer);
+        let entry = || entries.find(|&id| self.name(id) == name).map(Named::Entry);
+        let group = || groups().find(|group| group.1.name == name).map(|group| Named::Group(group.0));
+        let exact = layer.or_else(weight).or_else(entry).or_else(group);
+        if exact.is_some() || !name.contains(ELLIPSIS) {
+            return Vec::from_iter(exact);
+        }
+        // Of entries that lie in one another, the outermost is the one that an outline shows.
+        let mut found = Vec::new();
+        let mut level = self.rows.clone();
+        while found.is_empty() && !level.is_empty() {
+            found.extend(level.iter().copied().filter(|&id| is_shortened(&name, &self.name(id))).map(Named::Entry));
+            level = level.iter().flat_map(|&id| &self.entry(id).children).copied().collect();
+        }
+        if found.is_empty() {
+            let fits = |weight: &&Weight| !weight.is_shared && is_shortened(&name, &weight.name);
+            found.extend(weights().filter(fits).map(Named::Weight));
+        }
+        if found.is_empty() {
+            let fitting = groups().filter(|group| is_shortened(&name, &group.1.name));
+            found.extend(fitting.map(|group| Named::Group(group.0)));
+        }
+        found
     }
 
     /// The layers of a nested model or a scope, with those of the groups in it.

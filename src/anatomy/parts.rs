@@ -39,6 +39,7 @@ pub(super) enum Part {
         cell: Cell,
         units: u64,
         loops: u32,
+        is_bidirectional: bool,
     },
     /// A product of two activations.
     Product,
@@ -151,7 +152,22 @@ impl Reader<'_, '_> {
 
     /// Whether it normalises with plain arithmetic.
     pub fn has_unfused_norm(&self) -> bool {
-        self.members.iter().any(|&step| self.steps.get(step).has.inverse_root)
+        self.members.iter().any(|&step| self.steps.get(step).has.inverse_root || self.borrows_batch_norm(step))
+    }
+
+    /// Whether a step is the fused op that a layer norm takes its statistics with from a reshaped input.
+    fn borrows_batch_norm(&self, step: StepId) -> bool {
+        let node = self.steps.node(step);
+        node.category() == Category::Normalization
+            && node.attrs().bool("is_training") == Ok(true)
+            && self.steps.activations_into(step).any(|input| {
+                self.steps.node(input.step).class() == Class::Operator(Operator::Reshape)
+                    && self.layer_of[input.step as usize] == self.layer_of[step as usize]
+            })
+    }
+
+    fn scales_by_root(&self, step: StepId) -> bool {
+        self.steps.activations_into(step).any(|input| self.steps.get(input.step).has.inverse_root)
     }
 
     fn largest(&self, step: StepId, names: &[&str]) -> u32 {
@@ -195,14 +211,15 @@ impl Reader<'_, '_> {
             kind: ConvolutionKind::of(node.op()),
             kernel,
             stride: self.largest(step, STRIDE_ATTRS),
-            is_dilated: self.largest(step, DILATION_ATTRS) > 1 || self.has(Operator::Dilate),
+            is_dilated: kernel.iter().any(|&side| side > 1)
+                && (self.largest(step, DILATION_ATTRS) > 1 || self.has(Operator::Dilate)),
         }
     }
 
     fn recurrent(&self) -> Part {
         let steps = self.steps;
         let is_loop = |step: &&StepId| {
-            steps.trips.contains_key(step) && matches!(steps.node(**step).class(), Class::Call(_))
+            steps.trips.contains_key(step) && !steps.get(**step).is_in_loop && matches!(steps.node(**step).class(), Class::Call(_))
         };
         let weighted = self.members.iter().filter(|&&step| applies_weights(steps, step));
         let widest =
@@ -217,7 +234,8 @@ impl Reader<'_, '_> {
             (_, sigmoids) if 2 * sigmoids == 3 * self.census.tanhs => Cell::Lstm,
             _ => Cell::Gru,
         };
-        Part::Recurrent { cell, units, loops: self.members.iter().filter(is_loop).count() as u32 }
+        let loops = self.members.iter().filter(is_loop).count() as u32;
+        Part::Recurrent { cell, units, loops, is_bidirectional: loops == 2 && self.has(Operator::Reverse) }
     }
 
     fn attention(&self) -> Part {
@@ -295,11 +313,13 @@ impl Reader<'_, '_> {
                 let table = table.unwrap_or_else(|| steps.input_shape(step, 0));
                 Part::Embedding { rows: size_at(&table, 1), width: size_at(&output(), 0) }
             }
-            (Category::Normalization, _) => Part::Norm { is_layer_norm: false },
+            (Category::Normalization, _) => Part::Norm { is_layer_norm: self.borrows_batch_norm(step) },
             (Category::Pooling, _) => Part::Pool { op, stride: self.largest(step, STRIDE_ATTRS) },
             _ if steps.trips.contains_key(&step) => Part::Loop(steps.trips[&step]),
             _ if has.inverse_root => Part::Norm { is_layer_norm: self.has(Operator::Mean) },
             (_, Class::Operator(Operator::Mean)) if whole.is_norm => return None,
+            (_, Class::Operator(Operator::Multiply)) if whole.is_norm && self.scales_by_root(step) => return None,
+            (Category::Other, Class::Compute) if steps.get(step).is_in_loop && self.census.weighted > 0 => return None,
             (_, Class::Operator(Operator::Mean)) if steps.input_shape(step, 0).rank() >= Some(3) => {
                 Part::GlobalPool
             }
@@ -370,8 +390,10 @@ impl Reader<'_, '_> {
     /// Equal for layers with the same ops and windows, in any order.
     pub fn signature(&self, parts: &[Part]) -> u64 {
         let hasher = FixedState::default();
-        let nodes = self.members.iter().map(|&step| self.steps.node(step));
-        let ops = nodes
+        // A mask may reach some copies of a layer and not others.
+        let unmasked = self.members.iter().filter(|&&step| !self.steps.get(step).has.mask);
+        let ops = unmasked
+            .map(|&step| self.steps.node(step))
             .filter(|node| node.category() != Category::Layout)
             .map(|node| hasher.hash_one(node.kind().op_id()));
         let windows = parts.iter().filter_map(|part| match part {

@@ -5,6 +5,8 @@ use super::{EntryId, EntryKind};
 
 /// A copy has at most this many entries, once the repeats within it are folded.
 const LONGEST_PERIOD: usize = 16;
+/// So many inputs keep a row each, even if what follows them is alike.
+const MOST_INPUTS_SHOWN: usize = 6;
 
 /// An entry in a list of them.
 #[derive(Debug, Clone, Copy)]
@@ -103,8 +105,15 @@ fn is_worth_folding(tree: &Tree, copies: &[Row], period: usize) -> bool {
     let entries = || copies[..period].iter().map(|row| &tree[row.id]);
     let is_uniform = uniform_copies(tree, copies, period) == count;
     let is_parallel = !copies[period].follows;
+    // Ops that only rearrange have no signature to tell them apart by.
+    let parts = |row: &Row| &tree.layers[tree[row.id].first.index()].parts;
+    let is_layout = entries().all(|entry| entry.traits.signature == 0);
     if entries().all(|entry| entry.traits.is_input) {
-        count > 6
+        count > MOST_INPUTS_SHOWN
+    } else if entries().any(|entry| entry.traits.is_input) && count <= MOST_INPUTS_SHOWN {
+        false
+    } else if is_layout {
+        count >= 3 && copies.iter().zip(&copies[period..]).all(|(own, next)| parts(own) == parts(next))
     } else if entries().any(|entry| entry.traits.has_repeat) {
         is_uniform
     } else if entries().any(|entry| matches!(entry.kind, EntryKind::Block(_))) {

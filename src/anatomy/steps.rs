@@ -46,6 +46,7 @@ pub(super) struct Ingredients {
     pub weight: bool,
     pub random: bool,
     pub inverse_root: bool,
+    pub mask: bool,
 }
 
 /// One op in one call of its function.
@@ -149,6 +150,15 @@ impl<'a> Steps<'a> {
         let mut steps = opener.steps;
         steps.results = values.into_iter().map(|value| value.exists().then_some(value)).collect();
         steps.mark_live();
+        if !steps.are_layers() {
+            super::masks::set_aside(&mut steps);
+        }
+        // An output that needs only the inputs' shapes is an output all the same.
+        for index in (0..steps.results.len()).filter(|_| ends.signature.is_some()) {
+            if let Some(result) = steps.results[index].filter(|result| steps.inputs(result.step).next().is_some()) {
+                steps.all[result.step as usize].is_activation = true;
+            }
+        }
         steps
     }
 
@@ -185,6 +195,11 @@ impl<'a> Steps<'a> {
     /// Which call of its function a step is in, counting from 0 in the order of execution.
     pub fn call_number(&self, step: StepId) -> usize {
         self.call_numbers[self.get(step).call as usize]
+    }
+
+    /// Sorts steps as their nodes were written, call by call.
+    pub fn place_in_file(&self, step: StepId) -> (u32, NodeId) {
+        (self.get(step).call, self.get(step).node)
     }
 
     pub fn port(&self, value: Value) -> Port {
@@ -414,6 +429,7 @@ impl<'a> Opener<'a, '_> {
                 weight: inputs.is_empty() && (self.stored.is_weight(node.id()) || holds_variable(node)),
                 random: node.class() == Class::Random,
                 inverse_root: node.class() == Class::Operator(Operator::InverseRoot),
+                mask: false,
             },
         };
         for input in inputs.iter().filter(|input| input.exists()).map(|input| steps.get(input.step)) {

@@ -228,6 +228,8 @@ pub enum Operator {
     Reshape,
     /// The second input where the first holds, and otherwise the third.
     Select,
+    /// Turns an axis back to front.
+    Reverse,
     /// Its inputs side by side on a new axis.
     Stack,
     /// Its string inputs, with a separator between them.
@@ -304,6 +306,10 @@ impl Class {
             "Save" | "SaveSlices" | "MergeV2Checkpoints" => Self::Checkpoint(Checkpoint::Save),
             "Restore" | "RestoreSlice" => Self::Checkpoint(Checkpoint::Restore),
             "ShardedFilename" | "ShardedFilespec" => Self::Checkpoint(Checkpoint::ShardName),
+            "Multinomial" | "RandomShuffle" | "RandomGamma" | "RandomPoisson" => Self::Random,
+            "StatelessMultinomial" | "StatelessShuffle" | "StatelessRandomGamma" => Self::Random,
+            "StatelessRandomPoisson" | "StatelessRandomBinomial" | "StatefulRandomBinomial" => Self::Random,
+            "ParameterizedTruncatedNormal" | "StatelessParameterizedTruncatedNormal" => Self::Random,
             "MakeIterator" => Self::Pipeline,
             "DebugIdentity" | "DebugNanCount" | "DebugNumericSummary" => Self::Debug,
 
@@ -330,6 +336,7 @@ impl Class {
             "LogicalAnd" => Self::Operator(Operator::And),
             "Reshape" | "Squeeze" | "ExpandDims" => Self::Operator(Operator::Reshape),
             "Select" => Self::Operator(Operator::Select),
+            "Reverse" | "ReverseSequence" => Self::Operator(Operator::Reverse),
             "Pack" => Self::Operator(Operator::Stack),
             "StringJoin" => Self::Operator(Operator::JoinStrings),
             _ => return None,

@@ -83,6 +83,17 @@ impl CommandError {
         }
     }
 
+    /// Fails if a shortened name fits several whole ones.
+    pub(super) fn refuse_ambiguous(name: &str, fitting: Vec<String>) -> Result<(), Self> {
+        const MOST_LISTED: usize = 8;
+        if fitting.len() < 2 {
+            return Ok(());
+        }
+        let mut lines: Vec<_> = fitting.iter().take(MOST_LISTED).cloned().collect();
+        lines.extend((fitting.len() > MOST_LISTED).then(|| format!("and {} more", fitting.len() - MOST_LISTED)));
+        Err(Self::Usage(format!("'{name}' is ambiguous; it fits: {}", lines.join(", "))))
+    }
+
     /// An unknown name, with the nearest of the `known` ones.
     pub fn unknown<'a>(what: &'static str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         let near = crate::graph::nearest(name, known.into_iter().map(|name| (name, name)));

@@ -32,6 +32,11 @@ pub fn one_example(shapes: &Inference, results: &[Port]) -> Vec<(Port, Shape)> {
         let inferred = shapes.shape(port);
         let shape = inferred.merge(&stated).unwrap_or(inferred);
         let [Dim::Unknown, rest @ ..] = shape.dims()? else { return None };
+        // A lone image has no batch.
+        let is_height = |dim: &Dim| dim.to_string().ends_with("height");
+        if rest.len() == 2 && shapes.named_shape(port).dims().and_then(<[_]>::first).is_some_and(is_height) {
+            return None;
+        }
         Some((port, [Dim::Known(1)].iter().chain(rest).copied().collect()))
     };
     stated.into_iter().filter_map(with_one_example).collect()

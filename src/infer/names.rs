@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::solver::Solver;
 use super::store::{States, Store};
-use crate::catalog::{Class, Flow};
+use crate::catalog::{Class, Flow, Operator};
 use crate::format::{Model, signature_tensors};
 use crate::graph::{Node, NodeId, Port};
 use crate::sort::SharedSort;
@@ -27,6 +27,8 @@ struct OpenInput {
     /// In a TensorFlow 2 export each signature has its own placeholders, and runs by itself.
     signature: Option<usize>,
     dtype: Option<DType>,
+    /// Whether the graph gives it a batch axis, which it therefore lacks.
+    is_one_example: bool,
     dims: Vec<Dim>,
     /// For each axis that is open.
     names: Vec<Option<String>>,
@@ -37,7 +39,7 @@ fn usual_name(input: &OpenInput, axis: usize) -> String {
     let label = input.label.to_ascii_lowercase();
     let is_image = input.dtype == Some(DType::UINT8) || label.contains("image") || label.contains("img");
     let names: &[&str] = match input.dims[..] {
-        [Dim::Unknown, Dim::Unknown, Dim::Known(..=4)] if is_image => &["height", "width"],
+        [Dim::Unknown, Dim::Unknown, Dim::Known(..=4)] if is_image || input.is_one_example => &["height", "width"],
         [_, Dim::Known(..=4), _, Dim::Unknown] => &["batch", "channels", "height", "width"],
         [_, _, _, _] => &["batch", "height", "width", "channels"],
         [_, _, _, _, _] => &["batch", "depth", "height", "width", "channels"],
@@ -45,6 +47,20 @@ fn usual_name(input: &OpenInput, axis: usize) -> String {
         _ => &["batch"],
     };
     names.get(axis).map_or_else(|| format!("dim{axis}"), |&name| name.into())
+}
+
+/// Whether a new first axis is among the first things that a tensor is given.
+fn gains_batch(input: Node) -> bool {
+    fn users(node: Node) -> impl Iterator<Item = Node> {
+        node.consumers().iter().map(move |edge| node.graph().node(edge.node))
+    }
+    let is_zero = |axis: Node| {
+        let value = axis.constant().and_then(Result::ok).filter(|value| value.elements() == 1);
+        value.and_then(|value| value.stats(&Default::default()).ok()?.mean) == Some(0.0)
+    };
+    let passes = |node: &Node| matches!(node.class(), Class::Convert | Class::PassThrough);
+    let mut near = users(input).chain(users(input).filter(passes).flat_map(users));
+    near.any(|node| node.class() == Class::Operator(Operator::Reshape) && node.input_node(1).is_some_and(is_zero))
 }
 
 /// The end of an input's label, as the start of an identifier.
@@ -97,9 +113,11 @@ fn open_inputs(model: &Model, solver: &mut Solver) -> Vec<OpenInput> {
         let dims = shape.dims().filter(|dims| dims.contains(&Dim::Unknown))?.to_vec();
         let (signature, alias) = aliases.remove(&port).unzip();
         let label = alias.or_else(|| Some(graph.node(port.source()?).name().into()))?;
+        let is_one_example = matches!(dims[..], [Dim::Unknown, Dim::Unknown, Dim::Known(..=4)])
+            && gains_batch(graph.node(port.source()?));
         Some((
             signature,
-            OpenInput { port, label, signature: None, dtype: graph.dtype(port), dims, names: Vec::new() },
+            OpenInput { port, label, signature: None, dtype: graph.dtype(port), is_one_example, dims, names: Vec::new() },
         ))
     };
     let mut inputs: Vec<_> = shapes.filter_map(open).take(MOST_INPUTS).collect();

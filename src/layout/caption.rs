@@ -8,7 +8,7 @@ use crate::catalog::Category;
 use crate::graph::{Entry, Node, Port};
 use crate::report::{Tone, counted, printable};
 use crate::schema::format_float;
-use crate::tensor::{Dim, Shape, TensorHandle};
+use crate::tensor::{Shape, TensorHandle};
 
 pub(super) const WIDEST_NAME: usize = 26;
 pub(super) const WIDEST_TITLE: usize = 34;
@@ -79,24 +79,13 @@ pub(super) fn shorten_path(path: &str, width: usize) -> String {
     shorten(&tails.filter(|_| path.width() > width).find(is_apt).unwrap_or(path.into()), width)
 }
 
-/// A dim as one factor of a product: a sum needs brackets.
-fn factor(dim: &Dim) -> String {
-    let text = dim.to_string();
-    let mut depth = 0;
-    let is_sum = text.chars().any(|c| {
-        depth += i32::from(c == '(') - i32::from(c == ')');
-        depth == 0 && matches!(c, '+' | '-')
-    });
-    if is_sum { format!("({text})") } else { text }
-}
-
 /// `?×56×56×256`; empty if not even the rank is known.
 pub(crate) fn dims_label(shape: &Shape) -> String {
     match shape.dims() {
         None => String::new(),
         Some([]) => "scalar".into(),
-
-        Some(dims) => dims.iter().map(factor).collect::<Vec<_>>().join("×"),
+        Some([only]) => only.to_string(),
+        Some(dims) => dims.iter().map(|dim| dim.as_factor()).collect::<Vec<_>>().join("×"),
     }
 }
 

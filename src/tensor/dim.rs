@@ -9,7 +9,7 @@ use foldhash::HashSet;
 
 use super::polynomial::Polynomial;
 
-/// Text shows a longer formula as `?`.
+/// Text shows a longer formula by its names alone.
 const LONGEST_SHOWN: usize = 20;
 /// Formulas are kept for the life of the process. Past this many different ones, a new one is unknown.
 const MOST_FORMULAS: usize = 1 << 16;
@@ -54,6 +54,17 @@ impl Hash for Formula {
     }
 }
 
+impl Formula {
+    /// Just what it depends on, as in `f(height)`.
+    pub fn abridged(self) -> String {
+        let text = self.to_string();
+        let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+        let is_name = |word: &&str| word.starts_with(char::is_alphabetic) && !matches!(*word, "min" | "max");
+        let names = Vec::from_iter(words.filter(is_name).collect::<std::collections::BTreeSet<_>>());
+        if names.len() > 2 { format!("f({},...)", names[0]) } else { format!("f({})", names.join(",")) }
+    }
+}
+
 impl fmt::Display for Formula {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.0.fmt(f)
@@ -68,7 +79,7 @@ impl fmt::Debug for Formula {
 
 /// The size of one dimension. Arithmetic on it is exact, or else gives [`Dim::Unknown`].
 ///
-/// It displays as people read it, with `?` for a long formula. Its JSON has the formula whole.
+/// It displays as people read it, with `f(height)` for a long formula. Its JSON has the formula whole.
 ///
 /// ```
 /// use tfscope::tensor::Dim;
@@ -90,6 +101,17 @@ impl Dim {
     /// The open dim of an input, at this axis. It stands for a size of at least 1.
     pub fn named(axis: usize, name: &str) -> Self {
         Self::of(Some(Polynomial::name(axis, name)))
+    }
+
+    /// Its text, in brackets if it would need them in a product.
+    pub fn as_factor(self) -> String {
+        let text = self.to_string();
+        let mut depth = 0;
+        let is_open = text.chars().any(|c| {
+            depth += i32::from(c == '(') - i32::from(c == ')');
+            depth == 0 && "+-*/".contains(c)
+        });
+        if is_open && self.known().is_none() { format!("({text})") } else { text }
     }
 
     fn of(polynomial: Option<Polynomial>) -> Self {
@@ -235,7 +257,8 @@ impl fmt::Display for Dim {
             Self::Known(size) => size.fmt(f),
             Self::Formula(formula) => {
                 let text = formula.to_string();
-                f.pad(if text.len() <= LONGEST_SHOWN || formula.0.as_name().is_some() { &text } else { "?" })
+                let is_whole = text.len() <= LONGEST_SHOWN || formula.0.as_name().is_some();
+                f.pad(&if is_whole { text } else { formula.abridged() })
             }
         }
     }
@@ -279,7 +302,9 @@ mod tests {
         ] {
             assert_eq!(serde_json::to_value(dim).unwrap(), want);
         }
-        assert_eq!(n.broadcast(half).to_string(), "?");
+        assert_eq!(n.broadcast(half).to_string(), "f(n)");
+        let factors = [n, half, n + Known(3), n.min(Known(5))].map(Dim::as_factor);
+        assert_eq!(factors, ["n", "(n//2)", "(n+3)", "min(n,5)"]);
     }
 
     /// A random formula, and its value by plain arithmetic.

@@ -1,5 +1,6 @@
 //! Training that was left in a signature.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use foldhash::HashSet;
@@ -9,15 +10,15 @@ use crate::catalog::{Access, Call, Category, Class, Flow, Input, Operator};
 use crate::check::runs::{resource_name, top_node};
 use crate::diagnostic::Finding;
 use crate::format::signature_tensors;
-use crate::graph::{CallTree, Instance, Node, NodeId};
+use crate::graph::{CallTree, Graph, Instance, Node, NodeId, Port};
 
 pub(super) const RULES: &[&Rule] = &[&DROPOUT, &NORM, &SWITCH];
 
 const DROPOUT: Rule = Rule::warning(
     "live-dropout",
-    "A signature drops values at random",
-    "The model was traced with `training=True`, so every request gets another answer. That is meant in Monte Carlo dropout \
-     and little else. Export it with `training=False`. Signatures with `train` in their key are not judged.",
+    "A signature's answer depends on random numbers",
+    "Two identical requests get different answers. Mostly the model was traced with `training=True`, which leaves dropout \
+     and noise on: export it with `training=False`. It is meant in Monte Carlo dropout and in models that sample. Signatures with `train` in their key are not judged.",
 );
 
 const NORM: Rule = Rule::warning(
@@ -36,7 +37,9 @@ const SWITCH: Rule = Rule::warning(
 
 /// A mask is at most this many ops from its random numbers.
 const LONGEST_MASK: usize = 4;
-/// A conditional's `Switch` is looked for among this many of a node's ancestors.
+/// A rate or a moving average is worked out in at most this many ops.
+const LONGEST_FORMULA: usize = 12;
+/// A conditional's `Switch`, or the source of a seed, is looked for among this many of a node's ancestors.
 const MOST_ANCESTORS: usize = 200;
 
 /// Whether a node runs.
@@ -52,7 +55,7 @@ enum Guard {
 pub(super) fn check(cx: &mut Context) {
     let graph = cx.graph;
     let is_suspect = |op: &crate::graph::Op| {
-        matches!(op.traits.class, Class::Random | Class::Access(Access::Update))
+        matches!(op.traits.class, Class::Random | Class::Access(Access::Update | Access::Assign))
             || op.traits.category == Category::Normalization
     };
     let is_for_training = cx.model.meta.iter().flat_map(|meta| &meta.info.tags).any(|tag| tag == "train");
@@ -68,13 +71,15 @@ pub(super) fn check(cx: &mut Context) {
     }
     let tree = CallTree::of_run(graph, &fetched, fed, &enters);
     let mut findings = BTreeMap::new();
+    let is_used = LazyCell::new(|| values_used(graph, &fetched));
     for (at, node) in tree.instances() {
         let Some(finding) = training_step(&tree, at, node) else { continue };
+        if node.class() == Class::Random && !tree.with_callers(at).all(|at| is_used[at.node.index()]) {
+            continue;
+        }
         let guards = tree.with_callers(at).map(|at| guard(&tree, at));
         match guards.max().unwrap_or(Guard::Always) {
-            Guard::Always => {
-                _ = findings.insert(node.id(), finding.help("export the model with training=False"))
-            }
+            Guard::Always => _ = findings.insert(node.id(), finding),
             Guard::Flag(flag) => {
                 let name = graph.node(flag).name();
                 let finding =
@@ -90,22 +95,52 @@ pub(super) fn check(cx: &mut Context) {
     findings.into_iter().for_each(|(node, finding)| cx.report(node, finding));
 }
 
+/// By node index: whether one of `fetched`, or its function's results, depend on more of it than its shape.
+fn values_used(graph: &Graph, fetched: &[NodeId]) -> Vec<bool> {
+    let mut pending = fetched.to_vec();
+    for body in graph.functions() {
+        pending.extend(body.returns().iter().filter_map(|value| value.port.source()));
+    }
+    let mut is_used = vec![false; graph.len()];
+    while let Some(id) = pending.pop() {
+        let node = graph.node(id);
+        if !std::mem::replace(&mut is_used[id.index()], true) && node.class() != Class::ShapeOf {
+            pending.extend(node.data_inputs().filter_map(Port::source));
+        }
+    }
+    is_used
+}
+
 fn training_step(tree: &CallTree, at: Instance, node: Node) -> Option<Finding> {
+    const HELP: &str = "export the model with training=False";
     match (node.class(), node.category()) {
-        (Class::Random, _) => is_dropout(tree, at)
-            .then(|| DROPOUT.finding("A dropout is live: every request gets a different random mask")),
-        (Class::Access(Access::Update), _) => {
+        (Class::Random, _) => match mask_rate(tree, at) {
+            Some(Rate::Fixed(rate)) => (rate > 0.0 && rate < 1.0).then(|| {
+                DROPOUT.finding("A dropout is live: every request gets a different random mask").help(HELP)
+            }),
+            Some(Rate::Setting) => None,
+            None => varies(tree, at).then(|| {
+                DROPOUT
+                    .finding("An output depends on random numbers: identical requests get different answers")
+                    .help(format!("unless it is meant to sample, {HELP}"))
+            }),
+        },
+        (Class::Access(access @ (Access::Update | Access::Assign)), _) => {
             let variable = tree.source_node(at, 0).filter(|variable| variable.is_variable())?;
-            resource_name(variable)
-                .contains("moving_")
-                .then(|| NORM.finding("Every request updates batch norm's moving averages, as in training"))
+            // Keras 3 assigns a blend of the old value. Restoring assigns one that owes nothing to that.
+            let is_blend = || {
+                ancestors(tree, at, 1).take(LONGEST_FORMULA).any(|source| source.node == variable.id())
+            };
+            (resource_name(variable).contains("moving_") && (access == Access::Update || is_blend())).then(|| {
+                NORM.finding("Every request updates batch norm's moving averages, as in training").help(HELP)
+            })
         }
         (_, Category::Normalization) => {
             // Layer norm borrows the fused op's training mode, and leaves its statistics unused.
             let uses_statistics =
                 node.consumers().iter().any(|&edge| node.graph().port_of(edge).slot() == Some(1));
             (uses_statistics && node.attrs().bool("is_training") == Ok(true)).then(|| {
-                NORM.finding("Batch norm is in training mode: it normalises by each request's own batch")
+                NORM.finding("Batch norm is in training mode: it normalises by each request's own batch").help(HELP)
             })
         }
         _ => None,
@@ -126,27 +161,65 @@ fn scalar(tree: &CallTree, at: Instance, input: usize) -> Option<f64> {
     constant.stats(&Default::default()).ok()?.mean
 }
 
-/// Whether random numbers become a mask that keeps some values and not others.
-fn is_dropout(tree: &CallTree, random: Instance) -> bool {
-    let is_rate = |rate: Option<f64>| rate.is_some_and(|rate| rate > 0.0 && rate < 1.0);
+/// What an input's value is made from, nearest first.
+fn ancestors(tree: &CallTree, at: Instance, input: usize) -> impl Iterator<Item = Instance> {
+    let mut found = Vec::from_iter(tree.source(at, input).map(|source| source.0));
+    (0..MOST_ANCESTORS).map_while(move |next| {
+        let own = *found.get(next)?;
+        let inputs = if tree.is_fed(own) { 0 } else { tree.node(own).data_inputs().take(MOST_ANCESTORS).count() };
+        for (source, _) in (0..inputs).filter_map(|input| tree.source(own, input)) {
+            if found.len() < MOST_ANCESTORS && !found.contains(&source) {
+                found.push(source);
+            }
+        }
+        Some(own)
+    })
+}
+
+/// Whether a random op draws other numbers each time. A stateless one does only if its seed changes.
+fn varies(tree: &CallTree, random: Instance) -> bool {
+    let has_state = |at: Instance| tree.node(at).kind().op_def().is_some_and(|def| def.is_stateful);
+    let Some(def) = tree.node(random).kind().op_def() else { return false };
+    let is_seed = |input: &usize| matches!(&*def.input_arg[*input].name, "seed" | "key" | "counter");
+    let mut seeds = (0..def.input_arg.len()).filter(is_seed);
+    def.is_stateful || seeds.any(|input| ancestors(tree, random, input).any(has_state))
+}
+
+/// What decides how much a mask keeps.
+enum Rate {
+    Fixed(f64),
+    /// An input or a variable, which may well turn the mask off.
+    Setting,
+}
+
+/// The rate, if random numbers become a dropout's mask, which keeps some values and not others.
+fn mask_rate(tree: &CallTree, random: Instance) -> Option<Rate> {
     let mut node = tree.node(random);
     for _ in 0..LONGEST_MASK {
-        let Some(&edge) = node.consumers().first() else { return false };
+        let edge = *node.consumers().first()?;
         node = node.graph().node(edge.node);
-        let other = || scalar(tree, random.beside(edge.node), usize::from(edge.input == 0));
+        let rate = || {
+            let (at, input) = (random.beside(edge.node), usize::from(edge.input == 0));
+            // Comparing with what the model has worked out is sampling.
+            let is_setting = || {
+                let sources: Vec<_> = ancestors(tree, at, input).take(LONGEST_FORMULA).collect();
+                sources.len() < LONGEST_FORMULA && !sources.iter().any(|&at| tree.node(at).category().is_heavy())
+            };
+            scalar(tree, at, input).map(Rate::Fixed).or_else(|| is_setting().then_some(Rate::Setting))
+        };
         let is_floored = node
             .consumers()
             .iter()
             .any(|next| node.graph().node(next.node).class() == Class::Operator(Operator::Floor));
         match node.class() {
-            Class::Operator(Operator::Above { .. } | Operator::Below { .. }) => return is_rate(other()),
+            Class::Operator(Operator::Above { .. } | Operator::Below { .. }) => return rate(),
             // Before TensorFlow 1.14, the mask was the floor of the numbers plus the share to keep.
-            Class::Operator(Operator::Add) if is_floored => return is_rate(other()),
+            Class::Operator(Operator::Add) if is_floored => return rate(),
             Class::Operator(Operator::Add | Operator::Multiply) | Class::Convert | Class::PassThrough => {}
-            _ => return false,
+            _ => return None,
         }
     }
-    false
+    None
 }
 
 /// What the conditionals around a node in its own body make of it.
@@ -256,5 +329,37 @@ mod tests {
         };
         assert_eq!(judge("update = Neg(y:1) T=float"), ["warning training-norm"]);
         assert!(judge("").is_empty());
+    }
+
+    #[test]
+    fn noise_is_live_if_it_changes_and_reaches_an_output() {
+        let judge = |noise: &str, output: &str| {
+            let graph = format!(
+                "x = Placeholder() dtype=float\n shape = Shape(x) T=float\n size = Shape(noise) T=float
+                 two = Const() dtype=int32 value={{tensor {{ dtype: DT_INT32 tensor_shape {{ dim {{ size: 1 }} }} int_val: 2 }}}}
+                 fixed = Const() dtype=int32 value={{tensor {{ dtype: DT_INT32 tensor_shape {{ dim {{ size: 2 }} }} }}}}
+                 drawn = RandomUniform(two) T=int32 dtype=float\n fresh = Cast(drawn) SrcT=float DstT=int32
+                 noise = {noise} T=int32 dtype=float\n y = {output} T=float"
+            );
+            let verdict = verdict(served_model(&graph, ""), None);
+            verdict.iter().any(|finding| finding == "warning live-dropout")
+        };
+        assert!(judge("RandomStandardNormal(shape)", "AddV2(x, noise)"));
+        assert!(!judge("RandomStandardNormal(shape)", "Reshape(x, size)"));
+        assert!(judge("StatelessRandomNormal(shape, fresh) Tseed=int32", "Mul(x, noise)"));
+        assert!(!judge("StatelessRandomNormal(shape, fixed) Tseed=int32", "Mul(x, noise)"));
+    }
+
+    #[test]
+    fn a_moving_average_may_be_assigned_its_own_blend() {
+        let trains = |value: &str| {
+            let graph = format!(
+                "x = Placeholder() dtype=float\n moving_mean = VarHandleOp() dtype=float shape=[]
+                 old = ReadVariableOp(moving_mean) dtype=float\n blend = AddV2(old, x) T=float
+                 update = AssignVariableOp(moving_mean, {value}) dtype=float\n y = Neg(x, ^update) T=float"
+            );
+            verdict(served_model(&graph, ""), None).iter().any(|finding| finding == "warning training-norm")
+        };
+        assert_eq!(["blend", "x"].map(trains), [true, false]);
     }
 }

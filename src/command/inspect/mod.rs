@@ -106,7 +106,11 @@ fn describe_open_dims(stated: &Shape, named: &Shape) -> String {
     let pairs = std::iter::zip(stated.dims().unwrap_or_default(), merged.dims().unwrap_or_default());
     let open: Vec<_> =
         pairs.filter(|(own, _)| own.known().is_none()).map(|(_, dim)| dim.to_string()).collect();
-    if open.iter().all(|dim| dim == "?") { String::new() } else { format!("? = {}", open.join(", ")) }
+    match merged.elements() {
+        _ if open.iter().all(|dim| dim == "?") => String::new(),
+        Some(_) => format!("fixed to {merged}"),
+        None => format!("? = {}", open.join(", ")),
+    }
 }
 
 /// `calls @f`, for a node that does; `ls` and `cd` take that name.

@@ -6,10 +6,11 @@ use serde::{Serialize, Serializer};
 use unicode_width::UnicodeWidthStr;
 
 use super::cost::count_text;
-use crate::anatomy::{Anatomy, EntryId, EntryKind, LayerKind, Line, Named};
+use crate::anatomy::{Anatomy, EntryId, EntryKind, LayerKind, Line, Named, PeakMemory};
 use crate::command::{Command, CommandError, Workspace};
 use crate::infer::Inference;
 use crate::layout::{dims_label, shorten};
+use crate::names::is_shortened;
 use crate::report::{Report, Text, Tone, bar, byte_size, counted, short_count};
 use crate::tensor::{Dim, Shape};
 
@@ -17,7 +18,10 @@ use crate::tensor::{Dim, Shape};
 const MOST_LINES: usize = 39;
 const WIDEST: usize = 120;
 const WIDEST_NAME: usize = 32;
-const WIDEST_SHAPE: usize = 28;
+/// Shapes get more than the least if short names leave room.
+const SHAPE_WIDTHS: std::ops::RangeInclusive<usize> = 28..=44;
+/// What a label, the figures and the gaps between them need.
+const OTHER_COLUMNS: usize = 70;
 const BAR_WIDTH: usize = 5;
 
 /// Show the whole architecture on one screen, with repeated blocks folded
@@ -58,6 +62,7 @@ impl Command for Outline {
             Some((_, Some(Named::Entry(id)))) => (Some(id), anatomy.entry(id).children.to_vec()),
             Some((_, Some(Named::Group(group)))) => (None, anatomy.entries_of_group(group)),
             Some((name, _)) => {
+                CommandError::refuse_ambiguous(name, anatomy.candidates(name))?;
                 let layers = anatomy.layers().map(|(_, layer)| layer.name.as_str());
                 let rows: Vec<_> = anatomy.rows().iter().map(|&row| anatomy.name(row)).collect();
                 return Err(CommandError::unknown(
@@ -76,17 +81,15 @@ pub(crate) fn output_shape(anatomy: &Anatomy, id: EntryId) -> Option<&Shape> {
     anatomy.layer(anatomy.entry(id).last).main_output().map(|output| &output.shape)
 }
 
-/// `batch×56×56×64`, with `?` for as many of the longest formulas as it takes to fit a width.
+/// `batch×56×56×64`. If that is wider than `width`, formulas are told by their names alone.
 pub(crate) fn fitted_dims(shape: &Shape, width: usize) -> String {
-    let Some(mut dims) = shape.dims().map(<[Dim]>::to_vec) else { return String::new() };
-    loop {
-        let label = dims_label(&dims.iter().copied().collect());
-        let formulas = dims.iter_mut().filter(|dim| matches!(dim, Dim::Formula(_)));
-        match formulas.max_by_key(|dim| dim.to_string().len()).filter(|_| label.width() > width) {
-            Some(longest) => *longest = Dim::Unknown,
-            None => return label,
-        }
-    }
+    let label = dims_label(shape);
+    let Some(dims) = shape.dims().filter(|_| label.width() > width) else { return label };
+    let briefest = |dim: &Dim| match dim {
+        Dim::Formula(formula) => std::cmp::min_by_key(dim.as_factor(), formula.abridged(), String::len),
+        _ => dim.to_string(),
+    };
+    dims.iter().map(briefest).collect::<Vec<_>>().join("×")
 }
 
 /// `25.6M parameters`, `3.9G MACs an example` and the like, for those that a model has.
@@ -109,17 +112,26 @@ pub(crate) fn headline(anatomy: &Anatomy, at_most: &str) -> Vec<String> {
     facts.into_iter().flatten().collect()
 }
 
-/// `Activations peak at 9.6 MB, in conv2_block1_add.`
+/// `Activations peak at 9.6 MB, in conv2_block1_add.`, or else which figures are unknown and what would help.
 pub(crate) fn describe_peak(anatomy: &Anatomy) -> Option<String> {
+    let cost = anatomy.totals().cost;
+    let unknown = match (cost.uncounted > cost.unknown_trips, anatomy.peak) {
+        (true, Some(PeakMemory { is_lower_bound: false, .. })) | (false, None) => None,
+        (true, _) => Some("MACs and peak memory are"),
+        (false, Some(peak)) => peak.is_lower_bound.then_some("Peak memory is"),
+    };
+    if let Some(unknown) = unknown {
+        return Some(match anatomy.open_input.map(|input| shorten(&anatomy.layer(input).name, 32)) {
+            Some(name) => format!("{unknown} unknown while dims are open; fix them with --input-shape {name}=DIMS."),
+            None => format!(
+                "{unknown} unknown: some shapes depend on the data, or conflict. `check` finds conflicts."
+            ),
+        });
+    }
     let peak = anatomy.peak?;
     let (size, layer) = (byte_size(peak.bytes), &anatomy.layer(peak.layer).name);
     let each = if anatomy.is_for_one_example { " for one example" } else { "" };
-    Some(match peak.is_lower_bound {
-        true => {
-            "Peak activation memory is unknown, since some shapes are; --input-shape fixes open dims.".into()
-        }
-        false => format!("Activations peak at {size}{each}, in {layer}."),
-    })
+    Some(format!("Activations peak at {size}{each}, in {layer}."))
 }
 
 impl Rows {
@@ -175,14 +187,20 @@ impl Rows {
         let plain = |text: String| if out.look.ascii { in_ascii(&text) } else { text };
         let width = if out.look.is_screen { out.look.width.min(WIDEST) } else { WIDEST };
         let names: Vec<_> = lines.iter().map(|line| plain(anatomy.name(line.entry))).collect();
+        let indented = lines.iter().zip(&names).map(|(line, name)| 2 * line.depth + name.width());
+        let name_width = indented.max().unwrap_or(0).min(WIDEST_NAME.min(width / 4 + 2));
+        let indent = |line: Line| (2 * line.depth).min(name_width.saturating_sub(8));
+        let names = told_apart(&names, |index| name_width - indent(lines[index]));
+        let shape_width =
+            width.saturating_sub(name_width + OTHER_COLUMNS).clamp(*SHAPE_WIDTHS.start(), *SHAPE_WIDTHS.end());
         let shape = |line: &Line| {
             plain(
                 output_shape(anatomy, line.entry)
-                    .map(|shape| fitted_dims(shape, WIDEST_SHAPE))
+                    .map(|shape| fitted_dims(shape, shape_width))
                     .unwrap_or_default(),
             )
         };
-        let shapes: Vec<_> = lines.iter().map(|line| shorten(&shape(line), WIDEST_SHAPE)).collect();
+        let shapes: Vec<_> = lines.iter().map(|line| shorten(&shape(line), shape_width)).collect();
         let labels: Vec<_> = lines.iter().map(|line| plain(anatomy.label(line.entry))).collect();
         let origins: Vec<_> = self.origins(lines).into_iter().map(plain).collect();
         let totals = |line: &Line| anatomy.entry(line.entry).totals;
@@ -192,8 +210,6 @@ impl Rows {
             lines.iter().filter(|line| !line.is_open).map(|line| totals(line).cost.macs).max().unwrap_or(0);
 
         let widest = |texts: &[String]| texts.iter().map(|text| text.width()).max().unwrap_or(0);
-        let indented = lines.iter().zip(&names).map(|(line, name)| 2 * line.depth + name.width());
-        let name_width = indented.max().unwrap_or(0).min(WIDEST_NAME.min(width / 4 + 2));
         let bar_width = if width >= 100 && costliest > 0 { BAR_WIDTH + 1 } else { 0 };
         let cost_width = widest(&costs).max(4);
         let fixed = 2 + name_width + 2 + 2 + widest(&shapes).max(6) + 2 + 6 + 2 + cost_width + bar_width;
@@ -209,10 +225,9 @@ impl Rows {
         out.line(Tone::Dim, format_args!("  {:>cost_width$}", "MACs"));
         for (index, &line) in lines.iter().enumerate() {
             let (tone, sign) = self.sign(out, line);
-            let indent = (2 * line.depth).min(name_width.saturating_sub(8));
-            let name = shorten(&names[index], name_width - indent).replace("……", "…");
+            let name = names[index].replace("……", "…");
             let name = if out.look.ascii { name.replace('…', "~") } else { name };
-            out.pad_to(indent).put(tone, sign).plain(" ").put(Tone::Strong, name).pad_to(2 + name_width + 2);
+            out.pad_to(indent(line)).put(tone, sign).plain(" ").put(Tone::Strong, name).pad_to(2 + name_width + 2);
             let origin_width = (origins[index].width() + 2)
                 .min((label_width / 2).max(label_width.saturating_sub(labels[index].width())));
             let label = cut(
@@ -277,6 +292,37 @@ pub(super) fn write_gist(out: &mut Text, shapes: &Inference) {
         let gist = if out.look.ascii { in_ascii(&gist) } else { gist };
         out.put(Tone::Strong, "Built of   ").wrapped(Tone::Plain, &gist).end();
     }
+}
+
+/// Names cut to their widths. Of those that would then look alike, each keeps a stretch that is its own.
+fn told_apart(names: &[String], width: impl Fn(usize) -> usize) -> Vec<String> {
+    const MOST_ALIKE: usize = 64;
+    let mut short: Vec<_> = names.iter().enumerate().map(|(index, name)| shorten(name, width(index))).collect();
+    let mut alike = foldhash::HashMap::<_, Vec<_>>::default();
+    short.iter().enumerate().for_each(|(index, name)| alike.entry(name.clone()).or_default().push(index));
+    for group in alike.values().filter(|group| (2..=MOST_ALIKE).contains(&group.len())) {
+        for &index in group {
+            let others = || group.iter().filter(|&&other| other != index).map(|&other| &names[other]);
+            let own: Vec<_> = crate::report::printable(&names[index]).chars().collect();
+            let shared = |other: &String| own.iter().zip(other.chars()).take_while(|(a, b)| *a == b).count();
+            let parting = others().map(shared).max().unwrap_or(0);
+            let room = width(index).saturating_sub(2);
+            let (head, tail) = (room / 5, room / 3);
+            let middle = room - head - tail;
+            let Some(last) = own.len().checked_sub(tail + middle).filter(|&last| last >= head) else { continue };
+            let text = |range: std::ops::Range<usize>| String::from_iter(&own[range]);
+            let keeping = |start: usize| {
+                format!("{}…{}…{}", text(0..head), text(start..start + middle), text(own.len() - tail..own.len()))
+            };
+            let is_own = |name: &String| name.width() <= width(index) && !others().any(|other| is_shortened(name, other));
+            // The stretch ends just after where the name parts from the one most like it, or further on.
+            let first = (parting + 2).saturating_sub(middle).clamp(head, last);
+            if let Some(name) = (first..=last).take(middle).map(keeping).find(is_own) {
+                short[index] = name;
+            }
+        }
+    }
+    short
 }
 
 /// Text cut at its end to a width.

@@ -1,10 +1,11 @@
 //! Lets commands that work at the top level take the names of tensors in functions.
 
 use super::Workspace;
+use crate::catalog::Class;
 use crate::command::CommandError;
 use crate::edit::{self, InnerTensor};
 use crate::format::signature_tensors;
-use crate::graph::Port;
+use crate::graph::{Graph, Port};
 use crate::proto::SignatureDef;
 
 impl Workspace {
@@ -27,7 +28,7 @@ impl Workspace {
         let model = self.model()?;
         let graph = &model.graph;
         let mut inner = Vec::new();
-        let mut outer = Vec::new();
+        let mut outer = Vec::<(&str, String)>::new();
         for name in names.into_iter().filter(|_| graph.functions().len() > 0) {
             let found = match self.graph_node(name) {
                 Ok((node, slot)) => Ok((Port::new(node.id(), slot.unwrap_or(0)), None)),
@@ -43,10 +44,9 @@ impl Workspace {
         if inner.is_empty() {
             return Ok(None);
         }
-        let outputs = signature
-            .or(model.signatures().next().map(|first| first.1))
-            .map(|def| signature_tensors(&def.outputs));
-        let results: Vec<_> = match outputs {
+        let signature = signature.or(model.signatures().next().map(|first| first.1));
+        let outputs = signature.map(|def| signature_tensors(&def.outputs));
+        let results: Vec<_> = match &outputs {
             Some(outputs) => {
                 outputs.iter().filter_map(|output| Some(graph.find_tensor(&output.tensor)?.0.id())).collect()
             }
@@ -56,16 +56,40 @@ impl Workspace {
         let (inlined, tensors) =
             edit::inline_calls(model, &results, &wanted, self.task()).map_err(CommandError::failed)?;
         let mut copy = self.clone();
-        for (name, tensor) in inner.into_iter().map(|(name, _)| name).zip(tensors).chain(outer) {
-            let found = inlined
-                .graph
-                .find_tensor(&tensor)
-                .map(|(node, slot)| Port::new(node.id(), slot.unwrap_or(0)));
+        let port = |tensor: &str| {
+            inlined.graph.find_tensor(tensor).map(|(node, slot)| Port::new(node.id(), slot.unwrap_or(0)))
+        };
+        let is_call = |tensor: &str| {
+            graph.find_tensor(tensor).is_some_and(|(node, _)| node.kind().direct_callee().is_some())
+        };
+        let (mut calls, others): (Vec<_>, Vec<_>) = outer.into_iter().partition(|named| is_call(&named.1));
+        for output in outputs.iter().flatten().filter(|output| is_call(&output.tensor)) {
+            let is_free = graph.find_tensor(&output.alias).is_none()
+                && signature.is_some_and(|def| !def.inputs.contains_key(&output.alias));
+            calls.push((&output.tensor, output.tensor.clone()));
+            calls.extend(is_free.then(|| (output.alias.as_str(), output.tensor.clone())));
+        }
+        for (name, tensor) in inner.into_iter().map(|(name, _)| name).zip(tensors).chain(others) {
+            copy.lifted.extend(port(&tensor).map(|port| (name.to_owned(), port)));
+        }
+        let named: Vec<_> = copy.lifted.iter().map(|lifted| lifted.1).collect();
+        for (name, tensor) in calls {
+            let found = port(&tensor).map(|port| computed_at(&inlined.graph, port, &named));
             copy.lifted.extend(found.map(|port| (name.to_owned(), port)));
         }
         copy.replace_model(inlined);
         Ok(Some(copy))
     }
+}
+
+/// The tensor that an inlined call passes on, or one of `named` on the way to it. The call itself also waits for
+/// every lookup and read in its function, and so would need the inputs that a feed further in replaces.
+fn computed_at(graph: &Graph, result: Port, named: &[Port]) -> Port {
+    let before = |port: &Port| {
+        let node = graph.node(port.source()?);
+        node.data_inputs().nth(port.slot()?).filter(|_| node.class() == Class::PassThrough && !named.contains(port))
+    };
+    std::iter::successors(Some(result), before).take(graph.len()).last().unwrap_or(result)
 }
 
 #[cfg(test)]
@@ -93,5 +117,15 @@ mod tests {
         assert!(said("eval second --feed x=2").contains("-16."), "{}", said("eval second --feed x=2"));
         assert!(said("eval first --feed x=2").contains("-4."));
         assert!(said("eval inner/Square@f --feed x=2").contains("runs 2 times"));
+    }
+
+    #[test]
+    fn a_feed_in_a_function_replaces_the_inputs_before_it() {
+        let source = "x = Placeholder() dtype=float shape=[]\n call = f(x)
+            def f(p: float) -> (r: float = done:output:0) {\n early/Abs = Abs(p) T=float
+            inner/Square = Square(early/Abs:y:0) T=float\n out/Neg = Neg(inner/Square:y:0) T=float
+            done = Identity(out/Neg:y:0, ^early/Abs) T=float\n }";
+        let said = run(&mut workspace(source), "eval call --feed inner=5");
+        assert!(said.contains("-5."), "{said}");
     }
 }

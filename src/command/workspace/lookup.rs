@@ -43,6 +43,7 @@ impl Workspace {
             if let Some(found) = anatomy.find_tensor(name) {
                 return Ok(found);
             }
+            CommandError::refuse_ambiguous(name, anatomy.candidates(name))?;
             let layers = nearest(name, anatomy.layers().map(|(_, layer)| (layer.name.as_str(), &layer.name)));
             near.extend(
                 layers.into_iter().filter(|layer| !near.contains(layer)).cloned().collect::<Vec<_>>(),
@@ -66,7 +67,7 @@ impl Workspace {
         }
         let full = alias_target(self.model()?, name, true).or_else(|| only_in_a_function(graph, name));
         // A range of layers has an ellipsis too.
-        let is_range = || self.anatomy().is_ok_and(|anatomy| anatomy.find(name).is_some());
+        let is_range = || self.anatomy().is_ok_and(|anatomy| !anatomy.candidates(name).is_empty());
         let full = full.or_else(|| only_shortened(graph, name).filter(|_| !is_range()));
         find_tensor(graph, full.as_deref().unwrap_or(name))
     }
