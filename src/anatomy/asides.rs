@@ -41,7 +41,8 @@ pub(super) fn add(model: &Model, ends: &Ends, stored: &Stored, size: Size, layer
         is_shared: false,
     };
     let written = written_variables(model, ends);
-    let (updated, unused): (Vec<_>, Vec<_>) = unused.into_iter().partition(|(node, _)| written.contains(*node));
+    let (updated, unused): (Vec<_>, Vec<_>) =
+        unused.into_iter().partition(|(node, _)| written.contains(*node));
     if !updated.is_empty() {
         let mut layer = aside("updated weights", "every request changes them".into());
         updated.into_iter().for_each(|found| layer.add_weight(weight(found)));

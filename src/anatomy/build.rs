@@ -249,9 +249,7 @@ impl<'s, 'a> Builder<'s, 'a> {
             );
         }
         let mut census = Census::default();
-        members
-            .iter()
-            .for_each(|&step| census += Census::of(steps, step, self.grouping.used[step as usize]));
+        members.iter().for_each(|&step| census += Census::of(steps, step, self.grouping.used[step as usize]));
         let reader = Reader { steps, members, census, layer_of: &self.grouping.layer_of };
         let scope = match self.grouping.roles[first.scope as usize] {
             ScopeRole::InLayer(scope) => Some(scope),
@@ -320,11 +318,11 @@ impl<'s, 'a> Builder<'s, 'a> {
         if !layers.iter().flat_map(|layer| &layer.weights).any(|weight| weight.is_shared) {
             return;
         }
-        let scope_of = |layer: usize| {
-            match self.grouping.roles[self.steps.get(self.grouping.steps.get(layer)[0]).scope as usize] {
-                ScopeRole::InLayer(scope) => Some(scope),
-                _ => None,
-            }
+        let scope_of = |layer: usize| match self.grouping.roles
+            [self.steps.get(self.grouping.steps.get(layer)[0]).scope as usize]
+        {
+            ScopeRole::InLayer(scope) => Some(scope),
+            _ => None,
         };
         let mut counts = HashMap::<ScopeId, usize>::default();
         let mut count = |scope| *counts.entry(scope).and_modify(|count| *count += 1).or_insert(1);

@@ -88,7 +88,11 @@ impl Census {
         Self {
             steps: 1,
             concats: (node.category() == Category::Concat).into(),
-            kernels: if is_weighted { used.weight.map_or(Kernels::Several, Kernels::One) } else { Kernels::None },
+            kernels: if is_weighted {
+                used.weight.map_or(Kernels::Several, Kernels::One)
+            } else {
+                Kernels::None
+            },
             weighted: is_weighted.into(),
             distinct: (is_weighted && used.is_first).into(),
             weighted_in_loops: (is_weighted && steps.get(step).is_in_loop).into(),

@@ -93,7 +93,11 @@ impl Anatomy {
     pub fn sharing_note(&self, layers: impl Iterator<Item = LayerId>) -> &'static str {
         let weights = layers.flat_map(|layer| &self.layer(layer).weights);
         let mut weights = weights.filter(|weight| weight.parameters > 0).peekable();
-        if weights.peek().is_some() && weights.all(|weight| weight.is_shared) { ", shared weights" } else { "" }
+        if weights.peek().is_some() && weights.all(|weight| weight.is_shared) {
+            ", shared weights"
+        } else {
+            ""
+        }
     }
 
     fn parts_label(&self, layer: LayerId) -> String {
@@ -168,7 +172,9 @@ impl Anatomy {
                 let telling = parts.filter(|part| part.is_main() || part.shrinks() || part.enlarges());
                 telling.map(|part| self.phrase(part, true)).collect()
             }
-            EntryKind::Repeat { .. } => Vec::from_iter((entry.traits.main_parts > 0).then(|| self.bare_label(id))),
+            EntryKind::Repeat { .. } => {
+                Vec::from_iter((entry.traits.main_parts > 0).then(|| self.bare_label(id)))
+            }
             EntryKind::Block(block) if self.special_block(id, block).is_some() => {
                 self.special_block(id, block).into_iter().collect()
             }
@@ -229,7 +235,9 @@ impl Anatomy {
         };
         // What meets in a loop is its state and its inputs, which are no branches.
         let parts = entry.children.iter().flat_map(|&child| &self.layer(self.entry(child).last).parts);
-        if let Some(trips) = parts.rev().find(|part| matches!(part, Part::Loop(_))).filter(|_| block.join == Join::Other) {
+        if let Some(trips) =
+            parts.rev().find(|part| matches!(part, Part::Loop(_))).filter(|_| block.join == Join::Other)
+        {
             return format!("{}: {inside}", self.phrase(trips, true));
         }
         match (block.join, block.shortcut) {

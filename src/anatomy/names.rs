@@ -135,7 +135,8 @@ impl Anatomy {
         let name = with_ellipses(name);
         let weights = || self.layers.iter().flat_map(|layer| &layer.weights);
         let groups = || self.groups.iter().enumerate();
-        let layer = self.layers().find(|(_, layer)| layer.name == name).map(|(id, _)| Named::Entry(id.into()));
+        let layer =
+            self.layers().find(|(_, layer)| layer.name == name).map(|(id, _)| Named::Entry(id.into()));
         let weight = || weights().find(|weight| weight.name == name).map(Named::Weight);
         let mut entries = self.all_entries().filter(|&id| self.entry(id).kind != EntryKind::Layer);
         let entry = || entries.find(|&id| self.name(id) == name).map(Named::Entry);
@@ -148,7 +149,9 @@ impl Anatomy {
         let mut found = Vec::new();
         let mut level = self.rows.clone();
         while found.is_empty() && !level.is_empty() {
-            found.extend(level.iter().copied().filter(|&id| is_shortened(&name, &self.name(id))).map(Named::Entry));
+            found.extend(
+                level.iter().copied().filter(|&id| is_shortened(&name, &self.name(id))).map(Named::Entry),
+            );
             level = level.iter().flat_map(|&id| &self.entry(id).children).copied().collect();
         }
         if found.is_empty() {

@@ -152,7 +152,9 @@ impl Reader<'_, '_> {
 
     /// Whether it normalises with plain arithmetic.
     pub fn has_unfused_norm(&self) -> bool {
-        self.members.iter().any(|&step| self.steps.get(step).has.inverse_root || self.borrows_batch_norm(step))
+        self.members
+            .iter()
+            .any(|&step| self.steps.get(step).has.inverse_root || self.borrows_batch_norm(step))
     }
 
     /// Whether a step is the fused op that a layer norm takes its statistics with from a reshaped input.
@@ -219,7 +221,9 @@ impl Reader<'_, '_> {
     fn recurrent(&self) -> Part {
         let steps = self.steps;
         let is_loop = |step: &&StepId| {
-            steps.trips.contains_key(step) && !steps.get(**step).is_in_loop && matches!(steps.node(**step).class(), Class::Call(_))
+            steps.trips.contains_key(step)
+                && !steps.get(**step).is_in_loop
+                && matches!(steps.node(**step).class(), Class::Call(_))
         };
         let weighted = self.members.iter().filter(|&&step| applies_weights(steps, step));
         let widest =
@@ -318,8 +322,12 @@ impl Reader<'_, '_> {
             _ if steps.trips.contains_key(&step) => Part::Loop(steps.trips[&step]),
             _ if has.inverse_root => Part::Norm { is_layer_norm: self.has(Operator::Mean) },
             (_, Class::Operator(Operator::Mean)) if whole.is_norm => return None,
-            (_, Class::Operator(Operator::Multiply)) if whole.is_norm && self.scales_by_root(step) => return None,
-            (Category::Other, Class::Compute) if steps.get(step).is_in_loop && self.census.weighted > 0 => return None,
+            (_, Class::Operator(Operator::Multiply)) if whole.is_norm && self.scales_by_root(step) => {
+                return None;
+            }
+            (Category::Other, Class::Compute) if steps.get(step).is_in_loop && self.census.weighted > 0 => {
+                return None;
+            }
             (_, Class::Operator(Operator::Mean)) if steps.input_shape(step, 0).rank() >= Some(3) => {
                 Part::GlobalPool
             }

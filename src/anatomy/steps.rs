@@ -155,7 +155,9 @@ impl<'a> Steps<'a> {
         }
         // An output that needs only the inputs' shapes is an output all the same.
         for index in (0..steps.results.len()).filter(|_| ends.signature.is_some()) {
-            if let Some(result) = steps.results[index].filter(|result| steps.inputs(result.step).next().is_some()) {
+            if let Some(result) =
+                steps.results[index].filter(|result| steps.inputs(result.step).next().is_some())
+            {
                 steps.all[result.step as usize].is_activation = true;
             }
         }

@@ -179,3 +179,95 @@ fn the_rows_of_any_wiring_add_up_and_fit_a_screen() {
         );
     }
 }
+
+fn constant(dtype: &str, dims: &[usize]) -> String {
+    let dims: String = dims.iter().map(|size| format!("dim {{ size: {size} }} ")).collect();
+    let name = dtype.to_uppercase();
+    format!("Const() dtype={dtype} value={{tensor {{ dtype: DT_{name} tensor_shape {{ {dims} }} }}}}")
+}
+
+fn layer_labels(anatomy: &Anatomy) -> Vec<String> {
+    anatomy.layers().map(|(id, layer)| format!("{}: {}", layer.name, anatomy.layer_label(id))).collect()
+}
+
+#[test]
+fn each_visit_to_a_shared_model_has_a_name() {
+    let kernel = constant("float", &[4, 4]);
+    let tower = |input: &str, suffix: &str| {
+        format!(
+            "{input} = Placeholder() dtype=float shape=[1,4]\n encoder/a/MatMul{suffix} = MatMul({input}, u) T=float
+            encoder/act/Relu{suffix} = Relu(encoder/a/MatMul{suffix}) T=float
+            encoder/b/MatMul{suffix} = MatMul(encoder/act/Relu{suffix}, v) T=float\n"
+        )
+    };
+    let source = format!(
+        "u = {kernel}\n v = {kernel}\n w = {kernel}\n {}{} sum = AddV2(encoder/b/MatMul, encoder/b/MatMul_1) T=float
+        head/MatMul = MatMul(sum, w) T=float",
+        tower("doc", ""),
+        tower("query", "_1")
+    );
+    let anatomy = anatomy(&source);
+    let tensor = |name| anatomy.model().graph.port_name(anatomy.find_tensor(name).unwrap().0).unwrap();
+    assert_eq!(["encoder", "encoder#2"].map(tensor), ["encoder/b/MatMul:0", "encoder/b/MatMul_1:0"]);
+    let rows = labels(&anatomy);
+    assert_eq!(rows.iter().filter(|label| *label == "input, float").count(), 2, "{rows:?}");
+    assert!(layer_labels(&anatomy).contains(&"encoder/b#2: Dense 4, shared weights".into()));
+}
+
+#[test]
+fn one_kernel_on_many_slices_is_one_layer() {
+    let kernel = constant("float", &[4, 4]);
+    let mut source = format!(
+        "x = Placeholder() dtype=float shape=[3,1,4]\n u = {kernel}\n v = {kernel}
+        each/slices = Unpack(x) T=float num=3\n"
+    );
+    for step in 0..3 {
+        writeln!(source, "each/m{step} = MatMul(each/slices:{step}, u) T=float").unwrap();
+        writeln!(source, "each/t{step} = Tanh(each/m{step}) T=float").unwrap();
+    }
+    source +=
+        "each/sum = AddN(each/t0, each/t1, each/t2) T=float N=3\n head/MatMul = MatMul(each/sum, v) T=float";
+    assert_eq!(layer_labels(&anatomy(&source)), ["x: input, float", "each: Dense 4 · tanh", "head: Dense 4"]);
+}
+
+#[test]
+fn a_mask_that_reaches_one_block_does_not_set_it_apart() {
+    let mut net = Net::new(true).residuals(3);
+    net.text =
+        net.text.replace("block1_a/Relu = Relu(block1_a/Conv2D)", "block1_a/Relu = Relu(block1_a/kept)");
+    let zero = constant("float", &[]);
+    write!(
+        net.text,
+        "zero = {zero}\n mask = NotEqual(x, zero) T=float\n block1_a/kept = SelectV2(mask, block1_a/Conv2D, zero) T=float"
+    )
+    .unwrap();
+    assert_eq!(labels(&anatomy(&net.text)), ["input, float", "Conv 5×5 · relu", "3 × residual 1×1 · 3×3"]);
+}
+
+#[test]
+fn a_shortened_name_that_fits_several_rows_is_refused() {
+    let mut net = Net::new(true);
+    let first = net.conv("left_conv", "x", 3);
+    net.conv("last_conv", &first, 1);
+    for line in ["node l..conv", "outline l..conv"] {
+        let said = run(&mut workspace(&net.text), line);
+        assert!(said.contains("ambiguous; it fits: left_conv, last_conv"), "{said}");
+    }
+}
+
+#[test]
+fn unknown_figures_point_to_the_open_input() {
+    let source = Net::new(true).residuals(1).text.replace("[?,16,16,8]", "[?,?,?,8]");
+    for line in ["outline", "layers"] {
+        assert!(run(&mut workspace(&source), line).contains("--input-shape x=DIMS"));
+    }
+}
+
+#[test]
+fn an_image_that_is_given_a_batch_has_none() {
+    let axis = constant("int32", &[]);
+    let source = format!(
+        "x = Placeholder() dtype=float shape=[?,?,3]\n axis = {axis}\n y = ExpandDims(x, axis) T=float"
+    );
+    assert!(run(&mut workspace(&source), "outline").contains("1×height×width×3"));
+}

@@ -49,7 +49,8 @@ pub(super) fn find(
     // The scopes whose pieces are all alike, each with whether they have a weight in common.
     let alike = |(&scope, pieces): (&ScopeId, &HashMap<StepId, Piece>)| {
         let one = pieces.values().next().filter(|_| pieces.len() > 1)?;
-        let is_same = |piece: &Piece| piece.weight == one.weight && (one.weight.is_some() || piece.ops == one.ops);
+        let is_same =
+            |piece: &Piece| piece.weight == one.weight && (one.weight.is_some() || piece.ops == one.ops);
         pieces.values().all(is_same).then_some((scope, one.weight.is_some()))
     };
     let alike: HashMap<_, _> = pieces.iter().filter_map(alike).collect();

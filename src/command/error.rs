@@ -90,7 +90,9 @@ impl CommandError {
             return Ok(());
         }
         let mut lines: Vec<_> = fitting.iter().take(MOST_LISTED).cloned().collect();
-        lines.extend((fitting.len() > MOST_LISTED).then(|| format!("and {} more", fitting.len() - MOST_LISTED)));
+        lines.extend(
+            (fitting.len() > MOST_LISTED).then(|| format!("and {} more", fitting.len() - MOST_LISTED)),
+        );
         Err(Self::Usage(format!("'{name}' is ambiguous; it fits: {}", lines.join(", "))))
     }
 

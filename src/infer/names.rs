@@ -39,7 +39,9 @@ fn usual_name(input: &OpenInput, axis: usize) -> String {
     let label = input.label.to_ascii_lowercase();
     let is_image = input.dtype == Some(DType::UINT8) || label.contains("image") || label.contains("img");
     let names: &[&str] = match input.dims[..] {
-        [Dim::Unknown, Dim::Unknown, Dim::Known(..=4)] if is_image || input.is_one_example => &["height", "width"],
+        [Dim::Unknown, Dim::Unknown, Dim::Known(..=4)] if is_image || input.is_one_example => {
+            &["height", "width"]
+        }
         [_, Dim::Known(..=4), _, Dim::Unknown] => &["batch", "channels", "height", "width"],
         [_, _, _, _] => &["batch", "height", "width", "channels"],
         [_, _, _, _, _] => &["batch", "depth", "height", "width", "channels"],
@@ -60,7 +62,9 @@ fn gains_batch(input: Node) -> bool {
     };
     let passes = |node: &Node| matches!(node.class(), Class::Convert | Class::PassThrough);
     let mut near = users(input).chain(users(input).filter(passes).flat_map(users));
-    near.any(|node| node.class() == Class::Operator(Operator::Reshape) && node.input_node(1).is_some_and(is_zero))
+    near.any(|node| {
+        node.class() == Class::Operator(Operator::Reshape) && node.input_node(1).is_some_and(is_zero)
+    })
 }
 
 /// The end of an input's label, as the start of an identifier.
@@ -117,7 +121,15 @@ fn open_inputs(model: &Model, solver: &mut Solver) -> Vec<OpenInput> {
             && gains_batch(graph.node(port.source()?));
         Some((
             signature,
-            OpenInput { port, label, signature: None, dtype: graph.dtype(port), is_one_example, dims, names: Vec::new() },
+            OpenInput {
+                port,
+                label,
+                signature: None,
+                dtype: graph.dtype(port),
+                is_one_example,
+                dims,
+                names: Vec::new(),
+            },
         ))
     };
     let mut inputs: Vec<_> = shapes.filter_map(open).take(MOST_INPUTS).collect();

@@ -128,19 +128,22 @@ fn training_step(tree: &CallTree, at: Instance, node: Node) -> Option<Finding> {
         (Class::Access(access @ (Access::Update | Access::Assign)), _) => {
             let variable = tree.source_node(at, 0).filter(|variable| variable.is_variable())?;
             // Keras 3 assigns a blend of the old value. Restoring assigns one that owes nothing to that.
-            let is_blend = || {
-                ancestors(tree, at, 1).take(LONGEST_FORMULA).any(|source| source.node == variable.id())
-            };
-            (resource_name(variable).contains("moving_") && (access == Access::Update || is_blend())).then(|| {
-                NORM.finding("Every request updates batch norm's moving averages, as in training").help(HELP)
-            })
+            let is_blend =
+                || ancestors(tree, at, 1).take(LONGEST_FORMULA).any(|source| source.node == variable.id());
+            (resource_name(variable).contains("moving_") && (access == Access::Update || is_blend())).then(
+                || {
+                    NORM.finding("Every request updates batch norm's moving averages, as in training")
+                        .help(HELP)
+                },
+            )
         }
         (_, Category::Normalization) => {
             // Layer norm borrows the fused op's training mode, and leaves its statistics unused.
             let uses_statistics =
                 node.consumers().iter().any(|&edge| node.graph().port_of(edge).slot() == Some(1));
             (uses_statistics && node.attrs().bool("is_training") == Ok(true)).then(|| {
-                NORM.finding("Batch norm is in training mode: it normalises by each request's own batch").help(HELP)
+                NORM.finding("Batch norm is in training mode: it normalises by each request's own batch")
+                    .help(HELP)
             })
         }
         _ => None,
@@ -166,7 +169,8 @@ fn ancestors(tree: &CallTree, at: Instance, input: usize) -> impl Iterator<Item 
     let mut found = Vec::from_iter(tree.source(at, input).map(|source| source.0));
     (0..MOST_ANCESTORS).map_while(move |next| {
         let own = *found.get(next)?;
-        let inputs = if tree.is_fed(own) { 0 } else { tree.node(own).data_inputs().take(MOST_ANCESTORS).count() };
+        let inputs =
+            if tree.is_fed(own) { 0 } else { tree.node(own).data_inputs().take(MOST_ANCESTORS).count() };
         for (source, _) in (0..inputs).filter_map(|input| tree.source(own, input)) {
             if found.len() < MOST_ANCESTORS && !found.contains(&source) {
                 found.push(source);
@@ -203,7 +207,8 @@ fn mask_rate(tree: &CallTree, random: Instance) -> Option<Rate> {
             // Comparing with what the model has worked out is sampling.
             let is_setting = || {
                 let sources: Vec<_> = ancestors(tree, at, input).take(LONGEST_FORMULA).collect();
-                sources.len() < LONGEST_FORMULA && !sources.iter().any(|&at| tree.node(at).category().is_heavy())
+                sources.len() < LONGEST_FORMULA
+                    && !sources.iter().any(|&at| tree.node(at).category().is_heavy())
             };
             scalar(tree, at, input).map(Rate::Fixed).or_else(|| is_setting().then_some(Rate::Setting))
         };

@@ -157,7 +157,8 @@ fn nested_rows(anatomy: &Anatomy, layers: &[LayerId], depth: usize) -> Vec<Layer
     let to_row = |&id: &LayerId| {
         let Some(group) = group_of(id) else { return Some(layer_row(anatomy, id)) };
         let (inside, group) = (members.remove(&Some(group))?, &anatomy.groups()[group]);
-        let label = crate::report::counted(inside.len(), "layer") + anatomy.sharing_note(inside.iter().copied());
+        let label =
+            crate::report::counted(inside.len(), "layer") + anatomy.sharing_note(inside.iter().copied());
         let layers = nested_rows(anatomy, &inside, depth + 1);
         Some(LayerRow {
             label,

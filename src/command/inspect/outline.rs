@@ -85,11 +85,14 @@ pub(crate) fn output_shape(anatomy: &Anatomy, id: EntryId) -> Option<&Shape> {
 pub(crate) fn fitted_dims(shape: &Shape, width: usize) -> String {
     let label = dims_label(shape);
     let Some(dims) = shape.dims().filter(|_| label.width() > width) else { return label };
-    let briefest = |dim: &Dim| match dim {
-        Dim::Formula(formula) => std::cmp::min_by_key(dim.as_factor(), formula.abridged(), String::len),
-        _ => dim.to_string(),
+    const LONGEST: usize = "f(height)".len();
+    let brief = |dim: &Dim| match (dim, dim.as_factor()) {
+        (Dim::Formula(formula), text) if text.len() > LONGEST && text.contains('(') => {
+            Some(formula.abridged()).filter(|text| text.len() <= LONGEST).unwrap_or_else(|| "f(...)".into())
+        }
+        (_, text) => text,
     };
-    dims.iter().map(briefest).collect::<Vec<_>>().join("×")
+    dims.iter().map(brief).collect::<Vec<_>>().join("×")
 }
 
 /// `25.6M parameters`, `3.9G MACs an example` and the like, for those that a model has.
@@ -122,7 +125,9 @@ pub(crate) fn describe_peak(anatomy: &Anatomy) -> Option<String> {
     };
     if let Some(unknown) = unknown {
         return Some(match anatomy.open_input.map(|input| shorten(&anatomy.layer(input).name, 32)) {
-            Some(name) => format!("{unknown} unknown while dims are open; fix them with --input-shape {name}=DIMS."),
+            Some(name) => {
+                format!("{unknown} unknown while dims are open; fix them with --input-shape {name}=DIMS.")
+            }
             None => format!(
                 "{unknown} unknown: some shapes depend on the data, or conflict. `check` finds conflicts."
             ),
@@ -151,12 +156,25 @@ impl Rows {
     fn origins(&self, lines: &[Line]) -> Vec<String> {
         const MOST_NAMED: usize = 2;
         let closed: Vec<_> = (0..lines.len()).filter(|&index| !lines[index].is_open).collect();
-        let entries: Vec<_> = closed.iter().map(|&index| lines[index].entry).collect();
+        let mut entries: Vec<_> = closed.iter().map(|&index| lines[index].entry).collect();
+        // By entry: what it is called by, and the position of the closed line that it ends at.
+        let mut shown: Vec<_> = entries.iter().copied().zip(0..).collect();
+        // An open repeat shows its first copy, but it is the last that other rows read.
+        for (index, line) in lines.iter().enumerate().filter(|(_, line)| line.is_open) {
+            let repeat = self.anatomy.entry(line.entry);
+            if repeat.repeat() > 1 {
+                let end =
+                    index + lines[index + 1..].iter().take_while(|inner| inner.depth > line.depth).count();
+                entries.push(repeat.children[repeat.repeat() - 1]);
+                shown.push((line.entry, closed.partition_point(|&other| other < end)));
+            }
+        }
         let mut origins = vec![String::new(); lines.len()];
-        for (position, sources) in self.anatomy.sources(&entries).into_iter().enumerate() {
-            let follows = position > 0 && sources.contains(&(position - 1));
-            let others: Vec<_> = sources.iter().filter(|&&source| source + 1 != position).collect();
-            let name = |&&source: &&usize| shorten(&self.anatomy.name(entries[source]), 20);
+        for (position, sources) in self.anatomy.sources(&entries).into_iter().enumerate().take(closed.len()) {
+            let is_above = |source: &usize| shown[*source].1 + 1 == position;
+            let follows = sources.iter().any(is_above);
+            let others: Vec<_> = sources.iter().filter(|source| !is_above(source)).collect();
+            let name = |&&source: &&usize| shorten(&self.anatomy.name(shown[source].0), 20);
             origins[closed[position]] = match others.len() {
                 0 => continue,
                 1..=MOST_NAMED => format!(
@@ -191,8 +209,9 @@ impl Rows {
         let name_width = indented.max().unwrap_or(0).min(WIDEST_NAME.min(width / 4 + 2));
         let indent = |line: Line| (2 * line.depth).min(name_width.saturating_sub(8));
         let names = told_apart(&names, |index| name_width - indent(lines[index]));
-        let shape_width =
-            width.saturating_sub(name_width + OTHER_COLUMNS).clamp(*SHAPE_WIDTHS.start(), *SHAPE_WIDTHS.end());
+        let shape_width = width
+            .saturating_sub(name_width + OTHER_COLUMNS)
+            .clamp(*SHAPE_WIDTHS.start(), *SHAPE_WIDTHS.end());
         let shape = |line: &Line| {
             plain(
                 output_shape(anatomy, line.entry)
@@ -227,7 +246,11 @@ impl Rows {
             let (tone, sign) = self.sign(out, line);
             let name = names[index].replace("……", "…");
             let name = if out.look.ascii { name.replace('…', "~") } else { name };
-            out.pad_to(indent(line)).put(tone, sign).plain(" ").put(Tone::Strong, name).pad_to(2 + name_width + 2);
+            out.pad_to(indent(line))
+                .put(tone, sign)
+                .plain(" ")
+                .put(Tone::Strong, name)
+                .pad_to(2 + name_width + 2);
             let origin_width = (origins[index].width() + 2)
                 .min((label_width / 2).max(label_width.saturating_sub(labels[index].width())));
             let label = cut(
@@ -297,7 +320,8 @@ pub(super) fn write_gist(out: &mut Text, shapes: &Inference) {
 /// Names cut to their widths. Of those that would then look alike, each keeps a stretch that is its own.
 fn told_apart(names: &[String], width: impl Fn(usize) -> usize) -> Vec<String> {
     const MOST_ALIKE: usize = 64;
-    let mut short: Vec<_> = names.iter().enumerate().map(|(index, name)| shorten(name, width(index))).collect();
+    let mut short: Vec<_> =
+        names.iter().enumerate().map(|(index, name)| shorten(name, width(index))).collect();
     let mut alike = foldhash::HashMap::<_, Vec<_>>::default();
     short.iter().enumerate().for_each(|(index, name)| alike.entry(name.clone()).or_default().push(index));
     for group in alike.values().filter(|group| (2..=MOST_ALIKE).contains(&group.len())) {
@@ -309,12 +333,21 @@ fn told_apart(names: &[String], width: impl Fn(usize) -> usize) -> Vec<String> {
             let room = width(index).saturating_sub(2);
             let (head, tail) = (room / 5, room / 3);
             let middle = room - head - tail;
-            let Some(last) = own.len().checked_sub(tail + middle).filter(|&last| last >= head) else { continue };
+            let Some(last) = own.len().checked_sub(tail + middle).filter(|&last| last >= head) else {
+                continue;
+            };
             let text = |range: std::ops::Range<usize>| String::from_iter(&own[range]);
             let keeping = |start: usize| {
-                format!("{}…{}…{}", text(0..head), text(start..start + middle), text(own.len() - tail..own.len()))
+                format!(
+                    "{}…{}…{}",
+                    text(0..head),
+                    text(start..start + middle),
+                    text(own.len() - tail..own.len())
+                )
             };
-            let is_own = |name: &String| name.width() <= width(index) && !others().any(|other| is_shortened(name, other));
+            let is_own = |name: &String| {
+                name.width() <= width(index) && !others().any(|other| is_shortened(name, other))
+            };
             // The stretch ends just after where the name parts from the one most like it, or further on.
             let first = (parting + 2).saturating_sub(middle).clamp(head, last);
             if let Some(name) = (first..=last).take(middle).map(keeping).find(is_own) {
@@ -423,5 +456,32 @@ impl Serialize for Nested<'_> {
 impl Serialize for Rows {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         Nested(&self.anatomy, &self.rows).serialize(serializer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_that_would_be_cut_alike_keep_what_differs() {
+        let names =
+            [0, 1, 2].map(|number| format!("Transformer/Stack/Layer_{number}/attention/output/postprocess"));
+        let short = told_apart(&names, |_| 24);
+        for (own, short) in short.iter().enumerate() {
+            assert_eq!(
+                names.each_ref().map(|name| is_shortened(short, name)),
+                [0, 1, 2].map(|index| index == own)
+            );
+            assert!(short.width() <= 24);
+        }
+    }
+
+    #[test]
+    fn a_formula_that_does_not_fit_is_no_unknown() {
+        let half = |axis, name| Dim::named(axis, name).floor_div(Dim::Known(2));
+        let shape = [Dim::Unknown, half(1, "height"), half(2, "width")].into_iter().collect();
+        assert_eq!(fitted_dims(&shape, 40), "?×(height//2)×(width//2)");
+        assert_eq!(fitted_dims(&shape, 20), "?×f(height)×f(width)");
     }
 }

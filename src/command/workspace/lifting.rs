@@ -87,7 +87,9 @@ impl Workspace {
 fn computed_at(graph: &Graph, result: Port, named: &[Port]) -> Port {
     let before = |port: &Port| {
         let node = graph.node(port.source()?);
-        node.data_inputs().nth(port.slot()?).filter(|_| node.class() == Class::PassThrough && !named.contains(port))
+        node.data_inputs()
+            .nth(port.slot()?)
+            .filter(|_| node.class() == Class::PassThrough && !named.contains(port))
     };
     std::iter::successors(Some(result), before).take(graph.len()).last().unwrap_or(result)
 }
@@ -126,6 +128,15 @@ mod tests {
             inner/Square = Square(early/Abs:y:0) T=float\n out/Neg = Neg(inner/Square:y:0) T=float
             done = Identity(out/Neg:y:0, ^early/Abs) T=float\n }";
         let said = run(&mut workspace(source), "eval call --feed inner=5");
+        assert!(said.contains("-5."), "{said}");
+    }
+
+    #[test]
+    fn a_feed_of_one_result_of_a_call_does_not_wait_for_the_others() {
+        let source = "x = Placeholder() dtype=float shape=[]\n call = f(x)\n y = Neg(call) T=float
+            def f(p: float) -> (r: float = inner/Square:y:0, state: float = other/Abs:y:0) {
+            inner/Square = Square(p) T=float\n other/Abs = Abs(p) T=float\n }";
+        let said = run(&mut workspace(source), "eval y --feed inner=5");
         assert!(said.contains("-5."), "{said}");
     }
 }
