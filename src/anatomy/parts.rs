@@ -157,11 +157,12 @@ impl Reader<'_, '_> {
             .any(|&step| self.steps.get(step).has.inverse_root || self.borrows_batch_norm(step))
     }
 
-    /// Whether a step is the fused op that a layer norm takes its statistics with from a reshaped input.
+    /// Whether a step is the fused op as a layer norm uses it: on a reshaped input, with its statistics unread.
     fn borrows_batch_norm(&self, step: StepId) -> bool {
         let node = self.steps.node(step);
         node.category() == Category::Normalization
             && node.attrs().bool("is_training") == Ok(true)
+            && node.consumers().iter().all(|&edge| node.graph().port_of(edge).slot() != Some(1))
             && self.steps.activations_into(step).any(|input| {
                 self.steps.node(input.step).class() == Class::Operator(Operator::Reshape)
                     && self.layer_of[input.step as usize] == self.layer_of[step as usize]
@@ -305,7 +306,7 @@ impl Reader<'_, '_> {
             (Category::Product, _) if has.weight => Part::Dense { units: size_at(&output(), 0) },
             (Category::Product, _) => Part::Product,
             (Category::Recurrent, _) if let Some(cell) = lite::cell(node.op()) => {
-                Part::Recurrent { cell, units: size_at(&output(), 0), loops: 1 }
+                Part::Recurrent { cell, units: size_at(&output(), 0), loops: 1, is_bidirectional: false }
             }
             (Category::Gather, _) if has.weight => {
                 let variable = steps
