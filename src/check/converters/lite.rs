@@ -78,6 +78,7 @@ pub(super) fn loses_dims(shapes: &Inference, port: Port, dims: OpenDims) -> bool
             (_, category) if category.is_heavy() => {}
             (_, Category::Bias | Category::Normalization | Category::ControlFlow) => {}
             (_, Category::Concat) => pending.extend(tensors),
+            _ if node.class() == Class::Operator(Operator::Reverse) => pending.extend(tensors.next()),
             (_, Category::Other) if node.class() != Class::Compute && tensors.clone().count() > 1 => {}
             _ => pending.extend(tensors.next()),
         }
