@@ -230,6 +230,9 @@ impl Judgement {
         if model.keras.is_some() && model.graph.ops().iter().any(is_opaque) {
             not_judged.push("what its Lambda or custom layers do and need".into());
         }
+        if model.keras.as_ref().is_some_and(|keras| keras.unread_weights.is_some()) {
+            not_judged.push("its weights, which were not read".into());
+        }
         not_judged.extend(options.target.map(|release| format!("TensorFlow {release}")));
         not_judged.extend(options.no_data.then(|| "the values of weights".into()));
         Self { judged, outcome, not_judged }

@@ -32,9 +32,10 @@ pub fn note_damage(models: [&Model; 2], diff: &mut Diff) {
         for warning in &model.warnings {
             let part = format!("part of the {which} model: {warning}");
             match warning {
-                Warning::Record { .. } | Warning::Skipped(_) | Warning::Damaged { .. } => {
-                    diff.note_unread(part)
-                }
+                Warning::Record { .. }
+                | Warning::Skipped(_)
+                | Warning::Damaged { .. }
+                | Warning::UnreadWeights(_) => diff.note_unread(part),
                 Warning::UnknownFields(_) | Warning::Substitute { .. } => diff.not_compared.push(part),
                 _ => {}
             }

@@ -42,6 +42,8 @@ pub enum Warning {
         /// The first, with what is wrong with it.
         first: WeightsFault,
     },
+    /// A `.keras` file has its weights in this member, in a form that is not read.
+    UnreadWeights(&'static str),
     /// Parts of the file are damaged, and the rest was read.
     Damaged {
         /// How many.
@@ -76,6 +78,9 @@ impl fmt::Display for Warning {
             Self::AbsentWeights { count: 1, first } => write!(f, "weights cannot be read: {first}"),
             Self::AbsentWeights { count, first } => {
                 write!(f, "{count} files of weights cannot be read; the first is {first}")
+            }
+            Self::UnreadWeights(member) => {
+                write!(f, "the weights were not read: they are in {member}, and not in model.weights.h5")
             }
             Self::Damaged { count: 1, first } => f.write_str(first),
             Self::Damaged { count, first } => {

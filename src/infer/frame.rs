@@ -83,4 +83,23 @@ impl<'a> Frame<'a> {
         });
         Self { inference: self.inference, body: callee, call: Some(call) }
     }
+
+    /// The frame of a loop's `body`, with the shapes that enter the loop. Of values it has only those that hold on
+    /// every trip.
+    pub(crate) fn enter_first_trip(&self, call: Node, body: BodyId) -> Self {
+        let call = self.inference.with_solver(|solver| {
+            let inputs: Vec<_> = call.data_inputs().map(|port| self.fact_id(solver, port)).collect();
+            let invariants = solver.invariants(body, &inputs);
+            let entering = |(slot, &input)| {
+                let mut fact = solver.store.fact(solver.store.output(invariants, slot)).clone();
+                fact.refine(&solver.store.fact(input).shape);
+                fact
+            };
+            let facts: Vec<_> = inputs.iter().enumerate().map(entering).collect();
+            let list = solver.list(&facts);
+            let arguments: Vec<_> = (0..facts.len()).map(|slot| solver.store.output(list, slot)).collect();
+            (list, solver.bind(body, &arguments))
+        });
+        Self { inference: self.inference, body, call: Some(call) }
+    }
 }

@@ -21,6 +21,27 @@ pub(super) fn has_odd_equation(kind: Kind) -> bool {
     })
 }
 
+/// The attr by which a pooling spans or skips examples or channels. TFLite pools only over space.
+pub(super) fn odd_window(kind: Kind) -> Option<&'static str> {
+    let attrs = kind.attrs();
+    let is_channels_first = attrs.str("data_format").is_ok_and(|format| format.starts_with("NC"));
+    let is_odd = |name: &&str| match attrs.ints(name) {
+        Ok(&[batch, second, .., last]) => batch != 1 || (if is_channels_first { second } else { last }) != 1,
+        _ => false,
+    };
+    ["ksize", "strides"].into_iter().find(is_odd).filter(|_| kind.traits().category == Category::Pooling)
+}
+
+/// How many axes a slice adds. The converter gives them to its input first, so they count toward its rank.
+pub(super) fn new_axes(node: Node) -> usize {
+    node.attrs().int("new_axis_mask").map_or(0, |mask| mask.count_ones() as usize)
+}
+
+/// Whether an op makes a list longer to store an item. The converter has no tensor for such a list.
+pub(super) fn grows_list(kind: Kind) -> bool {
+    kind.attrs().bool("resize_if_index_out_of_bounds").is_ok_and(|resizes| resizes)
+}
+
 /// Whether an op makes a list that has no items yet. The converter turns that into a tensor of zeros.
 pub(super) fn makes_empty_list(kind: Kind) -> bool {
     let starts_with_shape = |arg: &crate::proto::op_def::ArgDef| arg.name == "element_shape";

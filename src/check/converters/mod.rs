@@ -7,6 +7,7 @@ mod gelu;
 mod lite;
 mod needed;
 mod trials;
+mod xla;
 
 use std::cell::RefCell;
 
@@ -139,6 +140,7 @@ impl<'m> Conversion<'m> {
                 .data_inputs()
                 .next()
                 .and_then(|port| shape(port).rank())
+                .map(|own| own + if self.converter == Converter::Tflite { lite::new_axes(node) } else { 0 })
                 .is_some_and(|own| own == rank || (rank == trials::HIGHEST_RANK && own > rank)),
             Reason::Fed(input) => node.inputs_named(input).iter().any(|port| {
                 port.source().zip(port.slot()).is_some_and(|(id, slot)| !self.is_constant(id, slot))
@@ -147,6 +149,7 @@ impl<'m> Conversion<'m> {
                 trials::is_open(&shape(port), dims)
                     || (self.converter == Converter::Tflite && lite::loses_dims(self.shapes, port, dims))
             }),
+            Reason::LoopShape | Reason::BranchRanks => xla::varies_shape(self.shapes, node),
             Reason::ListShape => !lite::knows_items(self.shapes, node),
             Reason::Broadcast(input) => {
                 let first = node.data_inputs().next().map(shape);

@@ -150,6 +150,73 @@ fn tflite_must_be_able_to_tell_the_shape_of_a_lists_items() {
 }
 
 #[test]
+fn tflite_takes_no_list_that_grows() {
+    let storing = |resizes: bool| {
+        let list = format!(
+            "n = Const() dtype=int32 value={{tensor {{ dtype: DT_INT32 tensor_shape {{}} int_val: 0 }}}}
+            list = TensorListReserve(shape, n) element_dtype=float shape_type=int32
+            set = TensorListSetItem(list, n, x) element_dtype=float resize_if_index_out_of_bounds={resizes}
+            y = TensorListStack(set, shape) element_dtype=float"
+        );
+        obstacles(&[X, &ints("shape", &[4, 4]), &list])[0].clone()
+    };
+    assert_eq!([false, true].map(storing), ["", "TensorListSetItem that grows its list"]);
+}
+
+#[test]
+fn tflite_pools_only_over_space_and_counts_a_slices_new_axes() {
+    let image = "x = Placeholder() dtype=float shape=[1,8,8,4]";
+    let pooling = |window| {
+        obstacles(&[
+            image,
+            &format!("y = MaxPool(x) T=float ksize={window} strides={window} padding='VALID'"),
+        ])[0]
+            .clone()
+    };
+    assert_eq!(["(1,2,2,1)", "(1,1,1,2)"].map(pooling), ["", "MaxPool with ksize=[1, 1, 1, 2]"]);
+    let slicing = |mask| {
+        let y = format!(
+            "y = StridedSlice(x, at, at, step) T=float Index=int32 begin_mask=15 end_mask=15 new_axis_mask={mask}"
+        );
+        obstacles(&[image, &ints("at", &[0; 4]), &ints("step", &[1, 1, 1, 2]), &y])[0].clone()
+    };
+    assert_eq!([1, 7].map(slicing), ["", "StridedSlice of this rank"]);
+}
+
+const ZERO: &str = "zero = Const() dtype=int32 value={tensor { dtype: DT_INT32 tensor_shape {} int_val: 0 }}";
+
+#[test]
+fn xla_needs_a_loop_to_keep_its_shapes() {
+    let looping = |step: &str| {
+        let body =
+            format!("def step(a: float) -> (b: float = next:output:0) {{\n {ZERO}\n next = {step}\n }}");
+        let test = "def more(a: float) -> (b: bool = c:y:0) {\n c = Cast(a) SrcT=float DstT=bool\n }";
+        obstacles(&[X, "y = StatelessWhile(x) T=(float) body=@step cond=@more", &body, test])[3].clone()
+    };
+    assert_eq!(looping("Identity(a) T=float"), "");
+    assert_eq!(
+        looping("ConcatV2(a, a, zero:output:0) T=float N=2"),
+        "StatelessWhile in which a variable changes shape"
+    );
+}
+
+#[test]
+fn xla_needs_branches_of_one_rank() {
+    let choosing = |step: &str| {
+        let same = "def same(a: float) -> (b: float = c:output:0) {\n c = Identity(a) T=float\n }";
+        let other = format!("def other(a: float) -> (b: float = c:output:0) {{\n {ZERO}\n c = {step}\n }}");
+        let y =
+            "y = StatelessIf(x, x) Tcond=float Tin=(float) Tout=(float) then_branch=@same else_branch=@other";
+        obstacles(&[X, y, same, &other])[3].clone()
+    };
+    assert_eq!(choosing("ConcatV2(a, a, zero:output:0) T=float N=2"), "");
+    assert_eq!(
+        choosing("ExpandDims(a, zero:output:0) T=float"),
+        "StatelessIf whose branches give different ranks"
+    );
+}
+
+#[test]
 fn what_was_never_tried_is_not_promised() {
     let quantized = served_model("x = Placeholder() dtype=qint8 shape=[4]\n y = Relu(x) T=qint8", "");
     let lines = report(quantized, Consumer::Tflite);

@@ -1,8 +1,9 @@
 //! Holds each kind of node to what a converter said of its op.
 
+use super::lite;
 use crate::catalog::{
-    ARGUMENT_OP, Answer, Class, Converter, DTYPE_ATTR, Device, Input, OpenDims, Test, Trial, has_xla_kernel,
-    kernels,
+    ARGUMENT_OP, Answer, Call, Class, Converter, DTYPE_ATTR, Device, Input, OpenDims, Test, Trial,
+    has_xla_kernel, kernels,
 };
 use crate::check::rules::{chosen_by, kernel_takes};
 use crate::format::Model;
@@ -32,6 +33,12 @@ pub(crate) enum Reason {
     Broadcast(&'static str),
     /// That it makes a list, whose items have dims that are not known.
     ListShape,
+    /// That it makes a list longer, as a TensorArray of dynamic size does.
+    GrowingList,
+    /// That it is a loop in which a variable changes shape.
+    LoopShape,
+    /// That it is a conditional whose branches give different ranks.
+    BranchRanks,
     /// That the model takes a tensor of this dtype.
     Input(DType),
     /// That the model gives one.
@@ -52,6 +59,9 @@ impl Reason {
             Self::Broadcast(_) => format!("{op} that broadcasts"),
             Self::Fed(input) => format!("{op} with a varying '{input}'"),
             Self::Open(..) | Self::ListShape => format!("{op} with open dims"),
+            Self::GrowingList => format!("{op} that grows its list"),
+            Self::LoopShape => format!("{op} in which a variable changes shape"),
+            Self::BranchRanks => format!("{op} whose branches give different ranks"),
             Self::Input(dtype) => format!("{dtype} inputs"),
             Self::Output(dtype) => format!("{dtype} outputs"),
             Self::NotFrozen => "unfrozen variables".into(),
@@ -154,15 +164,28 @@ fn refusals(converter: Converter, kind: Kind, trials: &[Trial]) -> Vec<Refusal> 
     let refused = others.iter().filter(|trial| trial.answer != Answer::Taken);
     let mut found: Vec<_> =
         refused.filter_map(|trial| Some(refusal(trial, reason(kind, &trial.tests)?))).collect();
-    if converter == Converter::Tflite && super::lite::makes_empty_list(kind) {
-        found.push(Refusal { answer: Answer::WithOption, ..Reason::ListShape.into() });
-    }
-    if converter == Converter::Tflite && super::lite::has_odd_equation(kind) {
-        found
-            .push(Refusal { answer: Answer::WithOption, ..Reason::Attrs(describe(kind, "equation")).into() });
-    }
+    found.extend(beyond_trials(converter, kind));
     found.extend(untried_dtype(kind, others).map(|dtype| Reason::Untried(Some(dtype)).into()));
     found
+}
+
+/// What a converter minds, though no trial of a single op shows it.
+fn beyond_trials(converter: Converter, kind: Kind) -> Option<Refusal> {
+    if converter == Converter::Xla {
+        return match kind.class().call()? {
+            Call::While => Some(Reason::LoopShape.into()),
+            Call::If | Call::Case => Some(Reason::BranchRanks.into()),
+            Call::Direct => None,
+        };
+    }
+    let reason = match () {
+        () if converter != Converter::Tflite => return None,
+        () if lite::makes_empty_list(kind) => Reason::ListShape,
+        () if lite::grows_list(kind) => Reason::GrowingList,
+        () if lite::has_odd_equation(kind) => Reason::Attrs(describe(kind, "equation")),
+        () => Reason::Attrs(describe(kind, lite::odd_window(kind)?)),
+    };
+    Some(Refusal { answer: Answer::WithOption, ..reason.into() })
 }
 
 fn without_xla_kernel(kind: Kind) -> Option<Reason> {

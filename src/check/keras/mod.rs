@@ -5,6 +5,7 @@
 mod code;
 mod keras2;
 mod keras3;
+mod masks;
 mod wiring;
 
 use std::collections::BTreeMap;

@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use serde_json::{Map, Value, json};
 
+use super::masks::mask_takers;
 use super::{Holder, ObstacleKind, Place, Reviewer, set};
 use crate::catalog::Category;
 use crate::catalog::keras::{Family, OPERATIONS, Version};
@@ -96,6 +97,7 @@ impl Reviewer {
         self.unwrap_only_ends(config, place);
         if self.writer == Version::Two {
             self.renumber_calls(config, place);
+            self.note_lost_masks(config, place);
         }
         let mut names = HashSet::default();
         for layer in config["layers"].as_array_mut().into_iter().flatten().filter(|layer| layer.is_object()) {
@@ -119,6 +121,16 @@ impl Reviewer {
                     self.mended(place, why, format!("Rewrote how {class} is called"));
                 }
             }
+        }
+    }
+
+    fn note_lost_masks(&mut self, config: &Value, place: Place) {
+        for layer in mask_takers(items(&config["layers"])) {
+            let path = path_of(place, layer);
+            let message = "Keras 3's MultiHeadAttention takes the mask off a tensor that another layer reads too, \
+                so the model may predict otherwise on padded input";
+            self.note(ObstacleKind::Differs, Place { layer: &path, ..place }, message).help =
+                Some("compare the predictions of both versions on padded input");
         }
     }
 

@@ -93,9 +93,12 @@ fn describe(converter: Converter, node: Node, blocker: &RefusedNode) -> Finding 
         Reason::Op => (&OP, format!("{target} has no {subject}")),
         Reason::DType(_) => (&DTYPE, format!("{target} has no {subject}")),
         Reason::Input(_) | Reason::Output(_) => (&DTYPE, format!("{target} has no {subject}")),
-        Reason::Attrs(_) | Reason::Rank(_) | Reason::Broadcast(_) => {
-            (&USE, format!("{target} has no {subject}"))
-        }
+        Reason::Attrs(_)
+        | Reason::Rank(_)
+        | Reason::Broadcast(_)
+        | Reason::GrowingList
+        | Reason::LoopShape
+        | Reason::BranchRanks => (&USE, format!("{target} has no {subject}")),
         Reason::Fed(input) => (&USE, format!("{target} takes {op} only with a constant '{input}'")),
         Reason::Open(dims, input) => {
             let dims = match dims {
@@ -137,7 +140,7 @@ fn way_out(
         return Some(cx.edit_command("adapt", &format!("--for {}", converter.key())));
     }
     let option = converter.option().filter(|_| blocker.has_option).map(|option| match converter {
-        Converter::Tflite if blocker.reason == Reason::ListShape => {
+        Converter::Tflite if matches!(blocker.reason, Reason::ListShape | Reason::GrowingList) => {
             format!("add {option} to supported_ops, with _experimental_lower_tensor_list_ops off")
         }
         Converter::Tflite => format!("add {option} to supported_ops, and ship the Flex delegate"),
@@ -149,6 +152,11 @@ fn way_out(
         Reason::Untried(_) => return Some("run the converter to find out".into()),
         Reason::Open(..) => Some("export with a fixed input shape".into()),
         Reason::ListShape => Some("export with a fixed batch size".into()),
+        Reason::GrowingList => Some("give the TensorArray a size, and leave dynamic_size off".into()),
+        Reason::LoopShape => {
+            Some("start the variable at its full size, or collect in a TensorArray of fixed size".into())
+        }
+        Reason::BranchRanks => Some("reshape the branches' results to one rank".into()),
         Reason::Input(_) | Reason::Output(_) => Some("handle those outside the compiled function".into()),
         _ if option.is_some() => None,
         Reason::Fed(input) => {

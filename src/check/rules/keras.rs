@@ -5,7 +5,7 @@ use std::io::Read;
 use foldhash::HashSet;
 
 use super::{Context, Rule};
-use crate::format::keras::{Keras, KerasLayer, Packaging};
+use crate::format::keras::{Keras, KerasLayer};
 use crate::format::{Role, Warning};
 use crate::graph::{NodeId, Port};
 use crate::infer::Inference;
@@ -56,7 +56,7 @@ pub(super) fn check(cx: &mut Context, keras: &Keras, shapes: &Inference) {
         || cx.graph.input_nodes().all(|node| shapes.shape(Port::new(node.id(), 0)).rank().is_some());
     // A model that was saved before it was built has no weights yet.
     let is_built = !cx.model.variables().is_empty() || inputs_are_known();
-    let has_weights = is_whole && is_built && keras.packaging != Packaging::ConfigAlone;
+    let has_weights = is_whole && is_built && cx.model.checkpoint().is_some();
     let mut judged = HashSet::default();
     for layer in keras.all_layers() {
         let Some(node) = layer.node else { continue };

@@ -83,6 +83,15 @@ fn wrong_format(cx: &Context, keras: &Keras) -> Option<Finding> {
         (_, Packaging::Web) => {
             refuse("a TensorFlow.js model", "tensorflowjs_converter turns it back into a Keras file")
         }
+        (Some(version), _)
+            if let Some(member) = keras.unread_weights
+                && (version == Version::Three || !member.ends_with(".npz")) =>
+        {
+            refuse(
+                &format!("weights from {member}"),
+                "save it again with model.save, in the release that wrote it",
+            )
+        }
         (Some(Version::Two), Packaging::Archive) if !keras.files.is_empty() => {
             refuse("a .keras file that is unpacked", "zip its three files")
         }

@@ -1,5 +1,7 @@
 //! `adapt`: a copy that a consumer takes.
 
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 
 use super::{Edited, Output};
@@ -14,11 +16,20 @@ use crate::report::{Report, Text, Tone, thousands};
 pub struct Adapt {
     /// What is to take the copy. For a converter, the ops that it lacks are rewritten; for keras3, an old .h5
     /// file's configuration is mended
-    #[arg(long = "for", value_name = "CONSUMER")]
+    #[arg(long = "for", value_name = "CONSUMER", value_parser = consumer_parser())]
     pub consumer: Consumer,
     /// Where the copy goes.
     #[command(flatten)]
     pub output: Output,
+}
+
+/// Offers only those that a model can be adapted for. The others parse, so that their refusal can say what to do.
+fn consumer_parser() -> impl TypedValueParser<Value = Consumer> {
+    let values = Consumer::value_variants().iter().filter_map(|&consumer| {
+        let is_offered = consumer == Consumer::Keras3 || consumer.converter().is_some();
+        Some(consumer.to_possible_value()?.hide(!is_offered))
+    });
+    PossibleValuesParser::new(values).try_map(|name| Consumer::from_str(&name, false))
 }
 
 /// What `adapt` did, and what it left.
@@ -88,7 +99,12 @@ fn write_item(out: &mut Text, text: &str, places: &[String]) {
 
 impl Report for AdaptReport {
     fn text(&self, out: &mut Text) {
-        out.line(Tone::Strong, if self.changes.is_empty() { "Nothing was changed" } else { "Changed" });
+        let heading = match (self.changes.is_empty(), self.edited.written.is_some()) {
+            (false, _) => "Changed",
+            (true, false) => "Nothing was changed",
+            (true, true) => "Nothing was changed, so the copy is the same model",
+        };
+        out.line(Tone::Strong, heading);
         self.changes.iter().for_each(|change| write_item(out, &change.change, &change.places));
         for loss in &self.losses {
             out.wrapped(Tone::Warning, &format!("{loss}.")).end();
@@ -109,6 +125,14 @@ impl Report for AdaptReport {
             true => out.line(
                 Tone::Good,
                 format_args!("{} Nothing known stands in {}'s way.", out.glyph("✓", "ok:"), self.consumer),
+            ),
+            false if self.remaining.iter().all(Blocker::is_doubt) => out.line(
+                Tone::Error,
+                format_args!(
+                    "{} Nothing known stands in {}'s way, but the copy gives other results.",
+                    out.glyph("✗", "failed:"),
+                    self.consumer
+                ),
             ),
             false => out.line(
                 Tone::Error,

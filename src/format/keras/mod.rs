@@ -58,6 +58,9 @@ pub struct Keras {
     /// The other files that it was read from.
     #[serde(skip)]
     pub(crate) files: Vec<PathBuf>,
+    /// The member of a `.keras` file that has its weights, if they are in a form that is not read.
+    #[serde(skip)]
+    pub(crate) unread_weights: Option<&'static str>,
     /// All of an `.h5` file.
     #[serde(skip)]
     pub(crate) hdf5: Span,

@@ -87,6 +87,19 @@ fn what_cannot_be_rewritten_is_named() {
 }
 
 #[test]
+fn a_copy_that_converts_but_gives_other_results_says_so() {
+    let mut workspace = workspace(
+        "x = Placeholder() dtype=double shape=[64]
+        far = Const() dtype=double value={tensor { dtype: DT_DOUBLE tensor_shape {} double_val: 1.7e9 }}
+        minute = Const() dtype=double value={tensor { dtype: DT_DOUBLE tensor_shape {} double_val: 60 }}
+        time = AddV2(x, far) T=double\n y = FloorMod(time, minute) T=double",
+    );
+    workspace.is_session = true;
+    let text = run(&mut workspace, "adapt --for tflite");
+    assert!(text.contains("but the copy gives other results"), "{text}");
+}
+
+#[test]
 fn a_wrong_rewrite_shows_in_the_comparison() {
     let model = |op| {
         Arc::new(Model::from(graph(&format!(

@@ -10,6 +10,8 @@ use crate::source::{ReadError, Span};
 pub const CONFIG: &str = "config.json";
 pub const METADATA: &str = "metadata.json";
 pub const WEIGHTS: &str = "model.weights.h5";
+/// What may stand in place of that: numpy arrays, or the list of several HDF5 files.
+const OTHER_WEIGHTS: [&str; 2] = ["model.weights.npz", "model.weights.json"];
 
 /// A zip file lists its members at its end, so one that is cut short is told by its first.
 pub fn recognises(input: &Input) -> bool {
@@ -46,6 +48,13 @@ pub fn member(input: &Input, name: &str, options: &OpenOptions) -> Result<Option
         }
         other => other,
     })
+}
+
+/// The member that has the weights, if it is not the usual one.
+pub fn other_weights(input: &Input) -> Option<&'static str> {
+    let zip = zip::ZipArchive::new(input.bytes.reader()).ok()?;
+    let has = |name: &&str| zip.index_for_name(name).is_some();
+    OTHER_WEIGHTS.into_iter().find(has).filter(|_| !has(&WEIGHTS))
 }
 
 fn stored_bytes<R: Read>(input: &Input, file: &zip::read::ZipFile<R>) -> Option<Span> {

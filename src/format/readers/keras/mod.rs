@@ -118,7 +118,11 @@ fn parse(input: &Input, part: &str, text: &Span) -> Result<Value, OpenError> {
 }
 
 fn read_archive(input: &Input, options: &OpenOptions) -> Result<Model, OpenError> {
-    let keras = Keras { members: archive::stored_members(input), ..Keras::default() };
+    let keras = Keras {
+        members: archive::stored_members(input),
+        unread_weights: archive::other_weights(input),
+        ..Keras::default()
+    };
     read_members(input, options, keras, |name| archive::member(input, name, options))
 }
 
@@ -137,6 +141,9 @@ fn read_members(
         config,
         ..keras
     };
+    if keras.unread_weights.is_some() {
+        return assemble(input, keras, Contents::default(), |_, _| Vec::new());
+    }
     let weights = member(archive::WEIGHTS)?.ok_or_else(|| format!("it has no {}", archive::WEIGHTS));
     let contents = weights.and_then(|bytes| hdf5::read(&bytes, &options.task));
     options.task.advance(0)?;
@@ -290,6 +297,7 @@ fn assemble(
     keras.links = contents.links;
     let saved = match keras.packaging {
         Packaging::ConfigAlone => Saved::NotExpected,
+        _ if keras.unread_weights.is_some() => Saved::NotExpected,
         _ => Saved::Found(Checkpoint::new(input.file.into(), unfolded.variables, Vec::new()).into()),
     };
     let damage: Vec<_> = contents.damage.into_iter().chain(unfolded.damage).collect();
@@ -297,8 +305,8 @@ fn assemble(
     Ok(Model {
         format,
         saved,
+        warnings: warning.into_iter().chain(keras.unread_weights.map(Warning::UnreadWeights)).collect(),
         keras: Some(keras.into()),
-        warnings: warning.into_iter().collect(),
         ..unfolded.graph.into()
     })
 }

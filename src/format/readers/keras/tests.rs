@@ -305,6 +305,29 @@ fn adapting_mends_the_configuration_and_keeps_the_weights() {
     assert!(fixtures.0.path().join("hard.h5").exists());
 }
 
+#[test]
+fn weights_in_another_form_are_not_read_and_not_judged() {
+    let fixtures = Fixtures::new();
+    let repack = |weights: &str| {
+        let mut old =
+            zip::ZipArchive::new(std::io::Cursor::new(fixtures.read("keras3-trained.keras"))).unwrap();
+        let mut new = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+        for name in ["metadata.json", "config.json"] {
+            new.raw_copy_file(old.by_name(name).unwrap()).unwrap();
+        }
+        new.start_file(weights, zip::write::SimpleFileOptions::default()).unwrap();
+        fixtures.write("other.keras", new.finish().unwrap().into_inner());
+    };
+    for weights in ["model.weights.npz", "model.weights.json"] {
+        repack(weights);
+        assert_eq!(fixtures.problems("other.keras", ""), [""; 0]);
+        assert!(fixtures.text("other.keras", "check").contains("not read"));
+        assert_eq!(fixtures.json("other.keras", "check --for keras3")["ok"], false);
+    }
+    repack("notes.txt");
+    assert_eq!(fixtures.problems("other.keras", ""), ["error keras-damaged"]);
+}
+
 /// Replaces one value, at a random depth.
 fn scramble(json: &mut Value, random: &mut fastrand::Rng) {
     let mut children: Vec<_> = match json {
