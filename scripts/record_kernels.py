@@ -19,7 +19,7 @@ from recorder import apply, case, judged_by, record, tf, write
 
 FLAGS = (False, True)
 FLAG_PAIRS = list(product(FLAGS, FLAGS))
-EDGES = np.float32([-np.inf, -30, -2.5, -1, -0.5, 0, 0.25, 1, 1.5, 7, np.inf, np.nan])
+EDGES = np.array([-np.inf, -30, -2.5, -1, -0.5, 0, 0.25, 1, 1.5, 7, np.inf, np.nan], "float32")
 
 
 def floats(*dims: int, seed: int = 0, dtype: str = "float32") -> Any:
@@ -109,11 +109,15 @@ def casts() -> None:
 
 
 def binary() -> None:
-    left, right = np.float32([[-3.5], [0], [2]]), np.float32([-2, 0, 0.75, 2])
+    left, right = np.array([[-3.5], [0], [2]], "float32"), np.array([-2, 0, 0.75, 2], "float32")
     ordered = "Maximum Minimum Less LessEqual Greater GreaterEqual Equal NotEqual"
     case(f"Add AddV2 Sub Mul Div RealDiv SquaredDifference Pow Atan2 {ordered}", left, right)
     case("FloorDiv FloorMod Mod TruncateMod TruncateDiv DivNoNan Xdivy Xlogy Xlog1py", left, right)
-    case(f"MulNoNan {ordered}", np.float32([np.nan, np.inf, 1, 2]), np.float32([0, 0, np.nan, 3]))
+    case(
+        f"MulNoNan {ordered}",
+        np.array([np.nan, np.inf, 1, 2], "float32"),
+        np.array([0, 0, np.nan, 3], "float32"),
+    )
     case(
         f"AddV2 Sub Mul Div FloorDiv FloorMod Mod TruncateDiv TruncateMod {ordered}", [[-7], [6]], [-2, 3, 6]
     )
@@ -272,7 +276,7 @@ def reductions() -> None:
     record(
         "TopK", lambda: list(map(judged_by, apply("TopK", block, k=2), apply("TopKV2", block, 2))), producer=6
     )
-    scores = np.float32([[1, 3, 3, 0], [4, 3, 2, 1], [0, np.nan, 1, 2]])
+    scores = np.array([[1, 3, 3, 0], [4, 3, 2, 1], [0, np.nan, 1, 2]], "float32")
     case("InTopK", scores, [2, 1, 3], k=1)
     case("InTopKV2", scores, [0, 1, 3], 2)
     for exclusive, reverse in FLAG_PAIRS:
@@ -477,8 +481,8 @@ def normalizations() -> None:
     case("LRN", floats(1, 1, 2, 5))
     case("LRN", floats(1, 1, 2, 5), depth_radius=1, bias=2.0, alpha=0.3, beta=0.75)
     case("Softmax LogSoftmax", floats(2, 2, 3))
-    case("Softmax LogSoftmax", np.float32([[1000, 1001], [0, -np.inf]]))
-    case("SoftmaxCrossEntropyWithLogits", floats(2, 3), np.float32([[0, 1, 0], [0.5, 0.25, 0.25]]))
+    case("Softmax LogSoftmax", np.array([[1000, 1001], [0, -np.inf]], "float32"))
+    case("SoftmaxCrossEntropyWithLogits", floats(2, 3), np.array([[0, 1, 0], [0.5, 0.25, 0.25]], "float32"))
     case("SparseSoftmaxCrossEntropyWithLogits", floats(2, 3), [2, 0])
 
 
@@ -502,11 +506,11 @@ def images() -> None:
     ):
         case("ScaleAndTranslate", image, [4, 2], [1.5, 0.6], [0.25, 0.0], kernel_type=kernel)
     case("ScaleAndTranslate", image, [2, 2], [0.6, 0.5], [0.0, 0.0], antialias=False)
-    crops = np.float32([[0, 0.25, 1, 1.25], [0.9, 0.1, 0.2, 0.6]])
+    crops = np.array([[0, 0.25, 1, 1.25], [0.9, 0.1, 0.2, 0.6]], "float32")
     for method, size in product(("bilinear", "nearest"), ([2, 3], [1, 1])):
         case("CropAndResize", floats(2, 3, 4, 1), crops, [1, 0], size, method=method, extrapolation_value=9.0)
-    boxes = np.float32([[0, 0, 2, 2], [0, 0, 2, 1.75], [3, 3, 1, 1], [0, 1, 1, 2], [5, 5, 6, 6]])
-    scores = np.float32([0.5, 0.75, 0.625, 0.25, 0.0625])
+    boxes = np.array([[0, 0, 2, 2], [0, 0, 2, 1.75], [3, 3, 1, 1], [0, 1, 1, 2], [5, 5, 6, 6]], "float32")
+    scores = np.array([0.5, 0.75, 0.625, 0.25, 0.0625], "float32")
     case("NonMaxSuppression", boxes, scores, 3, iou_threshold=0.125)
     case("NonMaxSuppressionV2", boxes, scores, 9, 0.5)
     case("NonMaxSuppressionV3", boxes, scores, 9, 0.5, 0.125)
@@ -520,7 +524,7 @@ def images() -> None:
 
 def quantization() -> None:
     x = floats(2, 3) + np.float32(0.07)
-    lows, highs = np.float32([-1, -3, 0]), np.float32([2, 1, 3.5])
+    lows, highs = np.array([-1, -3, 0], "float32"), np.array([2, 1, 3.5], "float32")
 
     def dequantize(dtype: Any, low: Any, high: Any, **attrs: Any) -> Any:
         stored = tf.constant(np.array([[0, 1, 127], [-128, -1, 60]]).astype(dtype.name[1:]))
@@ -553,7 +557,7 @@ def random_numbers() -> None:
     for op in ("RandomUniform", "RandomStandardNormal", "TruncatedNormal"):
         record(op, partial(moments, op, dtype="float32"))
     record("RandomUniformInt", partial(moments, "RandomUniformInt", -1, 1))
-    key, counter = np.uint64([7]), np.uint64([1, 2])
+    key, counter = np.array([7], "uint64"), np.array([1, 2], "uint64")
     for dtype in ("float32", "float64"):
         case("StatelessRandomUniform StatelessRandomNormal", [5], [-3, 4], dtype=dtype)
         case("StatelessRandomUniformV2 StatelessRandomNormalV2", [5], key, counter, 1, dtype=dtype)
@@ -774,7 +778,7 @@ def decoders() -> None:
     case("DecodeImage", picture("GIF", "RGB", 2), expand_animations=False)
     case("DecodeJpeg", picture("GIF", "RGB"))
     # Decoders round differently, except where a block is all one grey.
-    blocks = np.kron(np.uint8([[40, 200, 90], [0, 255, 128]]), np.ones((8, 8), "uint8"))[..., None]
+    blocks = np.kron(np.array([[40, 200, 90], [0, 255, 128]], "uint8"), np.ones((8, 8), "uint8"))[..., None]
     jpeg = tf.io.encode_jpeg(blocks.repeat(3, -1), quality=100).numpy()
     for attrs in ({}, {"channels": 1}, {"ratio": 4}):
         case("DecodeJpeg", jpeg, **attrs)

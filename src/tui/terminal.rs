@@ -77,15 +77,13 @@ fn take() -> io::Result<()> {
 }
 
 fn give_back() {
+    give_back_through(io::stdout());
+}
+
+fn give_back_through(mut out: impl Write) {
     if lock(&OWNER).take().is_some() {
         // The terminal may be gone, and then there is nobody to tell.
-        let _ = execute!(
-            io::stdout(),
-            DisableMouseCapture,
-            DisableBracketedPaste,
-            LeaveAlternateScreen,
-            cursor::Show
-        );
+        let _ = execute!(out, DisableMouseCapture, DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
         let _ = terminal::disable_raw_mode();
     }
 }
@@ -109,7 +107,9 @@ fn watch_panics() {
 
 /// For a process that a signal is ending.
 fn give_back_for_good() {
-    if lock(&OWNER).is_some() {
+    if let Some(out) = signals::output_while_aborting() {
+        give_back_through(out);
+    } else if lock(&OWNER).is_some() {
         // No more frames are drawn.
         std::mem::forget(io::stdout().lock());
         give_back();

@@ -100,6 +100,12 @@ pub(crate) fn catch_limits() {
     let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
 }
 
+/// Standard output without its lock, if the process is aborting: the thread that aborted may hold that for good.
+pub(crate) fn output_while_aborting() -> Option<std::fs::File> {
+    let copy = || std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned().ok();
+    IS_ABORTING.load(Relaxed).then(copy)?.map(Into::into)
+}
+
 /// Stops the process as Ctrl-Z does in a shell, and returns when it is continued.
 pub(crate) fn suspend() -> io::Result<()> {
     signal_hook::low_level::raise(SIGTSTP)
